@@ -1,0 +1,91 @@
+// What the app API answers. The hub's OpenAPI schemas are checked against these types.
+
+import type { Message } from "./message.js";
+
+/** Where the app API starts. */
+export const API_PREFIX = "/api/v1";
+
+/** What a user token can allow. */
+export const SCOPES = ["chat", "canvas", "terminal:watch", "terminal:control"] as const;
+
+/** Something that a user token allows. */
+export type Scope = (typeof SCOPES)[number];
+
+/** An enrolled agent, or one that is about to be. */
+export interface Agent {
+  id: string;
+  name: string;
+  /** Whether it holds a lease. */
+  online: boolean;
+  /** Whether it has a key yet. */
+  enrolled: boolean;
+  /** What it named when it last registered, such as `canvas` and `terminal`. */
+  capabilities: string[];
+}
+
+/** One person's conversation with one agent. */
+export interface Conversation {
+  id: string;
+  agentId: string;
+  ownerId: string;
+  title?: string;
+  /** Grows by one with each clear. */
+  historyGeneration: number;
+  /** The `offset` of the newest message that it has ever had. */
+  latestOffset: number;
+  /** Grows with each change to the fields above, `latestOffset` aside. */
+  metadataVersion: number;
+  createdAt: string;
+  lastActivityAt: string;
+}
+
+/** Conversations, the most recently active first. */
+export interface ConversationPage {
+  conversations: Conversation[];
+  nextCursor?: string;
+}
+
+/** The newest messages before a cursor, oldest first. `nextCursor` leads to older ones. */
+export interface MessagePage {
+  messages: Message[];
+  nextCursor?: string;
+  /** The conversation at the same instant. */
+  conversation: Conversation;
+}
+
+/** How far a conversation has come: enough to tell whether a view has missed anything. */
+export interface ConversationHead {
+  conversation: Conversation;
+  /** The revision of each message that is streaming. */
+  streaming: { id: string; revision: number }[];
+}
+
+/** The ids of a stored prompt and of its reply. An agent without `session/prompt` gets no reply in advance. */
+export interface SentPrompt {
+  requestId: string;
+  replyId?: string;
+}
+
+/** A credential and the time at which it stops working. */
+export interface IssuedToken {
+  token: string;
+  expiresAt: string;
+}
+
+/** A link that lets someone watch one conversation. */
+export interface Share {
+  id: string;
+  createdAt: string;
+}
+
+/** What the caller's credential allows. */
+export interface Identity {
+  userId: string;
+  /** The hub's owner manages agents and sees every conversation. */
+  owner: boolean;
+  scopes: Scope[];
+  /** Set for a share link, which can only watch this conversation. */
+  conversationId?: string;
+  /** The address at which others reach the hub. */
+  hubUrl: string;
+}

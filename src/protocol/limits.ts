@@ -1,0 +1,60 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Every limit that a hub enforces, with its default. `startHub({ limits })` overrides any of them. */
+export const LIMITS = {
+  /** A request that carries neither a message, a patch nor a file. */
+  requestBytes: 256 * KiB,
+  /** A request that carries a prompt, a message or an approval. */
+  messageRequestBytes: 8 * MiB,
+  /** A request that carries patches. */
+  patchRequestBytes: 64 * MiB,
+  /** Levels of arrays and objects in a request or a part. */
+  jsonDepth: 64,
+  /** Characters in an id, a key, a name or a title. */
+  nameLength: 256,
+  promptBytes: 4 * MiB,
+  replyBytes: 32 * MiB,
+  replyParts: 20_000,
+  /** The JSON text of all parts and approvals of one reply. */
+  replyPartsBytes: 32 * MiB,
+  patchesPerBatch: 4096,
+  attachmentBytes: 20 * MiB,
+  attachmentsPerPrompt: 20,
+  /** Prompts of one conversation that wait or run. */
+  queuedPromptsPerConversation: 100,
+  /** Prompts of one agent that wait or run. */
+  queuedPromptsPerAgent: 20_000,
+  /** Requests that wait for one agent's next commit. */
+  queuedRequestsPerAgent: 20_000,
+  pageSize: 200,
+  /** A page of history ends early at this size, but always holds one message. */
+  pageBytes: 8 * MiB,
+  /** Sustained rate of one user token, share link or console sign-in; five seconds' worth may come at once. */
+  userRequestsPerSecond: 200,
+  /** The same for the admin key and for one agent. */
+  trustedRequestsPerSecond: 20_000,
+  /** Sockets that have not yet shown a credential. */
+  anonymousSockets: 2048,
+  /** How long such a socket may stay silent. */
+  authTimeoutMs: 10_000,
+  socketsPerCredential: 2048,
+  sockets: 50_000,
+  /** Unsent bytes after which a viewer counts as too slow. */
+  viewerBacklogBytes: 4 * MiB,
+  /** One frame of Centrifuge commands. */
+  commandBytes: 64 * KiB,
+  subscriptionsPerSocket: 4096,
+  canvasFrameBytes: 32 * MiB,
+  canvasBytes: 32 * MiB,
+  canvasAwarenessBytes: 64 * KiB,
+  canvasesPerAgent: 100_000,
+  canvasesPerSocket: 4096,
+  terminalFrameBytes: 1 * MiB,
+  terminalScrollbackLines: 5000,
+  /** Columns, and also rows. */
+  terminalSize: 1000,
+};
+
+/** The limits of one hub. */
+export type Limits = typeof LIMITS;

@@ -1,0 +1,98 @@
+/** The states in which a reply ends. */
+export const FINAL_STATES = ["completed", "failed", "refused", "cancelled"] as const;
+
+/** A state in which a reply ends. */
+export type FinalState = (typeof FINAL_STATES)[number];
+
+/** A message streams, then ends in one of four states. */
+export type MessageState = "streaming" | FinalState;
+
+/** The `type` of a person's prompt. */
+export const PROMPT_TYPE = "chat_message";
+
+/** The `type` of the reply that a hub creates for a prompt. */
+export const REPLY_TYPE = "agent_reply";
+
+/** What choosing an approval's option means. */
+export const APPROVAL_KINDS = ["allow_once", "allow_always", "reject_once", "reject_always"] as const;
+
+/** One answer that a person can give to an approval. */
+export interface ApprovalOption {
+  id: string;
+  label: string;
+  kind: (typeof APPROVAL_KINDS)[number];
+}
+
+/** What an agent asks a person to allow. */
+export interface ApprovalRequest {
+  title: string;
+  /** Plain text, such as the command that would run. */
+  detail?: string;
+  /** The `id` of the `tool_use` part that waits for the answer. */
+  toolUseId?: string;
+  options: ApprovalOption[];
+}
+
+/** A request for approval, as stored with its reply. */
+export interface Approval extends ApprovalRequest {
+  id: string;
+  state: "pending" | "answered" | "cancelled";
+  /** The chosen option, once answered. */
+  optionId?: string;
+  /** Who answered. */
+  answeredBy?: string;
+  /** The body's size in bytes when the agent asked. */
+  bodyOffset: number;
+  /** How many parts the reply had when the agent asked. */
+  partCount: number;
+}
+
+/** A file that is stored with a conversation. */
+export interface Attachment {
+  id: string;
+  name: string;
+  mimeType: string;
+  size: number;
+}
+
+/** The `content` of a prompt. */
+export interface PromptContent {
+  message: string;
+  attachments?: Attachment[];
+}
+
+/** What patches change. The hub holds each part as JSON text; everyone else holds values. */
+export interface MessageDraft<Part = unknown> {
+  body: string;
+  /** The size of `body` in UTF-8. */
+  bodyBytes: number;
+  parts: Part[];
+  /** For each part, the body's size in bytes when it first appeared. */
+  partOffsets: number[];
+  approvals: Approval[];
+  state: MessageState;
+  stopReason?: string;
+  /** The reply waits for its agent to read the prompt. */
+  queued: boolean;
+  /** Someone has pressed Stop. */
+  stopRequested: boolean;
+  /** Starts at 1, and grows by one with each patch. */
+  revision: number;
+}
+
+/** A message as apps see it. */
+export interface Message extends MessageDraft {
+  id: string;
+  conversationId: string;
+  type: string;
+  senderId: string;
+  /** Whether a person or the agent wrote it. */
+  role: "user" | "agent";
+  content: unknown;
+  replyTo?: string;
+  /** Its place in the conversation, from 1. A clear does not restart the count. */
+  offset: number;
+  historyGeneration: number;
+  createdAt: string;
+  updatedAt?: string;
+}

@@ -1,0 +1,86 @@
+import { Refusal } from "./errors.js";
+import type { Approval, FinalState, MessageDraft } from "./message.js";
+import { utf8Length } from "./text.js";
+
+/** One change to a streaming message. Its members apply in the order in which they stand here. */
+export interface Patch<Part = unknown> {
+  body?: string;
+  bodyAppend?: string;
+  /** The body's size in bytes before `bodyAppend`. */
+  bodyFrom?: number;
+  /** New and replaced parts, by ascending index. A new part's index is the next free one. */
+  parts?: [index: number, part: Part][];
+  /** Drops the parts from this index on. */
+  partCount?: number;
+  /** Only the hub sets `approval`, `queued` and `stopRequested`. */
+  approval?: Approval;
+  queued?: boolean;
+  stopRequested?: true;
+  state?: FinalState;
+  stopReason?: string;
+}
+
+/** Why a patch does not fit a message, or `undefined` if it does. */
+export function checkPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>): Refusal | undefined {
+  if (message.state !== "streaming") {
+    return new Refusal("reply_ended", `the reply has already ended as ${message.state}`, { state: message.state });
+  }
+  if (patch.bodyAppend !== undefined) {
+    const size = patch.body === undefined ? message.bodyBytes : utf8Length(patch.body);
+    if (patch.bodyFrom !== size) {
+      const problem = `the append starts at byte ${patch.bodyFrom}, but the body has ${size} bytes`;
+      return new Refusal("offset_mismatch", problem, { bodyBytes: String(size) });
+    }
+  }
+  if (!patch.parts) return undefined;
+  let count = message.parts.length;
+  for (const [index] of patch.parts) {
+    if (index > count) return new Refusal("offset_mismatch", `part ${index} cannot follow ${count} parts`);
+    if (index === count) count++;
+  }
+  return undefined;
+}
+
+/** Applies a patch that `checkPatch` has accepted, in place. The hub and every viewer run this same rule. */
+export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>): void {
+  if (patch.body !== undefined) {
+    message.body = patch.body;
+    message.bodyBytes = utf8Length(patch.body);
+    const clamp = (offset: number): number => Math.min(offset, message.bodyBytes);
+    message.partOffsets = message.partOffsets.map(clamp);
+    message.approvals = message.approvals.map((asked) => ({ ...asked, bodyOffset: clamp(asked.bodyOffset) }));
+  }
+  if (patch.bodyAppend !== undefined) {
+    message.body += patch.bodyAppend;
+    message.bodyBytes += utf8Length(patch.bodyAppend);
+  }
+  if (patch.parts) {
+    for (const [index, part] of patch.parts) {
+      if (index === message.parts.length) message.partOffsets.push(message.bodyBytes);
+      message.parts[index] = part;
+    }
+  }
+  if (patch.partCount !== undefined) {
+    message.parts.splice(patch.partCount);
+    message.partOffsets.splice(patch.partCount);
+  }
+  if (patch.approval) message.approvals = withApproval(message.approvals, patch.approval);
+  if (patch.queued !== undefined) message.queued = patch.queued;
+  if (patch.stopRequested) message.stopRequested = true;
+  if (patch.stopReason !== undefined) message.stopReason = patch.stopReason;
+  if (patch.state) {
+    message.state = patch.state;
+    message.queued = false;
+  }
+  if (patch.state || patch.stopRequested) message.approvals = message.approvals.map(cancelIfPending);
+  message.revision++;
+}
+
+function withApproval(approvals: Approval[], approval: Approval): Approval[] {
+  const index = approvals.findIndex(({ id }) => id === approval.id);
+  return index === -1 ? [...approvals, approval] : approvals.with(index, approval);
+}
+
+function cancelIfPending(approval: Approval): Approval {
+  return approval.state === "pending" ? { ...approval, state: "cancelled" } : approval;
+}

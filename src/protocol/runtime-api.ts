@@ -1,0 +1,127 @@
+// The agent's side of the wire: its routes, and the additions that a Waggle hub announces.
+
+import { API_PREFIX } from "./app-api.js";
+import type { ErrorDetail } from "./errors.js";
+import type { Patch } from "./patch.js";
+
+const RUNTIME = `${API_PREFIX}/runtime`;
+const segment = encodeURIComponent;
+const conversation = (id: string): string => `${RUNTIME}/conversations/${segment(id)}`;
+const message = (conversationId: string, id: string): string =>
+  `${conversation(conversationId)}/messages/${segment(id)}`;
+
+/** The routes that an agent calls. */
+export const RUNTIME_PATHS = {
+  enroll: `${API_PREFIX}/enroll`,
+  registrations: `${RUNTIME}/registrations`,
+  heartbeat: (registrationId: string): string => `${RUNTIME}/registrations/${segment(registrationId)}/heartbeat`,
+  release: `${RUNTIME}/lease/release`,
+  readDeliveries: `${RUNTIME}/deliveries/read`,
+  renewDeliveries: `${RUNTIME}/deliveries/renew`,
+  ackDeliveries: `${RUNTIME}/deliveries/ack`,
+  realtimeToken: `${RUNTIME}/realtime/token`,
+  conversations: `${RUNTIME}/conversations`,
+  messages: (conversationId: string): string => `${conversation(conversationId)}/messages`,
+  message,
+  patches: `${RUNTIME}/patches`,
+  approval: (conversationId: string, messageId: string, id: string): string =>
+    `${message(conversationId, messageId)}/approvals/${segment(id)}`,
+  attachment: (conversationId: string, id: string): string =>
+    `${conversation(conversationId)}/attachments/${segment(id)}`,
+  canvasToken: `${API_PREFIX}/canvas/token`,
+  bridgeConfig: `${API_PREFIX}/bridge/config`,
+} as const;
+
+/** The revision of the wire that registrations name. */
+export const CONTRACT_REVISION = "2026-07-14.3";
+
+/** The response header in which a hub lists its additions, separated by commas. */
+export const FEATURES_HEADER = "waggle-features";
+
+/** What a Waggle hub adds to the plain wire. */
+export const FEATURES = {
+  /** `POST RUNTIME_PATHS.patches` takes `{patches: BatchedPatch[]}` and answers `{results: BatchResult[]}`. */
+  patchBatch: "patch-batch",
+  /** A registration with `resume: true` is `fenced` unless the last one had the same `handlerIdentity`. */
+  resume: "resume",
+  /** `POST RUNTIME_PATHS.release` ends the caller's lease at once. */
+  release: "release",
+  /** A read of deliveries with `methods` gets only those. */
+  readFilter: "read-filter",
+  /** `PUT RUNTIME_PATHS.approval` asks, `DELETE` withdraws, and `session/approval` delivers the answer. */
+  approvals: "approvals",
+} as const;
+
+/** What an agent can name in its registration's `capabilities`. */
+export const CAPABILITIES = {
+  /** It acks a prompt before starting it, so an unacked one may be delivered again. */
+  ackBeforeStart: "ack-before-start",
+  canvas: "canvas",
+  terminal: "terminal",
+} as const;
+
+/** One patch of a batch. Each part is JSON text, so that its digits pass through untouched. */
+export interface BatchedPatch extends Omit<Patch<string>, "approval" | "queued" | "stopRequested"> {
+  conversationId: string;
+  messageId: string;
+  key?: string;
+}
+
+/** `null` for a stored patch, or what a plain `PATCH` would have been refused with. */
+export type BatchResult = null | { status: number; error: ErrorDetail };
+
+/** Identifies the clear that stopped a reply. A cleared row carries it too, as `clear_proof`. */
+export type ClearProof = {
+  clearIntentId: string;
+  activeRunRegistrationId: string;
+  historyGeneration: string;
+  runtimeEpoch: string;
+};
+
+/** A piece of a prompt. A file's `url` is a path on the hub that takes the lease's credential. */
+export type PromptPart =
+  { type: "text"; text: string } | { type: "file"; url: string; mime_type: string; name: string; size: number };
+
+/** The params of each method that a hub delivers. */
+export interface DeliveryParams {
+  "session/new": { conversationId: string };
+  "session/prompt": {
+    conversationId: string;
+    replyMessageId: string;
+    taskRequestMessageId: string;
+    taskId: string;
+    runtimeRunId: string;
+    platformAgentId: string;
+    parts: PromptPart[];
+    /** Who sent it. This and the following are additions. */
+    userId?: string;
+    /** The prompt's `offset`. */
+    offset?: number;
+    historyGeneration?: number;
+    /** The `operationId` under which `syncConversation` finds the conversation. */
+    sessionOperationId?: string;
+    /** What `syncConversation` last recorded; a clear forgets it. */
+    runtimeSessionId?: string;
+  };
+  "session/cancel": { conversationId: string; replyMessageId: string };
+  /** `historyGeneration`, an addition, is the new one: prompts of older generations are gone. */
+  "session/clear": { conversationId: string; historyGeneration?: number; deleted?: boolean };
+  "session/approval": { conversationId: string; replyMessageId: string; approvalId: string; optionId: string };
+}
+
+/** A method that a hub delivers. */
+export type DeliveryMethod = keyof DeliveryParams;
+
+/** One operation, handed to the agent that read it. */
+export interface Delivery {
+  deliveryId: string;
+  redelivered: boolean;
+  idleMs: number;
+  message: {
+    operationId: string;
+    method: DeliveryMethod;
+    request: {
+      [Method in DeliveryMethod]: { jsonrpc: "2.0"; id: string; method: Method; params: DeliveryParams[Method] };
+    }[DeliveryMethod];
+  };
+}

@@ -1,0 +1,71 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { fileURLToPath } from "node:url";
+import { onTestFinished, vi } from "vitest";
+import { ADMIN_KEY, hubApi, scratchStore } from "./hub.js";
+
+export const WAGGLE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+/** Retries `check` until it stops throwing, and answers its result. */
+export const eventually = (check, timeout = 30_000) => vi.waitFor(check, { timeout, interval: 10 });
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** A child process that is killed with the test. `env` adds to this process's own. */
+export function startProcess(command, args, { env, ...options } = {}) {
+  const child = spawn(command, args, { env: { ...process.env, ...env }, ...options });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) {
+    child[name]?.setEncoding("utf8").on("data", (text) => {
+      output[name] += text;
+    });
+  }
+  const exited = once(child, "close").then(([code, signal]) => ({ code, signal, ...output }));
+  const kill = (signal = "SIGKILL") => {
+    child.kill(signal);
+    return exited;
+  };
+  onTestFinished(() => kill());
+  /** Waits until either stream has printed `pattern`, and answers the match. */
+  const printed = (pattern) =>
+    eventually(() => {
+      const all = output.stdout + output.stderr;
+      const match = all.match(pattern);
+      if (!match) throw new Error(`${pattern} is not in: ${all}`);
+      return match;
+    });
+  return { child, output, exited, kill, printed };
+}
+
+export const startNode = (args, options) => startProcess(process.execPath, args, options);
+
+/** `waggle serve` in a process of its own. `start()` runs it again on the same port and store. */
+export async function hubProcess({ args = [], env = {}, store } = {}) {
+  const { dataDir, databaseUrl } = store ?? (await scratchStore());
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const flags = ["--data", dataDir, "--port", String(port), ...(databaseUrl ? ["--database-url", databaseUrl] : [])];
+  const hub = {
+    ...hubApi(url),
+    dataDir,
+    databaseUrl,
+    process: undefined,
+    kill: (signal) => hub.process.kill(signal),
+    async start() {
+      hub.process = startNode([WAGGLE, "serve", ...flags, ...args], { env: { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...env } });
+      await eventually(async () => {
+        const health = await fetch(`${url}/healthz`).catch(() => undefined);
+        if (!health?.ok) throw new Error(`the hub is not ready: ${hub.process.output.stderr}`);
+      });
+    },
+  };
+  await hub.start();
+  return hub;
+}

@@ -1,0 +1,29 @@
+import { defineConfig } from "vitest/config";
+
+/** Suites that need more than Node; `.ci/run` installs what they use. */
+const withServices = ["browser", "cluster", "interop", "package"];
+
+// Tests import the built package by its public names, and Node loads it as it would for a user.
+const shared = { testTimeout: 60_000, hookTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    expect: { poll: { timeout: 20_000, interval: 10 } },
+    projects: [
+      {
+        extends: true,
+        test: {
+          ...shared,
+          name: "core",
+          include: ["test/**/*.test.ts"],
+          exclude: withServices.map((name) => `test/${name}/**`),
+        },
+      },
+      ...withServices.map((name) => ({
+        extends: true as const,
+        test: { ...shared, name, include: [`test/${name}/**/*.test.ts`] },
+      })),
+    ],
+  },
+});
