@@ -1,0 +1,111 @@
+import { Refusal } from "../../protocol/errors.js";
+import type { Core } from "../core.js";
+import type { Auth } from "../http/route.js";
+import { newSecret, sha256 } from "../ids.js";
+import { readOne } from "../storage/store.js";
+import type { AgentRow } from "../storage/tables.js";
+import { agentById, agentRevoked, agentsByKey, leaseEnd } from "./agent-rows.js";
+import { Credentials } from "./credentials.js";
+import { ADMIN_KEY, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
+import { RateLimiter } from "./rate-limiter.js";
+import { type Signed, signedRequestOf, spendNonce, verifySigned } from "./signatures.js";
+import { SocketGuard } from "./socket-guard.js";
+
+/** A lease whose credential is genuine. It may end at any time, so every write checks it again with `leaseEnd`. */
+export interface Lease {
+  agentId: string;
+  epoch: number;
+}
+
+/** It names its lease, so that the holder of an old one can be told that it was fenced. */
+export const newLeaseCredential = ({ agentId, epoch }: Lease): string => newSecret(`lease.${agentId}.${epoch}.`);
+
+/** Every way of showing who one is. */
+export class Access {
+  readonly credentials: Credentials;
+  readonly guard: SocketGuard;
+  readonly rates = new RateLimiter();
+  /** The latest credential seen of each agent, so that a stream of patches costs no read for its credential. */
+  private readonly knownLeases = new Map<string, string>();
+
+  constructor(private readonly core: Core) {
+    this.credentials = new Credentials(core.store);
+    this.guard = new SocketGuard(core, this.credentials);
+  }
+
+  /** The admin key, a user token, an owner's token or a share link. */
+  readonly person: Auth<Person & { admin: boolean }> = {
+    name: "person",
+    check: async (incoming) => {
+      const found = await this.credentials.find(incoming.bearer(), USER_TOKEN, ADMIN_KEY, SHARE_LINK);
+      const { trustedRequestsPerSecond, userRequestsPerSecond } = this.core.limits;
+      const admin = found.kind === ADMIN_KEY.name;
+      this.rates.take(found.id, admin ? trustedRequestsPerSecond : userRequestsPerSecond);
+      return { ...found.claims, admin, credentialId: found.id, root: found.root, expiresAt: found.expiresAt };
+    },
+  };
+
+  readonly owner = this.personWho("owner", "only the hub's owner may do this");
+  readonly admin = this.personWho("admin", "this needs the hub's admin key");
+
+  /** A request signed by an enrolled key. */
+  readonly signed: Auth<AgentRow> = {
+    name: "signed",
+    check: async (incoming) => this.signer(await signedRequestOf(incoming)),
+  };
+
+  readonly lease: Auth<Lease> = {
+    name: "lease",
+    check: async (incoming) => {
+      const credential = incoming.bearer();
+      const lease = parseLeaseCredential(credential);
+      if (this.knownLeases.get(lease.agentId) !== sha256(credential)) await this.leaseHolder(credential);
+      this.rates.take(lease.agentId, this.core.limits.trustedRequestsPerSecond);
+      return lease;
+    },
+  };
+
+  /** The enrolled agent that signed something. Its nonce is spent. */
+  async signer(signed: Signed): Promise<AgentRow> {
+    const { store, limits } = this.core;
+    const publicKey = verifySigned(signed, store.now());
+    const agents = await store.read(agentsByKey({ publicKey }));
+    const agent = agents.find(({ revokedAt }) => revokedAt === null);
+    if (!agent && agents[0]) throw agentRevoked(agents[0]);
+    if (!agent) throw new Refusal("not_enrolled", 'this key is not enrolled on this hub; run "waggle agents add NAME"');
+    this.rates.take(agent.id, limits.trustedRequestsPerSecond);
+    await spendNonce(store, publicKey, signed);
+    return agent;
+  }
+
+  /** The agent whose live lease has this credential, fresh from the store. */
+  async leaseHolder(credential: string): Promise<AgentRow> {
+    const { agentId, epoch } = parseLeaseCredential(credential);
+    const agent = await readOne(this.core.store, agentById({ id: agentId }));
+    const hash = sha256(credential);
+    if (!agent || (epoch >= agent.epoch && agent.credentialHash !== hash)) throw unknownLease();
+    const end = leaseEnd(agent, epoch);
+    if (end) throw end;
+    this.knownLeases.set(agentId, hash);
+    return agent;
+  }
+
+  private personWho(role: "owner" | "admin", problem: string): Auth<Person> {
+    return {
+      name: role,
+      check: async (incoming) => {
+        const person = await this.person.check(incoming);
+        if (!person[role]) throw new Refusal("forbidden", problem);
+        return person;
+      },
+    };
+  }
+}
+
+const unknownLease = (): Refusal => new Refusal("unauthenticated", "this is not the credential of a lease on this hub");
+
+function parseLeaseCredential(credential: string): Lease {
+  const [, agentId, epoch] = /^lease\.(\w+)\.(\d+)\./.exec(credential) ?? [];
+  if (!agentId) throw unknownLease();
+  return { agentId, epoch: Number(epoch) };
+}

@@ -1,0 +1,46 @@
+import type { Agent } from "../../protocol/app-api.js";
+import { Refusal } from "../../protocol/errors.js";
+import type { Topic } from "../bus/bus.js";
+import { query } from "../storage/query.js";
+import type { AgentRow } from "../storage/tables.js";
+
+/** An agent was added, enrolled or revoked, or its lease began or ended. */
+export const AGENT_CHANGED: Topic<{ agent: Agent; revoked: boolean }> = { name: "agents" };
+
+export const agentById = query((db, p: { id: string }) => db.selectFrom("agents").selectAll().where("id", "=", p.id));
+
+export const agentsByKey = query((db, p: { publicKey: string }) =>
+  db.selectFrom("agents").selectAll().where("publicKey", "=", p.publicKey),
+);
+
+export const liveAgents = query((db, _: object) =>
+  db.selectFrom("agents").selectAll().where("revokedAt", "is", null).orderBy("nameKey"),
+);
+
+export const noSuchAgent = (id: string): Refusal => new Refusal("not_found", `there is no agent ${JSON.stringify(id)}`);
+
+export const agentRevoked = ({ name }: AgentRow): Refusal =>
+  new Refusal("agent_revoked", `agent "${name}" has been revoked on this hub; add it again with "waggle agents add"`);
+
+/** An agent as apps see it. */
+export function agentView(row: AgentRow): Agent {
+  return {
+    id: row.id,
+    name: row.name,
+    online: row.leaseExpiresAt !== null,
+    enrolled: row.publicKey !== null,
+    capabilities: JSON.parse(row.capabilities),
+  };
+}
+
+export function agentChange(row: AgentRow): { agent: Agent; revoked: boolean } {
+  return { agent: agentView(row), revoked: row.revokedAt !== null };
+}
+
+/** Why the lease of this epoch is over, or `undefined` if it is live. */
+export function leaseEnd(agent: AgentRow, epoch: number): Refusal | undefined {
+  if (agent.revokedAt !== null) return agentRevoked(agent);
+  if (agent.epoch !== epoch) return new Refusal("lease_fenced", "another process has registered as this agent");
+  if (agent.leaseExpiresAt === null) return new Refusal("lease_expired", "the lease has ended; register again");
+  return undefined;
+}

@@ -1,0 +1,69 @@
+// Who a bearer token stands for, and what they may reach.
+
+import { SCOPES, type Scope } from "../../protocol/app-api.js";
+import { Refusal } from "../../protocol/errors.js";
+import { query } from "../storage/query.js";
+import { readOne, type Session } from "../storage/store.js";
+import type { AgentRow, ConversationRow } from "../storage/tables.js";
+import { agentById, noSuchAgent } from "./agent-rows.js";
+import type { CredentialKind, Validity } from "./credentials.js";
+
+export interface Grant {
+  userId: string;
+  /** The hub's owner reaches every agent and every conversation. */
+  owner: boolean;
+  agentIds: string[];
+  scopes: Scope[];
+  /** Set for a share link, which has no scopes and can only watch this conversation. */
+  conversationId?: string;
+}
+
+/** A caller of the app API. It is plain data, so a ticket can carry it. */
+export interface Person extends Grant, Validity {
+  credentialId: string;
+}
+
+export const OWNER: Grant = { userId: "owner", owner: true, agentIds: [], scopes: [...SCOPES] };
+
+export const ADMIN_KEY: CredentialKind<Grant> = { name: "admin key" };
+export const USER_TOKEN: CredentialKind<Grant> = { name: "token" };
+export const SHARE_LINK: CredentialKind<Grant> = { name: "share link" };
+
+export const conversationById = query((db, p: { id: string }) =>
+  db.selectFrom("conversations").selectAll().where("id", "=", p.id),
+);
+
+export const noSuchConversation = (id: string): Refusal =>
+  new Refusal("not_found", `there is no conversation ${JSON.stringify(id)}`);
+
+export const reachesAgent = (person: Grant, id: string): boolean => person.owner || person.agentIds.includes(id);
+
+export function requireScope(person: Grant, scope: Scope): void {
+  if (person.scopes.includes(scope)) return;
+  const problem = person.conversationId ? "a share link can only watch" : `the token lacks the scope "${scope}"`;
+  throw new Refusal("forbidden", problem);
+}
+
+/** An agent that the person may use. Someone else's looks like one that does not exist. */
+export async function agentFor(session: Session, person: Grant, id: string, scope: Scope): Promise<AgentRow> {
+  requireScope(person, scope);
+  const agent = reachesAgent(person, id) ? await readOne(session, agentById({ id })) : undefined;
+  if (!agent || agent.revokedAt !== null) throw noSuchAgent(id);
+  return agent;
+}
+
+/** A conversation that the person may use, or only watch. Someone else's looks like one that does not exist. */
+export async function conversationFor(
+  session: Session,
+  person: Grant,
+  id: string,
+  need: Scope | "watch",
+): Promise<ConversationRow> {
+  if (need !== "watch") requireScope(person, need);
+  else if (!person.conversationId) requireScope(person, "chat");
+  const found = await readOne(session, conversationById({ id }));
+  const isTheirs = found?.ownerId === person.userId && person.agentIds.includes(found.agentId);
+  const mayReach = person.conversationId ? person.conversationId === id : person.owner || isTheirs;
+  if (!found || !mayReach) throw noSuchConversation(id);
+  return found;
+}

@@ -1,0 +1,114 @@
+import { Refusal } from "../../protocol/errors.js";
+import type { Topic } from "../bus/bus.js";
+import type { Core } from "../core.js";
+import { readOne } from "../storage/store.js";
+import { AGENT_CHANGED, agentById, leaseEnd, noSuchAgent } from "./agent-rows.js";
+import type { Credentials } from "./credentials.js";
+
+/** Some credential has been deleted. */
+export const CREDENTIAL_REVOKED: Topic<null> = { name: "revocations" };
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** What a socket or a stream depends on. A `Person` is one; add `agentId` if it is about one agent. */
+export interface Dependencies {
+  /** Counts against `socketsPerCredential`. Without it, the agent does. */
+  credentialId?: string;
+  root?: string;
+  expiresAt?: number | null;
+  agentId?: string;
+  /** For an agent's own socket: the epoch of its lease. */
+  epoch?: number;
+}
+
+/** Why a socket must end. After `expired`, a new token would let it back in. */
+export type Ending = { expired: boolean; refusal: Refusal };
+
+interface Watch {
+  epoch?: number;
+  end(ending: Ending): void;
+}
+
+class Groups extends Map<string, Set<Watch>> {
+  join(key: string | undefined, watch: Watch): void {
+    if (key !== undefined) this.set(key, (this.get(key) ?? new Set()).add(watch));
+  }
+
+  leave(key: string | undefined, watch: Watch): void {
+    if (key !== undefined && this.get(key)?.delete(watch) && this.get(key)?.size === 0) this.delete(key);
+  }
+}
+
+/** Ends sockets whose credential expires or is revoked, whose agent is revoked, or whose lease ends. */
+export class SocketGuard {
+  private readonly byHolder = new Groups();
+  private readonly byRoot = new Groups();
+  private readonly byAgent = new Groups();
+
+  constructor(
+    private readonly core: Core,
+    private readonly credentials: Credentials,
+  ) {
+    core.bus.subscribe(AGENT_CHANGED, ({ agent }) => this.recheck([], [agent.id]));
+    core.bus.subscribe(CREDENTIAL_REVOKED, () => this.recheck([...this.byRoot.keys()], []));
+  }
+
+  /** Calls `onEnd` at most once, and never at once. Gives the function to call when the socket closes. */
+  watch({ credentialId, root, expiresAt, agentId, epoch }: Dependencies, onEnd: (ending: Ending) => void): () => void {
+    const { limits, store } = this.core;
+    const holder = credentialId ?? agentId;
+    if ((this.byHolder.get(holder ?? "")?.size ?? 0) >= limits.socketsPerCredential) {
+      throw new Refusal("rate_limited", `a credential may hold ${limits.socketsPerCredential} sockets`);
+    }
+    const release = (): void => {
+      clearTimeout(timer);
+      this.byHolder.leave(holder, watch);
+      this.byRoot.leave(root, watch);
+      this.byAgent.leave(agentId, watch);
+    };
+    const watch: Watch = {
+      epoch,
+      end(ending) {
+        release();
+        onEnd(ending);
+      },
+    };
+    const expire = (): void =>
+      watch.end({ expired: true, refusal: new Refusal("unauthenticated", "the token has expired") });
+    const timer = expiresAt ? setTimeout(expire, Math.min(expiresAt - store.now(), MAX_TIMER_MS)) : undefined;
+    this.byHolder.join(holder, watch);
+    this.byRoot.join(root, watch);
+    this.byAgent.join(agentId, watch);
+    // Something may have ended between the caller's own check and now.
+    this.recheck(root ? [root] : [], agentId ? [agentId] : []);
+    return release;
+  }
+
+  /** Asks the store about everything, in case the bus has lost a hint. */
+  recheckAll(): void {
+    this.recheck([...this.byRoot.keys()], [...this.byAgent.keys()]);
+  }
+
+  private recheck(roots: string[], agentIds: string[]): void {
+    const checks = [...roots.map((root) => this.checkRoot(root)), ...agentIds.map((id) => this.checkAgent(id))];
+    Promise.all(checks).catch((err) => this.core.log.debug({ err }, "could not check open sockets; will try again"));
+  }
+
+  private async checkRoot(root: string): Promise<void> {
+    if (await this.credentials.exists(root)) return;
+    const refusal = new Refusal("unauthenticated", "the credential has been revoked");
+    for (const watch of this.byRoot.get(root) ?? []) watch.end({ expired: false, refusal });
+  }
+
+  private async checkAgent(id: string): Promise<void> {
+    if (!this.byAgent.has(id)) return;
+    const agent = await readOne(this.core.store, agentById({ id }));
+    for (const watch of this.byAgent.get(id) ?? []) {
+      // A socket of a later epoch began after this row was read.
+      if (agent && (watch.epoch ?? 0) > agent.epoch) continue;
+      const isAsked = watch.epoch !== undefined || agent?.revokedAt !== null;
+      const refusal = agent ? isAsked && leaseEnd(agent, watch.epoch ?? agent.epoch) : noSuchAgent(id);
+      if (refusal) watch.end({ expired: false, refusal });
+    }
+  }
+}

@@ -1,0 +1,14 @@
+import type { Logger } from "pino";
+import type { Limits } from "../protocol/limits.js";
+import type { Bus } from "./bus/bus.js";
+import type { Store } from "./storage/store.js";
+
+/** What every feature of a hub stands on. */
+export interface Core {
+  store: Store;
+  bus: Bus;
+  limits: Limits;
+  /** Never given a secret, or text that a user or an agent wrote. */
+  log: Logger;
+  leaseMs: number;
+}

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { messageOf, Refusal } from "../../protocol/errors.js";
+import { nestsDeeperThan } from "../../protocol/json-text.js";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** The text of a body that must be UTF-8. */
+export function decodeText(bytes: Uint8Array): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new Refusal("invalid_text", "the body is not valid UTF-8");
+  }
+}
+
+/** Parses JSON from outside. `what` names it in a refusal. */
+export function parseJson(text: string, maxDepth: number, what = "the body"): unknown {
+  if (nestsDeeperThan(text, maxDepth)) throw new Refusal("too_deep", `${what} nests more than ${maxDepth} levels deep`);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Refusal("invalid_json", `${what} is not JSON: ${messageOf(error)}`);
+  }
+}
+
+const ILL_FORMED = "holds half of a surrogate pair";
+
+/** Checks a value against its schema, and refuses it with the first problem. */
+export function validate<Value>(schema: z.ZodType<Value>, value: unknown, what = "the body"): Value {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [{ path, message }] = result.error.issues as [z.core.$ZodIssue];
+  const code = message === ILL_FORMED ? "invalid_text" : "invalid_request";
+  throw new Refusal(code, `${path.length > 0 ? path.join(".") : what}: ${message}`);
+}
+
+/** Any well-formed text. */
+export const textSchema = z.string().refine((text) => text.isWellFormed(), ILL_FORMED);
+
+/** An id, a key, a name or a title: one short line that is safe in any column, header or terminal. */
+export const lineSchema = (maxLength: number): z.ZodString =>
+  textSchema
+    .min(1)
+    .max(maxLength)
+    .refine((text) => !/\p{Cc}/u.test(text), "holds a control character");

@@ -1,0 +1,106 @@
+// The way of every HTTP request: host and origin, route, credential, body, handler, answer.
+
+import { randomUUID } from "node:crypto";
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Logger } from "pino";
+import { isPassingStatus, Refusal } from "../../protocol/errors.js";
+import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
+import type { Core } from "../core.js";
+import type { Incoming } from "./incoming.js";
+import { decodeText, parseJson, validate } from "./json-input.js";
+import { JsonText, type Route } from "./route.js";
+import { noRoute, routerOf } from "./router.js";
+
+const ANNOUNCED = Object.values(FEATURES).join(",");
+
+/** How much of a refused request's body is read and dropped, so that its sender gets to read the answer. */
+const DRAINED_BYTES = 128 * 1024 * 1024;
+
+export interface RequestHandling {
+  routes: Route[];
+  checkOrigin(request: IncomingMessage): string;
+  /** Answers a request that matches no route, if it can. */
+  serveFile(request: IncomingMessage, response: ServerResponse, origin: string): Promise<boolean>;
+  onAnswered(route: string, status: number): void;
+}
+
+/** Whatever was thrown, as something that is safe to tell the caller. */
+export function asRefusal(error: unknown, log: Logger, requestId?: string): Refusal {
+  if (error instanceof Refusal) return error;
+  log.error({ err: error, requestId }, "a request failed");
+  return new Refusal("internal", "the hub failed; its log has the cause");
+}
+
+export function requestListener({ limits, log }: Core, handling: RequestHandling): RequestListener {
+  const find = routerOf(handling.routes);
+
+  async function call(route: Route, incoming: Incoming, response: ServerResponse): Promise<unknown> {
+    const caller = await route.auth.check(incoming);
+    const query = route.query && validate(route.query, incoming.query, "the query");
+    const bodyText = route.body ? decodeText(await incoming.bytes()) || "{}" : "";
+    const body = route.body && validate(route.body, parseJson(bodyText, limits.jsonDepth));
+    return route.handle({ caller, params: incoming.params, body, bodyText, query, incoming, response });
+  }
+
+  return async (request, response) => {
+    const requestId = randomUUID();
+    const started = performance.now();
+    let name = "other";
+    let refusal: Refusal | undefined;
+    response.setHeader(FEATURES_HEADER, ANNOUNCED).setHeader("x-request-id", requestId);
+    try {
+      const origin = handling.checkOrigin(request);
+      if (request.headers.origin) allowPage(request, response);
+      const match = find(request);
+      if (match) {
+        const route = match.declaration;
+        name = `${route.method} ${route.path}`;
+        const answer = await call(route, match.incoming(origin, limits[route.maxBytes ?? "requestBytes"]), response);
+        if (!response.headersSent) sendJson(response, 200, answer ?? {});
+      } else if (request.method === "OPTIONS") response.writeHead(204).end();
+      else if (!(await handling.serveFile(request, response, origin))) throw noRoute(request);
+    } catch (error) {
+      refusal = asRefusal(error, log, requestId);
+      refuse(request, response, refusal);
+    }
+    const status = response.statusCode;
+    handling.onAnswered(name, status);
+    // The route's pattern is logged, never the URL, which may hold a ticket.
+    const level = !refusal ? "debug" : status < 500 ? "info" : "warn";
+    log[level]({ requestId, route: name, status, code: refusal?.code, ms: Math.round(performance.now() - started) });
+  };
+}
+
+function allowPage({ method, headers }: IncomingMessage, response: ServerResponse): void {
+  response.setHeader("access-control-allow-origin", headers.origin ?? "").setHeader("vary", "origin");
+  response.setHeader("access-control-expose-headers", "retry-after, x-request-id, content-disposition");
+  if (method !== "OPTIONS") return;
+  response.setHeader("access-control-allow-methods", "GET, POST, PUT, PATCH, DELETE");
+  response.setHeader("access-control-allow-headers", "authorization, content-type, idempotency-key, last-event-id");
+  response.setHeader("access-control-max-age", 7200);
+}
+
+function sendJson(response: ServerResponse, status: number, answer: unknown): void {
+  const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer);
+  response.writeHead(status, {
+    "content-type": "application/json",
+    "content-length": Buffer.byteLength(text),
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+  });
+  response.end(text);
+}
+
+function refuse(request: IncomingMessage, response: ServerResponse, refusal: Refusal): void {
+  if (response.headersSent) {
+    response.destroy();
+    return;
+  }
+  let drained = 0;
+  request.on("data", (chunk: Buffer) => {
+    drained += chunk.length;
+    if (drained > DRAINED_BYTES) request.destroy();
+  });
+  if (isPassingStatus(refusal.status)) response.setHeader("retry-after", 1);
+  sendJson(response, refusal.status, { error: refusal });
+}

@@ -1,0 +1,37 @@
+// What a hub leaves in its data folder, so that commands on the same machine need no flags.
+
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import envPaths from "env-paths";
+
+/** Holds the admin key. */
+export const ADMIN_KEY_FILE = "admin.key";
+
+/** Holds the hub's address while it runs. */
+export const URL_FILE = "hub.url";
+
+/** The `waggle` folder in the user's data directory. */
+export function defaultDataDir(): string {
+  return envPaths("waggle", { suffix: "" }).data;
+}
+
+/** The text of a one-line file in a data folder, if there is any. */
+export function readLine(dataDir: string, name: string): string | undefined {
+  const path = join(dataDir, name);
+  return (existsSync(path) && readFileSync(path, "utf8").trim()) || undefined;
+}
+
+/** Replaces a one-line file in one step. Only its owner can read it. */
+export function writeLine(dataDir: string, name: string, line: string): void {
+  const path = join(dataDir, name);
+  const draft = `${path}.${process.pid}`;
+  writeFileSync(draft, `${line}\n`, { mode: 0o600, flush: true });
+  renameSync(draft, path);
+}
+
+/** How to reach the hub that uses a data folder. A hub that was killed leaves its address behind. */
+export function readLocalHub(dataDir: string): { url: string; adminKey: string } | undefined {
+  const url = readLine(dataDir, URL_FILE);
+  const adminKey = readLine(dataDir, ADMIN_KEY_FILE);
+  return url && adminKey ? { url, adminKey } : undefined;
+}

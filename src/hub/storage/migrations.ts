@@ -1,0 +1,113 @@
+import { sql } from "kysely";
+import { adHoc, type Query } from "./query.js";
+import { readOne, type Session, type Store } from "./store.js";
+
+/** DDL that both databases accept, but for the name of the type for bytes. */
+function statements(text: string): Query[] {
+  return text.split(";").map((statement) =>
+    adHoc((db, dialect) => {
+      const ddl = sql.raw(dialect === "sqlite" ? statement.replaceAll("bytea", "blob") : statement);
+      return { compile: () => ddl.compile(db) };
+    }),
+  );
+}
+
+// Large columns stand last, so that SQLite reads the others without touching overflow pages.
+const FORMAT_1 = `
+  create table format (version bigint not null);
+  insert into format values (0);
+
+  create table agents (
+    id text primary key, name text not null, "nameKey" text not null, "publicKey" text,
+    "createdAt" bigint not null, "revokedAt" bigint,
+    version bigint not null, "foldedVersion" bigint not null, "queueVersion" bigint not null,
+    epoch bigint not null, "registrationId" text, "handlerIdentity" text, "leaseId" text, "credentialHash" text,
+    "leaseExpiresAt" bigint, methods text not null, capabilities text not null);
+  create unique index agents_live_name on agents ("nameKey") where "revokedAt" is null;
+  create unique index agents_live_key on agents ("publicKey") where "revokedAt" is null;
+  create index agents_key on agents ("publicKey");
+
+  create table conversations (
+    id text primary key, "agentId" text not null, "ownerId" text not null, title text, "titleChosen" bigint not null,
+    "runtimeSessionId" text, "runtimeSessionKey" text, "metadataVersion" bigint not null,
+    "historyGeneration" bigint not null, "boundaryOffset" bigint not null, "latestOffset" bigint not null,
+    "createdAt" bigint not null, "lastActivityAt" bigint not null);
+  create index conversations_of_agent on conversations ("agentId", "lastActivityAt", id);
+  create index conversations_of_owner on conversations ("agentId", "ownerId", "lastActivityAt", id);
+
+  create table credentials (
+    id text primary key, kind text not null, root text not null,
+    "conversationId" text references conversations on delete cascade,
+    claims text not null, "createdAt" bigint not null, "expiresAt" bigint);
+  create index credentials_expiry on credentials ("expiresAt");
+  create index credentials_of_conversation on credentials ("conversationId") where "conversationId" is not null;
+
+  create table nonces (id text primary key, "expiresAt" bigint not null);
+  create index nonces_expiry on nonces ("expiresAt");
+
+  create table messages (
+    "conversationId" text not null references conversations on delete cascade, id text not null,
+    "agentId" text not null, "ownerId" text not null, "offset" bigint not null, "historyGeneration" bigint not null,
+    type text not null, role text not null, "senderId" text not null, "replyTo" text, "replyId" text,
+    state text not null, "stopReason" text, revision bigint not null, version bigint not null,
+    "writerEpoch" bigint, "stopAt" bigint, "clearId" text, "createdAt" bigint not null, "updatedAt" bigint,
+    size bigint not null, content text not null, "partOffsets" text not null, approvals text not null,
+    parts text not null, receipts bytea not null, body bytea not null,
+    primary key ("conversationId", id));
+  create unique index messages_in_order on messages ("conversationId", "offset");
+  create index messages_streaming on messages ("agentId", "conversationId") where state = 'streaming';
+  create index messages_stopping on messages ("stopAt") where state = 'streaming' and "stopAt" is not null;
+
+  create table "patchLog" (
+    "agentId" text not null, version bigint not null, entries text not null, primary key ("agentId", version));
+
+  create table deliveries (
+    "agentId" text not null, sequence bigint not null, id text not null, method text not null,
+    "conversationId" text not null, "requestId" text, "replyId" text, params text not null,
+    "readAt" bigint, acked bigint not null, primary key ("agentId", sequence));
+
+  create table attachments (
+    id text primary key, "conversationId" text not null references conversations on delete cascade,
+    name text not null, "mimeType" text not null, size bigint not null, "createdAt" bigint not null,
+    bytes bytea not null);
+  create index attachments_of_conversation on attachments ("conversationId");
+
+  create table canvases (
+    "agentId" text not null, id text not null, "conversationId" text references conversations on delete cascade,
+    version bigint not null, size bigint not null, "createdAt" bigint not null, primary key ("agentId", id));
+  create index canvases_of_conversation on canvases ("conversationId");
+
+  create table "canvasUpdates" (
+    "agentId" text not null, "canvasId" text not null, sequence bigint not null, bytes bytea not null,
+    primary key ("agentId", "canvasId", sequence),
+    foreign key ("agentId", "canvasId") references canvases on delete cascade)`;
+
+/** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
+const MIGRATIONS: Query[][] = [statements(FORMAT_1)];
+
+const formatTable = adHoc((db, dialect) => {
+  const lookup =
+    dialect === "sqlite"
+      ? sql`select 1 from sqlite_master where name = 'format'`
+      : sql`select 1 from pg_tables where tablename = 'format' and schemaname = current_schema()`;
+  return { compile: () => lookup.compile(db) };
+});
+
+async function formatOf(session: Session): Promise<number> {
+  if (!(await readOne(session, formatTable))) return 0;
+  const version = adHoc((db) => db.selectFrom("format").select("version"));
+  return (await readOne(session, version))?.version ?? 0;
+}
+
+/** Brings the store to this release's format in one transaction, or refuses a newer one without touching it. */
+export function migrate(store: Store): Promise<void> {
+  return store.exclusive("format", async (session) => {
+    const found = await formatOf(session);
+    const version = MIGRATIONS.length;
+    if (found > version) {
+      throw new Error(`the store has format ${found}, but this Waggle reads up to format ${version}; upgrade Waggle`);
+    }
+    if (found === version) return;
+    await session.commit([...MIGRATIONS.slice(found).flat(), adHoc((db) => db.updateTable("format").set({ version }))]);
+  });
+}

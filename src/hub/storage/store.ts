@@ -1,0 +1,50 @@
+import type { Dialect, Query } from "./query.js";
+
+/** A commit that lost a race: a `mustChange` query changed nothing, or a unique or foreign key was broken. */
+export class Conflict extends Error {
+  override readonly name = "Conflict";
+}
+
+/**
+ * There are no interactive transactions: a rule reads, decides, and commits a list of writes that guard themselves.
+ * A database that is full or out of reach throws a `Refusal`.
+ */
+export interface Session {
+  /** Sees what has been committed, and nothing else. */
+  read<Row>(query: Query<Row>): Promise<Row[]>;
+  /** All or nothing, and on disk when it resolves. */
+  commit(writes: Query[]): Promise<void>;
+}
+
+/** The database, whichever it is. */
+export interface Store extends Session {
+  readonly dialect: Dialect;
+  /** Whether other processes may write to it too. */
+  readonly shared: boolean;
+  /**
+   * Runs `work`, which may commit once, as its last step, while no other process works under the same key.
+   * Callers in this process take turns by themselves. `work` must use the given session, never the store.
+   */
+  exclusive<Result>(key: string, work: (session: Session) => Promise<Result>): Promise<Result>;
+  /** The time that all nodes agree on, in Unix milliseconds. */
+  now(): number;
+  /** Throws if the database is out of reach. */
+  ping(): Promise<void>;
+  /** Removes what is left of deleted rows from the database's files, where the database allows it. */
+  scrub(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** The first row of a query, if there is one. */
+export async function readOne<Row>(session: Session, query: Query<Row>): Promise<Row | undefined> {
+  return (await session.read(query))[0];
+}
+
+/** Commits, and throws `refusal()` in place of a `Conflict`. */
+export async function commitOr(session: Session, writes: Query[], refusal: () => Error): Promise<void> {
+  try {
+    await session.commit(writes);
+  } catch (error) {
+    throw error instanceof Conflict ? refusal() : error;
+  }
+}

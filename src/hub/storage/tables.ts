@@ -1,0 +1,171 @@
+// The rows of the store. Times are Unix milliseconds. Whatever a user or an agent wrote freely is bytes or JSON text,
+// because PostgreSQL's `text` refuses NUL and its `jsonb` rewrites numbers.
+
+import type { MessageState } from "../../protocol/message.js";
+import type { DeliveryMethod } from "../../protocol/runtime-api.js";
+
+export interface AgentRow {
+  id: string;
+  name: string;
+  /** The name in lower case; unique among agents that are not revoked. */
+  nameKey: string;
+  /** Base64; null until the agent has enrolled. */
+  publicKey: string | null;
+  createdAt: number;
+  revokedAt: number | null;
+  /** Advanced, by compare-and-swap, with every commit of the agent's ledger. */
+  version: number;
+  /** The patch log holds only rows of later versions. */
+  foldedVersion: number;
+  /** Advanced by every change to the agent's deliveries. */
+  queueVersion: number;
+  /** 0 until the first registration. The fields below describe the latest one. */
+  epoch: number;
+  registrationId: string | null;
+  handlerIdentity: string | null;
+  leaseId: string | null;
+  credentialHash: string | null;
+  /** Null once the lease has ended. Only the reaper ends a lease for being late. */
+  leaseExpiresAt: number | null;
+  /** JSON arrays of strings. */
+  methods: string;
+  capabilities: string;
+}
+
+export interface CredentialRow {
+  /** The SHA-256 of the secret. */
+  id: string;
+  kind: string;
+  /** The credential that this one stems from, or itself. It works only while that row exists. */
+  root: string;
+  /** Deleting this conversation deletes the credential. */
+  conversationId: string | null;
+  claims: string;
+  createdAt: number;
+  expiresAt: number | null;
+}
+
+export interface ConversationRow {
+  id: string;
+  agentId: string;
+  ownerId: string;
+  title: string | null;
+  /** 1 if a person chose the title. Any other title stems from the text, so a clear removes it. */
+  titleChosen: number;
+  runtimeSessionId: string | null;
+  runtimeSessionKey: string | null;
+  metadataVersion: number;
+  historyGeneration: number;
+  /** Messages up to this offset have been cleared. */
+  boundaryOffset: number;
+  latestOffset: number;
+  createdAt: number;
+  lastActivityAt: number;
+}
+
+/** A streaming message is this row plus what the patch log holds for it. */
+export interface MessageRow {
+  conversationId: string;
+  id: string;
+  agentId: string;
+  ownerId: string;
+  offset: number;
+  historyGeneration: number;
+  type: string;
+  role: "user" | "agent";
+  senderId: string;
+  replyTo: string | null;
+  /** For a prompt: the reply that was created with it. */
+  replyId: string | null;
+  state: MessageState;
+  stopReason: string | null;
+  revision: number;
+  /** The agent's version when the message last changed. */
+  version: number;
+  /** The epoch of the lease that may patch it; null while nobody has read its prompt. */
+  writerEpoch: number | null;
+  /** When the hub ends the reply if its agent has not. */
+  stopAt: number | null;
+  /** The id of the clear that emptied the row. People never see such a row. */
+  clearId: string | null;
+  createdAt: number;
+  updatedAt: number | null;
+  /** Roughly the bytes of the columns below. */
+  size: number;
+  content: string;
+  partOffsets: string;
+  approvals: string;
+  /** One part's JSON a line. */
+  parts: string;
+  receipts: Uint8Array;
+  body: Uint8Array;
+}
+
+/** What one commit changed in one agent's messages. */
+export interface PatchLogRow {
+  agentId: string;
+  version: number;
+  entries: string;
+}
+
+/** An operation that waits for its agent, or that the agent is working on. It holds no text. */
+export interface DeliveryRow {
+  agentId: string;
+  /** The agent's `queueVersion` when it was queued. */
+  sequence: number;
+  id: string;
+  method: DeliveryMethod;
+  conversationId: string;
+  /** The prompt, for `session/prompt`. */
+  requestId: string | null;
+  replyId: string | null;
+  /** JSON: the params that the columns do not give. */
+  params: string;
+  /** When it was last read or renewed; null if the current lease has not read it. */
+  readAt: number | null;
+  acked: number;
+}
+
+export interface AttachmentRow {
+  id: string;
+  conversationId: string;
+  name: string;
+  mimeType: string;
+  size: number;
+  createdAt: number;
+  bytes: Uint8Array;
+}
+
+export interface CanvasRow {
+  agentId: string;
+  id: string;
+  /** Deleting this conversation deletes the canvas and its updates. */
+  conversationId: string | null;
+  /** The `sequence` of its newest update. */
+  version: number;
+  /** The bytes of its stored updates. */
+  size: number;
+  createdAt: number;
+}
+
+export interface CanvasUpdateRow {
+  agentId: string;
+  canvasId: string;
+  sequence: number;
+  bytes: Uint8Array;
+}
+
+/** Every table, each after those that it refers to. */
+export interface Tables {
+  format: { version: number };
+  agents: AgentRow;
+  conversations: ConversationRow;
+  credentials: CredentialRow;
+  nonces: { id: string; expiresAt: number };
+  messages: MessageRow;
+  patchLog: PatchLogRow;
+  deliveries: DeliveryRow;
+  attachments: AttachmentRow;
+  canvases: CanvasRow;
+  canvasUpdates: CanvasUpdateRow;
+}
