@@ -1,0 +1,202 @@
+// Calls to the app API: the credential, deadlines, retries and errors.
+
+import { API_PREFIX } from "../protocol/app-api.js";
+import { backoffMs } from "../protocol/backoff.js";
+import { type ErrorDetail, messageOf } from "../protocol/errors.js";
+import { pause, withDeadline } from "./deadline.js";
+import { HubError, isFinalRefusal } from "./hub-error.js";
+
+export { HubError, isFinalRefusal };
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_TRIES = 6;
+const MAX_RETRY_DELAY_MS = 10_000;
+
+/** Where the hub is, and how to talk to it. */
+export interface HubAddress {
+  /** The hub's origin, such as `https://hub.example.com`. */
+  hubUrl: string;
+  /** How long one try of a request may take. Default: 30 s. */
+  timeoutMs?: number;
+  /** Replaces the global `fetch`. */
+  fetch?: typeof fetch;
+}
+
+/** A hub and a credential for it: `token`, `getToken`, or both. */
+export interface ApiOptions extends HubAddress {
+  /** A user token, a share token or the admin key. */
+  token?: string;
+  /** Gives a new token. It is called when there is none yet, and when the hub has refused the last one. */
+  getToken?: () => string | Promise<string>;
+}
+
+/** What a request carries. */
+export interface RequestOptions {
+  /** Sent as JSON, unless it is a `Blob`. */
+  body?: unknown;
+  query?: Record<string, string | number | undefined>;
+  headers?: Record<string, string>;
+  /** Whether a request that may have arrived can be sent again. Default: only a GET. */
+  repeatable?: boolean;
+  /** Lets a transfer take this many times the usual timeout. */
+  patience?: number;
+  signal?: AbortSignal;
+}
+
+/** A template tag for paths, which keeps each id inside its own segment. */
+export function path(pieces: TemplateStringsArray, ...ids: string[]): string {
+  const segments = ids.map((id) => {
+    // A URL resolves these to another route, however they are encoded.
+    if (typeof id !== "string" || /^\.{0,2}$/.test(id)) throw new TypeError(`${JSON.stringify(id)} is not an id`);
+    return encodeURIComponent(id);
+  });
+  return String.raw(pieces, ...segments);
+}
+
+/** The app API of one hub, under one credential. */
+export class Api {
+  /** The hub's origin. */
+  readonly hubUrl: string;
+  readonly timeoutMs: number;
+  readonly #options: ApiOptions;
+  #token?: string;
+  #nextToken?: Promise<string>;
+
+  constructor(options: ApiOptions) {
+    const url = URL.canParse(options.hubUrl) ? new URL(options.hubUrl) : undefined;
+    if (url?.protocol !== "http:" && url?.protocol !== "https:") {
+      throw new TypeError(`"${options.hubUrl}" is not a hub's URL; it must start with http:// or https://`);
+    }
+    if (!options.token && !options.getToken) throw new TypeError("a client needs a token or a getToken function");
+    this.hubUrl = url.origin;
+    this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#options = options;
+    this.#token = options.token ? checkToken(options.token) : undefined;
+  }
+
+  /** Calls a route under `/api/v1`, and answers its JSON. */
+  async request<T>(method: string, route: string, options: RequestOptions = {}): Promise<T> {
+    const { status, text } = await this.exchange(method, route, options, async (response) => ({
+      status: response.status,
+      text: await response.text(),
+    }));
+    const answer = status === 204 ? {} : parseJson(text);
+    if (answer === undefined) throw this.#notAHub(status);
+    return answer as T;
+  }
+
+  /** Calls a route under `/api/v1`. `read` takes a successful answer's body, within the deadline. */
+  async exchange<T>(
+    method: string,
+    route: string,
+    options: RequestOptions,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
+    const { signal, repeatable = method === "GET", patience = 1 } = options;
+    const deadline = { what: `the hub at ${this.hubUrl}`, ms: this.timeoutMs * patience, signal };
+    let mayRenew = this.#options.getToken !== undefined;
+    for (let tries = 1; ; tries++) {
+      const token = this.#token ?? (await this.#renewToken());
+      try {
+        return await withDeadline(deadline, (signal) => this.#send(method, route, { ...options, signal }, token, read));
+      } catch (error) {
+        if (!(error instanceof HubError)) throw error;
+        if (error.status === 401 && mayRenew) {
+          mayRenew = false;
+          // Another request may have renewed it already.
+          if (this.#token === token) this.#token = undefined;
+          continue;
+        }
+        // A timeout counts for half of the tries, so that a silent hub is reported in bounded time.
+        if (error.code === "timeout") tries += MAX_TRIES / 2 - 1;
+        const mayPass = !isFinalRefusal(error) && error.code !== "queue_full" && error.code !== "store_full";
+        if (tries >= MAX_TRIES || !(error.code === "rate_limited" || (repeatable && mayPass))) throw error;
+        await pause(
+          Math.min(MAX_RETRY_DELAY_MS, error.retryAfterMs ?? 0) + backoffMs(tries, MAX_RETRY_DELAY_MS),
+          signal,
+        );
+      }
+    }
+  }
+
+  /** Goes on with another credential. */
+  useToken(token: string): void {
+    this.#token = checkToken(token);
+  }
+
+  #renewToken(): Promise<string> {
+    const ask = async (): Promise<string> => checkToken(await this.#options.getToken?.());
+    this.#nextToken ??= withDeadline({ what: "getToken", ms: this.timeoutMs }, ask)
+      .then((token) => {
+        this.#token = token;
+        return token;
+      })
+      .finally(() => {
+        this.#nextToken = undefined;
+      });
+    return this.#nextToken;
+  }
+
+  async #send<T>(
+    method: string,
+    route: string,
+    { body, query = {}, headers, signal }: RequestOptions,
+    token: string,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
+    const url = new URL(this.hubUrl + API_PREFIX + route);
+    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
+    const isBlob = body instanceof Blob;
+    const type = isBlob ? body.type || "application/octet-stream" : "application/json";
+    const init: RequestInit = {
+      method,
+      headers: new Headers({ authorization: `Bearer ${token}`, ...(body ? { "content-type": type } : {}), ...headers }),
+      body: isBlob ? body : JSON.stringify(body),
+      // The credential goes to the configured origin only.
+      redirect: "error",
+      signal,
+    };
+    let refusal: HubError;
+    try {
+      const response = await (this.#options.fetch ?? fetch)(url, init);
+      if (response.ok) return await read(response);
+      refusal = this.#refusal(response, await response.text());
+    } catch (cause) {
+      throw new HubError(`cannot reach the hub at ${this.hubUrl} (${reasonOf(cause)})`, { code: "unreachable", cause });
+    }
+    throw refusal;
+  }
+
+  #refusal({ status, headers }: Response, text: string): HubError {
+    const detail = (parseJson(text) as { error?: Partial<ErrorDetail> } | undefined)?.error;
+    if (typeof detail?.code !== "string" || typeof detail.message !== "string") return this.#notAHub(status);
+    const retryAfterMs = Number(headers.get("retry-after")) * 1000 || undefined;
+    return new HubError(detail.message, { code: detail.code, metadata: detail.metadata, status, retryAfterMs });
+  }
+
+  #notAHub(status: number): HubError {
+    const problem = `${this.hubUrl} answered HTTP ${status}, but not as a hub does; check the URL and that the hub is running`;
+    // A success that is not ours, such as a Wi-Fi portal's page, settles nothing.
+    return new HubError(problem, { code: "bad_answer", status: status < 300 ? undefined : status });
+  }
+}
+
+function checkToken(token: unknown): string {
+  // The error of a header that cannot be sent would quote the secret.
+  if (typeof token === "string" && /^[ -~]+$/.test(token.trim())) return token.trim();
+  throw new TypeError("a token must be one line of ASCII text");
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Node's `fetch` says only "fetch failed", and keeps the reason in `cause`. */
+function reasonOf(error: unknown): string {
+  const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+  return messageOf(cause) || String((cause as { code?: string }).code);
+}
