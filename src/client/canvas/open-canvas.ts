@@ -1,0 +1,113 @@
+// Keeps a canvas connected, with a fresh session for each socket.
+
+import { backoffMs } from "../../protocol/backoff.js";
+import { CanvasReplica } from "../../protocol/canvas-replica.js";
+import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
+import { type Api, path } from "../api.js";
+import { pause } from "../deadline.js";
+import { asError, HubError, isFinalRefusal } from "../hub-error.js";
+import { onWake } from "../wake.js";
+import type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";
+import { runSocket, type SocketEnd } from "./canvas-socket.js";
+
+const MAX_DELAY_MS = 5000;
+/** Sockets that may fail before the canvas has ever arrived. */
+const OPENING_TRIES = 4;
+
+/** The hub's error code for each close code that is final. */
+const CLOSE_CAUSES: Record<number, string> = {
+  1009: "too_large",
+  4403: "forbidden",
+  4404: "not_found",
+  4413: "too_large",
+};
+
+/** Resolves when the stored document has arrived. */
+export async function openCanvas(api: Api, options: OpenCanvasOptions): Promise<Canvas> {
+  options.signal?.throwIfAborted();
+  const route = path`/agents/${options.agentId}/canvas-sessions`;
+  const canvas = new LiveCanvas(api, route, options);
+  await canvas.flush();
+  return canvas;
+}
+
+function closeError({ code, reason }: SocketEnd): HubError {
+  const isFinal = isFinalCanvasClose(code);
+  return new HubError(`the canvas's connection ended: ${reason || "no reason given"} (${code})`, {
+    code: isFinal ? (CLOSE_CAUSES[code] ?? "invalid_request") : "unreachable",
+    status: isFinal ? (code > 4000 ? code - 4000 : 413) : undefined,
+  });
+}
+
+class LiveCanvas implements Canvas {
+  readonly #replica = new CanvasReplica();
+  readonly #life = new AbortController();
+  readonly #listeners = new Set<() => void>();
+  #state: CanvasState = { status: "reconnecting" };
+  #hasOpened = false;
+  #failures = 0;
+  readonly id: string;
+  readonly doc = this.#replica.doc;
+  readonly awareness = this.#replica.awareness;
+
+  constructor(api: Api, route: string, { canvasId, signal }: OpenCanvasOptions) {
+    this.id = canvasId;
+    signal?.addEventListener("abort", this.close, { signal: this.#life.signal });
+    this.#stayConnected(api, route).catch((error: unknown) => this.#end(asError(error)));
+  }
+
+  readonly subscribe = (listener: () => void): (() => void) => {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  };
+
+  readonly getSnapshot = (): CanvasState => this.#state;
+
+  readonly flush = (): Promise<void> => this.#replica.flush();
+
+  readonly close = (): void => this.#end();
+
+  async #stayConnected(api: Api, route: string): Promise<void> {
+    const { signal } = this.#life;
+    const onSynced = (): void => {
+      this.#hasOpened = true;
+      this.#failures = 0;
+      this.#publish({ status: "connected" });
+    };
+    while (!signal.aborted) {
+      const request = { body: { canvasId: this.id }, repeatable: !this.#hasOpened, signal };
+      const session = await api.request<CanvasSession>("POST", route, request).catch((error: unknown) => {
+        if (!this.#hasOpened || isFinalRefusal(error)) throw error;
+      });
+      if (session) {
+        const error = closeError(await runSocket(session, this.#replica, { signal, onSynced }));
+        // After a 401, asking for the next session tells whether a new token helps.
+        if (isFinalRefusal(error) && error.status !== 401) throw error;
+        if (!this.#hasOpened && this.#failures + 1 >= OPENING_TRIES) throw error;
+      }
+      if (signal.aborted) return;
+      this.#publish({ status: "reconnecting" });
+      await this.#backOff();
+    }
+  }
+
+  async #backOff(): Promise<void> {
+    const woken = new AbortController();
+    const unlisten = onWake(() => woken.abort());
+    await pause(backoffMs(++this.#failures, MAX_DELAY_MS), AbortSignal.any([woken.signal, this.#life.signal]));
+    unlisten();
+  }
+
+  #end(error?: Error): void {
+    if (this.#life.signal.aborted) return;
+    this.#replica.end(error ?? new Error("the canvas was closed before the hub had confirmed it"));
+    this.#life.abort();
+    this.#publish({ status: "closed", error });
+  }
+
+  #publish(state: CanvasState): void {
+    if (state.status === this.#state.status) return;
+    this.#state = state;
+    for (const listener of [...this.#listeners]) listener();
+  }
+}

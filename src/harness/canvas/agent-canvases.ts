@@ -1,0 +1,184 @@
+// An agent's canvases as live documents, all on one relay socket that connects again by itself.
+
+import type { Awareness } from "y-protocols/awareness";
+import type { Doc } from "yjs";
+import { type CanvasRefusalFrame, canvasIdFault, decodeCanvasRelayBinary } from "../../protocol/canvas-frames.js";
+import type { CanvasReplica } from "../../protocol/canvas-replica.js";
+import { isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
+import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import { type AgentKeyPair, signedRequest } from "../identity/index.js";
+import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
+import { closedError, type Frame, type SocketClose } from "../sockets/connection.js";
+import { type Attempt, stayConnected } from "../sockets/stay-connected.js";
+import { CanvasRelayClient } from "./relay-client.js";
+
+/** An open canvas. Edit `doc` with `addShape` and its siblings, or with Yjs itself. */
+export interface AgentCanvas {
+  readonly id: string;
+  readonly doc: Doc;
+  /** Who is here. The console shows the fields `user: {name}` and `cursor: {x, y}`. */
+  readonly awareness: Awareness;
+  /** Resolves when the hub has stored every edit so far. It waits through outages, and rejects if the canvas ends. */
+  flush(): Promise<void>;
+  /** Leaves the canvas. Edits made while cut off are lost unless `flush` has resolved. */
+  close(): void;
+}
+
+/** The canvases of one agent. */
+export interface AgentCanvases {
+  /** Resolves when the stored document has arrived. A conversation's canvas has the conversation's id. */
+  open(canvasId: string): Promise<AgentCanvas>;
+  /** Closes every canvas and the socket. */
+  close(): void;
+}
+
+/** What `connectCanvases` needs. */
+export interface ConnectCanvasesOptions {
+  hubUrl: string;
+  keys: AgentKeyPair;
+  /** The lease, as `holdLease` gives it. */
+  authority: RuntimeChatAuthorityPort;
+  /** Hears failed tries to connect again, canvases that the hub has ended, and what an observer has thrown. */
+  onError?: (error: Error) => void;
+}
+
+/** Gives an agent its canvases. The socket opens, and Yjs loads, when the first canvas does. */
+export function connectCanvases(options: ConnectCanvasesOptions): AgentCanvases {
+  return new Canvases(options);
+}
+
+/** Everyone who opens one id shares one replica. */
+interface Shared {
+  replica: CanvasReplica;
+  handles: Set<AgentCanvas>;
+  hasArrived: boolean;
+}
+
+const LEASE_ENDED = 4401;
+
+class Canvases implements AgentCanvases {
+  readonly #open = new Map<string, Shared>();
+  #relay: CanvasRelayClient | undefined;
+  #connecting: Promise<() => void> | undefined;
+  #closed = false;
+
+  constructor(private readonly options: ConnectCanvasesOptions) {}
+
+  async open(id: string): Promise<AgentCanvas> {
+    const fault = canvasIdFault(id) ?? (/\p{Cc}/u.test(id) && "a canvas id must hold no control character");
+    if (fault) throw new RangeError(fault);
+    const [{ CanvasReplica }] = await Promise.all([import("../../protocol/canvas-replica.js"), this.#connect()]);
+    if (this.#closed) throw canvasesClosed();
+    const shared = this.#open.get(id) ?? this.#add(id, new CanvasReplica());
+    const { replica, handles } = shared;
+    const canvas: AgentCanvas = {
+      id,
+      doc: replica.doc,
+      awareness: replica.awareness,
+      flush: () => replica.flush(),
+      close: () => {
+        if (!handles.delete(canvas) || handles.size > 0 || this.#open.get(id) !== shared) return;
+        this.#end(id, new Error(`canvas ${JSON.stringify(id)} was closed before the hub had confirmed its edits`));
+        this.#relay?.leave(id);
+      },
+    };
+    handles.add(canvas);
+    if (!shared.hasArrived) await replica.flush();
+    shared.hasArrived = true;
+    return canvas;
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#endAll(canvasesClosed());
+    this.#connecting?.then((stop) => stop()).catch(() => {});
+  }
+
+  async #connect(): Promise<void> {
+    if (this.#closed) throw canvasesClosed();
+    const { authority, onError } = this.options;
+    this.#connecting ??= stayConnected({ authority, onError, connect: (attempt) => this.#attempt(attempt) }).catch(
+      (error: unknown) => {
+        this.#connecting = undefined;
+        throw error;
+      },
+    );
+    await this.#connecting;
+  }
+
+  async #attempt({ lease, signal, lost }: Attempt): Promise<void> {
+    const { hubUrl, keys } = this.options;
+    const request = { hubUrl, keys, method: "POST", path: RUNTIME_PATHS.canvasToken, signal };
+    const body = { runtimeEpoch: lease.runtimeEpoch };
+    const { token, relay_url: relayUrl } = (await signedRequest({ ...request, body })) as Record<
+      "token" | "relay_url",
+      string
+    >;
+    signal.throwIfAborted();
+    const onClose = (close: SocketClose): void => {
+      lost();
+      this.#onClose(close);
+    };
+    const relay = new CanvasRelayClient({ relayUrl, keys, agentId: lease.instanceId, token, onClose });
+    signal.addEventListener("abort", () => {
+      relay.close();
+      this.#relay = undefined;
+      for (const { replica } of this.#open.values()) replica.disconnect();
+    });
+    await relay.connect((frame) => this.#receive(frame));
+    signal.throwIfAborted();
+    this.#relay = relay;
+    for (const [id, { replica }] of this.#open) join(relay, id, replica);
+  }
+
+  #add(id: string, replica: CanvasReplica): Shared {
+    const shared = { replica, handles: new Set<AgentCanvas>(), hasArrived: false };
+    this.#open.set(id, shared);
+    if (this.#relay) join(this.#relay, id, replica);
+    return shared;
+  }
+
+  #receive(frame: Frame): void {
+    try {
+      if (typeof frame === "string") this.#onNotice(JSON.parse(frame));
+      else {
+        const { canvasId, payload } = decodeCanvasRelayBinary(frame);
+        this.#open.get(canvasId)?.replica.receive(payload);
+      }
+    } catch (error) {
+      this.options.onError?.(error as Error);
+    }
+  }
+
+  #onNotice({ type, canvasId, error }: CanvasRefusalFrame): void {
+    const shared = type === "refused" && this.#open.get(canvasId);
+    if (!shared) return;
+    const failure = new Error(`the hub refused canvas ${JSON.stringify(canvasId)}: ${error.message}`, { cause: error });
+    this.#end(canvasId, failure);
+    if (shared.hasArrived) this.options.onError?.(failure);
+  }
+
+  /** A frame over the size limit would be sent again after every reconnect, and the close does not say whose it was. */
+  #onClose(close: SocketClose): void {
+    if (!isFinalCanvasClose(close.code) || close.code === LEASE_ENDED) return;
+    const failure = closedError("the canvas relay", close);
+    this.#endAll(failure);
+    this.options.onError?.(failure);
+  }
+
+  #end(id: string, error: Error): void {
+    this.#open.get(id)?.replica.end(error);
+    this.#open.delete(id);
+  }
+
+  #endAll(error: Error): void {
+    for (const id of [...this.#open.keys()]) this.#end(id, error);
+  }
+}
+
+const canvasesClosed = (): Error => new Error("the agent's canvases have been closed");
+
+function join(relay: CanvasRelayClient, id: string, replica: CanvasReplica): void {
+  relay.join(id, { reportRefusal: true });
+  replica.connect((payload) => relay.sendBinary(id, payload));
+}

@@ -1,0 +1,19 @@
+export {
+  CANVAS_RELAY_PATH,
+  type CanvasJoinOptions,
+  type CanvasRefusalFrame,
+  type CanvasRelayBinaryFrame,
+  canvasRelayJoinFrame,
+  canvasRelayLeaveFrame,
+  decodeCanvasRelayBinary,
+  encodeCanvasRelayBinary,
+} from "../../protocol/canvas-frames.js";
+export * from "../../protocol/canvas-layout.js";
+export {
+  type AgentCanvas,
+  type AgentCanvases,
+  type ConnectCanvasesOptions,
+  connectCanvases,
+} from "./agent-canvases.js";
+export { CanvasRelayClient, type CanvasRelayClientOptions, type CanvasRelaySocket } from "./relay-client.js";
+export { canvasRelayUpgradeHeaders, canvasRelayWebSocketUrl } from "./relay-url.js";

@@ -1,0 +1,93 @@
+// The canvases that one agent's socket has joined, and the frames that tell them apart.
+
+import { z } from "zod";
+import {
+  type CanvasRefusalFrame,
+  type CanvasRelayBinaryFrame,
+  decodeCanvasRelayBinary,
+  encodeCanvasRelayBinary,
+} from "../../protocol/canvas-frames.js";
+import { isPassingStatus, messageOf, Refusal } from "../../protocol/errors.js";
+import type { Limits } from "../../protocol/limits.js";
+import type { Lease } from "../access/access.js";
+import { parseJson, validate } from "../http/json-input.js";
+import { canvasIdSchema } from "./canvas-id.js";
+import type { Link, LinkListener } from "./link.js";
+import type { Peer } from "./peer.js";
+import type { Room } from "./room.js";
+import type { Rooms } from "./rooms.js";
+
+const controlSchema = z.object({
+  type: z.enum(["join", "leave"]),
+  canvasId: canvasIdSchema,
+  reportRefusal: z.boolean().optional(),
+});
+
+function split(frame: Uint8Array): CanvasRelayBinaryFrame {
+  try {
+    return decodeCanvasRelayBinary(frame);
+  } catch (error) {
+    throw new Refusal("invalid_request", messageOf(error));
+  }
+}
+
+export class AgentSeats implements LinkListener {
+  private readonly seats = new Map<string, { room: Room; peer: Peer }>();
+  /** Once a refusal has been reported, frames for a canvas without a seat may simply have been under way. */
+  private hasReported = false;
+
+  constructor(
+    private readonly limits: Limits,
+    private readonly rooms: Rooms,
+    private readonly link: Link,
+    private readonly lease: Lease,
+  ) {}
+
+  onFrame(data: Buffer, isBinary: boolean): void {
+    if (isBinary) this.relay(split(data));
+    else this.control(data);
+  }
+
+  onEnd(): void {
+    for (const canvasId of [...this.seats.keys()]) this.leave(canvasId);
+  }
+
+  private relay({ canvasId, payload }: CanvasRelayBinaryFrame): void {
+    const seat = this.seats.get(canvasId);
+    if (seat) seat.room.receive(seat.peer, payload);
+    else if (!this.hasReported) throw new Refusal("forbidden", "join a canvas before sending to it");
+  }
+
+  private control(data: Buffer): void {
+    const { commandBytes, jsonDepth } = this.limits;
+    if (data.length > commandBytes) throw new Refusal("too_large", `a text frame may have ${commandBytes} bytes`);
+    const frame = validate(controlSchema, parseJson(data.toString(), jsonDepth, "a text frame"), "a text frame");
+    if (frame.type === "leave") this.leave(frame.canvasId);
+    else if (!this.seats.has(frame.canvasId)) this.join(frame.canvasId, frame.reportRefusal === true);
+  }
+
+  private join(canvasId: string, reportRefusal: boolean): void {
+    const { link, lease, limits } = this;
+    const peer: Peer = {
+      epoch: lease.epoch,
+      send: (message) => link.send(encodeCanvasRelayBinary(canvasId, message)),
+      holdUntil: (done) => link.holdUntil(done),
+      refuse: (refusal) => {
+        // An outage or the end of the lease concerns the whole socket.
+        if (!reportRefusal || isPassingStatus(refusal.status) || refusal.status === 401) return link.refuse(refusal);
+        this.seats.delete(canvasId);
+        this.hasReported = true;
+        link.send(JSON.stringify({ type: "refused", canvasId, error: refusal } satisfies CanvasRefusalFrame));
+      },
+    };
+    if (this.seats.size >= limits.canvasesPerSocket) {
+      peer.refuse(new Refusal("forbidden", `a socket may join ${limits.canvasesPerSocket} canvases; leave some`));
+    } else this.seats.set(canvasId, { room: this.rooms.join({ agentId: lease.agentId, canvasId }, peer), peer });
+  }
+
+  private leave(canvasId: string): void {
+    const seat = this.seats.get(canvasId);
+    this.seats.delete(canvasId);
+    seat?.room.leave(seat.peer);
+  }
+}

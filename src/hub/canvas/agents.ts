@@ -1,0 +1,70 @@
+// An agent's way to its canvases: a token for its current lease, and a signed upgrade.
+
+import { z } from "zod";
+import { CANVAS_RELAY_PATH } from "../../protocol/canvas-frames.js";
+import { Refusal } from "../../protocol/errors.js";
+import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import type { Access, Lease } from "../access/access.js";
+import { leaseEnd } from "../access/agent-rows.js";
+import type { CredentialKind } from "../access/credentials.js";
+import { signedRequestOf } from "../access/signatures.js";
+import type { Core } from "../core.js";
+import { type Route, route, type SocketRoute } from "../http/route.js";
+import type { AgentRow } from "../storage/tables.js";
+import { AgentSeats } from "./agent-seats.js";
+import { Link } from "./link.js";
+import type { Rooms } from "./rooms.js";
+
+/** How long a token opens sockets. An open one lives as long as its lease. */
+const TOKEN_MS = 60 * 60_000;
+
+const CANVAS_TOKEN: CredentialKind<Lease> = { name: "canvas token" };
+
+function liveLease(agent: AgentRow, epoch: number): Lease {
+  const end = leaseEnd(agent, epoch);
+  if (end) throw end;
+  return { agentId: agent.id, epoch };
+}
+
+export function tokenRoute(access: Access): Route {
+  return route({
+    method: "POST",
+    path: RUNTIME_PATHS.canvasToken,
+    summary: "Get a token for the canvas relay, tied to the current lease",
+    auth: access.signed,
+    body: z.object({
+      // An addition: with it, a process that has been fenced cannot borrow its successor's lease.
+      runtimeEpoch: z
+        .string()
+        .regex(/^\d{1,15}$/)
+        .optional(),
+    }),
+    answer: z.object({ token: z.string(), relay_url: z.string(), expires_at: z.number() }),
+    async handle({ caller, body, incoming }) {
+      const lease = liveLease(caller, Number(body.runtimeEpoch ?? caller.epoch));
+      const { token, expiresAt } = await access.credentials.issue(CANVAS_TOKEN, lease, { ttlMs: TOKEN_MS });
+      return { token, relay_url: incoming.socketOrigin, expires_at: Math.floor(expiresAt / 1000) };
+    },
+  });
+}
+
+export function agentSocket(core: Core, access: Access, rooms: Rooms): SocketRoute {
+  return {
+    path: CANVAS_RELAY_PATH,
+    summary: "An agent's canvases, after a signed upgrade",
+    maxBytes: "canvasFrameBytes",
+    async accept(incoming) {
+      const { token, agentId } = incoming.query;
+      const agent = await access.signer(await signedRequestOf(incoming, new Uint8Array()));
+      const claims = token === undefined ? undefined : (await access.credentials.find(token, CANVAS_TOKEN)).claims;
+      if ([agentId, claims?.agentId].some((id) => id !== undefined && id !== agent.id)) {
+        throw new Refusal("forbidden", "the agentId or the token belongs to another agent than the key");
+      }
+      const lease = liveLease(agent, claims?.epoch ?? agent.epoch);
+      return (connection) => {
+        const link = new Link(core, connection);
+        link.open(access, lease, () => new AgentSeats(core.limits, rooms, link, lease));
+      };
+    },
+  };
+}

@@ -1,0 +1,134 @@
+// A canvas in the store, and this node's copy of it. Between calls the copy holds nothing that is not stored.
+
+import * as Y from "yjs";
+import { messageOf, Refusal } from "../../protocol/errors.js";
+import { conversationById, noSuchConversation } from "../access/person.js";
+import type { Core } from "../core.js";
+import { mustChange, type Query } from "../storage/query.js";
+import { commitOr, readOne, type Session } from "../storage/store.js";
+import {
+  advanceCanvas,
+  type CanvasKey,
+  canvasHead,
+  conversationOf,
+  countCanvases,
+  insertCanvas,
+  insertUpdate,
+  removeUpdatesBefore,
+  updatesAfter,
+} from "./queries.js";
+import { type Applied, applyTogether } from "./updates.js";
+
+/** What an update's row counts for besides its bytes, so that many tiny rows are compacted too. */
+const ROW_BYTES = 64;
+/** The log is compacted when it has doubled and grown by this, which keeps the bytes written linear in the edits. */
+const SLACK_BYTES = 64 * 1024;
+
+interface Draft extends Applied {
+  /** The whole document, if it is to replace the rows so far. */
+  snapshot?: Uint8Array;
+}
+
+/** Calls must not overlap. After one has thrown, the copy cannot be trusted. */
+export class StoredCanvas {
+  doc = new Y.Doc();
+  /** The sequence of the newest row in the copy. */
+  version = 0;
+  private size = 0;
+  private compactedSize = 0;
+
+  /** `onNews` hears what other nodes have stored. */
+  constructor(
+    private readonly core: Core,
+    private readonly key: CanvasKey,
+    private readonly onNews: (change: Uint8Array) => void,
+  ) {}
+
+  /** Reads what the copy lacks. Throws if the canvas is that of a conversation which its agent does not have. */
+  async refresh(session: Session = this.core.store): Promise<void> {
+    const id = conversationOf(this.key.canvasId);
+    if (id && (await readOne(session, conversationById({ id })))?.agentId !== this.key.agentId) {
+      throw noSuchConversation(id);
+    }
+    const change = await this.read(session);
+    if (change) this.onNews(change);
+  }
+
+  /** Stores updates as one row. If they cannot be taken, nothing has changed and it answers why. */
+  append(updates: Uint8Array[]): Promise<Applied | Refusal> {
+    const { agentId, canvasId } = this.key;
+    return this.core.store.exclusive(`canvas ${agentId} ${canvasId}`, async (session) => {
+      await this.refresh(session);
+      const draft = this.draft(updates);
+      if (draft instanceof Refusal) return this.undo(session, draft);
+      if (!draft.change) return draft;
+      const noRoom = this.version === 0 && (await this.checkCount(session));
+      if (noRoom) return this.undo(session, noRoom);
+      await this.commit(session, draft.snapshot ?? draft.change, draft.snapshot !== undefined);
+      return draft;
+    });
+  }
+
+  private async read(session: Session): Promise<Uint8Array | undefined> {
+    const head = await readOne(session, canvasHead(this.key));
+    this.size = head?.size ?? 0;
+    if (!head || head.version <= this.version) return undefined;
+    // Rows that were compacted away in the meantime are all in the snapshot that replaced them.
+    const rows = await session.read(updatesAfter({ ...this.key, version: this.version }));
+    const [first] = rows;
+    if (first && (this.version === 0 || first.sequence > this.version + 1)) this.compactedSize = first.bytes.length;
+    this.version = rows.at(-1)?.sequence ?? this.version;
+    return applyTogether(
+      this.doc,
+      rows.map(({ bytes }) => bytes),
+    ).change;
+  }
+
+  private draft(updates: Uint8Array[]): Draft | Refusal {
+    const { canvasBytes } = this.core.limits;
+    try {
+      const applied = applyTogether(this.doc, updates);
+      const size = this.size + ROW_BYTES + (applied.change?.length ?? 0);
+      if (!applied.change || size <= Math.min(canvasBytes, 2 * this.compactedSize + SLACK_BYTES)) return applied;
+      const snapshot = Y.encodeStateAsUpdate(this.doc);
+      // A canvas that is over the limit, because the limit was lowered, can still shrink.
+      if (snapshot.length <= Math.max(canvasBytes, this.size)) return { ...applied, snapshot };
+      return new Refusal("too_large", `a canvas holds at most ${canvasBytes} bytes; remove something from it`);
+    } catch (error) {
+      return new Refusal("invalid_request", `the update does not fit the canvas: ${messageOf(error)}`);
+    }
+  }
+
+  private async checkCount(session: Session): Promise<Refusal | undefined> {
+    const { canvasesPerAgent } = this.core.limits;
+    const held = await readOne(session, countCanvases({ agentId: this.key.agentId }));
+    if (Number(held?.count) < canvasesPerAgent) return undefined;
+    return new Refusal("forbidden", `an agent may have ${canvasesPerAgent} canvases; delete old conversations`);
+  }
+
+  /** Yjs cannot roll back, so the copy is read anew. No other node can have written since the last read. */
+  private async undo(session: Session, refusal: Refusal): Promise<Refusal> {
+    this.doc = new Y.Doc();
+    this.version = 0;
+    await this.read(session);
+    return refusal;
+  }
+
+  private async commit(session: Session, bytes: Uint8Array, isSnapshot: boolean): Promise<void> {
+    const { agentId, canvasId } = this.key;
+    const version = this.version + 1;
+    const size = bytes.length + (isSnapshot ? 0 : this.size + ROW_BYTES);
+    const conversationId = conversationOf(canvasId) ?? null;
+    const writes: Query[] = [
+      this.version === 0
+        ? insertCanvas({ agentId, id: canvasId, conversationId, version, size, createdAt: this.core.store.now() })
+        : mustChange(advanceCanvas({ ...this.key, from: this.version, version, size })),
+      insertUpdate({ ...this.key, sequence: version, bytes }),
+    ];
+    if (isSnapshot) writes.push(removeUpdatesBefore({ ...this.key, version }));
+    // Its conversation has just been deleted, or the lock was lost. Peers find out which when they come back.
+    await commitOr(session, writes, () => new Refusal("busy", "the canvas changed meanwhile; connect again"));
+    this.version = version;
+    if (isSnapshot) this.compactedSize = size;
+  }
+}

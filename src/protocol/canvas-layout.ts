@@ -1,0 +1,25 @@
+// The canvas names that agents and apps share. None of them loads Yjs.
+
+export {
+  addShape,
+  changeArrow,
+  changeShape,
+  connectShapes,
+  type NewArrow,
+  type NewShape,
+  removeFromCanvas,
+  type ShapeChanges,
+} from "./canvas-edits.js";
+export {
+  type CanvasArrow,
+  type CanvasContent,
+  type CanvasShape,
+  canvasMaps,
+  readCanvas,
+  readShape,
+  SHAPE_COLORS,
+  SHAPE_KINDS,
+  type ShapeColor,
+  type ShapeFrame,
+  type ShapeKind,
+} from "./canvas-shapes.js";

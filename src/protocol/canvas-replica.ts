@@ -1,0 +1,128 @@
+// One peer's copy of a canvas, kept in step with the hub over whatever socket it is given. Agents and apps share it.
+
+import { Awareness, applyAwarenessUpdate, encodeAwarenessUpdate, removeAwarenessStates } from "y-protocols/awareness";
+import * as Y from "yjs";
+import { type CanvasMessageType, decodeCanvasMessage, encodeCanvasMessage } from "./canvas-messages.js";
+
+interface Waiter {
+  edits: number;
+  resolve(): void;
+  reject(error: Error): void;
+}
+
+/**
+ * The hub answers a sync step 1 only when it has stored all that came before it, so each answer confirms the edits
+ * made before its question.
+ */
+export class CanvasReplica {
+  readonly doc = new Y.Doc();
+  readonly awareness = new Awareness(this.doc);
+  #send: ((payload: Uint8Array) => void) | undefined;
+  /** Whether the hub has said what it holds. Until then an edit might depend on one that the hub lacks. */
+  #greeted = false;
+  #edits = 0;
+  /** How many edits the hub has confirmed; -1 until the document has first arrived. */
+  #stored = -1;
+  /** The count of edits at each question that is still unanswered. */
+  #questions: number[] = [];
+  #waiters: Waiter[] = [];
+  #failure: Error | undefined;
+
+  constructor() {
+    this.doc.on("update", (update: Uint8Array, origin: unknown) => {
+      if (origin === this) return;
+      this.#edits++;
+      this.#say("update", update);
+    });
+    this.awareness.on("update", (changes: Record<string, number[]>) => {
+      if (Object.values(changes).some((clients) => clients.includes(this.awareness.clientID))) this.#announce();
+    });
+  }
+
+  /** A socket has opened. The hub speaks first. */
+  connect(send: (payload: Uint8Array) => void): void {
+    this.disconnect();
+    if (!this.#failure) this.#send = send;
+  }
+
+  /** The socket has gone. Edits go on, and are uploaded after the next `connect`. */
+  disconnect(): void {
+    this.#send = undefined;
+    this.#greeted = false;
+    this.#questions = [];
+    const others = [...this.awareness.meta.keys()].filter((client) => client !== this.awareness.clientID);
+    removeAwarenessStates(this.awareness, others, this);
+    // With their clocks remembered, the same states would count as stale when they arrive again.
+    for (const client of others) this.awareness.meta.delete(client);
+  }
+
+  /** Takes one message from the hub, and answers whether it has brought the document up to date. */
+  receive(payload: Uint8Array): boolean {
+    const message = decodeCanvasMessage(payload);
+    if (!this.#send || message.type === "query-awareness") return false;
+    if (message.type === "awareness") applyAwarenessUpdate(this.awareness, message.bytes, this);
+    else if (message.type === "step1") this.#upload(message.bytes);
+    else if (this.#greeted) {
+      try {
+        Y.applyUpdate(this.doc, message.bytes, this);
+      } finally {
+        // A caller's observer may throw; the answer counts all the same.
+        if (message.type === "step2") this.#confirm();
+      }
+      return message.type === "step2";
+    }
+    return false;
+  }
+
+  /** Resolves when the document has arrived and every edit made so far is stored. It waits through outages. */
+  flush(): Promise<void> {
+    const edits = this.#edits;
+    if (this.#stored >= edits) return Promise.resolve();
+    if (this.#failure) return Promise.reject(this.#failure);
+    return new Promise((resolve, reject) => {
+      this.#waiters.push({ edits, resolve, reject });
+      if (this.#questions.length === 0) this.#ask();
+    });
+  }
+
+  /** Stops for good. What waits for `flush` is rejected with `error`. The document stays readable. */
+  end(error: Error): void {
+    this.#failure ??= error;
+    this.disconnect();
+    this.awareness.destroy();
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
+  }
+
+  #upload(stateVector: Uint8Array): void {
+    const isGreeting = !this.#greeted;
+    this.#greeted = true;
+    this.#say("step2", Y.encodeStateAsUpdate(this.doc, stateVector));
+    if (!isGreeting) return;
+    this.#ask();
+    // Setting it again advances its clock, so that peers who saw it leave take it as new.
+    this.awareness.setLocalState(this.awareness.getLocalState());
+  }
+
+  #ask(): void {
+    if (!this.#greeted) return;
+    this.#questions.push(this.#edits);
+    this.#say("step1", Y.encodeStateVector(this.doc));
+  }
+
+  #confirm(): void {
+    this.#stored = this.#questions.shift() ?? this.#stored;
+    for (const waiter of this.#waiters.splice(0)) {
+      if (waiter.edits <= this.#stored) waiter.resolve();
+      else this.#waiters.push(waiter);
+    }
+    if (this.#waiters.length > 0 && this.#questions.length === 0) this.#ask();
+  }
+
+  #announce(): void {
+    this.#say("awareness", encodeAwarenessUpdate(this.awareness, [this.awareness.clientID]));
+  }
+
+  #say(type: CanvasMessageType, bytes: Uint8Array): void {
+    if (this.#greeted) this.#send?.(encodeCanvasMessage(type, bytes));
+  }
+}

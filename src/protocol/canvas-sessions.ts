@@ -1,0 +1,25 @@
+// How a relay socket starts and ends.
+
+import { isPassingStatus, type Refusal } from "./errors.js";
+
+/** Codes after which a peer should connect again. */
+export const CANVAS_CLOSE = { tryAgain: 1013, tokenExpired: 4001, tooSlow: 4008 } as const;
+
+/** 4000 plus the HTTP status for a lasting refusal, which y-websocket takes as final. */
+export function canvasCloseCode({ status }: Refusal): number {
+  return isPassingStatus(status) ? CANVAS_CLOSE.tryAgain : 4000 + status;
+}
+
+const MESSAGE_TOO_BIG = 1009;
+
+/** Whether connecting again with the same credential and the same document would end the same way. */
+export const isFinalCanvasClose = (code: number): boolean => code === MESSAGE_TOO_BIG || (code >= 4400 && code < 4500);
+
+/** What a stock y-websocket client needs: `new WebsocketProvider(url, room, doc, { params: { token } })`. */
+export interface CanvasSession {
+  url: string;
+  room: string;
+  token: string;
+  /** No later than the bearer that asked for the session. */
+  expiresAt: string;
+}
