@@ -176,8 +176,7 @@ export class Api {
 
   #notAHub(status: number): HubError {
     const problem = `${this.hubUrl} answered HTTP ${status}, but not as a hub does; check the URL and that the hub is running`;
-    // A success that is not ours, such as a Wi-Fi portal's page, settles nothing.
-    return new HubError(problem, { code: "bad_answer", status: status < 300 ? undefined : status });
+    return new HubError(problem, { code: "bad_answer", status });
   }
 }
 

@@ -24,8 +24,10 @@ export class HubError extends Error {
 }
 
 /** Whether the hub has said no in a way that trying again will not change. */
-export function isFinalRefusal(error: unknown): error is HubError {
-  return error instanceof HubError && error.status !== undefined && !isPassingStatus(error.status);
+export function isFinalRefusal(error: unknown): error is HubError & { status: number } {
+  // Whatever answers in a hub's place, such as a tunnel that is down, settles nothing.
+  if (!(error instanceof HubError) || error.code === "bad_answer") return false;
+  return error.status !== undefined && !isPassingStatus(error.status);
 }
 
 /** Anything that was thrown, as an `Error`. */

@@ -1,0 +1,65 @@
+// Puts a message's text, parts and approvals into the order in which they happened.
+
+import type { Approval, MessageDraft } from "../protocol/message.js";
+
+type Piece =
+  | { type: "text"; text: string }
+  | { type: "part"; index: number; part: unknown }
+  | { type: "approval"; approval: Approval };
+
+/** A stretch of a message's body, one of its parts, or one of its approvals. `key` stays the same while it streams. */
+export type Block = Piece & { key: string };
+
+type Layout = Pick<MessageDraft, "parts" | "partOffsets" | "approvals">;
+
+/** The blocks up to a message's last part or approval. An append changes none of them, and keeps `partOffsets`. */
+const settledBlocks = new WeakMap<number[], Layout & { blocks: Block[]; length: number }>();
+
+/** A message as blocks, in order. While only its text grows, all but the last are the same objects as before. */
+export function messageBlocks(message: Layout & Pick<MessageDraft, "body">): Block[] {
+  const { body, parts, partOffsets, approvals } = message;
+  let settled = settledBlocks.get(partOffsets);
+  if (settled?.parts !== parts || settled.approvals !== approvals) {
+    const { pieces, rest } = interleave(message, body, { byte: 0, part: 0, approval: 0 });
+    const blocks = pieces.map((piece, index) => ({ ...piece, key: keyOf(piece, pieces[index - 1]) }));
+    settled = { parts, partOffsets, approvals, blocks, length: body.length - rest.length };
+    settledBlocks.set(partOffsets, settled);
+  }
+  const last: Piece = { type: "text", text: body.slice(settled.length) };
+  return last.text ? [...settled.blocks, { ...last, key: keyOf(last, settled.blocks.at(-1)) }] : [...settled.blocks];
+}
+
+/** Cuts `text`, the body from `from.byte` on, at each part and approval from those named in `from` on. */
+export function interleave(
+  { parts, partOffsets, approvals }: Layout,
+  text: string,
+  from: { byte: number; part: number; approval: number },
+): { pieces: Piece[]; rest: string } {
+  const marks: { byte: number; rank: number; piece: Piece }[] = [];
+  for (let index = from.part; index < parts.length; index++) {
+    marks.push({ byte: partOffsets[index] ?? 0, rank: index, piece: { type: "part", index, part: parts[index] } });
+  }
+  for (const approval of approvals.slice(from.approval)) {
+    marks.push({ byte: approval.bodyOffset, rank: approval.partCount - 0.5, piece: { type: "approval", approval } });
+  }
+  const pieces: Piece[] = [];
+  let byte = from.byte;
+  let end = 0;
+  for (const mark of marks.sort((a, b) => a.byte - b.byte || a.rank - b.rank)) {
+    const start = end;
+    // Whole characters only: after a rewrite of the body, an offset may lie inside one.
+    while (byte < mark.byte && end < text.length) {
+      const point = text.codePointAt(end) ?? 0;
+      byte += point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+      end += point < 0x10000 ? 1 : 2;
+    }
+    if (end > start) pieces.push({ type: "text", text: text.slice(start, end) });
+    pieces.push(mark.piece);
+  }
+  return { pieces, rest: text.slice(end) };
+}
+
+function keyOf(piece: Piece, before?: Piece): string {
+  if (piece.type === "text") return before ? `text-after-${keyOf(before)}` : "text";
+  return piece.type === "part" ? `part-${piece.index}` : `approval-${piece.approval.id}`;
+}

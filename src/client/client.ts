@@ -1,0 +1,116 @@
+import type { Agent, Conversation, SentPrompt } from "../protocol/app-api.js";
+import type { RealtimeEvent } from "../protocol/events.js";
+import { Api, type ApiOptions } from "./api.js";
+import type { Canvas, OpenCanvasOptions } from "./canvas/index.js";
+import { type ConversationView, LiveConversation } from "./live/conversation-view.js";
+import {
+  type AgentListSnapshot,
+  type ConversationListView,
+  LiveAgentList,
+  LiveConversationList,
+} from "./live/lists.js";
+import type { View } from "./live/live-view.js";
+import { Realtime } from "./live/realtime.js";
+import type { ReplyUpdate } from "./live/reply-reader.js";
+import { type RequestSignal, Routes, type SendOptions } from "./routes.js";
+
+/** The options of `createClient`. */
+export type ClientOptions = ApiOptions;
+
+/** How much a view loads at a time. */
+export interface ViewOptions {
+  /** Default: the hub's own. */
+  pageSize?: number;
+}
+
+/** An app's way to a hub. It opens no connection until it is used. */
+export function createClient(options: ClientOptions): Client {
+  return new Client(new Api(options));
+}
+
+/** Requests and live views. The views share one socket, and show this client's own changes without waiting for it. */
+export class Client extends Routes {
+  readonly #realtime = new Realtime(this.api);
+
+  /** A view of one conversation's messages. It is live while it has a subscriber. */
+  watchConversation(conversationId: string, { pageSize }: ViewOptions = {}): ConversationView {
+    return new LiveConversation(this, this.#realtime, conversationId, pageSize);
+  }
+
+  /** A view of one agent's conversations. It is live while it has a subscriber. */
+  watchConversations(agentId: string, { pageSize }: ViewOptions = {}): ConversationListView {
+    return new LiveConversationList(this, this.#realtime, agentId, pageSize);
+  }
+
+  /** A view of the agents and of who is online. It is live while it has a subscriber. */
+  watchAgents(): View<AgentListSnapshot> {
+    return new LiveAgentList(this, this.#realtime);
+  }
+
+  /** Tells one reply from its start to its end, through lost connections and restarts. Leaving it is not Stop. */
+  followReply(conversationId: string, replyId: string, options?: RequestSignal): AsyncGenerator<ReplyUpdate, void> {
+    return this.watchConversation(conversationId, { pageSize: 1 }).followReply(replyId, options);
+  }
+
+  /** Joins a canvas. A conversation's canvas has the conversation's id. Its code is loaded at the first call. */
+  async openCanvas(options: OpenCanvasOptions): Promise<Canvas> {
+    const { openCanvas } = await import("./canvas/open-canvas.js");
+    return openCanvas(this.api, options);
+  }
+
+  /** Tries the socket again now, and checks every view. A browser does so by itself when its page or network is back. */
+  reconnect(): void {
+    this.#realtime.reconnect();
+  }
+
+  /** Ends every view. A client whose views have no subscribers holds nothing open, and need not be closed. */
+  close(): void {
+    this.#realtime.close();
+  }
+
+  override async send(conversationId: string, text: string, options?: SendOptions): Promise<SentPrompt> {
+    const sent = await super.send(conversationId, text, options);
+    for (const view of this.#realtime.listenersOf(conversationId)) view.expect?.(sent.replyId ?? sent.requestId);
+    return sent;
+  }
+
+  override async addAgent(agent: { name: string; publicKey?: string }): Promise<Agent & { enrollToken?: string }> {
+    const added = await super.addAgent(agent);
+    // An agent has no version by which a list could tell that this answer is older than an event.
+    for (const list of this.#realtime.listenersOf()) list.check();
+    return added;
+  }
+
+  override async revokeAgent(agentId: string): Promise<void> {
+    await super.revokeAgent(agentId);
+    this.#tell({ type: "agent.revoked", data: { agentId } });
+  }
+
+  override async createConversation(agentId: string, options?: { title?: string }): Promise<Conversation> {
+    return this.#show(await super.createConversation(agentId, options));
+  }
+
+  override async renameConversation(conversationId: string, title: string): Promise<Conversation> {
+    return this.#show(await super.renameConversation(conversationId, title));
+  }
+
+  override async clearConversation(conversationId: string): Promise<Conversation> {
+    return this.#show(await super.clearConversation(conversationId));
+  }
+
+  override async deleteConversation(conversationId: string): Promise<void> {
+    await super.deleteConversation(conversationId);
+    // Views go by the conversation's id alone.
+    this.#tell({ type: "conversation.deleted", data: { conversationId, agentId: "" } }, conversationId);
+  }
+
+  #show(conversation: Conversation): Conversation {
+    this.#tell({ type: "conversation.updated", data: { conversation } }, conversation.id);
+    return conversation;
+  }
+
+  #tell(event: RealtimeEvent, conversationId?: string): void {
+    for (const list of this.#realtime.listenersOf()) list.hear(event);
+    if (conversationId) for (const view of this.#realtime.listenersOf(conversationId)) view.hear(event);
+  }
+}

@@ -1,0 +1,39 @@
+// `waggle-harness/client`: the app's side, for browsers and Node.
+
+export {
+  type Agent,
+  type Conversation,
+  type ConversationHead,
+  type ConversationPage,
+  type Identity,
+  type IssuedToken,
+  type MessagePage,
+  SCOPES,
+  type Scope,
+  type SentPrompt,
+  type Share,
+} from "../protocol/app-api.js";
+export { type ErrorCode, messageOf } from "../protocol/errors.js";
+export type { RealtimeEvent } from "../protocol/events.js";
+export { LIMITS } from "../protocol/limits.js";
+export type {
+  Approval,
+  ApprovalOption,
+  Attachment,
+  FinalState,
+  Message,
+  MessageState,
+  PromptContent,
+} from "../protocol/message.js";
+export type { HubAddress } from "./api.js";
+export { type Block, messageBlocks } from "./blocks.js";
+export * from "./canvas/index.js";
+export { type Client, type ClientOptions, createClient, type ViewOptions } from "./client.js";
+export { HubError } from "./hub-error.js";
+export type { ConversationSnapshot, ConversationView } from "./live/conversation-view.js";
+export type { AgentListSnapshot, ConversationListSnapshot, ConversationListView } from "./live/lists.js";
+export type { View, ViewState } from "./live/live-view.js";
+export type { ConnectionState } from "./live/realtime.js";
+export type { ReplyUpdate } from "./live/reply-reader.js";
+export type { PageOptions, RequestSignal, SendOptions, TokenRequest } from "./routes.js";
+export { mintOwnerToken, type OwnerSession, signIn, signOut } from "./sign-in.js";

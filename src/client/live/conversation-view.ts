@@ -1,0 +1,166 @@
+import type { Conversation } from "../../protocol/app-api.js";
+import type { RealtimeEvent } from "../../protocol/events.js";
+import type { Message } from "../../protocol/message.js";
+import { HubError, isFinalRefusal } from "../hub-error.js";
+import type { RequestSignal, Routes } from "../routes.js";
+import { catchUp } from "./catch-up.js";
+import type { LiveMessage } from "./live-message.js";
+import { type Effect, LiveView, type View, type ViewState } from "./live-view.js";
+import { QuietWatch } from "./quiet-watch.js";
+import type { Realtime } from "./realtime.js";
+import { ReplyReader, type ReplyUpdate } from "./reply-reader.js";
+import { Transcript } from "./transcript.js";
+
+/** How long the events of a message that this client has sent may take before it is fetched. */
+const SENT_GRACE_MS = 250;
+
+/** The newest part of a conversation. A message that has not changed is the same object as in the last snapshot. */
+export interface ConversationSnapshot extends ViewState {
+  conversation?: Conversation;
+  /** Oldest first. */
+  messages: readonly Message[];
+  hasOlder: boolean;
+}
+
+/** One conversation, live. */
+export interface ConversationView extends View<ConversationSnapshot> {
+  /** Adds the page of messages before the first one. */
+  loadOlder(): Promise<void>;
+  /** Tells one reply from its start to its end, and keeps the view live meanwhile. */
+  followReply(replyId: string, options?: RequestSignal): AsyncGenerator<ReplyUpdate, void>;
+}
+
+type ConversationData = Omit<ConversationSnapshot, keyof ViewState>;
+
+export class LiveConversation extends LiveView<ConversationData> implements ConversationView {
+  readonly #source: { routes: Routes; conversationId: string; pageSize?: number };
+  readonly #transcript = new Transcript();
+  #life?: AbortSignal;
+  #quiet?: QuietWatch;
+  #deleted?: HubError;
+
+  constructor(routes: Routes, realtime: Realtime, conversationId: string, pageSize?: number) {
+    super(realtime, conversationId);
+    this.#source = { routes, conversationId, pageSize };
+  }
+
+  readonly loadOlder = (): Promise<void> => {
+    const cursor = this.#transcript.olderCursor;
+    return this.fetch(async (signal) => {
+      // Calls that overlap, as those of a scroll handler do, ask for the same page.
+      if (cursor === this.#transcript.olderCursor) await this.#fetchOlder(signal);
+    });
+  };
+
+  async *followReply(replyId: string, { signal }: RequestSignal = {}): AsyncGenerator<ReplyUpdate, void> {
+    let wake = (): void => {};
+    const onChange = (): void => wake();
+    const nextChange = (): Promise<void> =>
+      new Promise((resolve) => {
+        wake = resolve;
+      });
+    const unsubscribe = this.subscribe(onChange);
+    signal?.addEventListener("abort", onChange);
+    let reader: ReplyReader | undefined;
+    const search = { done: false, timer: setTimeout(() => this.#search(replyId, search), SENT_GRACE_MS) };
+    try {
+      for (;;) {
+        const changed = nextChange();
+        signal?.throwIfAborted();
+        const message = this.#transcript.get(replyId);
+        reader ??= message && new ReplyReader(message);
+        for (const update of reader?.read() ?? []) {
+          yield update;
+          if (update.type === "end") return;
+        }
+        if (this.closed) throw new Error("the client was closed before the reply had ended");
+        if (isFinalRefusal(this.error)) throw this.error;
+        if (reader ? reader.message !== message : search.done && !this.#transcript.get(replyId)) {
+          throw new HubError(`reply ${replyId} is not in the conversation; it may have been cleared`, NOT_FOUND);
+        }
+        await changed;
+      }
+    } finally {
+      search.done = true;
+      clearTimeout(search.timer);
+      reader?.close();
+      signal?.removeEventListener("abort", onChange);
+      unsubscribe();
+    }
+  }
+
+  protected override started(life: AbortSignal): void {
+    this.#life = life;
+    this.#quiet = new QuietWatch({
+      life,
+      isAwaiting: () => this.#transcript.streaming.size > 0 || this.#transcript.messages().at(-1)?.role === "user",
+      check: () => isFinalRefusal(this.error) || this.check(),
+    });
+  }
+
+  protected override expect(messageId: string): void {
+    const isMissing = (): boolean => !this.#transcript.get(messageId);
+    if (isMissing()) setTimeout(() => isMissing() && this.check(), SENT_GRACE_MS);
+  }
+
+  protected async refresh(signal: AbortSignal): Promise<void> {
+    const transcript = this.#transcript;
+    const before = transcript.messages();
+    try {
+      if (this.#deleted) throw this.#deleted;
+      await catchUp(transcript, { ...this.#source, signal });
+    } catch (error) {
+      if (error instanceof HubError && error.code === "not_found") transcript.empty();
+      throw error;
+    }
+    if (transcript.messages() !== before && !signal.aborted) this.#quiet?.heard();
+  }
+
+  protected apply(event: RealtimeEvent): Effect {
+    const transcript = this.#transcript;
+    if (event.type === "conversation.deleted") {
+      this.#deleted = new HubError("the conversation has been deleted", NOT_FOUND);
+      transcript.empty();
+      this.fail(this.#deleted);
+      return "changed";
+    }
+    if (this.#deleted) return "none";
+    const effect = transcript.apply(event);
+    if (effect !== "changed") return effect;
+    if (!this.#life?.aborted) this.#quiet?.heard();
+    // After a clear, only the store knows what has been sent since.
+    if (transcript.latestOffset === undefined) this.check();
+    return effect;
+  }
+
+  protected data(): ConversationData {
+    const transcript = this.#transcript;
+    const { conversation, olderCursor } = transcript;
+    return { conversation, messages: transcript.messages(), hasOlder: olderCursor !== undefined };
+  }
+
+  async #fetchOlder(signal: AbortSignal): Promise<void> {
+    const { routes, conversationId, pageSize: limit } = this.#source;
+    const transcript = this.#transcript;
+    const cursor = transcript.olderCursor;
+    if (cursor === undefined) return;
+    transcript.addOlder(await routes.listMessages(conversationId, { cursor, limit, signal }));
+    if (transcript.latestOffset === undefined) this.check();
+  }
+
+  /** Looks for a message that no event and no first page has brought. */
+  #search(id: string, search: { done: boolean; timer: ReturnType<typeof setTimeout> }): void {
+    const find = (): LiveMessage | undefined => this.#transcript.get(id);
+    if (search.done || find()) return;
+    this.fetch(async (signal) => {
+      if (!find()) await this.refresh(signal);
+      while (!find() && this.#transcript.olderCursor !== undefined) await this.#fetchOlder(signal);
+      search.done = true;
+    }).catch(() => {
+      this.check();
+      if (!search.done) search.timer = setTimeout(() => this.#search(id, search), SENT_GRACE_MS);
+    });
+  }
+}
+
+const NOT_FOUND = { code: "not_found", status: 404 };

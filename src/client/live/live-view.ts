@@ -1,0 +1,193 @@
+// What every live view shares: subscribers, snapshots, and the order of fetches and events.
+
+import { backoffMs } from "../../protocol/backoff.js";
+import type { RealtimeEvent } from "../../protocol/events.js";
+import { pause } from "../deadline.js";
+import { asError, HubError, isFinalRefusal } from "../hub-error.js";
+import type { ConnectionState, Listener, Realtime } from "./realtime.js";
+
+const MAX_REPAIR_DELAY_MS = 10_000;
+
+/** What every snapshot says about itself. */
+export interface ViewState {
+  /** `error`: the hub refuses, or nothing could be loaded yet. `deleted`: the hub has no such thing for this caller. */
+  status: "loading" | "ready" | "error" | "deleted";
+  /** The cause of `error` and `deleted`. */
+  error?: Error;
+  connection: ConnectionState;
+}
+
+/** Data that keeps itself equal to the hub's store while it has a subscriber. It fits `useSyncExternalStore`. */
+export interface View<Snapshot> {
+  /** Calls `onChange` after each change, and answers how to stop. */
+  subscribe(onChange: () => void): () => void;
+  /** The same immutable object until something changes. */
+  getSnapshot(): Snapshot;
+}
+
+/** What an event has done: `gap` means that it does not fit, because an earlier one is missing. */
+export type Effect = "changed" | "none" | "gap";
+
+/** Realtime is a hint and the store is the truth: a view applies the events that fit, and fetches when in doubt. */
+export abstract class LiveView<Data> implements View<Data & ViewState> {
+  readonly #realtime: Realtime;
+  readonly #conversationId?: string;
+  readonly #subscribers = new Set<{ onChange: () => void }>();
+  #snapshot?: Data & ViewState;
+  #loaded = false;
+  #error?: Error;
+  /** Lasts from the first subscriber to the last. */
+  #life?: AbortController;
+  #lastFetch: Promise<unknown> = Promise.resolve();
+  /** The events since the running fetch began. Its answer may be older than they are. */
+  #heard?: RealtimeEvent[];
+  #inDoubt = false;
+  #repairing = false;
+  #backoff?: AbortController;
+
+  constructor(realtime: Realtime, conversationId?: string) {
+    this.#realtime = realtime;
+    this.#conversationId = conversationId;
+  }
+
+  /** Brings the data up to date from the store. */
+  protected abstract refresh(signal: AbortSignal): Promise<void>;
+  /** Must be harmless for an event that has been applied before. */
+  protected abstract apply(event: RealtimeEvent): Effect;
+  protected abstract data(): Data;
+  /** Runs at the first subscriber. `life` aborts when the last has gone. */
+  protected started?(life: AbortSignal): void;
+  protected expect?(messageId: string): void;
+
+  readonly subscribe = (onChange: () => void): (() => void) => {
+    const subscriber = { onChange };
+    if (!this.#life) this.#start();
+    this.#subscribers.add(subscriber);
+    return () => {
+      if (this.#subscribers.delete(subscriber) && this.#subscribers.size === 0) this.#stop();
+    };
+  };
+
+  readonly getSnapshot = (): Data & ViewState => {
+    this.#snapshot ??= { ...this.data(), status: this.#status(), error: this.#error, connection: this.#realtime.state };
+    return this.#snapshot;
+  };
+
+  /** Why the view does not follow the hub just now. */
+  protected get error(): Error | undefined {
+    return this.#error;
+  }
+
+  protected get closed(): boolean {
+    return this.#realtime.closed;
+  }
+
+  /** Compares with the store, now or as soon as the running fetch has ended. */
+  protected check(): void {
+    this.#inDoubt = true;
+    this.#backoff?.abort();
+    if (!this.#repairing) void this.#repair();
+  }
+
+  /** Runs `load` after every earlier fetch, then goes through the events that came meanwhile once more. */
+  protected fetch(load: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    const fetching = this.#lastFetch.then(async () => {
+      if (!this.#life) return;
+      const heard: RealtimeEvent[] = [];
+      this.#heard = heard;
+      try {
+        await load(this.#life.signal);
+        this.#loaded = true;
+        this.#error = undefined;
+      } finally {
+        this.#heard = undefined;
+        for (const event of heard) if (this.apply(event) === "gap") this.#inDoubt = true;
+        if (this.#inDoubt && !this.#repairing) void this.#repair();
+      }
+      this.changed();
+    });
+    this.#lastFetch = fetching.catch(() => {});
+    return fetching;
+  }
+
+  protected fail(error: Error): void {
+    this.#error = error;
+  }
+
+  protected changed(): void {
+    this.#snapshot = undefined;
+    for (const { onChange } of this.#subscribers) {
+      try {
+        onChange();
+      } catch (error) {
+        // It surfaces as the app's own error, and stops neither the view nor the other subscribers.
+        queueMicrotask(() => {
+          throw error;
+        });
+      }
+    }
+  }
+
+  #start(): void {
+    const life = new AbortController();
+    const listener: Listener = {
+      conversationId: this.#conversationId,
+      hear: (event) => this.#hear(event),
+      check: () => this.check(),
+      expect: (messageId) => this.expect?.(messageId),
+      connectionChanged: () => {
+        if (this.closed) this.#stop();
+        this.changed();
+      },
+    };
+    life.signal.addEventListener("abort", this.#realtime.listen(listener));
+    this.#life = life;
+    if (this.#snapshot?.connection !== this.#realtime.state) this.#snapshot = undefined;
+    this.started?.(life.signal);
+  }
+
+  #stop(): void {
+    this.#life?.abort();
+    this.#life = undefined;
+    this.#backoff?.abort();
+  }
+
+  #hear(event: RealtimeEvent): void {
+    this.#heard?.push(event);
+    const effect = this.apply(event);
+    if (effect === "changed") this.changed();
+    // A running fetch may close the gap, and a repair that waits to try again will.
+    else if (effect === "gap" && !this.#heard && !this.#backoff) this.check();
+  }
+
+  async #repair(): Promise<void> {
+    this.#repairing = true;
+    for (let failures = 0; this.#inDoubt; ) {
+      this.#inDoubt = false;
+      let life: AbortSignal | undefined;
+      try {
+        await this.fetch((signal) => {
+          life = signal;
+          return this.refresh(signal);
+        });
+        failures = 0;
+      } catch (error) {
+        if (life?.aborted) continue;
+        const isFinal = isFinalRefusal(error);
+        if (isFinal || !this.#loaded) this.fail(asError(error));
+        this.changed();
+        if (isFinal || !this.#life) continue;
+        this.#inDoubt = true;
+        this.#backoff = new AbortController();
+        await pause(backoffMs(++failures, MAX_REPAIR_DELAY_MS), this.#backoff.signal);
+        this.#backoff = undefined;
+      }
+    }
+    this.#repairing = false;
+  }
+
+  #status(): ViewState["status"] {
+    if (this.#error) return this.#error instanceof HubError && this.#error.code === "not_found" ? "deleted" : "error";
+    return this.#loaded ? "ready" : "loading";
+  }
+}

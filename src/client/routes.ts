@@ -1,0 +1,211 @@
+// One typed method for each route of the app API.
+
+import type {
+  Agent,
+  Conversation,
+  ConversationHead,
+  ConversationPage,
+  Identity,
+  IssuedToken,
+  MessagePage,
+  Scope,
+  SentPrompt,
+  Share,
+} from "../protocol/app-api.js";
+import type { Approval, Attachment, Message } from "../protocol/message.js";
+import { type Api, path } from "./api.js";
+
+/** Files and exports may take this many times as long as other requests. */
+const TRANSFER_PATIENCE = 10;
+
+/** Lets a caller give up on a request. */
+export interface RequestSignal {
+  signal?: AbortSignal;
+}
+
+/** Which page to read. */
+export interface PageOptions extends RequestSignal {
+  /** The `nextCursor` of the page before. */
+  cursor?: string;
+  limit?: number;
+}
+
+/** What a prompt carries besides its text. */
+export interface SendOptions extends RequestSignal {
+  /** Ids that `uploadAttachment` has given. */
+  attachmentIds?: string[];
+  /** Sending again with the same key stores nothing new. Default: a random key for each call. */
+  idempotencyKey?: string;
+}
+
+/** Whom a user token is for, and what it allows. */
+export interface TokenRequest {
+  userId: string;
+  agentIds: string[];
+  /** Default: `chat`. */
+  scopes?: Scope[];
+  ttlSeconds?: number;
+}
+
+/** The requests of a client. Each rejects with a `HubError` when the hub refuses it or cannot be reached. */
+export class Routes {
+  protected readonly api: Api;
+
+  constructor(api: Api) {
+    this.api = api;
+  }
+
+  /** The hub's origin. */
+  get hubUrl(): string {
+    return this.api.hubUrl;
+  }
+
+  /** Who the credential stands for, and what it allows. */
+  me(options?: RequestSignal): Promise<Identity> {
+    return this.api.request("GET", "/me", options);
+  }
+
+  /** The agents that the credential can reach. */
+  async listAgents(options?: RequestSignal): Promise<Agent[]> {
+    return (await this.api.request<{ agents: Agent[] }>("GET", "/agents", options)).agents;
+  }
+
+  /** Enrols an agent's base64 public key. Without one, it gives a token with which the agent enrols itself. */
+  addAgent(agent: { name: string; publicKey?: string }): Promise<Agent & { enrollToken?: string }> {
+    return this.api.request("POST", "/agents", { body: agent });
+  }
+
+  /** Shuts an agent out for good. Its conversations stay readable by id. */
+  async revokeAgent(agentId: string): Promise<void> {
+    await this.api.request("DELETE", path`/agents/${agentId}`);
+  }
+
+  /** Makes a short-lived token for one of your users. Needs the admin key. */
+  createToken(request: TokenRequest): Promise<IssuedToken> {
+    return this.api.request("POST", "/tokens", { body: request, repeatable: true });
+  }
+
+  /** Makes a link that signs one browser in to the console. Needs the admin key. */
+  createSignInLink(): Promise<{ url: string; expiresAt: string }> {
+    return this.api.request("POST", "/sign-in-links", { body: {}, repeatable: true });
+  }
+
+  /** Replaces the admin key, and answers the new one. This client goes on with it. */
+  async rotateAdminKey(): Promise<string> {
+    const { adminKey } = await this.api.request<{ adminKey: string }>("POST", "/admin/key", { body: {} });
+    this.api.useToken(adminKey);
+    return adminKey;
+  }
+
+  /** Starts a conversation. Without a title, it takes one from its first prompt. */
+  createConversation(agentId: string, { title }: { title?: string } = {}): Promise<Conversation> {
+    return this.api.request("POST", path`/agents/${agentId}/conversations`, { body: { title } });
+  }
+
+  /** A page of an agent's conversations, the most recently active first. */
+  listConversations(agentId: string, { signal, ...query }: PageOptions = {}): Promise<ConversationPage> {
+    return this.api.request("GET", path`/agents/${agentId}/conversations`, { query, signal });
+  }
+
+  /** One conversation, without its messages. */
+  getConversation(conversationId: string, options?: RequestSignal): Promise<Conversation> {
+    return this.api.request("GET", path`/conversations/${conversationId}`, options);
+  }
+
+  /** How far a conversation has come. */
+  getHead(conversationId: string, options?: RequestSignal): Promise<ConversationHead> {
+    return this.api.request("GET", path`/conversations/${conversationId}/head`, options);
+  }
+
+  /** Gives a conversation another title. */
+  renameConversation(conversationId: string, title: string): Promise<Conversation> {
+    return this.api.request("PATCH", path`/conversations/${conversationId}`, { body: { title }, repeatable: true });
+  }
+
+  /** Removes every message of a conversation from the store. */
+  clearConversation(conversationId: string): Promise<Conversation> {
+    return this.api.request("POST", path`/conversations/${conversationId}/clear`, { body: {} });
+  }
+
+  /** Removes a conversation, with its files, shares and canvas. */
+  async deleteConversation(conversationId: string): Promise<void> {
+    await this.api.request("DELETE", path`/conversations/${conversationId}`);
+  }
+
+  /** A whole conversation as a document. */
+  exportConversation(conversationId: string, format: "markdown" | "json" = "markdown"): Promise<Blob> {
+    return this.#download(path`/conversations/${conversationId}/export`, { query: { format } });
+  }
+
+  /** Stores a prompt. It is stored once, however often the request has to be repeated. */
+  send(conversationId: string, text: string, options: SendOptions = {}): Promise<SentPrompt> {
+    const { attachmentIds, idempotencyKey = randomKey(), signal } = options;
+    return this.api.request("POST", path`/conversations/${conversationId}/messages`, {
+      body: { text, attachmentIds },
+      headers: { "idempotency-key": idempotencyKey },
+      repeatable: true,
+      signal,
+    });
+  }
+
+  /** The newest messages before a cursor, oldest first. */
+  listMessages(conversationId: string, { signal, ...query }: PageOptions = {}): Promise<MessagePage> {
+    return this.api.request("GET", path`/conversations/${conversationId}/messages`, { query, signal });
+  }
+
+  /** One message, as it is stored now. */
+  getMessage(conversationId: string, messageId: string, options?: RequestSignal): Promise<Message> {
+    return this.api.request("GET", path`/conversations/${conversationId}/messages/${messageId}`, options);
+  }
+
+  /** Stops a reply, or withdraws its prompt if that still waits. */
+  async stop(conversationId: string, replyId: string): Promise<void> {
+    const route = path`/conversations/${conversationId}/messages/${replyId}/cancel`;
+    await this.api.request("POST", route, { body: {}, repeatable: true });
+  }
+
+  /** Answers an approval. Only the first answer counts: a later one rejects with `approval_closed`. */
+  answerApproval(conversationId: string, replyId: string, approvalId: string, optionId: string): Promise<Approval> {
+    const route = path`/conversations/${conversationId}/messages/${replyId}/approvals/${approvalId}`;
+    return this.api.request("POST", route, { body: { optionId } });
+  }
+
+  /** Stores a file with a conversation, for a prompt to name. Its media type is the blob's `type`. */
+  uploadAttachment(
+    conversationId: string,
+    file: Blob & { name?: string },
+    { name = file.name ?? "file", signal }: RequestSignal & { name?: string } = {},
+  ): Promise<Attachment> {
+    const request = { body: file, query: { name }, patience: TRANSFER_PATIENCE, signal };
+    return this.api.request("POST", path`/conversations/${conversationId}/attachments`, request);
+  }
+
+  /** The bytes of an attachment. */
+  downloadAttachment(conversationId: string, attachmentId: string, options: RequestSignal = {}): Promise<Blob> {
+    return this.#download(path`/conversations/${conversationId}/attachments/${attachmentId}`, options);
+  }
+
+  /** Makes a link that lets anyone who has it watch this conversation. Its token is given only this once. */
+  createShare(conversationId: string): Promise<Share & { token: string; url: string }> {
+    return this.api.request("POST", path`/conversations/${conversationId}/shares`, { body: {} });
+  }
+
+  /** The share links of a conversation that still work. */
+  async listShares(conversationId: string): Promise<Share[]> {
+    return (await this.api.request<{ shares: Share[] }>("GET", path`/conversations/${conversationId}/shares`)).shares;
+  }
+
+  /** Ends a share link, also for those who are watching. */
+  async revokeShare(conversationId: string, shareId: string): Promise<void> {
+    await this.api.request("DELETE", path`/conversations/${conversationId}/shares/${shareId}`);
+  }
+
+  #download(route: string, options: RequestSignal & { query?: Record<string, string> }): Promise<Blob> {
+    return this.api.exchange("GET", route, { ...options, patience: TRANSFER_PATIENCE }, (answer) => answer.blob());
+  }
+}
+
+/** Not `randomUUID`, which a page served over plain HTTP does not have. */
+function randomKey(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(36)).join("-");
+}
