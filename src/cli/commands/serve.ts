@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { addHubFlags, dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
+import { print } from "../output.js";
+import { shutdownSignal } from "../signals.js";
+
+/** `waggle serve` */
+export function addServeCommand(program: Command): void {
+  addHubFlags(program.command("serve"), "info")
+    .description("run a hub")
+    .addHelpText(
+      "after",
+      "\nWAGGLE_ADMIN_KEY sets the admin key. Without it, the first start makes one in the data folder.",
+    )
+    .action(async (flags: HubFlags) => {
+      const shutdown = shutdownSignal();
+      const hub = await startHubFrom(flags);
+      // Its output ends up in logs, so it prints no sign-in link.
+      print(`Waggle is listening at ${hub.url}, with its data in ${dataDirOf(flags)}`);
+      print('Run "waggle link" to sign in to the console.');
+      await shutdown;
+      await hub.close();
+    });
+}

@@ -1,0 +1,37 @@
+// How a command finds its hub, and an agent on it.
+
+import type { Agent, Client } from "../client/index.js";
+import { readLocalHub } from "../hub/local-hub.js";
+import { type DataFlag, dataDirOf } from "./hub-flags.js";
+
+/** For the help of every command that uses `hubClient`. */
+export const FINDING_THE_HUB =
+  "\nOn the hub's own machine this needs no settings. Elsewhere, set WAGGLE_URL and WAGGLE_TOKEN.";
+
+/** A client for the hub that `WAGGLE_URL` names, or else for the one that runs on the data folder. */
+export async function hubClient(flags: DataFlag = {}): Promise<Client> {
+  const { createClient } = await import("../client/index.js");
+  const { WAGGLE_URL, WAGGLE_TOKEN, WAGGLE_ADMIN_KEY } = process.env;
+  const dataDir = dataDirOf({ data: flags.data ?? process.env.WAGGLE_DATA });
+  const local = readLocalHub(dataDir);
+  const hubUrl = WAGGLE_URL?.trim() ?? local?.url;
+  if (!hubUrl) {
+    const advice = 'start one with "waggle demo" or "waggle serve", or set WAGGLE_URL and WAGGLE_TOKEN';
+    throw new Error(`no hub is running on ${dataDir}; ${advice}`);
+  }
+  // An admin key goes to no hub but its own.
+  const isLocal = hubUrl.replace(/\/$/, "") === local?.url;
+  const token = WAGGLE_TOKEN ?? (isLocal ? (WAGGLE_ADMIN_KEY ?? local.adminKey) : undefined);
+  if (!token) throw new Error(`set WAGGLE_TOKEN to a token or the admin key of the hub at ${hubUrl}`);
+  return createClient({ hubUrl, token });
+}
+
+/** The agent with this id, or with this name in any letter case. */
+export async function findAgent(client: Client, nameOrId: string): Promise<Agent> {
+  const agents = await client.listAgents();
+  const agent =
+    agents.find(({ id }) => id === nameOrId) ??
+    agents.find(({ name }) => name.toLowerCase() === nameOrId.trim().toLowerCase());
+  if (agent) return agent;
+  throw new Error(`there is no agent "${nameOrId}" on this hub; "waggle agents list" shows those there are`);
+}

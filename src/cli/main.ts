@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+// The `waggle` command. Each command loads its code only when it runs, so that `--help` is quick.
+
+import { readFileSync } from "node:fs";
+import { Command } from "commander";
+import { addServeCommand } from "./commands/serve.js";
+import { exitWithError } from "./output.js";
+
+const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+
+const program = new Command("waggle")
+  .description("Put an AI agent that runs anywhere in front of people anywhere.")
+  .version(version)
+  .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "waggle:")) });
+
+addServeCommand(program);
+
+// An empty variable, as a compose file leaves one, is not a setting.
+for (const [name, value] of Object.entries(process.env)) {
+  if (name.startsWith("WAGGLE_") && !value?.trim()) delete process.env[name];
+}
+
+// Whoever reads the output has seen enough, as with `| head`.
+process.stdout.on("error", (error) => (error.code === "EPIPE" ? process.exit(0) : exitWithError(error)));
+process.on("uncaughtException", exitWithError);
+await program.parseAsync().catch(exitWithError);

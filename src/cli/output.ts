@@ -1,0 +1,32 @@
+// What the CLI says to a person. Names, titles and errors come from others, so they are never trusted with a terminal.
+
+import { messageOf } from "../protocol/errors.js";
+
+/** Shows control characters as their pictures (␛), so that text cannot move the cursor or send commands. */
+export function harmless(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, (control) => {
+    const code = control.charCodeAt(0);
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
+  });
+}
+
+/** Harmless text on one line. */
+export function oneLine(text: string): string {
+  return harmless(text.trim().replace(/[\r\n]\s*/g, " "));
+}
+
+/** Writes a line of a command's result. */
+export function print(line = ""): void {
+  process.stdout.write(`${line}\n`);
+}
+
+/** Writes a line that is no part of the result. */
+export function note(text: string): void {
+  process.stderr.write(`waggle: ${oneLine(text)}\n`);
+}
+
+/** Ends the process with one line that names the cause. */
+export function exitWithError(error: unknown): never {
+  note(messageOf(error));
+  process.exit(1);
+}
