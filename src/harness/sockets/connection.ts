@@ -25,6 +25,8 @@ interface InjectableSocket {
 export interface Handshake<Socket> {
   /** Makes the socket and listens for its opening. Calls `succeed`, now or later, once it may be used. */
   open(succeed: () => void, fail: (error: Error) => void): Socket;
+  /** Runs once the socket has its listeners, for a handshake that sends something and waits for the answer. */
+  greet?(socket: Socket, fail: (error: Error) => void): void;
   /** Hears every frame, also those before `succeed`, until the socket ends. */
   onFrame(frame: Frame): void;
   /** Called once when a connected socket ends, unless `close` ended it. */
@@ -51,7 +53,7 @@ export class Connection<Socket extends InjectableSocket> {
   }
 
   /** Opens a socket in place of any earlier one. */
-  connect({ open, onFrame, onClose, timeoutMs = DEFAULT_TIMEOUT_MS }: Handshake<Socket>): Promise<void> {
+  connect({ open, greet, onFrame, onClose, timeoutMs = DEFAULT_TIMEOUT_MS }: Handshake<Socket>): Promise<void> {
     this.close();
     return new Promise((resolve, reject) => {
       let socket: Socket | undefined;
@@ -96,6 +98,7 @@ export class Connection<Socket extends InjectableSocket> {
           end(closedError(this.peer, close), close);
         });
       }
+      greet?.(socket, fail);
     });
   }
 

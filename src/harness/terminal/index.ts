@@ -1,0 +1,17 @@
+export {
+  type TerminalAgentAuthFrame,
+  type TerminalControl,
+  type TerminalSize,
+  terminalAgentAuthSigningMessage,
+} from "../../protocol/terminal.js";
+export type { SocketClose } from "../sockets/connection.js";
+export { createTerminalAgentAuth, type TerminalAuthLease, terminalAgentWebSocketUrl } from "./agent-auth.js";
+export { TerminalBridgeClient, type TerminalBridgeClientOptions, type TerminalSocket } from "./bridge-client.js";
+export { childEnvironment } from "./child-environment.js";
+export type { CommandResult } from "./programs.js";
+export {
+  type SharedTerminal,
+  type ShareTerminalOptions,
+  shareTerminal,
+  type TerminalOptions,
+} from "./share-terminal.js";

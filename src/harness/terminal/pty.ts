@@ -1,0 +1,154 @@
+// A program on a pseudo-terminal. node-pty alone loses the end of a program's output, and spins on a long paste.
+
+import { readSync, writeSync } from "node:fs";
+import { StringDecoder } from "node:string_decoder";
+import type { IPty } from "@lydell/node-pty";
+import { messageOf } from "../../protocol/errors.js";
+import type { TerminalSize } from "../../protocol/terminal.js";
+import { childEnvironment } from "./child-environment.js";
+
+const IS_WINDOWS = process.platform === "win32";
+const RETRY_INPUT_MS = 5;
+const MAX_WAITING_INPUT = 16 * 1024 * 1024;
+/** Well within the 200 ms after which node-pty throws away what an ended program has left unread. */
+const CHECK_ALIVE_MS = 25;
+const KILL_AFTER_MS = 1000;
+
+/** Variables that describe the terminal in which the agent itself was started. */
+const OUTER_TERMINAL = ["TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "TERMCAP", "COLUMNS", "LINES"];
+
+/** What to run, and where. */
+export interface Program {
+  file: string;
+  args: string[];
+  cwd?: string | undefined;
+  env?: Record<string, string | undefined> | undefined;
+}
+
+/** What node-pty has on Unix beyond its declared types. */
+interface UnixPty extends IPty {
+  fd: number;
+  setEncoding(encoding: BufferEncoding): void;
+  on(event: "end" | "close", listener: () => void): void;
+}
+
+export type NodePty = typeof import("@lydell/node-pty");
+
+export async function loadNodePty(): Promise<NodePty> {
+  try {
+    return await import("@lydell/node-pty");
+  } catch (cause) {
+    const problem = `a shared shell needs an optional package, which did not load (${messageOf(cause).split("\n")[0]})`;
+    throw new Error(`${problem}; run "npm install @lydell/node-pty"`, { cause });
+  }
+}
+
+export class Pty {
+  /** The exit code, as a shell would report it. All output has come by then. */
+  readonly exited: Promise<number>;
+  readonly #pty: UnixPty;
+  readonly #decoder = new StringDecoder();
+  #input: Buffer[] = [];
+  #inputBytes = 0;
+  #aliveTimer: NodeJS.Timeout | undefined;
+  #isOpen = true;
+
+  constructor(
+    nodePty: NodePty,
+    { file, args, cwd, env }: Program,
+    size: TerminalSize,
+    private readonly onOutput: (text: string) => void,
+  ) {
+    const outer = Object.fromEntries(OUTER_TERMINAL.map((name) => [name, undefined]));
+    const options = { ...size, cwd, name: "xterm-256color", env: childEnvironment({ ...outer, ...env }) };
+    this.#pty = nodePty.spawn(file, args, options) as UnixPty;
+    if (IS_WINDOWS) this.#pty.onData(onOutput);
+    else {
+      // Spawning as UTF-8 has set the terminal's own flag. Decoding is done here, so that the last read can share it.
+      this.#pty.setEncoding("latin1");
+      this.#pty.onData((bytes) => onOutput(this.#decoder.write(Buffer.from(bytes, "latin1"))));
+      this.#pty.on("end", () => this.#readTheRest());
+    }
+    this.#pty.on("close", () => {
+      this.#isOpen = false;
+    });
+    this.exited = new Promise((resolve) =>
+      this.#pty.onExit(({ exitCode, signal }) => {
+        this.#isOpen = false;
+        clearInterval(this.#aliveTimer);
+        resolve(signal ? 128 + signal : exitCode);
+      }),
+    );
+  }
+
+  /** Types. Throws if the program has left too much unread. */
+  write(text: string): void {
+    if (IS_WINDOWS) return this.#pty.write(text);
+    if (this.#inputBytes > MAX_WAITING_INPUT)
+      throw new Error("keys were dropped: the program is not reading its input");
+    const bytes = Buffer.from(text);
+    this.#inputBytes += bytes.length;
+    if (this.#input.push(bytes) === 1) this.#writeInput();
+  }
+
+  resize({ cols, rows }: TerminalSize): void {
+    if (this.#isOpen) this.#pty.resize(cols, rows);
+  }
+
+  /** Stops or resumes reading, which in turn blocks the program. One that has ended is read to its end regardless. */
+  hold(held: boolean): void {
+    clearInterval(this.#aliveTimer);
+    if (!held || !this.#isOpen) return this.#pty.resume();
+    this.#pty.pause();
+    this.#aliveTimer = setInterval(() => this.#signal(0) || this.hold(false), CHECK_ALIVE_MS);
+  }
+
+  /** Hangs up, as closing a window would, and kills a program that ignores it. */
+  async kill(): Promise<void> {
+    if (IS_WINDOWS) this.#pty.kill();
+    else this.#signal("SIGHUP");
+    const timer = setTimeout(() => this.#signal("SIGKILL"), KILL_AFTER_MS);
+    await this.exited;
+    clearTimeout(timer);
+  }
+
+  /** Signals the program's process group, and says whether it is still there. */
+  #signal(signal: NodeJS.Signals | 0): boolean {
+    try {
+      return process.kill(IS_WINDOWS || signal === 0 ? this.#pty.pid : -this.#pty.pid, signal);
+    } catch {
+      return false;
+    }
+  }
+
+  #writeInput(): void {
+    for (let [bytes] = this.#input; bytes && this.#isOpen; [bytes] = this.#input) {
+      try {
+        const written = writeSync(this.#pty.fd, bytes);
+        this.#inputBytes -= written;
+        if (written < bytes.length) this.#input[0] = bytes.subarray(written);
+        else this.#input.shift();
+      } catch (error) {
+        // Any other error means that the program has gone.
+        if ((error as NodeJS.ErrnoException).code === "EAGAIN") setTimeout(() => this.#writeInput(), RETRY_INPUT_MS);
+        return;
+      }
+    }
+  }
+
+  /** Node takes a hang-up after a short read for the end, but a terminal gives only 4 KB a read and may hold more. */
+  #readTheRest(): void {
+    const buffer = Buffer.allocUnsafe(64 * 1024);
+    const read = (): number => {
+      try {
+        return readSync(this.#pty.fd, buffer);
+      } catch {
+        return 0;
+      }
+    };
+    for (let length = read(); length > 0; length = read())
+      this.onOutput(this.#decoder.write(buffer.subarray(0, length)));
+    this.onOutput(this.#decoder.end());
+    this.#isOpen = false;
+  }
+}

@@ -1,0 +1,66 @@
+import type { WebSocket } from "ws";
+import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import { TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
+import { type AgentKeyPair, signedRequest } from "../identity/index.js";
+import { closedError } from "../sockets/connection.js";
+import type { Attempt } from "../sockets/stay-connected.js";
+import { openWebSocket } from "../sockets/web-socket.js";
+import { TerminalBridgeClient } from "./bridge-client.js";
+import type { Outlet } from "./outlet.js";
+
+/** The two ends that a socket to the bridge joins. */
+export interface Ends {
+  hubUrl: string;
+  keys: AgentKeyPair;
+  outlet: Outlet;
+  onInput(text: string): void;
+  onResize(size: TerminalSize): void;
+  /** Another terminal has been shared under the same lease. Coming back would only push that one out in turn. */
+  onReplaced(error: Error): void;
+}
+
+/** Opens one socket to the bridge, and gives it to the outlet for as long as it lasts. */
+export async function connectUplink({ hubUrl, keys, outlet, ...ends }: Ends, attempt: Attempt): Promise<void> {
+  const { lease, signal } = attempt;
+  const config = await signedRequest({ hubUrl, keys, method: "GET", path: RUNTIME_PATHS.bridgeConfig, signal });
+  signal.throwIfAborted();
+  let socket: WebSocket;
+  let sent = 0;
+  let acked = 0;
+  const client = new TerminalBridgeClient({
+    bridgeUrl: (config as { url: string }).url,
+    keys,
+    lease,
+    socketFactory(url) {
+      socket = openWebSocket(url);
+      return socket.once("upgrade", (response) => response.socket.on("drain", () => outlet.pace()));
+    },
+    onInput: ends.onInput,
+    onControl(control) {
+      if (control.type === "resize") ends.onResize({ cols: control.cols, rows: control.rows });
+      if (control.type !== "ack") return;
+      acked = control.bytes;
+      outlet.pace();
+    },
+    onClose(close) {
+      if (close.code === TERMINAL_CLOSE.replaced) ends.onReplaced(closedError("the terminal bridge", close));
+      attempt.lost();
+    },
+  });
+  signal.addEventListener("abort", () => {
+    outlet.disconnect();
+    client.close();
+  });
+  await client.connect();
+  signal.throwIfAborted();
+  const { speaksControl } = client;
+  await outlet.connect({
+    startsBlank: speaksControl,
+    send(text) {
+      sent += Buffer.byteLength(text);
+      client.send(text);
+    },
+    resized: (size) => speaksControl && client.sendControl({ type: "resize", ...size }),
+    backlog: () => (speaksControl ? sent - acked : socket.bufferedAmount),
+  });
+}

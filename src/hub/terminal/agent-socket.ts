@@ -1,0 +1,85 @@
+import { StringDecoder } from "node:string_decoder";
+import type { WebSocket } from "ws";
+import { TERMINAL_ACK_BYTES, type TerminalControl, type TerminalSize } from "../../protocol/terminal.js";
+import type { Lease } from "../access/access.js";
+import type { Core } from "../core.js";
+import { asRefusal } from "../http/requests.js";
+import { closeSocket } from "../http/upgrades.js";
+import { boundedSize, parseFrame, refuse, resizeSchema } from "./frames.js";
+
+interface Listener {
+  /** Always whole UTF-8 characters. */
+  output(bytes: Buffer): void;
+  resized(size: TerminalSize): void;
+}
+
+/** An authenticated agent's socket. It hides from the host whether the agent speaks control frames. */
+export class AgentSocket {
+  #listener: Listener | undefined;
+  #read = 0;
+  #acked = 0;
+  /** A plain agent's binary frames are output too, and may end inside a character. */
+  readonly #decoder = new StringDecoder();
+
+  constructor(
+    private readonly core: Core,
+    private readonly socket: WebSocket,
+    readonly lease: Lease,
+    readonly speaksControl: boolean,
+  ) {}
+
+  listen(listener: Listener): void {
+    this.#listener = listener;
+    this.socket.on("message", (frame: Buffer, isBinary) => {
+      if (this.socket.readyState === this.socket.OPEN) this.#receive(frame, isBinary);
+    });
+  }
+
+  /** Sends keys, unless the agent has stopped reading. */
+  type(text: string): boolean {
+    if (this.socket.bufferedAmount > this.core.limits.viewerBacklogBytes) return false;
+    this.socket.send(text);
+    return true;
+  }
+
+  resize(size: TerminalSize): void {
+    if (this.speaksControl) this.#control({ type: "resize", ...size });
+    else this.#listener?.resized(size);
+  }
+
+  /** Stops reading. That also stops the acks, so an agent that counts them stops before the network's buffers fill. */
+  hold(held: boolean): void {
+    if (held) this.socket.pause();
+    else this.socket.resume();
+  }
+
+  close(code: number, reason: string): void {
+    closeSocket(this.socket, code, reason);
+    this.socket.resume();
+  }
+
+  #receive(frame: Buffer, isBinary: boolean): void {
+    if (!isBinary) this.#output(frame);
+    else if (!this.speaksControl) this.#output(Buffer.from(this.#decoder.write(frame)));
+    else {
+      try {
+        this.#listener?.resized(boundedSize(parseFrame(resizeSchema, frame), this.core.limits));
+      } catch (error) {
+        refuse(this.socket, asRefusal(error, this.core.log));
+      }
+    }
+  }
+
+  #output(bytes: Buffer): void {
+    if (bytes.length > 0) this.#listener?.output(bytes);
+    this.#read += bytes.length;
+    if (!this.speaksControl || this.#read - this.#acked < TERMINAL_ACK_BYTES) return;
+    this.#acked = this.#read;
+    this.#control({ type: "ack", bytes: this.#read });
+  }
+
+  #control(control: TerminalControl): void {
+    if (this.socket.bufferedAmount > 2 * this.core.limits.viewerBacklogBytes) this.socket.terminate();
+    else this.socket.send(JSON.stringify(control), { binary: true });
+  }
+}

@@ -1,0 +1,75 @@
+import { TERMINAL_RESET } from "../../protocol/terminal.js";
+import type { TerminalScreen } from "../../protocol/terminal-screen.js";
+import type { Viewer } from "./viewer.js";
+
+/** A viewer that has held the output up for this many ticks without reading is left behind. */
+const STUCK_TICKS = 4;
+
+/**
+ * Gives a terminal's output to its viewers, at the pace of the fastest. One that falls too far behind misses output
+ * and gets a fresh screen when it reads again, so it costs bounded memory and slows nobody.
+ */
+export class Audience extends Map<string, Viewer> {
+  #isHeld = false;
+
+  constructor(
+    private readonly screen: TerminalScreen,
+    private readonly maxLag: number,
+    private readonly on: { hold(held: boolean): void; screen(viewer: Viewer): void },
+  ) {
+    super();
+  }
+
+  show(bytes: Buffer): void {
+    this.screen.write(bytes.toString());
+    for (const viewer of this.values()) {
+      if (viewer.phase !== "live") continue;
+      if (viewer.lag > this.maxLag) viewer.phase = "behind";
+      else viewer.send({ type: "output", bytes });
+    }
+    this.pace();
+  }
+
+  /** Call it after a viewer's report. */
+  welcome(viewer: Viewer): void {
+    if (viewer.phase === "joining") this.#drawFor(viewer);
+    this.pace();
+  }
+
+  /** Screens for those left behind are drawn only here, which caps what slow viewers cost under a flood. */
+  tick(): void {
+    for (const viewer of this.values()) {
+      if (viewer.phase === "behind") this.#drawFor(viewer);
+      else if (!this.#isHeld || viewer.awaitsScreen) viewer.stuckTicks = 0;
+      else if (++viewer.stuckTicks > STUCK_TICKS) viewer.phase = "behind";
+    }
+    this.pace();
+  }
+
+  /** Holds the output while someone is following it and nobody has room for more. */
+  pace(): void {
+    let isHeld = false;
+    for (const viewer of this.values()) {
+      if (viewer.phase === "behind") continue;
+      isHeld = !viewer.hasRoom;
+      if (!isHeld) break;
+    }
+    if (isHeld === this.#isHeld) return;
+    this.#isHeld = isHeld;
+    this.on.hold(isHeld);
+  }
+
+  #drawFor(viewer: Viewer): void {
+    if (viewer.awaitsScreen || !viewer.isDrained) return;
+    viewer.awaitsScreen = true;
+    this.screen.capture((drawing) => {
+      viewer.awaitsScreen = false;
+      if (this.get(viewer.report.seat) !== viewer || !viewer.isDrained) return;
+      viewer.phase = "live";
+      viewer.stuckTicks = 0;
+      this.on.screen(viewer);
+      viewer.send({ type: "screen", bytes: Buffer.from(TERMINAL_RESET + drawing) });
+      this.pace();
+    });
+  }
+}

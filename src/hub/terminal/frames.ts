@@ -1,0 +1,50 @@
+// Checks the JSON frames that agents and viewers send, and turns what is wrong with them into close codes.
+
+import type { WebSocket } from "ws";
+import { z } from "zod";
+import { isPassingStatus, type Refusal } from "../../protocol/errors.js";
+import type { Limits } from "../../protocol/limits.js";
+import { TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
+import { decodeText, parseJson, validate } from "../http/json-input.js";
+import { closeSocket } from "../http/upgrades.js";
+
+const MAX_DEPTH = 8;
+/** No emulator is narrower. */
+const MIN_COLS = 2;
+
+export const authSchema = z.object({
+  type: z.literal("agent_auth"),
+  service: z.literal("terminal"),
+  public_key: z.string(),
+  timestamp: z.number(),
+  nonce: z.string().min(1),
+  signature: z.string(),
+  runtimeLeaseCredential: z.string(),
+  handlerIdentity: z.string(),
+  runtimeEpoch: z.string(),
+  leaseId: z.string(),
+  features: z.array(z.string()).optional(),
+});
+
+export const resizeSchema = z.object({ type: z.literal("resize"), cols: z.int().min(1), rows: z.int().min(1) });
+
+export const requestSchema = z.discriminatedUnion("type", [
+  resizeSchema,
+  z.object({ type: z.literal("ack"), bytes: z.int().min(0) }),
+  z.object({ type: z.enum(["take", "release", "refresh"]) }),
+]);
+
+/** The value of a JSON frame. Throws a `Refusal` that says what is wrong with it. */
+export function parseFrame<Value>(schema: z.ZodType<Value>, frame: Buffer): Value {
+  return validate(schema, parseJson(decodeText(frame), MAX_DEPTH, "the frame"), "the frame");
+}
+
+/** A window may be larger than the limit through no fault of its user, so its size is cut down, not refused. */
+export function boundedSize({ cols, rows }: TerminalSize, { terminalSize }: Limits): TerminalSize {
+  return { cols: Math.max(MIN_COLS, Math.min(cols, terminalSize)), rows: Math.min(rows, terminalSize) };
+}
+
+export function refuse(socket: WebSocket, refusal: Refusal): void {
+  const lasting = refusal.status === 400 ? TERMINAL_CLOSE.badFrame : TERMINAL_CLOSE.refused;
+  closeSocket(socket, isPassingStatus(refusal.status) ? TERMINAL_CLOSE.unavailable : lasting, refusal.message);
+}

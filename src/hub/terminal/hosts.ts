@@ -1,0 +1,81 @@
+import { DEFAULT_TERMINAL_SIZE } from "../../protocol/terminal.js";
+import type { TerminalScreen } from "../../protocol/terminal-screen.js";
+import type { Core } from "../core.js";
+import type { AgentSocket } from "./agent-socket.js";
+import { Host } from "./host.js";
+import { announcementsOf, hostOf, type Wire } from "./links.js";
+
+/** How long a plain agent's screen waits for it to reconnect. An agent that speaks control draws its own again. */
+const KEEP_SCREEN_MS = 60_000;
+const PROBE_MS = 500;
+
+interface Entry {
+  host: Host;
+  agent: AgentSocket;
+  /** Set once the socket has closed. */
+  timer?: NodeJS.Timeout;
+}
+
+/** The terminals whose agents are connected to this node. */
+export class Hosts {
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly wire: Wire,
+  ) {}
+
+  get count(): number {
+    return this.#entries.size;
+  }
+
+  /** Hosts an agent's terminal in place of any earlier one. Gives the function to call when its socket closes. */
+  open(agent: AgentSocket, Screen: typeof TerminalScreen): () => void {
+    const { agentId, epoch } = agent.lease;
+    const earlier = this.#entries.get(agentId);
+    const goesOn = earlier?.agent.lease.epoch === epoch && !earlier.agent.speaksControl && !agent.speaksControl;
+    if (earlier) this.#remove(earlier, { keepScreen: goesOn });
+    const screen = goesOn
+      ? earlier.host.screen
+      : new Screen(DEFAULT_TERMINAL_SIZE, this.core.limits.terminalScrollbackLines);
+    const entry: Entry = { agent, host: new Host(this.core, this.wire, agent, screen) };
+    this.#entries.set(agentId, entry);
+    return () => {
+      entry.host.close();
+      if (this.#entries.get(agentId) !== entry) return;
+      if (agent.speaksControl) this.#remove(entry);
+      else entry.timer ??= setTimeout(() => this.#remove(entry), KEEP_SCREEN_MS);
+    };
+  }
+
+  /** Whether any node hosts this agent's terminal. */
+  async exists(agentId: string): Promise<boolean> {
+    const { bus } = this.wire;
+    let answer: (exists: boolean) => void;
+    const answered = new Promise<boolean>((resolve) => {
+      answer = resolve;
+    });
+    const subscription = bus.subscribe(announcementsOf(agentId), ({ type }) => type === "open" && answer(true));
+    await subscription.ready;
+    bus.publish(hostOf(agentId), { type: "probe" });
+    const timer = setTimeout(() => answer(false), bus.transport ? PROBE_MS : 0);
+    return answered.finally(() => {
+      clearTimeout(timer);
+      subscription.close();
+    });
+  }
+
+  close(): void {
+    for (const entry of this.#entries.values()) {
+      entry.agent.close(1001, "the hub is shutting down");
+      this.#remove(entry);
+    }
+  }
+
+  #remove({ host, agent, timer }: Entry, { keepScreen = false } = {}): void {
+    clearTimeout(timer);
+    this.#entries.delete(agent.lease.agentId);
+    host.close();
+    if (!keepScreen) host.screen.dispose();
+  }
+}

@@ -1,0 +1,84 @@
+// A viewer's way to the bridge: a ticket, good once, and the socket that it opens.
+
+import { z } from "zod";
+import { API_PREFIX } from "../../protocol/app-api.js";
+import { Refusal } from "../../protocol/errors.js";
+import { keepAlive } from "../../protocol/keep-alive.js";
+import { CAPABILITIES } from "../../protocol/runtime-api.js";
+import { TERMINAL_CLOSE } from "../../protocol/terminal.js";
+import type { Access } from "../access/access.js";
+import { agentView } from "../access/agent-rows.js";
+import type { CredentialKind } from "../access/credentials.js";
+import { agentFor } from "../access/person.js";
+import type { Dependencies } from "../access/socket-guard.js";
+import type { Core } from "../core.js";
+import { asRefusal } from "../http/requests.js";
+import { type Route, route, type SocketRoute } from "../http/route.js";
+import { closeSocket } from "../http/upgrades.js";
+import { isoTime } from "../ids.js";
+import { refuse } from "./frames.js";
+import type { Hosts } from "./hosts.js";
+import type { Wire } from "./links.js";
+import { type Place, Seat } from "./seat.js";
+
+const VIEWER_PATH = "/ws/terminal/viewer";
+const TICKET_MS = 60_000;
+/** A viewer that has stopped reading cannot answer pings, and it costs little, so it gets two minutes. */
+const MISSED_PINGS = 8;
+
+const TICKET: CredentialKind<{ place: Place; holder: Dependencies }> = { name: "terminal ticket" };
+
+export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
+  return route({
+    method: "POST",
+    path: `${API_PREFIX}/agents/:id/terminal-sessions`,
+    summary: "A URL, good once, at which to watch or control an agent's terminal",
+    auth: access.person,
+    body: z.object({ mode: z.enum(["watch", "control"]), takeOver: z.boolean().default(true) }),
+    answer: z.object({ url: z.string(), expiresAt: z.string() }),
+    async handle({ caller, params, body, incoming }) {
+      // Whoever may control may also just watch.
+      const mayControl = body.mode === "control" || caller.scopes.includes("terminal:control");
+      const scope = mayControl ? "terminal:control" : "terminal:watch";
+      const agent = agentView(await agentFor(core.store, caller, params.id, scope));
+      if (!agent.capabilities.includes(CAPABILITIES.terminal) && !(await hosts.exists(agent.id))) {
+        const problem = `agent "${agent.name}" shares no terminal; start it with --terminal, or serveAgent({ terminal: true })`;
+        throw new Refusal("terminal_unavailable", problem);
+      }
+      const place = { agentId: agent.id, userId: caller.userId, ...body };
+      const holder = { credentialId: caller.credentialId, root: caller.root, expiresAt: caller.expiresAt };
+      const ticket = await access.credentials.issue(TICKET, { place, holder }, { ttlMs: TICKET_MS, parent: caller });
+      return {
+        url: `${incoming.socketOrigin}${VIEWER_PATH}?ticket=${ticket.token}`,
+        expiresAt: isoTime(ticket.expiresAt),
+      };
+    },
+  });
+}
+
+/** `seats` is kept up to date with the viewers on this node. */
+export function viewerSocket(core: Core, access: Access, wire: Wire, seats: Set<Seat>): SocketRoute {
+  return {
+    path: VIEWER_PATH,
+    summary: "A viewer of an agent's terminal; binary frames are terminal bytes, and text frames are JSON",
+    maxBytes: "terminalFrameBytes",
+    async accept(incoming) {
+      // A bad ticket is refused by a close frame, since a browser cannot read why an upgrade failed.
+      const ticket = await access.credentials
+        .spend(incoming.query.ticket ?? "", TICKET)
+        .catch((error) => asRefusal(error, core.log));
+      return ({ socket, stream, admit }) => {
+        if (ticket instanceof Refusal) return refuse(socket, ticket);
+        const { place, holder } = ticket.claims;
+        const release = access.guard.watch({ ...holder, agentId: place.agentId }, ({ expired, refusal }) =>
+          closeSocket(socket, expired ? TERMINAL_CLOSE.expired : TERMINAL_CLOSE.refused, refusal.message),
+        );
+        admit();
+        keepAlive(socket, stream, MISSED_PINGS);
+        const seat = new Seat(core, wire, socket, place);
+        seats.add(seat);
+        socket.once("close", release).once("close", () => seats.delete(seat));
+      };
+    },
+  };
+}
