@@ -3,6 +3,13 @@
 
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
+import { addAgentsCommand } from "./commands/agents.js";
+import { addAskCommand } from "./commands/ask.js";
+import { addAttachCommand } from "./commands/attach.js";
+import { addDemoCommand } from "./commands/demo.js";
+import { addExportCommand } from "./commands/export.js";
+import { addLinkCommand } from "./commands/link.js";
+import { addRotateKeyCommand } from "./commands/rotate-key.js";
 import { addServeCommand } from "./commands/serve.js";
 import { exitWithError } from "./output.js";
 
@@ -13,7 +20,14 @@ const program = new Command("waggle")
   .version(version)
   .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "waggle:")) });
 
+addDemoCommand(program);
 addServeCommand(program);
+addAttachCommand(program);
+addAskCommand(program);
+addAgentsCommand(program);
+addLinkCommand(program);
+addExportCommand(program);
+addRotateKeyCommand(program);
 
 // An empty variable, as a compose file leaves one, is not a setting.
 for (const [name, value] of Object.entries(process.env)) {

@@ -107,9 +107,10 @@ export class TerminalBridgeClient {
   }
 
   #receive(frame: Frame): void {
-    if (typeof frame === "string" || !this.#speaksControl) return this.options.onInput?.(textOf(frame));
-    const control = parse<TerminalControl>(frame);
-    if (control) this.options.onControl?.(control);
+    if (typeof frame !== "string" && this.#speaksControl) {
+      const control = parse<TerminalControl>(frame);
+      if (control) this.options.onControl?.(control);
+    } else this.options.onInput?.(textOf(frame));
   }
 }
 

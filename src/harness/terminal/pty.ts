@@ -83,12 +83,8 @@ export class Pty {
 
   /** Types. Throws if the program has left too much unread. */
   write(text: string): void {
-    if (IS_WINDOWS) return this.#pty.write(text);
-    if (this.#inputBytes > MAX_WAITING_INPUT)
-      throw new Error("keys were dropped: the program is not reading its input");
-    const bytes = Buffer.from(text);
-    this.#inputBytes += bytes.length;
-    if (this.#input.push(bytes) === 1) this.#writeInput();
+    if (IS_WINDOWS) this.#pty.write(text);
+    else this.#queueInput(Buffer.from(text));
   }
 
   resize({ cols, rows }: TerminalSize): void {
@@ -98,9 +94,10 @@ export class Pty {
   /** Stops or resumes reading, which in turn blocks the program. One that has ended is read to its end regardless. */
   hold(held: boolean): void {
     clearInterval(this.#aliveTimer);
-    if (!held || !this.#isOpen) return this.#pty.resume();
-    this.#pty.pause();
-    this.#aliveTimer = setInterval(() => this.#signal(0) || this.hold(false), CHECK_ALIVE_MS);
+    if (held && this.#isOpen) {
+      this.#pty.pause();
+      this.#aliveTimer = setInterval(() => this.#signal(0) || this.hold(false), CHECK_ALIVE_MS);
+    } else this.#pty.resume();
   }
 
   /** Hangs up, as closing a window would, and kills a program that ignores it. */
@@ -119,6 +116,13 @@ export class Pty {
     } catch {
       return false;
     }
+  }
+
+  #queueInput(bytes: Buffer): void {
+    if (this.#inputBytes > MAX_WAITING_INPUT)
+      throw new Error("keys were dropped: the program is not reading its input");
+    this.#inputBytes += bytes.length;
+    if (this.#input.push(bytes) === 1) this.#writeInput();
   }
 
   #writeInput(): void {

@@ -74,16 +74,19 @@ export class Host {
   }
 
   #hear(message: SeatMessage): void {
-    if (message.type === "probe") return this.#announce("open");
-    const viewer = this.#audience.get(message.seat);
+    const viewer = message.type === "probe" ? undefined : this.#audience.get(message.seat);
     this.#changingControl(() => {
-      if (message.type === "report") return this.#follow(message, viewer);
-      if (!viewer) return;
-      if (message.type === "leave") return this.#drop(viewer);
-      this.#countKeys(viewer, message.typed - 1);
-      viewer.typed = message.typed;
-      if (viewer === this.#control.holder && !this.agent.type(message.text)) this.#control.remove(viewer);
+      if (message.type === "probe") this.#announce("open");
+      else if (message.type === "report") this.#follow(message, viewer);
+      else if (viewer && message.type === "keys") this.#type(viewer, message);
+      else if (viewer) this.#drop(viewer);
     });
+  }
+
+  #type(viewer: Viewer, { typed, text }: { typed: number; text: string }): void {
+    this.#countKeys(viewer, typed - 1);
+    viewer.typed = typed;
+    if (viewer === this.#control.holder && !this.agent.type(text)) this.#control.remove(viewer);
   }
 
   #follow(report: Report, known: Viewer | undefined): void {

@@ -102,7 +102,8 @@ export class Seat {
   #obey(request: TerminalRequest): void {
     if (request.type === "ack") {
       this.#bytes.shown = request.bytes;
-      return this.#reportProgress();
+      this.#reportProgress();
+      return;
     }
     if (request.type === "refresh") {
       if (!this.#link) return;

@@ -1,0 +1,22 @@
+import type { Command } from "commander";
+import { FINDING_THE_HUB, findAgent, hubClient } from "../hub-client.js";
+import { type DataFlag, dataOption } from "../hub-flags.js";
+
+/** `waggle attach` */
+export function addAttachCommand(program: Command): void {
+  program
+    .command("attach")
+    .description("put an agent's shared terminal in this one; Ctrl-] detaches")
+    .argument("<agent>", "the agent's name or id")
+    .option("--watch", "only watch, and leave control to others")
+    .addOption(dataOption())
+    .addHelpText("after", FINDING_THE_HUB)
+    .action(async (nameOrId: string, flags: DataFlag & { watch?: boolean }) => {
+      if (!flags.watch && !(process.stdin.isTTY && process.stdout.isTTY)) {
+        throw new Error("attach needs a terminal for its input and output; to record the output, use --watch");
+      }
+      const { attach } = await import("../attach.js");
+      const client = await hubClient(flags);
+      await attach(client, await findAgent(client, nameOrId), flags.watch ? "watch" : "control");
+    });
+}

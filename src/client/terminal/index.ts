@@ -1,0 +1,2 @@
+export type { TerminalMode, TerminalSize, TerminalStatus } from "../../protocol/terminal.js";
+export type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";

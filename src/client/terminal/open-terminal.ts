@@ -1,0 +1,148 @@
+// Keeps a viewer at its terminal, with a new ticket for each socket.
+
+import { backoffMs } from "../../protocol/backoff.js";
+import { DEFAULT_TERMINAL_SIZE, TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
+import { type Api, path } from "../api.js";
+import { pause } from "../deadline.js";
+import { asError, HubError, isFinalRefusal } from "../hub-error.js";
+import { onWake } from "../wake.js";
+import type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";
+import { ViewerSocket } from "./viewer-socket.js";
+
+const MAX_DELAY_MS = 3000;
+/** Sockets that may fail before the terminal has ever shown. */
+const OPENING_TRIES = 4;
+const NOBODY = { online: false, controller: null, controlling: false };
+
+/** Resolves when the first screen has come, or word that the agent is offline. */
+export function openTerminal(api: Api, options: OpenTerminalOptions): Promise<TerminalSession> {
+  return new Promise((resolve, reject) => {
+    options.signal?.throwIfAborted();
+    const session = new LiveSession(options);
+    session.run(api, () => resolve(session)).catch(reject);
+  });
+}
+
+function checkSize({ cols, rows }: TerminalSize): TerminalSize {
+  if ([cols, rows].every((value) => Number.isSafeInteger(value) && value > 0)) return { cols, rows };
+  throw new RangeError(`a terminal's size must be whole numbers above 0, not ${cols} by ${rows}`);
+}
+
+class LiveSession implements TerminalSession {
+  state: TerminalState = { status: "reconnecting", ...NOBODY, ...DEFAULT_TERMINAL_SIZE };
+  readonly #life = new AbortController();
+  #socket: ViewerSocket | undefined;
+  #size: TerminalSize | undefined;
+  /** What the next socket asks for: whoever was in control is again, and whoever gave it up stays out. */
+  #claim: "take" | "wait" | "none";
+  #hasOpened = false;
+  #failures = 0;
+
+  constructor(private readonly options: OpenTerminalOptions) {
+    this.#size = options.size && checkSize(options.size);
+    this.#claim = options.takeOver === false ? "wait" : "take";
+    options.signal?.addEventListener("abort", () => this.close(), { signal: this.#life.signal });
+  }
+
+  write(keys: string | Uint8Array): void {
+    this.#socket?.type(typeof keys === "string" ? new TextEncoder().encode(keys) : keys);
+  }
+
+  resize(size: TerminalSize): void {
+    this.#size = checkSize(size);
+    this.#socket?.request({ type: "resize", ...this.#size });
+  }
+
+  takeControl(): void {
+    if (this.options.mode === "watch") throw new Error('this session can only watch; open one with mode "control"');
+    this.#claim = "take";
+    this.#socket?.request({ type: "take" });
+  }
+
+  releaseControl(): void {
+    this.#claim = "none";
+    this.#socket?.request({ type: "release" });
+  }
+
+  refresh(): void {
+    this.#socket?.request({ type: "refresh" });
+  }
+
+  close(): void {
+    this.#end();
+  }
+
+  /** Runs until the session ends, and rejects with the reason. */
+  async run(api: Api, onOpened: () => void): Promise<void> {
+    const { signal } = this.#life;
+    try {
+      for (;;) {
+        await this.#connect(api, () => {
+          this.#hasOpened = true;
+          this.#failures = 0;
+          onOpened();
+        });
+        if (this.state.status === "connected") this.#publish({ ...this.state, ...NOBODY, status: "reconnecting" });
+        const woken = new AbortController();
+        const unlisten = onWake(() => woken.abort());
+        if (!signal.aborted)
+          await pause(backoffMs(++this.#failures, MAX_DELAY_MS), AbortSignal.any([woken.signal, signal]));
+        unlisten();
+        signal.throwIfAborted();
+      }
+    } catch (error) {
+      this.#end(asError(error));
+      throw this.options.signal?.aborted ? this.options.signal.reason : error;
+    }
+  }
+
+  /** One ticket and its socket. Returns when another is worth trying. */
+  async #connect(api: Api, onShown: () => void): Promise<void> {
+    const { agentId, mode, onOutput } = this.options;
+    const { signal } = this.#life;
+    const request = { body: { mode, takeOver: this.#claim === "take" }, repeatable: !this.#hasOpened, signal };
+    const ticket = await api
+      .request<{ url: string }>("POST", path`/agents/${agentId}/terminal-sessions`, request)
+      .catch((error: unknown) => {
+        // After a restart of the hub, a viewer may be back before the agent is.
+        if (!this.#hasOpened || (isFinalRefusal(error) && error.code !== "terminal_unavailable")) throw error;
+      });
+    if (!ticket || signal.aborted) return;
+    this.#socket = new ViewerSocket(
+      ticket.url,
+      {
+        onOpen: () => {
+          if (this.#claim === "none") this.releaseControl();
+          if (this.#size) this.resize(this.#size);
+        },
+        onStatus: (status) => {
+          if (status.online && this.#claim !== "none") this.#claim = status.controlling ? "take" : "wait";
+          this.#publish({ status: "connected", ...status });
+          if (!status.online) onShown();
+        },
+        onOutput(bytes, about) {
+          if (about.isScreen) onShown();
+          return onOutput(bytes, about);
+        },
+      },
+      signal,
+    );
+    const { code, reason } = await this.#socket.ended;
+    // After a refusal, asking for the next ticket tells whether a new token helps.
+    if (code === TERMINAL_CLOSE.badFrame || (!this.#hasOpened && this.#failures + 1 >= OPENING_TRIES)) {
+      const problem = `the terminal's connection ended: ${reason || "no reason given"} (${code})`;
+      throw new HubError(problem, { code: code === TERMINAL_CLOSE.badFrame ? "invalid_request" : "unreachable" });
+    }
+  }
+
+  #end(error?: Error): void {
+    if (this.#life.signal.aborted) return;
+    this.#life.abort();
+    this.#publish({ ...this.state, ...NOBODY, status: "closed", error });
+  }
+
+  #publish(state: TerminalState): void {
+    this.state = state;
+    this.options.onState?.(state);
+  }
+}
