@@ -13,6 +13,7 @@ import type { View } from "./live/live-view.js";
 import { Realtime } from "./live/realtime.js";
 import type { ReplyUpdate } from "./live/reply-reader.js";
 import { type RequestSignal, Routes, type SendOptions } from "./routes.js";
+import type { OpenTerminalOptions, TerminalSession } from "./terminal/index.js";
 
 /** The options of `createClient`. */
 export type ClientOptions = ApiOptions;
@@ -56,6 +57,12 @@ export class Client extends Routes {
   async openCanvas(options: OpenCanvasOptions): Promise<Canvas> {
     const { openCanvas } = await import("./canvas/open-canvas.js");
     return openCanvas(this.api, options);
+  }
+
+  /** Opens an agent's shared terminal, to watch or to control. Its code is loaded at the first call. */
+  async openTerminal(options: OpenTerminalOptions): Promise<TerminalSession> {
+    const { openTerminal } = await import("./terminal/open-terminal.js");
+    return openTerminal(this.api, options);
   }
 
   /** Tries the socket again now, and checks every view. A browser does so by itself when its page or network is back. */

@@ -37,3 +37,4 @@ export type { ConnectionState } from "./live/realtime.js";
 export type { ReplyUpdate } from "./live/reply-reader.js";
 export type { PageOptions, RequestSignal, SendOptions, TokenRequest } from "./routes.js";
 export { mintOwnerToken, type OwnerSession, signIn, signOut } from "./sign-in.js";
+export type * from "./terminal/index.js";
