@@ -11,4 +11,6 @@ export interface Core {
   /** Never given a secret, or text that a user or an agent wrote. */
   log: Logger;
   leaseMs: number;
+  /** The origin at which others reach the hub, if it was given one. */
+  publicUrl?: string;
 }

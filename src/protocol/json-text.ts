@@ -60,9 +60,11 @@ export function onOneLine(text: string): string {
   return text.replace(/[\r\n]+/g, "").trim();
 }
 
-/** `JSON.stringify` of a non-empty object, with more members whose values are JSON text already. */
+/** `JSON.stringify` of an object, with more members whose values are JSON text already. */
 export function stringifyWith(value: object, members: Record<string, string | undefined>): string {
   let text = JSON.stringify(value).slice(0, -1);
-  for (const [name, json] of Object.entries(members)) if (json !== undefined) text += `,"${name}":${json}`;
+  for (const [name, json] of Object.entries(members)) {
+    if (json !== undefined) text += `${text.length > 1 ? "," : ""}"${name}":${json}`;
+  }
   return `${text}}`;
 }

@@ -1,11 +1,12 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import type { Auth } from "../http/route.js";
-import { newSecret, sha256 } from "../ids.js";
+import { sha256 } from "../ids.js";
 import { readOne } from "../storage/store.js";
 import type { AgentRow } from "../storage/tables.js";
 import { agentById, agentRevoked, agentsByKey, leaseEnd } from "./agent-rows.js";
 import { Credentials } from "./credentials.js";
+import { parseLeaseCredential, unknownLease } from "./lease-credential.js";
 import { ADMIN_KEY, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
 import { RateLimiter } from "./rate-limiter.js";
 import { type Signed, signedRequestOf, spendNonce, verifySigned } from "./signatures.js";
@@ -16,9 +17,6 @@ export interface Lease {
   agentId: string;
   epoch: number;
 }
-
-/** It names its lease, so that the holder of an old one can be told that it was fenced. */
-export const newLeaseCredential = ({ agentId, epoch }: Lease): string => newSecret(`lease.${agentId}.${epoch}.`);
 
 /** Every way of showing who one is. */
 export class Access {
@@ -100,12 +98,4 @@ export class Access {
       },
     };
   }
-}
-
-const unknownLease = (): Refusal => new Refusal("unauthenticated", "this is not the credential of a lease on this hub");
-
-function parseLeaseCredential(credential: string): Lease {
-  const [, agentId, epoch] = /^lease\.(\w+)\.(\d+)\./.exec(credential) ?? [];
-  if (!agentId) throw unknownLease();
-  return { agentId, epoch: Number(epoch) };
 }

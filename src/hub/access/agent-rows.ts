@@ -1,7 +1,9 @@
 import type { Agent } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Topic } from "../bus/bus.js";
+import type { Core } from "../core.js";
 import { query } from "../storage/query.js";
+import { readOne } from "../storage/store.js";
 import type { AgentRow } from "../storage/tables.js";
 
 /** An agent was added, enrolled or revoked, or its lease began or ended. */
@@ -33,8 +35,10 @@ export function agentView(row: AgentRow): Agent {
   };
 }
 
-export function agentChange(row: AgentRow): { agent: Agent; revoked: boolean } {
-  return { agent: agentView(row), revoked: row.revokedAt !== null };
+/** Tells every node that an agent has changed. */
+export async function announceAgent({ store, bus }: Core, id: string): Promise<void> {
+  const row = await readOne(store, agentById({ id }));
+  if (row) bus.publish(AGENT_CHANGED, { agent: agentView(row), revoked: row.revokedAt !== null });
 }
 
 /** Why the lease of this epoch is over, or `undefined` if it is live. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf, Refusal } from "../../protocol/errors.js";
 import { nestsDeeperThan } from "../../protocol/json-text.js";
+import type { Incoming } from "./incoming.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -43,3 +44,9 @@ export const lineSchema = (maxLength: number): z.ZodString =>
     .min(1)
     .max(maxLength)
     .refine((text) => !/\p{Cc}/u.test(text), "holds a control character");
+
+/** A request's `Idempotency-Key`, if it has one. */
+export function idempotencyKey(incoming: Incoming, schema: z.ZodString): string | undefined {
+  const key = incoming.header("idempotency-key");
+  return key === undefined ? undefined : validate(schema, key, "Idempotency-Key");
+}

@@ -20,8 +20,8 @@ export interface RequestHandling {
   routes: Route[];
   checkOrigin(request: IncomingMessage): string;
   /** Answers a request that matches no route, if it can. */
-  serveFile(request: IncomingMessage, response: ServerResponse, origin: string): Promise<boolean>;
-  onAnswered(route: string, status: number): void;
+  serveFile(request: IncomingMessage, response: ServerResponse, origin: string): boolean;
+  onAnswered(route: string, status: number, ms: number): void;
 }
 
 /** Whatever was thrown, as something that is safe to tell the caller. */
@@ -58,16 +58,17 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
         const answer = await call(route, match.incoming(origin, limits[route.maxBytes ?? "requestBytes"]), response);
         if (!response.headersSent) sendJson(response, 200, answer ?? {});
       } else if (request.method === "OPTIONS") response.writeHead(204).end();
-      else if (!(await handling.serveFile(request, response, origin))) throw noRoute(request);
+      else if (!handling.serveFile(request, response, origin)) throw noRoute(request);
     } catch (error) {
       refusal = asRefusal(error, log, requestId);
       refuse(request, response, refusal);
     }
     const status = response.statusCode;
-    handling.onAnswered(name, status);
+    const ms = performance.now() - started;
+    handling.onAnswered(name, status, ms);
     // The route's pattern is logged, never the URL, which may hold a ticket.
     const level = !refusal ? "debug" : status < 500 ? "info" : "warn";
-    log[level]({ requestId, route: name, status, code: refusal?.code, ms: Math.round(performance.now() - started) });
+    log[level]({ requestId, route: name, status, code: refusal?.code, ms: Math.round(ms) });
   };
 }
 

@@ -21,7 +21,7 @@ const FORMAT_1 = `
     id text primary key, name text not null, "nameKey" text not null, "publicKey" text,
     "createdAt" bigint not null, "revokedAt" bigint,
     version bigint not null, "foldedVersion" bigint not null, "queueVersion" bigint not null,
-    epoch bigint not null, "registrationId" text, "handlerIdentity" text, "leaseId" text, "credentialHash" text,
+    epoch bigint not null, "registrationId" text, "handlerIdentity" text, "leaseSalt" text, "credentialHash" text,
     "leaseExpiresAt" bigint, methods text not null, capabilities text not null);
   create unique index agents_live_name on agents ("nameKey") where "revokedAt" is null;
   create unique index agents_live_key on agents ("publicKey") where "revokedAt" is null;

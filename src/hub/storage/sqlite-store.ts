@@ -58,6 +58,7 @@ function errorOf({ code, message }: NonNullable<Outcome>): Error {
 class SqliteStore implements Store {
   readonly dialect = "sqlite";
   readonly shared = false;
+  lastOutageAt = 0;
   private readonly prepare: ReturnType<typeof statementCache>;
   private readonly writer: Worker;
   private readonly waiting: ((outcome: Outcome) => void)[] = [];
@@ -120,7 +121,12 @@ class SqliteStore implements Store {
     return new Promise((resolve, reject) => {
       if (this.stopped) throw this.stopped;
       this.writer.postMessage(job);
-      this.waiting.push((outcome) => (outcome ? reject(errorOf(outcome)) : resolve()));
+      this.waiting.push((outcome) => {
+        if (!outcome) return resolve();
+        const error = errorOf(outcome);
+        if (error instanceof Refusal) this.lastOutageAt = performance.now();
+        reject(error);
+      });
     });
   }
 }

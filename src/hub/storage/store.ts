@@ -21,6 +21,8 @@ export interface Store extends Session {
   readonly dialect: Dialect;
   /** Whether other processes may write to it too. */
   readonly shared: boolean;
+  /** The `performance.now()` at which the database was last found full or out of reach, or 0. */
+  readonly lastOutageAt: number;
   /**
    * Runs `work`, which may commit once, as its last step, while no other process works under the same key.
    * Callers in this process take turns by themselves. `work` must use the given session, never the store.

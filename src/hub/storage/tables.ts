@@ -23,7 +23,8 @@ export interface AgentRow {
   epoch: number;
   registrationId: string | null;
   handlerIdentity: string | null;
-  leaseId: string | null;
+  /** See `leaseCredential`. */
+  leaseSalt: string | null;
   credentialHash: string | null;
   /** Null once the lease has ended. Only the reaper ends a lease for being late. */
   leaseExpiresAt: number | null;

@@ -1,0 +1,81 @@
+// Links that let someone watch one conversation, and nothing else, until they are revoked.
+
+import { z } from "zod";
+import type { Share } from "../../protocol/app-api.js";
+import { Refusal } from "../../protocol/errors.js";
+import type { Core } from "../core.js";
+import { type Route, route } from "../http/route.js";
+import { isoTime } from "../ids.js";
+import { mustChange, query } from "../storage/query.js";
+import { commitOr } from "../storage/store.js";
+import type { Access } from "./access.js";
+import { conversationFor, type Grant, noSuchConversation, SHARE_LINK } from "./person.js";
+import { CREDENTIAL_REVOKED } from "./socket-guard.js";
+
+const sharesOf = query((db, p: { conversationId: string }) =>
+  db
+    .selectFrom("credentials")
+    .select(["id", "createdAt"])
+    .where("conversationId", "=", p.conversationId)
+    .where("kind", "=", SHARE_LINK.name)
+    .orderBy("createdAt"),
+);
+
+const deleteShare = query((db, p: { conversationId: string; shareId: string }) =>
+  db
+    .deleteFrom("credentials")
+    .where("id", "=", p.shareId)
+    .where("conversationId", "=", p.conversationId)
+    .where("kind", "=", SHARE_LINK.name),
+);
+
+const shareSchema = z.object({ id: z.string(), createdAt: z.iso.datetime() });
+const shareView = ({ id, createdAt }: { id: string; createdAt: number }): Share => ({
+  id,
+  createdAt: isoTime(createdAt),
+});
+
+export function shareRoutes({ store, bus, publicUrl }: Core, { person: auth, credentials }: Access): Route[] {
+  return [
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/shares",
+      summary: "Make a link for watching a conversation",
+      auth,
+      answer: shareSchema.extend({ token: z.string(), url: z.string() }),
+      async handle({ caller, params: { conversationId }, incoming }) {
+        await conversationFor(store, caller, conversationId, "chat");
+        const grant: Grant = { userId: "guest", owner: false, agentIds: [], scopes: [], conversationId };
+        const { token, row, write } = credentials.draft(SHARE_LINK, grant, { conversationId });
+        await commitOr(store, [write], () => noSuchConversation(conversationId));
+        return { ...shareView(row), token, url: `${publicUrl ?? incoming.origin}/#share=${token}` };
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/shares",
+      summary: "List a conversation's share links",
+      auth,
+      answer: z.object({ shares: z.array(shareSchema) }),
+      async handle({ caller, params }) {
+        await conversationFor(store, caller, params.conversationId, "chat");
+        return { shares: (await store.read(sharesOf(params))).map(shareView) };
+      },
+    }),
+    route({
+      method: "DELETE",
+      path: "/api/v1/conversations/:conversationId/shares/:shareId",
+      summary: "Revoke a share link, which closes its viewers",
+      auth,
+      async handle({ caller, params }) {
+        await conversationFor(store, caller, params.conversationId, "chat");
+        await commitOr(
+          store,
+          [mustChange(deleteShare(params))],
+          () => new Refusal("not_found", "there is no such share link"),
+        );
+        bus.publish(CREDENTIAL_REVOKED, null);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,86 @@
+// The console's way in: a single-use link gives a revocable owner credential, which mints short tokens.
+
+import { z } from "zod";
+import type { IssuedToken } from "../../protocol/app-api.js";
+import type { Core } from "../core.js";
+import { type Auth, type Route, route } from "../http/route.js";
+import { isoTime } from "../ids.js";
+import type { Access } from "./access.js";
+import type { Credential, CredentialKind } from "./credentials.js";
+import { OWNER, USER_TOKEN } from "./person.js";
+import { CREDENTIAL_REVOKED } from "./socket-guard.js";
+
+const SIGN_IN_LINK: CredentialKind<null> = { name: "sign-in link" };
+const OWNER_CREDENTIAL: CredentialKind<null> = { name: "sign-in" };
+const LINK_TTL_MS = 15 * 60_000;
+const OWNER_TOKEN_TTL_MS = 60 * 60_000;
+
+export const issuedTokenSchema: z.ZodType<IssuedToken> = z.object({ token: z.string(), expiresAt: z.iso.datetime() });
+
+export const issuedToken = ({ token, expiresAt }: { token: string; expiresAt: number }): IssuedToken => ({
+  token,
+  expiresAt: isoTime(expiresAt),
+});
+
+export function signInRoutes({ bus, limits, publicUrl }: Core, { admin, credentials, rates }: Access): Route[] {
+  const link: Auth<string> = {
+    name: "signInLink",
+    check: (incoming) => credentials.find(incoming.bearer(), SIGN_IN_LINK).then(() => incoming.bearer()),
+  };
+  const signedIn: Auth<Credential<null>> = {
+    name: "ownerCredential",
+    async check(incoming) {
+      const credential = await credentials.find(incoming.bearer(), OWNER_CREDENTIAL);
+      rates.take(credential.id, limits.userRequestsPerSecond);
+      return credential;
+    },
+  };
+  return [
+    route({
+      method: "POST",
+      path: "/api/v1/sign-in-links",
+      summary: "Make a link that signs one browser in to the console",
+      auth: admin,
+      answer: z.object({ url: z.string(), expiresAt: z.iso.datetime() }),
+      async handle({ caller, incoming }) {
+        const { token, expiresAt } = await credentials.issue(SIGN_IN_LINK, null, {
+          ttlMs: LINK_TTL_MS,
+          parent: caller,
+        });
+        // Browsers keep a fragment out of requests, and so out of proxies' logs.
+        return { url: `${publicUrl ?? incoming.origin}/#sign-in=${token}`, expiresAt: isoTime(expiresAt) };
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/sessions",
+      summary: "Exchange a sign-in link's token for an owner credential",
+      auth: link,
+      answer: z.object({ token: z.string() }),
+      async handle({ caller }) {
+        const { token, write } = credentials.draft(OWNER_CREDENTIAL, null);
+        await credentials.spend(caller, SIGN_IN_LINK, [write]);
+        return { token };
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/session/token",
+      summary: "Mint a short-lived owner token",
+      auth: signedIn,
+      answer: issuedTokenSchema,
+      handle: async ({ caller }) =>
+        issuedToken(await credentials.issue(USER_TOKEN, OWNER, { ttlMs: OWNER_TOKEN_TTL_MS, parent: caller })),
+    }),
+    route({
+      method: "DELETE",
+      path: "/api/v1/session",
+      summary: "Sign out, which ends the credential's tokens and sockets",
+      auth: signedIn,
+      async handle({ incoming }) {
+        await credentials.spend(incoming.bearer(), OWNER_CREDENTIAL);
+        bus.publish(CREDENTIAL_REVOKED, null);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,129 @@
+import { pipeline } from "node:stream/promises";
+import { z } from "zod";
+import type { Access } from "../access/access.js";
+import { agentFor, conversationFor } from "../access/person.js";
+import { CREDENTIAL_REVOKED } from "../access/socket-guard.js";
+import type { Core } from "../core.js";
+import { beginDownload } from "../http/download.js";
+import { lineSchema } from "../http/json-input.js";
+import { type Route, route } from "../http/route.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { listConversations } from "./conversation-list.js";
+import { clearConversation, createConversation, deleteConversation, renameConversation } from "./conversations.js";
+import { EXPORT_FORMATS, exportText } from "./export.js";
+import { streamingIn } from "./history.js";
+import { conversationPageSchema, conversationSchema, headSchema, pageLimit } from "./schemas.js";
+import { CONVERSATION_DELETED } from "./topics.js";
+import { conversationView } from "./views.js";
+
+/** The app API's routes for whole conversations. */
+export function conversationRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
+  const { store, bus } = core;
+  const title = lineSchema(core.limits.nameLength);
+  return [
+    route({
+      method: "POST",
+      path: "/api/v1/agents/:agentId/conversations",
+      summary: "Start a conversation",
+      auth,
+      body: z.object({ title: title.optional() }),
+      answer: conversationSchema,
+      async handle({ caller, params, body }) {
+        const { id } = await agentFor(store, caller, params.agentId, "chat");
+        return conversationView(
+          await ledgers.run("write", id, (book) => createConversation(book, caller.userId, body.title)),
+        );
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/agents/:agentId/conversations",
+      summary: "List conversations, the most recently active first",
+      auth,
+      query: z.object({ cursor: z.string().optional(), limit: pageLimit }),
+      answer: conversationPageSchema,
+      async handle({ caller, params, query }) {
+        const { id } = await agentFor(store, caller, params.agentId, "chat");
+        return listConversations(core, caller, id, query);
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId",
+      summary: "Read a conversation's own fields",
+      auth,
+      answer: conversationSchema,
+      handle: async ({ caller, params }) =>
+        conversationView(await conversationFor(store, caller, params.conversationId, "watch")),
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/head",
+      summary: "Read how far a conversation has come, to check a live view",
+      auth,
+      answer: headSchema,
+      async handle({ caller, params }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
+        return ledgers.run("read", agentId, async (book) => {
+          const conversation = await book.conversation(id);
+          const streaming = (await streamingIn(book, conversation)).map(({ id, revision }) => ({ id, revision }));
+          return { conversation: conversationView(conversation), streaming };
+        });
+      },
+    }),
+    route({
+      method: "PATCH",
+      path: "/api/v1/conversations/:conversationId",
+      summary: "Rename a conversation",
+      auth,
+      body: z.object({ title }),
+      answer: conversationSchema,
+      async handle({ caller, params, body }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        return conversationView(
+          await ledgers.run("write", agentId, (book) => renameConversation(book, id, body.title)),
+        );
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/clear",
+      summary: "Remove a conversation's messages and files",
+      auth,
+      answer: conversationSchema,
+      async handle({ caller, params }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        const cleared = await ledgers.run("alone", agentId, (book) => clearConversation(book, id));
+        await store.scrub();
+        return conversationView(cleared);
+      },
+    }),
+    route({
+      method: "DELETE",
+      path: "/api/v1/conversations/:conversationId",
+      summary: "Delete a conversation, with its files, canvas and share links",
+      auth,
+      async handle({ caller, params }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        await ledgers.run("alone", agentId, (book) => deleteConversation(book, id));
+        bus.publish(CONVERSATION_DELETED, { agentId, conversationId: id });
+        await store.scrub();
+        bus.publish(CREDENTIAL_REVOKED, null);
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/export",
+      summary: "Download a whole conversation as Markdown or JSON",
+      auth,
+      query: z.object({ format: z.enum(["markdown", "json"]).default("markdown") }),
+      answer: "*/*",
+      async handle({ caller, params, query, response }) {
+        const conversation = await conversationFor(store, caller, params.conversationId, "watch");
+        const format = EXPORT_FORMATS[query.format];
+        beginDownload(response, `${conversation.id}.${format.extension}`, format.contentType);
+        await pipeline(exportText(ledgers, conversation, format), response);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,139 @@
+// Creating, renaming, clearing and deleting a conversation.
+
+import { Refusal } from "../../protocol/errors.js";
+import { agentRevoked } from "../access/agent-rows.js";
+import { newId } from "../ids.js";
+import type { Book } from "../ledger/book.js";
+import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
+import { query } from "../storage/query.js";
+import type { ConversationRow } from "../storage/tables.js";
+import { streamingIn } from "./history.js";
+import { enqueue, requireRoom, takes } from "./queue.js";
+import { conversationView } from "./views.js";
+
+const SESSION_OPERATION_PREFIX = "new_";
+
+/** The id of the `session/new` operation, under which an agent finds the conversation for as long as it exists. */
+export const sessionOperationId = (conversationId: string): string => SESSION_OPERATION_PREFIX + conversationId;
+
+/** Stores a change to a conversation's own fields, and tells its viewers. */
+export function changeConversation(
+  book: Book,
+  conversation: ConversationRow,
+  changes: Partial<ConversationRow>,
+  kind: "conversation" | "activity" = "conversation",
+): ConversationRow {
+  Object.assign(conversation, changes).metadataVersion++;
+  book.saveConversation(conversation);
+  emit(book, conversation, kind, {
+    type: "conversation.updated",
+    data: { conversation: conversationView(conversation) },
+  });
+  return { ...conversation };
+}
+
+function emit(book: Book, { id, ownerId }: ConversationRow, kind: "conversation" | "activity", event: object): void {
+  book.emit({ kind, to: "people", conversationId: id, ownerId, version: book.version, json: JSON.stringify(event) });
+}
+
+export async function createConversation(book: Book, ownerId: string, title?: string): Promise<ConversationRow> {
+  if (book.agent.revokedAt !== null) throw agentRevoked(book.agent);
+  if (takes(book.agent, "session/new")) await requireRoom(book);
+  const conversation: ConversationRow = {
+    id: newId("conv"),
+    agentId: book.agent.id,
+    ownerId,
+    title: title ?? null,
+    titleChosen: title ? 1 : 0,
+    runtimeSessionId: null,
+    runtimeSessionKey: null,
+    metadataVersion: 0,
+    historyGeneration: 1,
+    boundaryOffset: 0,
+    latestOffset: 0,
+    createdAt: book.now,
+    lastActivityAt: book.now,
+  };
+  await enqueue(book, "session/new", conversation.id, { id: sessionOperationId(conversation.id) });
+  return changeConversation(book, conversation, {}, "activity");
+}
+
+export async function renameConversation(book: Book, id: string, title: string): Promise<ConversationRow> {
+  return changeConversation(book, await book.conversation(id), { title, titleChosen: 1 });
+}
+
+/** Records the agent's own session for the conversation of a `session/new` operation. */
+export async function syncConversation(
+  book: Book,
+  sync: { operationId: string; runtimeSessionId: string; runtimeSessionKey?: string; title?: string },
+): Promise<ConversationRow> {
+  if (!sync.operationId.startsWith(SESSION_OPERATION_PREFIX)) {
+    throw new Refusal("not_found", `${JSON.stringify(sync.operationId)} is not a session/new operation`);
+  }
+  const conversation = await book.conversation(sync.operationId.slice(SESSION_OPERATION_PREFIX.length));
+  const { runtimeSessionId, runtimeSessionKey = conversation.runtimeSessionKey } = sync;
+  // A person's title stands.
+  const title = conversation.titleChosen ? conversation.title : sync.title || conversation.title;
+  const changes = { runtimeSessionId, runtimeSessionKey, title };
+  const isSame = Object.entries(changes).every(([name, value]) => conversation[name as keyof typeof changes] === value);
+  return isSame ? { ...conversation } : changeConversation(book, conversation, changes);
+}
+
+const deleteAgentMessages = query((db, p: { id: string }) =>
+  db.deleteFrom("messages").where("conversationId", "=", p.id).where("role", "=", "agent").where("clearId", "is", null),
+);
+
+// A prompt's empty row stays, so that its Idempotency-Key cannot start it a second time.
+const emptyPrompts = query((db, p: { id: string; clearId: string }) =>
+  db
+    .updateTable("messages")
+    .set({ ...EMPTY_COLUMNS, clearId: p.clearId })
+    .where("conversationId", "=", p.id)
+    .where("clearId", "is", null),
+);
+
+const deleteAttachments = query((db, p: { id: string }) =>
+  db.deleteFrom("attachments").where("conversationId", "=", p.id),
+);
+
+const deleteRow = query((db, p: { id: string }) => db.deleteFrom("conversations").where("id", "=", p.id));
+
+/** Removes a conversation's text. Run it alone. */
+export async function clearConversation(book: Book, id: string): Promise<ConversationRow> {
+  const conversation = await book.conversation(id);
+  const clearId = newId("clear");
+  const written = (await streamingIn(book, conversation)).filter((reply) => !reply.queued);
+  book.messages.purge(id);
+  book.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
+  for (const reply of written) book.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
+
+  const historyGeneration = conversation.historyGeneration + 1;
+  await resetQueue(book, id, { historyGeneration });
+  return changeConversation(book, conversation, {
+    historyGeneration,
+    boundaryOffset: conversation.latestOffset,
+    title: conversation.titleChosen ? conversation.title : null,
+    runtimeSessionId: null,
+    runtimeSessionKey: null,
+  });
+}
+
+/** Deletes a conversation; foreign keys take its messages, files, canvas and share links. Run it alone. */
+export async function deleteConversation(book: Book, id: string): Promise<void> {
+  const conversation = await book.conversation(id);
+  book.messages.purge(id);
+  book.write(deleteRow({ id }));
+  await resetQueue(book, id, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
+  const data = { conversationId: id, agentId: conversation.agentId };
+  emit(book, conversation, "conversation", { type: "conversation.deleted", data });
+}
+
+async function resetQueue(
+  book: Book,
+  id: string,
+  params: { historyGeneration: number; deleted?: true },
+): Promise<void> {
+  const queue = await book.deliveries();
+  for (const delivery of queue.of(id)) if (params.deleted || delivery.method !== "session/new") queue.remove(delivery);
+  await enqueue(book, "session/clear", id, { params });
+}

@@ -1,0 +1,115 @@
+// The agent's side of its queue: read, renew and ack.
+
+import type { PromptContent } from "../../protocol/message.js";
+import { type Delivery, type DeliveryParams, type PromptPart, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import { newId } from "../ids.js";
+import type { Book } from "../ledger/book.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import type { DeliveryRow } from "../storage/tables.js";
+import { sessionOperationId } from "./conversations.js";
+import { addQueuedReply, findMessage } from "./messages.js";
+import { acksBeforeStart, isNextPrompt, isPrompt, takes } from "./queue.js";
+import { startReply } from "./replies.js";
+
+/** How long an unacked delivery is left alone: by a harness that acks at once, and by one that renews every 20 s. */
+const ACK_WAIT_MS = 2000;
+const RENEW_WAIT_MS = 60_000;
+
+export interface Taken {
+  deliveries: Delivery[];
+  /** How long until an unacked delivery is due again. */
+  dueInMs: number;
+}
+
+/** Hands out what is ready. Reading a prompt makes this lease its reply's writer. */
+export async function takeDeliveries(book: Book, maxCount: number, methods?: string[]): Promise<Taken> {
+  const { agent, now } = book;
+  const queue = await book.deliveries();
+  const acksFirst = acksBeforeStart(agent);
+  const takesPrompts = takes(agent, "session/prompt");
+  const taken: Taken = { deliveries: [], dueInMs: Infinity };
+  let bytes = 0;
+  for (const row of queue.all()) {
+    if (taken.deliveries.length >= maxCount || bytes > book.core.limits.pageBytes) break;
+    if (row.acked || (methods && !methods.includes(row.method))) continue;
+    const { readAt } = row;
+    if (isPrompt(row) && !(takesPrompts && (readAt === null ? isNextPrompt(queue, row) : acksFirst))) continue;
+    const dueInMs = readAt === null ? 0 : readAt + (acksFirst ? ACK_WAIT_MS : RENEW_WAIT_MS) - now;
+    if (dueInMs > 0) {
+      taken.dueInMs = Math.min(taken.dueInMs, dueInMs);
+      continue;
+    }
+    const prompt = row.requestId === null ? undefined : await findMessage(book, row.conversationId, row.requestId);
+    const params = prompt ? await startPrompt(book, row, prompt) : controlParams(row);
+    const request = { jsonrpc: "2.0", id: row.id, method: row.method, params } as Delivery["message"]["request"];
+    const message = { operationId: row.id, method: row.method, request };
+    taken.deliveries.push({ deliveryId: row.id, redelivered: readAt !== null, idleMs: now - (readAt ?? now), message });
+    queue.update(row, { readAt: now });
+    bytes += prompt?.bodyBytes ?? 0;
+  }
+  return taken;
+}
+
+function controlParams({ conversationId, replyId, params }: DeliveryRow): object {
+  return { conversationId, replyMessageId: replyId ?? undefined, ...JSON.parse(params) };
+}
+
+async function startPrompt(
+  book: Book,
+  row: DeliveryRow,
+  prompt: StoredMessage,
+): Promise<DeliveryParams["session/prompt"]> {
+  const { conversationId } = row;
+  const conversation = await book.conversation(conversationId);
+  const replyId = row.replyId ?? newId("msg");
+  // The prompt came while the agent was registered without `session/prompt`.
+  if (row.replyId === null) {
+    addQueuedReply(book, conversation, replyId, prompt.id);
+    (await book.deliveries()).update(row, { replyId });
+  }
+  const reply = await findMessage(book, conversationId, replyId);
+  if (reply.queued) startReply(book, reply);
+
+  const { message: text, attachments = [] } = JSON.parse(prompt.content) as PromptContent;
+  const files = attachments.map(({ id, name, mimeType, size }): PromptPart => {
+    return { type: "file", url: RUNTIME_PATHS.attachment(conversationId, id), mime_type: mimeType, name, size };
+  });
+  return {
+    conversationId,
+    replyMessageId: replyId,
+    taskRequestMessageId: prompt.id,
+    taskId: row.id,
+    runtimeRunId: replyId,
+    platformAgentId: book.agent.id,
+    parts: [{ type: "text", text }, ...files],
+    userId: prompt.senderId,
+    offset: prompt.offset,
+    historyGeneration: conversation.historyGeneration,
+    sessionOperationId: sessionOperationId(conversationId),
+    runtimeSessionId: conversation.runtimeSessionId ?? undefined,
+  };
+}
+
+/** The deliveries among `ids` that this lease has read and not yet acked. */
+async function pendingAmong(book: Book, ids: string[]): Promise<DeliveryRow[]> {
+  const queue = await book.deliveries();
+  return [...new Set(ids)].flatMap((id) => queue.get(id) ?? []).filter((row) => row.readAt !== null && !row.acked);
+}
+
+export async function renewDeliveries(book: Book, ids: string[]): Promise<{ renewed: string[]; notPending: string[] }> {
+  const queue = await book.deliveries();
+  const renewed = new Set<string>();
+  for (const row of await pendingAmong(book, ids)) {
+    queue.update(row, { readAt: book.now });
+    renewed.add(row.id);
+  }
+  return { renewed: [...renewed], notPending: ids.filter((id) => !renewed.has(id)) };
+}
+
+export async function ackDeliveries(book: Book, ids: string[]): Promise<void> {
+  const queue = await book.deliveries();
+  for (const row of await pendingAmong(book, ids)) {
+    if (isPrompt(row)) queue.update(row, { acked: 1 });
+    else queue.remove(row);
+  }
+}

@@ -1,0 +1,29 @@
+import type { Access } from "../access/access.js";
+import type { Core } from "../core.js";
+import type { Feature } from "../http/route.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { conversationRoutes } from "./conversation-routes.js";
+import { deliveryRoutes } from "./delivery-routes.js";
+import { LongPolls } from "./long-poll.js";
+import { messageRoutes } from "./message-routes.js";
+import { patchRoutes } from "./patch-routes.js";
+import { runtimeRoutes } from "./runtime-routes.js";
+
+/** Conversations, prompts, replies and deliveries, for apps and for agents. */
+export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
+  const polls = new LongPolls(core.bus, ledgers);
+  return {
+    routes: [
+      ...conversationRoutes(core, access, ledgers),
+      ...messageRoutes(core, access, ledgers),
+      ...runtimeRoutes(core, access, ledgers),
+      ...patchRoutes(core, access, ledgers),
+      ...deliveryRoutes(access, ledgers, polls),
+    ],
+    gauges: {
+      ledgers: { help: "Agents whose chat state is in memory", read: () => ledgers.size },
+      long_polls: { help: "Reads of deliveries that are waiting", read: () => polls.count },
+    },
+    close: () => polls.close(),
+  };
+}

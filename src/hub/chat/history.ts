@@ -1,0 +1,114 @@
+// Reading a conversation: rows from the store, with streaming replies taken from memory.
+
+import type { Book } from "../ledger/book.js";
+import { fromRow, type StoredMessage, sizeOf } from "../ledger/stored-message.js";
+import { query } from "../storage/query.js";
+import type { ConversationRow } from "../storage/tables.js";
+import { IS_STREAMING } from "./messages.js";
+
+interface Span {
+  conversationId: string;
+  after: number;
+  before: number;
+}
+
+const sizesIn = (direction: "asc" | "desc") =>
+  query((db, p: Span & { limit: number }) =>
+    db
+      .selectFrom("messages")
+      .select(["id", "offset", "size"])
+      .where("conversationId", "=", p.conversationId)
+      .where("offset", ">", p.after)
+      .where("offset", "<", p.before)
+      .orderBy("offset", direction)
+      .limit(p.limit),
+  );
+const oldestSizes = sizesIn("asc");
+const newestSizes = sizesIn("desc");
+
+const rowsIn = query((db, p: Span) =>
+  db
+    .selectFrom("messages")
+    .selectAll()
+    .where("conversationId", "=", p.conversationId)
+    .where("offset", ">", p.after)
+    .where("offset", "<", p.before)
+    .orderBy("offset"),
+);
+
+/** Where a page starts: with the oldest messages `after` an offset, or with the newest `before` one. */
+export type PageStart = { after: number } | { before: number | undefined };
+
+export interface Page {
+  conversation: ConversationRow;
+  /** Oldest first. Encode them inside the rule: a streaming one changes with the next commit. */
+  messages: StoredMessage[];
+  /** The offset from which to go on in the same direction, if there is more. */
+  next?: number;
+}
+
+export async function readPage(book: Book, conversationId: string, start: PageStart, wanted: number): Promise<Page> {
+  const { pageSize, pageBytes } = book.core.limits;
+  const conversation = await book.conversation(conversationId);
+  const limit = Math.min(wanted, pageSize);
+  const isForward = "after" in start;
+  const span = {
+    conversationId,
+    after: Math.max(isForward ? start.after : 0, conversation.boundaryOffset),
+    before: (isForward ? undefined : start.before) ?? conversation.latestOffset + 1,
+    limit: limit + 1,
+  };
+  const sizes = await book.session.read((isForward ? oldestSizes : newestSizes)(span));
+
+  const offsets: number[] = [];
+  let bytes = 0;
+  for (const { id, offset, size } of sizes.slice(0, limit)) {
+    const held = book.messages.peek(conversationId, id);
+    bytes += held ? sizeOf(held) : size;
+    if (bytes > pageBytes && offsets.length > 0) break;
+    offsets.push(offset);
+  }
+  if (offsets.length === 0) return { conversation, messages: [] };
+  const rows = await book.session.read(
+    rowsIn({ conversationId, after: Math.min(...offsets) - 1, before: Math.max(...offsets) + 1 }),
+  );
+  return {
+    conversation,
+    messages: rows.map((row) => book.messages.peek(conversationId, row.id) ?? fromRow(row)),
+    next: sizes.length > offsets.length ? offsets.at(-1) : undefined,
+  };
+}
+
+const streamingIds = query((db, p: { agentId: string; id: string }) =>
+  db
+    .selectFrom("messages")
+    .select("id")
+    .where(IS_STREAMING)
+    .where("agentId", "=", p.agentId)
+    .where("conversationId", "=", p.id)
+    .where("clearId", "is", null),
+);
+
+/** The messages of a conversation that are streaming, queued ones included. */
+export async function streamingIn(book: Book, { agentId, id }: ConversationRow): Promise<StoredMessage[]> {
+  const rows = await book.session.read(streamingIds({ agentId, id }));
+  return Promise.all(rows.map((row) => book.message(id, row.id) as Promise<StoredMessage>));
+}
+
+const changedIds = query((db, p: { conversationId: string; version: number }) =>
+  db
+    .selectFrom("messages")
+    .select("id")
+    .where("conversationId", "=", p.conversationId)
+    .where("clearId", "is", null)
+    .where((eb) => eb.or([eb("version", ">=", p.version), IS_STREAMING]))
+    .orderBy("offset"),
+);
+
+/** The ids of the messages that may have changed in or after a version of their agent, oldest first. */
+export async function changedSince(book: Book, conversationId: string, version: number): Promise<string[]> {
+  const rows = await book.session.read(changedIds({ conversationId, version }));
+  return rows
+    .map(({ id }) => id)
+    .filter((id) => (book.messages.peek(conversationId, id)?.version ?? version) >= version);
+}

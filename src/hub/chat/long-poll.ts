@@ -1,0 +1,65 @@
+import type { ServerResponse } from "node:http";
+import type { Delivery } from "../../protocol/runtime-api.js";
+import type { Lease } from "../access/access.js";
+import type { Bus } from "../bus/bus.js";
+import { deliveriesChanged } from "../ledger/events.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { takeDeliveries } from "./deliveries.js";
+
+export interface Read {
+  maxCount: number;
+  blockMs: number;
+  methods?: string[];
+}
+
+/** Reads of deliveries that wait for something to arrive. */
+export class LongPolls {
+  private readonly wakers = new Set<() => void>();
+  private closed = false;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly ledgers: Ledgers,
+  ) {}
+
+  get count(): number {
+    return this.wakers.size;
+  }
+
+  async read(lease: Lease, { maxCount, blockMs, methods }: Read, response: ServerResponse): Promise<Delivery[]> {
+    const deadline = performance.now() + blockMs;
+    // Nothing may be handed to a caller that has gone: a plain harness would never get that prompt again.
+    const isOver = (): boolean => this.closed || response.destroyed;
+    let resume = (): void => {};
+    const wake = (): void => resume();
+    const subscription = this.bus.subscribe(deliveriesChanged(lease.agentId), wake, wake);
+    response.once("close", wake);
+    this.wakers.add(wake);
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      await subscription.ready;
+      for (;;) {
+        // Made before the queue is read, so that no wake-up falls between the two.
+        const woken = new Promise<void>((resolve) => {
+          resume = resolve;
+        });
+        const { deliveries, dueInMs } = await this.ledgers.run("write", lease, (book) =>
+          takeDeliveries(book, isOver() ? 0 : maxCount, methods),
+        );
+        const leftMs = deadline - performance.now();
+        if (deliveries.length > 0 || leftMs <= 0 || isOver()) return deliveries;
+        timer = setTimeout(wake, Math.min(leftMs, dueInMs) + 1);
+        await woken;
+        clearTimeout(timer);
+      }
+    } finally {
+      this.wakers.delete(wake);
+      subscription.close();
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const wake of this.wakers) wake();
+  }
+}

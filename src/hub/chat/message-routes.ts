@@ -1,0 +1,131 @@
+import { z } from "zod";
+import { Refusal } from "../../protocol/errors.js";
+import { stringifyWith } from "../../protocol/json-text.js";
+import type { Access } from "../access/access.js";
+import { conversationFor } from "../access/person.js";
+import type { Core } from "../core.js";
+import { idempotencyKey, lineSchema, textSchema } from "../http/json-input.js";
+import { JsonText, type Route, route } from "../http/route.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { answerApproval } from "./approvals.js";
+import { sendAttachment, storeAttachment } from "./attachments.js";
+import { readPage } from "./history.js";
+import { findMessage } from "./messages.js";
+import { sendPrompt } from "./prompts.js";
+import { stopReply } from "./replies.js";
+import {
+  approvalSchema,
+  attachmentSchema,
+  messagePageSchema,
+  messageSchema,
+  pageLimit,
+  queryNumber,
+  sentPromptSchema,
+} from "./schemas.js";
+import { conversationView, messageJson } from "./views.js";
+
+/** The app API's routes for what is in a conversation. */
+export function messageRoutes({ store, limits }: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
+  const line = lineSchema(limits.nameLength);
+  return [
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/messages",
+      summary: "Send a prompt",
+      auth,
+      headers: { "Idempotency-Key": "Sending the same key again gives the same ids, and starts nothing." },
+      maxBytes: "messageRequestBytes",
+      body: z
+        .object({ text: textSchema, attachmentIds: z.array(line).max(limits.attachmentsPerPrompt).default([]) })
+        .refine(({ text, attachmentIds }) => text !== "" || attachmentIds.length > 0, "a prompt needs text or a file"),
+      answer: sentPromptSchema,
+      async handle({ caller, params, body, incoming }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        if (Buffer.byteLength(body.text) > limits.promptBytes) {
+          throw new Refusal("too_large", `a prompt may hold ${limits.promptBytes} bytes; attach it as a file instead`);
+        }
+        const prompt = { ...body, senderId: caller.userId, key: idempotencyKey(incoming, line) };
+        return ledgers.run("write", agentId, (book) => sendPrompt(book, id, prompt));
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/messages",
+      summary: "Read the newest messages before a cursor, oldest first",
+      auth,
+      query: z.object({ cursor: queryNumber, limit: pageLimit }),
+      answer: messagePageSchema,
+      async handle({ caller, params, query }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
+        return ledgers.run("read", agentId, async (book) => {
+          const { conversation, messages, next } = await readPage(book, id, { before: query.cursor }, query.limit);
+          const page = { conversation: conversationView(conversation), nextCursor: next?.toString() };
+          return new JsonText(stringifyWith(page, { messages: `[${messages.map(messageJson).join()}]` }));
+        });
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/messages/:messageId",
+      summary: "Read one message",
+      auth,
+      answer: messageSchema,
+      async handle({ caller, params }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
+        return ledgers.run(
+          "read",
+          agentId,
+          async (book) => new JsonText(messageJson(await findMessage(book, id, params.messageId))),
+        );
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/messages/:messageId/cancel",
+      summary: "Stop a reply, named by its own id or its prompt's",
+      auth,
+      async handle({ caller, params }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        await ledgers.run("write", agentId, (book) => stopReply(book, id, params.messageId));
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
+      summary: "Answer an approval; only the first answer counts",
+      auth,
+      body: z.object({ optionId: line }),
+      answer: approvalSchema,
+      async handle({ caller, params, body }) {
+        const { agentId } = await conversationFor(store, caller, params.conversationId, "chat");
+        return ledgers.run("write", agentId, (book) => answerApproval(book, params, body.optionId, caller.userId));
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/attachments",
+      summary: "Store a file, to name in a prompt",
+      auth,
+      takes: "*/*",
+      maxBytes: "attachmentBytes",
+      query: z.object({ name: line }),
+      answer: attachmentSchema,
+      async handle({ caller, params, query, incoming }) {
+        const { id } = await conversationFor(store, caller, params.conversationId, "chat");
+        const contentType = incoming.header("content-type");
+        return storeAttachment(store, id, { name: query.name, contentType, bytes: await incoming.bytes() });
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/attachments/:attachmentId",
+      summary: "Download a file",
+      auth,
+      answer: "*/*",
+      async handle({ caller, params, response }) {
+        const { id } = await conversationFor(store, caller, params.conversationId, "watch");
+        await sendAttachment(store, { conversationId: id, id: params.attachmentId }, response);
+      },
+    }),
+  ];
+}

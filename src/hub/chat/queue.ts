@@ -1,0 +1,76 @@
+// What goes into an agent's queue of deliveries, and when a prompt leaves it.
+
+import { Refusal } from "../../protocol/errors.js";
+import { CAPABILITIES, type DeliveryMethod } from "../../protocol/runtime-api.js";
+import { newId } from "../ids.js";
+import type { Book } from "../ledger/book.js";
+import type { DeliveryQueue } from "../ledger/delivery-queue.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import type { AgentRow, DeliveryRow } from "../storage/tables.js";
+
+/** Whether the agent listed a method. One that has never registered may yet list those that cannot wait. */
+export function takes(agent: AgentRow, method: DeliveryMethod): boolean {
+  if (agent.epoch === 0) return method === "session/prompt" || method === "session/new";
+  return (JSON.parse(agent.methods) as string[]).includes(method);
+}
+
+export const acksBeforeStart = (agent: AgentRow): boolean =>
+  (JSON.parse(agent.capabilities) as string[]).includes(CAPABILITIES.ackBeforeStart);
+
+export const isPrompt = (delivery: DeliveryRow): boolean => delivery.method === "session/prompt";
+
+/** Whether the agent may have begun to work on a prompt, so that it must never be delivered again. */
+export const mayHaveStarted = (agent: AgentRow, prompt: DeliveryRow): boolean =>
+  prompt.acked === 1 || (prompt.readAt !== null && !acksBeforeStart(agent));
+
+/** A reply's prompt stays in the queue until the reply ends, and so holds back the conversation's next one. */
+export const promptOf = (queue: DeliveryQueue, reply: StoredMessage): DeliveryRow | undefined =>
+  queue.of(reply.conversationId).find((delivery) => isPrompt(delivery) && delivery.replyId === reply.id);
+
+export const isNextPrompt = (queue: DeliveryQueue, prompt: DeliveryRow): boolean =>
+  queue.of(prompt.conversationId).find(isPrompt) === prompt;
+
+/** Refuses work for an agent that has too much waiting. */
+export async function requireRoom(book: Book): Promise<void> {
+  const limit = book.core.limits.queuedPromptsPerAgent;
+  if ((await book.deliveries()).size < limit) return;
+  throw new Refusal("queue_full", `${limit} prompts are waiting for this agent; stop some, or wait`);
+}
+
+/** Queues an operation. Any but a prompt is dropped if the agent does not take its method. */
+export async function enqueue(
+  book: Book,
+  method: DeliveryMethod,
+  conversationId: string,
+  {
+    id = newId("op"),
+    requestId,
+    replyId,
+    params = {},
+  }: { id?: string; requestId?: string; replyId?: string; params?: object },
+): Promise<void> {
+  const isTaken = takes(book.agent, method);
+  if (!isTaken && method !== "session/prompt") return;
+  (await book.deliveries()).add({
+    id,
+    method,
+    conversationId,
+    requestId: requestId ?? null,
+    replyId: replyId ?? null,
+    params: JSON.stringify(params),
+  });
+  if (isTaken) announce(book, conversationId, id);
+}
+
+/** Takes a prompt out of the queue, which may let the next one through. */
+export function dropPrompt(book: Book, queue: DeliveryQueue, prompt: DeliveryRow): void {
+  queue.remove(prompt);
+  const next = queue.of(prompt.conversationId).find(isPrompt);
+  if (next?.readAt === null) announce(book, next.conversationId, next.id);
+}
+
+function announce(book: Book, conversationId: string, operationId: string): void {
+  const json = JSON.stringify({ type: "operation.available", data: { operationId } });
+  book.emit({ kind: "operation", to: "agent", conversationId, ownerId: "", version: book.version, json });
+  book.wake();
+}

@@ -1,0 +1,171 @@
+// The life of a streaming reply: who may write it, what they may write, and how it ends.
+
+import { Refusal } from "../../protocol/errors.js";
+import type { Limits } from "../../protocol/limits.js";
+import type { FinalState } from "../../protocol/message.js";
+import { checkPatch, type Patch } from "../../protocol/patch.js";
+import type { Book } from "../ledger/book.js";
+import { fingerprint } from "../ledger/receipts.js";
+import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
+import { query } from "../storage/query.js";
+import { findMessage, IS_STREAMING, noSuchMessage, patchMessage } from "./messages.js";
+import { dropPrompt, enqueue, isNextPrompt, mayHaveStarted, promptOf } from "./queue.js";
+import { clearProofOf } from "./views.js";
+
+/** The agent's time to end a stopped reply. With the reaper's tick and a commit, it stays within 5 s. */
+const STOP_GRACE_MS = 4500;
+
+/** A patch from a reply's writer. */
+export interface WriterPatch {
+  conversationId: string;
+  messageId: string;
+  key?: string;
+  patch: Patch<string>;
+}
+
+/** Applies patches in order. Each result is `undefined` or that patch's refusal, which spoils no other. */
+export async function writePatches(book: Book, patches: (WriterPatch | Refusal)[]): Promise<(Refusal | undefined)[]> {
+  const results: (Refusal | undefined)[] = [];
+  // The usual patch finds its reply in memory and leaves it streaming, and then nothing here waits.
+  for (const write of patches) {
+    if (write instanceof Refusal) {
+      results.push(write);
+      continue;
+    }
+    const { conversationId, messageId } = write;
+    const reply = book.messages.peek(conversationId, messageId) ?? (await book.message(conversationId, messageId));
+    if (reply?.queued) await claim(book, reply);
+    const wasStreaming = reply?.state === "streaming";
+    results.push(reply ? writePatch(book, reply, write) : noSuchMessage(messageId));
+    if (wasStreaming && reply.state !== "streaming") await dropPromptOf(book, reply);
+  }
+  return results;
+}
+
+function writePatch(book: Book, reply: StoredMessage, { key, patch: sent }: WriterPatch): Refusal | undefined {
+  const isWriter = reply.writerEpoch === book.agent.epoch;
+  const proof = clearProofOf(reply);
+  if (proof && !isWriter) return noSuchMessage(reply.id);
+
+  const sentJson = JSON.stringify(sent);
+  const receipt: Receipt | undefined = key === undefined ? undefined : [fingerprint(key), fingerprint(sentJson)];
+  const earlier = receipt && reply.receipts.get(receipt[0]);
+  if (earlier !== undefined) {
+    if (earlier === receipt?.[1]) return undefined;
+    return new Refusal("idempotency_conflict", "this key has been used for another patch of this reply");
+  }
+
+  if (proof && !sent.state) return new Refusal("history_clear_in_progress", "the conversation has been cleared", proof);
+  if (reply.state === "streaming" && !isWriter) {
+    return new Refusal("not_writer", "this reply waits behind an earlier prompt of its conversation");
+  }
+  // A cleared reply may still end, but no text comes back with that.
+  const patch = proof ? { state: sent.state, stopReason: sent.stopReason } : withoutUnchangedParts(reply, sent);
+  const misfit = checkPatch(reply, patch);
+  if (misfit) return misfit;
+
+  const excess = excessOf(reply, patch, book.core.limits);
+  if (excess) {
+    patchMessage(book, reply, { state: "failed", stopReason: "too_large" });
+    return new Refusal("reply_too_large", `a reply may hold ${excess}; it has been ended, with its text kept`);
+  }
+  patchMessage(book, reply, patch, "people", { json: patch === sent ? sentJson : JSON.stringify(patch), receipt });
+  return undefined;
+}
+
+/** A plain `PATCH` sends every part each time. Only those that differ are logged and published. */
+function withoutUnchangedParts(reply: StoredMessage, patch: Patch<string>): Patch<string> {
+  return patch.parts ? { ...patch, parts: patch.parts.filter(([index, part]) => reply.parts[index] !== part) } : patch;
+}
+
+/** The limit that a patch would break, in words. */
+function excessOf(reply: StoredMessage, patch: Patch<string>, limits: Limits): string | undefined {
+  const kept = patch.body === undefined ? reply.bodyBytes : Buffer.byteLength(patch.body);
+  if (kept + Buffer.byteLength(patch.bodyAppend ?? "") > limits.replyBytes) return `${limits.replyBytes} bytes of text`;
+  if (!patch.parts) return undefined;
+  if (patch.parts.some(([index]) => index >= limits.replyParts)) return `${limits.replyParts} parts`;
+  return partsBytesAfter(reply, patch) > limits.replyPartsBytes
+    ? `${limits.replyPartsBytes} bytes of parts`
+    : undefined;
+}
+
+/** Makes the current lease a queued reply's writer. */
+export function startReply(book: Book, reply: StoredMessage): void {
+  reply.writerEpoch = book.agent.epoch;
+  patchMessage(book, reply, { queued: false });
+}
+
+/** A harness that knows a reply's id may write it without reading the prompt, which then counts as started. */
+async function claim(book: Book, reply: StoredMessage): Promise<void> {
+  const queue = await book.deliveries();
+  const prompt = promptOf(queue, reply);
+  if (!prompt || !isNextPrompt(queue, prompt)) return;
+  queue.update(prompt, { readAt: book.now, acked: 1 });
+  startReply(book, reply);
+}
+
+async function dropPromptOf(book: Book, reply: StoredMessage): Promise<void> {
+  const queue = await book.deliveries();
+  const prompt = promptOf(queue, reply);
+  if (prompt) dropPrompt(book, queue, prompt);
+}
+
+/** Ends a reply in place of its writer, unless it has ended. */
+export async function endReply(book: Book, reply: StoredMessage, state: FinalState, stopReason: string): Promise<void> {
+  if (reply.state !== "streaming") return;
+  patchMessage(book, reply, { state, stopReason }, "both");
+  await dropPromptOf(book, reply);
+}
+
+/** Stop: withdraws a prompt that has not started, and otherwise gives the agent a moment to end the reply itself. */
+export async function stopReply(book: Book, conversationId: string, id: string): Promise<void> {
+  const named = await findMessage(book, conversationId, id);
+  const queue = await book.deliveries();
+  const reply = named.replyId === null ? named : await findMessage(book, conversationId, named.replyId);
+  const unanswered = queue.of(conversationId).find(({ requestId, replyId }) => requestId === id && replyId === null);
+  if (unanswered) dropPrompt(book, queue, unanswered);
+  if (reply.state !== "streaming" || reply.stopRequested) return;
+
+  const prompt = promptOf(queue, reply);
+  if (prompt && !mayHaveStarted(book.agent, prompt)) return endReply(book, reply, "cancelled", "user_stop");
+  reply.stopAt = book.now + STOP_GRACE_MS;
+  patchMessage(book, reply, { stopRequested: true }, "both");
+  await enqueue(book, "session/cancel", conversationId, { replyId: reply.id });
+}
+
+const writtenReplies = query((db, p: { agentId: string }) =>
+  db
+    .selectFrom("messages")
+    .select(["conversationId", "id"])
+    .where(IS_STREAMING)
+    .where("agentId", "=", p.agentId)
+    .where("writerEpoch", "is not", null),
+);
+
+/** Settles what a lease leaves behind. Run it alone, while the agent's row still describes that lease. */
+export async function abandonReplies(book: Book): Promise<void> {
+  const queue = await book.deliveries();
+  for (const { conversationId, id } of await book.session.read(writtenReplies({ agentId: book.agent.id }))) {
+    const reply = (await book.message(conversationId, id)) as StoredMessage;
+    const prompt = promptOf(queue, reply);
+    if (prompt && !mayHaveStarted(book.agent, prompt)) {
+      reply.writerEpoch = null;
+      patchMessage(book, reply, { queued: true });
+    } else await endReply(book, reply, "failed", "agent_lost");
+  }
+  for (const delivery of queue.all()) {
+    if (delivery.method === "session/cancel" || delivery.method === "session/approval") queue.remove(delivery);
+    else if (delivery.readAt !== null) queue.update(delivery, { readAt: null });
+  }
+  book.wake();
+}
+
+/** Ends every prompt of an agent that will never read them. */
+export async function abandonQueue(book: Book): Promise<void> {
+  const queue = await book.deliveries();
+  for (const delivery of queue.all()) {
+    queue.remove(delivery);
+    const reply = delivery.replyId === null ? undefined : await book.message(delivery.conversationId, delivery.replyId);
+    if (reply) await endReply(book, reply, "failed", "agent_lost");
+  }
+}

@@ -1,0 +1,148 @@
+import { z } from "zod";
+import { Refusal } from "../../protocol/errors.js";
+import { jsonMember, stringifyWith } from "../../protocol/json-text.js";
+import { APPROVAL_KINDS } from "../../protocol/message.js";
+import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import type { Access } from "../access/access.js";
+import type { Core } from "../core.js";
+import { idempotencyKey, lineSchema, textSchema } from "../http/json-input.js";
+import { JsonText, type Route, route } from "../http/route.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { askApproval, withdrawApproval } from "./approvals.js";
+import { sendAttachment } from "./attachments.js";
+import { syncConversation } from "./conversations.js";
+import { readPage } from "./history.js";
+import { findMessage } from "./messages.js";
+import { postMessage } from "./prompts.js";
+import { pageLimit, queryNumber } from "./schemas.js";
+import { runtimeConversation, runtimeRowJson } from "./views.js";
+
+const MAX_APPROVAL_OPTIONS = 32;
+
+/** The text in a message's content, if it holds any under one of the usual names. */
+function textIn(content: unknown): string {
+  const { message, text } = Object(content) as Record<string, unknown>;
+  const found = [content, message, text].find((value) => typeof value === "string") ?? "";
+  if (!found.isWellFormed()) throw new Refusal("invalid_text", "content: holds half of a surrogate pair");
+  return found;
+}
+
+/** An agent's routes for its conversations, patches aside. */
+export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, ledgers: Ledgers): Route[] {
+  const line = lineSchema(limits.nameLength);
+  // URL parsers resolve these two, so no route could name such a message again.
+  const messageId = line.refine((id) => id !== "." && id !== "..", "cannot stand in a URL's path");
+  return [
+    route({
+      method: "POST",
+      path: RUNTIME_PATHS.conversations,
+      summary: "Record the agent's own session for a conversation",
+      auth,
+      body: z.object({
+        schemaVersion: z.literal(1),
+        operationId: line,
+        runtimeSessionId: line,
+        runtimeSessionKey: line.optional(),
+        title: z.union([line, z.literal("")]).optional(),
+      }),
+      handle: async ({ caller, body }) =>
+        runtimeConversation(await ledgers.run("write", caller, (book) => syncConversation(book, body))),
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/runtime/conversations/:conversationId/messages",
+      summary: "Read history, oldest first",
+      auth,
+      query: z.object({ cursor: queryNumber, before: queryNumber, limit: pageLimit }),
+      handle: ({ caller, params, query: { cursor, before, limit } }) =>
+        ledgers.run("read", caller, async (book) => {
+          const start = before === undefined ? { after: cursor ?? 0 } : { before: cursor ?? before };
+          const { conversation, messages, next } = await readPage(book, params.conversationId, start, limit);
+          const page = {
+            has_more: next !== undefined,
+            next_cursor: next?.toString(),
+            latest_offset: conversation.latestOffset,
+            history_generation: conversation.historyGeneration,
+            history_boundary_offset: conversation.boundaryOffset,
+          };
+          const rows = messages.map((message) => runtimeRowJson(message));
+          return new JsonText(stringifyWith(page, { messages: `[${rows.join()}]` }));
+        }),
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/runtime/conversations/:conversationId/messages",
+      summary: "Post a message, or open a stream",
+      auth,
+      maxBytes: "messageRequestBytes",
+      body: z.object({
+        type: line,
+        content: z.unknown().optional(),
+        reply_to: line.optional(),
+        state: z.enum(["streaming", "completed"]).optional(),
+      }),
+      async handle({ caller, params, body, bodyText, incoming }) {
+        const id = idempotencyKey(incoming, messageId);
+        if (!id) throw new Refusal("invalid_request", "the Idempotency-Key header, the message's id, is missing");
+        const post = {
+          id,
+          type: body.type,
+          content: jsonMember(bodyText, "content") ?? "{}",
+          body: textIn(body.content),
+          replyTo: body.reply_to,
+          streams: body.state === "streaming",
+        };
+        return ledgers.run("write", caller, async (book) => {
+          const { message, isRepeat } = await postMessage(book, params.conversationId, post);
+          return new JsonText(runtimeRowJson(message, isRepeat || undefined));
+        });
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId",
+      summary: "Read one message",
+      auth,
+      handle: ({ caller, params }) =>
+        ledgers.run("read", caller, async (book) => {
+          const message = await findMessage(book, params.conversationId, params.messageId, caller.epoch);
+          return new JsonText(runtimeRowJson(message));
+        }),
+    }),
+    route({
+      method: "PUT",
+      path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
+      summary: "Ask for approval",
+      auth,
+      maxBytes: "messageRequestBytes",
+      body: z.object({
+        title: textSchema.min(1),
+        detail: textSchema.optional(),
+        toolUseId: textSchema.optional(),
+        options: z
+          .array(z.object({ id: line, label: textSchema.min(1), kind: z.enum(APPROVAL_KINDS) }))
+          .min(1)
+          .max(MAX_APPROVAL_OPTIONS)
+          .refine((options) => new Set(options.map(({ id }) => id)).size === options.length, "two have the same id"),
+      }),
+      handle: ({ caller, params, body }) => ledgers.run("write", caller, (book) => askApproval(book, params, body)),
+    }),
+    route({
+      method: "DELETE",
+      path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
+      summary: "Withdraw a request for approval",
+      auth,
+      handle: ({ caller, params }) => ledgers.run("write", caller, (book) => withdrawApproval(book, params)),
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/runtime/conversations/:conversationId/attachments/:attachmentId",
+      summary: "Download a prompt's file",
+      auth,
+      async handle({ caller, params: { conversationId, attachmentId }, response }) {
+        await ledgers.run("read", caller, (book) => book.conversation(conversationId));
+        await sendAttachment(store, { conversationId, id: attachmentId }, response);
+      },
+    }),
+  ];
+}

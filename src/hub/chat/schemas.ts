@@ -1,0 +1,103 @@
+// The shapes of the chat routes' answers, for the OpenAPI document. The compiler holds each to its public type.
+
+import { z } from "zod";
+import type {
+  Conversation,
+  ConversationHead,
+  ConversationPage,
+  MessagePage,
+  SentPrompt,
+} from "../../protocol/app-api.js";
+import { APPROVAL_KINDS, type Approval, type Attachment, FINAL_STATES, type Message } from "../../protocol/message.js";
+
+const count = z.int().nonnegative();
+const time = z.iso.datetime();
+
+export const conversationSchema: z.ZodType<Conversation> = z.object({
+  id: z.string(),
+  agentId: z.string(),
+  ownerId: z.string(),
+  title: z.string().optional(),
+  historyGeneration: count,
+  latestOffset: count,
+  metadataVersion: count,
+  createdAt: time,
+  lastActivityAt: time,
+});
+
+export const approvalSchema: z.ZodType<Approval> = z.object({
+  id: z.string(),
+  title: z.string(),
+  detail: z.string().optional(),
+  toolUseId: z.string().optional(),
+  options: z.array(z.object({ id: z.string(), label: z.string(), kind: z.enum(APPROVAL_KINDS) })),
+  state: z.enum(["pending", "answered", "cancelled"]),
+  optionId: z.string().optional(),
+  answeredBy: z.string().optional(),
+  bodyOffset: count,
+  partCount: count,
+});
+
+export const messageSchema: z.ZodType<Message> = z.object({
+  id: z.string(),
+  conversationId: z.string(),
+  type: z.string(),
+  senderId: z.string(),
+  role: z.enum(["user", "agent"]),
+  content: z.unknown(),
+  replyTo: z.string().optional(),
+  offset: count,
+  historyGeneration: count,
+  revision: count,
+  state: z.enum(["streaming", ...FINAL_STATES]),
+  stopReason: z.string().optional(),
+  queued: z.boolean(),
+  stopRequested: z.boolean(),
+  body: z.string(),
+  bodyBytes: count,
+  parts: z.array(z.unknown()),
+  partOffsets: z.array(count),
+  approvals: z.array(approvalSchema),
+  createdAt: time,
+  updatedAt: time.optional(),
+});
+
+export const attachmentSchema: z.ZodType<Attachment> = z.object({
+  id: z.string(),
+  name: z.string(),
+  mimeType: z.string(),
+  size: count,
+});
+
+export const conversationPageSchema: z.ZodType<ConversationPage> = z.object({
+  conversations: z.array(conversationSchema),
+  nextCursor: z.string().optional(),
+});
+
+export const messagePageSchema: z.ZodType<MessagePage> = z.object({
+  messages: z.array(messageSchema),
+  nextCursor: z.string().optional(),
+  conversation: conversationSchema,
+});
+
+export const headSchema: z.ZodType<ConversationHead> = z.object({
+  conversation: conversationSchema,
+  streaming: z.array(z.object({ id: z.string(), revision: count })),
+});
+
+export const sentPromptSchema: z.ZodType<SentPrompt> = z.object({
+  requestId: z.string(),
+  replyId: z.string().optional(),
+});
+
+/** A whole number in a query. An empty value counts as none. */
+export const queryNumber = z
+  .string()
+  .regex(/^\d{0,15}$/, "must be a whole number")
+  .optional()
+  .transform((digits) => (digits ? Number(digits) : undefined));
+
+/** How many items a page should hold. */
+export const pageLimit = queryNumber
+  .refine((limit) => limit !== 0, "must be at least 1")
+  .transform((limit) => limit ?? 50);

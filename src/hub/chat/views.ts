@@ -1,0 +1,108 @@
+// Rows as the two wires write them: camelCase for apps, snake_case for agents.
+
+import type { Conversation } from "../../protocol/app-api.js";
+import { stringifyWith } from "../../protocol/json-text.js";
+import type { Message } from "../../protocol/message.js";
+import type { ClearProof } from "../../protocol/runtime-api.js";
+import { isoTime } from "../ids.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import type { ConversationRow } from "../storage/tables.js";
+
+export function conversationView(row: ConversationRow): Conversation {
+  return {
+    id: row.id,
+    agentId: row.agentId,
+    ownerId: row.ownerId,
+    title: row.title ?? undefined,
+    historyGeneration: row.historyGeneration,
+    latestOffset: row.latestOffset,
+    metadataVersion: row.metadataVersion,
+    createdAt: isoTime(row.createdAt),
+    lastActivityAt: isoTime(row.lastActivityAt),
+  };
+}
+
+export function runtimeConversation(row: ConversationRow): object {
+  return {
+    id: row.id,
+    participants: [row.ownerId, row.agentId],
+    state: "open",
+    metadata_version: row.metadataVersion,
+    history_generation: row.historyGeneration,
+    created_at: isoTime(row.createdAt),
+    title: row.title ?? undefined,
+    metadata: {
+      runtimeSessionId: row.runtimeSessionId ?? undefined,
+      runtimeSessionKey: row.runtimeSessionKey ?? undefined,
+    },
+    owner_identity_id: row.ownerId,
+    last_activity_at: isoTime(row.lastActivityAt),
+  };
+}
+
+const partsJson = ({ parts }: StoredMessage): string => `[${parts.join()}]`;
+const updateTime = ({ updatedAt }: StoredMessage): string | undefined =>
+  updatedAt === null ? undefined : isoTime(updatedAt);
+
+export function messageJson(message: StoredMessage): string {
+  const view: Omit<Message, "content" | "parts"> = {
+    id: message.id,
+    conversationId: message.conversationId,
+    type: message.type,
+    senderId: message.senderId,
+    role: message.role,
+    replyTo: message.replyTo ?? undefined,
+    offset: message.offset,
+    historyGeneration: message.historyGeneration,
+    revision: message.revision,
+    state: message.state,
+    stopReason: message.stopReason,
+    queued: message.queued,
+    stopRequested: message.stopRequested,
+    createdAt: isoTime(message.createdAt),
+    updatedAt: updateTime(message),
+    body: message.body,
+    bodyBytes: message.bodyBytes,
+    partOffsets: message.partOffsets,
+    approvals: message.approvals,
+  };
+  return stringifyWith(view, { content: message.content, parts: partsJson(message) });
+}
+
+/** The event that carries a whole message. */
+export function wholeMessageEvent(message: StoredMessage, isNew = false): string {
+  const change = isNew ? "created" : message.state === "streaming" ? "updated" : "terminal";
+  return `{"type":"message.${change}","data":{"message":${messageJson(message)}}}`;
+}
+
+/** What tells a reply's writer that the reply has been cleared, if it has. */
+export function clearProofOf(message: StoredMessage): ClearProof | undefined {
+  if (message.clearId === null) return undefined;
+  return {
+    clearIntentId: message.clearId,
+    activeRunRegistrationId: message.id,
+    historyGeneration: String(message.historyGeneration),
+    runtimeEpoch: String(message.writerEpoch),
+  };
+}
+
+export function runtimeRowJson(message: StoredMessage, idempotent?: true): string {
+  const row = {
+    id: message.id,
+    conversation_id: message.conversationId,
+    type: message.type,
+    sender: message.senderId,
+    body: message.body,
+    state: message.state,
+    created_at: isoTime(message.createdAt),
+    offset: message.offset,
+    history_generation: message.historyGeneration,
+    reply_to: message.replyTo ?? undefined,
+    stop_reason: message.stopReason,
+    updated_at: updateTime(message),
+    clear_proof: clearProofOf(message),
+    idempotent,
+  };
+  const parts = message.parts.length > 0 ? partsJson(message) : undefined;
+  return stringifyWith(row, { content: message.content, parts });
+}

@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { messageOf } from "../../protocol/errors.js";
+import type { Core } from "../core.js";
+import { serveConsole } from "./console-files.js";
+import { type OriginRules, originCheck } from "./origins.js";
+import { type RequestHandling, requestListener } from "./requests.js";
+import type { Feature } from "./route.js";
+import { Upgrades } from "./upgrades.js";
+
+/** Longer than the idle timeout of the usual balancers, so that they never reuse a connection as it closes. */
+const KEEP_ALIVE_MS = 75_000;
+
+/** How long requests in flight get to finish at shutdown. */
+const DRAIN_MS = 5000;
+const DRAIN_POLL_MS = 10;
+
+/** The hub's one listening port, for requests and sockets. */
+export class HubServer {
+  private readonly server: Server;
+  private readonly upgrades: Upgrades;
+
+  constructor(core: Core, features: Feature[], rules: OriginRules, onAnswered: RequestHandling["onAnswered"]) {
+    const checkOrigin = originCheck(rules);
+    const routes = features.flatMap((feature) => feature.routes);
+    this.upgrades = new Upgrades(
+      core,
+      features.flatMap(({ sockets = [] }) => sockets),
+      checkOrigin,
+    );
+    const listener = requestListener(core, { routes, checkOrigin, serveFile: serveConsole, onAnswered });
+    this.server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+      // At shutdown a busy connection must not bring request after request.
+      if (!this.server.listening) response.setHeader("connection", "close");
+      listener(request, response);
+    });
+    this.server.on("upgrade", (request, stream, head) => this.upgrades.handle(request, stream, head));
+  }
+
+  get socketCount(): number {
+    return this.upgrades.count;
+  }
+
+  /** Gives the URL at which this machine reaches the hub. */
+  async listen(host: string, port: number): Promise<string> {
+    try {
+      await once(this.server.listen({ host, port, backlog: 4096 }), "listening");
+    } catch (cause) {
+      const isTaken = (cause as NodeJS.ErrnoException).code === "EADDRINUSE";
+      const problem = isTaken ? "it is in use; stop what uses it, or choose another with --port" : messageOf(cause);
+      throw new Error(`cannot listen on port ${port} of ${host}: ${problem}`, { cause });
+    }
+    const { address, port: bound } = this.server.address() as AddressInfo;
+    const reached = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+    return `http://${reached.includes(":") ? `[${reached}]` : reached}:${bound}`;
+  }
+
+  /** Takes no more connections, lets `endFeatures` end the long ones, and waits for the rest. */
+  async close(endFeatures: () => Promise<unknown>): Promise<void> {
+    const closed = new Promise((resolve) => this.server.close(resolve));
+    const idle = setInterval(() => this.server.closeIdleConnections(), DRAIN_POLL_MS);
+    const deadline = setTimeout(() => this.server.closeAllConnections(), DRAIN_MS);
+    try {
+      await endFeatures();
+    } finally {
+      this.upgrades.close();
+      await closed;
+      clearInterval(idle);
+      clearTimeout(deadline);
+    }
+  }
+}

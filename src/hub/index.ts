@@ -1,0 +1,3 @@
+export { LIMITS, type Limits } from "../protocol/limits.js";
+export type { HubOptions } from "./options.js";
+export { type Hub, startHub } from "./start-hub.js";

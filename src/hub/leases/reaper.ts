@@ -1,0 +1,100 @@
+import type { Access } from "../access/access.js";
+import { announceAgent } from "../access/agent-rows.js";
+import { removeExpiredCredentials } from "../access/credentials.js";
+import { removeExpiredNonces } from "../access/signatures.js";
+import { IS_STREAMING } from "../chat/messages.js";
+import { endReply } from "../chat/replies.js";
+import type { Core } from "../core.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { query } from "../storage/query.js";
+import { endLease } from "./leases.js";
+
+const TICK_MS = 250;
+const TICKS_PER_RECHECK = 20;
+const TICKS_PER_SWEEP = 240;
+
+const lateAgents = query((db, p: { now: number }) =>
+  db.selectFrom("agents").select("id").where("leaseExpiresAt", "<", p.now),
+);
+
+const overdueStops = query((db, p: { now: number }) =>
+  db
+    .selectFrom("messages")
+    .select(["agentId", "conversationId", "id"])
+    .where(IS_STREAMING)
+    .where("stopAt", "<=", p.now),
+);
+
+/** Does what falls due by the clock: ends late leases and unheeded Stops, and forgets what has expired. */
+export class Reaper {
+  private timer?: NodeJS.Timeout;
+  private ticking: Promise<void> = Promise.resolve();
+  private ticks = 0;
+  private lastTickAt = 0;
+  /** Since when this node and its database have worked without a break. */
+  private soundSince = 0;
+
+  constructor(
+    private readonly core: Core,
+    private readonly access: Access,
+    private readonly ledgers: Ledgers,
+  ) {
+    this.schedule();
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    await this.ticking;
+  }
+
+  private schedule(): void {
+    this.timer = setTimeout(() => {
+      this.ticking = this.tick()
+        .catch((err) => {
+          if (this.lastTickAt !== 0)
+            this.core.log.warn({ err }, "the store failed; no lease ends until it works again");
+          this.lastTickAt = 0;
+        })
+        .then(() => this.timer && this.schedule());
+    }, TICK_MS);
+  }
+
+  private async tick(): Promise<void> {
+    const { store, leaseMs } = this.core;
+    await store.ping();
+    const now = store.now();
+    const late = await store.read(lateAgents({ now }));
+    // After a start, a pause or a failure, agents could not renew through no fault of theirs: they get a whole period.
+    const tickAt = performance.now();
+    const wasAway = this.lastTickAt === 0 || tickAt - this.lastTickAt > TICK_MS + leaseMs / 3;
+    if (wasAway || store.lastOutageAt > this.lastTickAt) this.soundSince = tickAt;
+    this.lastTickAt = tickAt;
+    if (tickAt - this.soundSince >= leaseMs) await Promise.all(late.map(({ id }) => this.expire(id)));
+
+    const overdue = await store.read(overdueStops({ now }));
+    await Promise.all(
+      overdue.map(({ agentId, conversationId, id }) =>
+        this.ledgers.run("write", agentId, async (book) => {
+          const reply = await book.message(conversationId, id);
+          if (reply) await endReply(book, reply, "cancelled", "user_stop");
+        }),
+      ),
+    );
+
+    if (++this.ticks % TICKS_PER_RECHECK === 0) this.access.guard.recheckAll();
+    if (this.ticks % TICKS_PER_SWEEP !== 0) return;
+    this.access.rates.sweep();
+    this.ledgers.sweep();
+    await store.commit([removeExpiredCredentials({ now }), removeExpiredNonces({ now })]);
+  }
+
+  private async expire(agentId: string): Promise<void> {
+    await this.ledgers.run("alone", agentId, async (book) => {
+      if ((book.agent.leaseExpiresAt ?? Infinity) >= book.now) return;
+      this.core.log.info({ agentId }, "a lease expired");
+      await endLease(book);
+    });
+    await announceAgent(this.core, agentId);
+  }
+}

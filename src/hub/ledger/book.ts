@@ -1,0 +1,143 @@
+import { agentById, noSuchAgent } from "../access/agent-rows.js";
+import { conversationById, noSuchConversation } from "../access/person.js";
+import type { Core } from "../core.js";
+import { mustChange, type Query, query } from "../storage/query.js";
+import { readOne, type Session } from "../storage/store.js";
+import type { AgentRow, ConversationRow } from "../storage/tables.js";
+import { DeliveryQueue } from "./delivery-queue.js";
+import { type ChatEvent, chatEvents, deliveriesChanged } from "./events.js";
+import { PatchLog } from "./patch-log.js";
+import type { StoredMessage } from "./stored-message.js";
+
+type Versions = Pick<AgentRow, "id" | "version" | "foldedVersion" | "queueVersion">;
+
+const swapVersion = query((db, { id, expected, ...versions }: Versions & { expected: number }) =>
+  db.updateTable("agents").set(versions).where("id", "=", id).where("version", "=", expected),
+);
+
+// The name and the key are not the ledger's to write.
+const updateLease = query((db, { id, name, nameKey, publicKey, ...rest }: AgentRow) =>
+  db.updateTable("agents").set(rest).where("id", "=", id),
+);
+
+const upsertConversation = query((db, row: ConversationRow) => {
+  const { id, agentId, ownerId, createdAt, ...changing } = row;
+  return db
+    .insertInto("conversations")
+    .values(row)
+    .onConflict((conflict) => conflict.column("id").doUpdateSet(changing));
+});
+
+/**
+ * What the chat rules work on: one agent's state, with the changes of the commit that is being gathered.
+ * A rule refuses before it changes anything, since a change cannot be taken back without dropping the whole book.
+ */
+export class Book {
+  messages: PatchLog;
+  /** The time and the version of the commit that is being gathered. */
+  now = 0;
+  version = 0;
+  private deliveryQueue?: DeliveryQueue;
+
+  private readonly conversations = new Map<string, ConversationRow>();
+  private readonly changedConversations = new Set<ConversationRow>();
+  private writes: Query[] = [];
+  private events: ChatEvent[] = [];
+  private leaseChanged = false;
+  private wakes = false;
+
+  private constructor(
+    readonly core: Core,
+    public session: Session,
+    public agent: AgentRow,
+  ) {
+    this.messages = new PatchLog(agent.id);
+  }
+
+  /** Begins a commit, on `known` if there is one, after catching up with what other nodes have written. */
+  static async open(core: Core, session: Session, agentId: string, known?: Book): Promise<Book> {
+    let book = known;
+    if (!book || core.store.shared) {
+      const agent = await readOne(session, agentById({ id: agentId }));
+      if (!agent) throw noSuchAgent(agentId);
+      const seen = book?.agent.version ?? -1;
+      if (!book || seen < agent.foldedVersion) book = new Book(core, session, agent);
+      if (seen < agent.version) await book.messages.replay(session, Math.max(seen, agent.foldedVersion));
+      if (book.deliveryQueue?.version !== agent.queueVersion) book.deliveryQueue = undefined;
+      book.agent = agent;
+    }
+    book.session = session;
+    book.now = core.store.now();
+    book.version = book.agent.version + 1;
+    return book;
+  }
+
+  /** One of this agent's conversations. */
+  async conversation(id: string): Promise<ConversationRow> {
+    const row = this.conversations.get(id) ?? (await readOne(this.session, conversationById({ id })));
+    if (row?.agentId !== this.agent.id) throw noSuchConversation(id);
+    this.conversations.set(id, row);
+    return row;
+  }
+
+  saveConversation(row: ConversationRow): void {
+    this.conversations.set(row.id, row);
+    this.changedConversations.add(row);
+  }
+
+  message(conversationId: string, id: string): Promise<StoredMessage | undefined> {
+    return this.messages.load(this.session, conversationId, id);
+  }
+
+  async deliveries(): Promise<DeliveryQueue> {
+    this.deliveryQueue ??= await DeliveryQueue.load(this.session, this.agent.id, this.agent.queueVersion);
+    return this.deliveryQueue;
+  }
+
+  changeLease(changes: Partial<AgentRow>): void {
+    Object.assign(this.agent, changes);
+    this.leaseChanged = true;
+  }
+
+  /** Adds writes that run ahead of the book's own. The book does not see their effect, so run the rule alone. */
+  write(...writes: Query[]): void {
+    this.writes.push(...writes);
+  }
+
+  /** Publishes an event once the commit is on disk. */
+  emit(event: ChatEvent): void {
+    this.events.push(event);
+  }
+
+  /** Wakes the agent's long polls once the commit is on disk. */
+  wake(): void {
+    this.wakes = true;
+  }
+
+  /** Stores what has been gathered, if anything, and then tells listeners. If it throws, drop the book. */
+  async commit(): Promise<void> {
+    const { agent, events, wakes } = this;
+    const writes = [
+      ...this.writes,
+      ...[...this.changedConversations].map(upsertConversation),
+      ...(this.deliveryQueue?.takeWrites() ?? []),
+    ];
+    if (writes.length > 0 || this.leaseChanged || this.messages.hasChanges) {
+      const expected = agent.version++;
+      agent.queueVersion = this.deliveryQueue?.version ?? agent.queueVersion;
+      const logWrites = this.messages.writes(agent, this.now);
+      const { id, version, foldedVersion, queueVersion } = agent;
+      const swap = mustChange(swapVersion({ id, version, foldedVersion, queueVersion, expected }));
+      await this.session.commit([swap, ...(this.leaseChanged ? [updateLease(agent)] : []), ...writes, ...logWrites]);
+    }
+    this.messages.settle();
+    this.conversations.clear();
+    this.changedConversations.clear();
+    this.writes = [];
+    this.events = [];
+    this.leaseChanged = false;
+    this.wakes = false;
+    if (events.length > 0) this.core.bus.publish(chatEvents(agent.id), events);
+    if (wakes) this.core.bus.publish(deliveriesChanged(agent.id), null);
+  }
+}

@@ -1,0 +1,92 @@
+import { type Query, query } from "../storage/query.js";
+import type { Session } from "../storage/store.js";
+import type { DeliveryRow } from "../storage/tables.js";
+
+const ofAgent = query((db, p: { agentId: string }) =>
+  db.selectFrom("deliveries").selectAll().where("agentId", "=", p.agentId).orderBy("sequence"),
+);
+
+const upsert = query((db, row: DeliveryRow) =>
+  db
+    .insertInto("deliveries")
+    .values(row)
+    .onConflict((conflict) =>
+      conflict
+        .columns(["agentId", "sequence"])
+        .doUpdateSet({ replyId: row.replyId, readAt: row.readAt, acked: row.acked }),
+    ),
+);
+
+const remove = query((db, p: Pick<DeliveryRow, "agentId" | "sequence">) =>
+  db.deleteFrom("deliveries").where("agentId", "=", p.agentId).where("sequence", "=", p.sequence),
+);
+
+/** One agent's deliveries, oldest first, and the writes that keep their rows in step. */
+export class DeliveryQueue {
+  private readonly byId = new Map<string, DeliveryRow>();
+  private readonly byConversation = new Map<string, DeliveryRow[]>();
+  private readonly changed = new Set<DeliveryRow>();
+
+  /** `version` is the agent's `queueVersion`. */
+  private constructor(
+    private readonly agentId: string,
+    public version: number,
+  ) {}
+
+  static async load(session: Session, agentId: string, version: number): Promise<DeliveryQueue> {
+    const queue = new DeliveryQueue(agentId, version);
+    for (const row of await session.read(ofAgent({ agentId }))) queue.index(row);
+    return queue;
+  }
+
+  get size(): number {
+    return this.byId.size;
+  }
+
+  all(): Iterable<DeliveryRow> {
+    return this.byId.values();
+  }
+
+  get(id: string): DeliveryRow | undefined {
+    return this.byId.get(id);
+  }
+
+  of(conversationId: string): readonly DeliveryRow[] {
+    return this.byConversation.get(conversationId) ?? [];
+  }
+
+  add(delivery: Omit<DeliveryRow, "agentId" | "sequence" | "readAt" | "acked">): void {
+    const row: DeliveryRow = { ...delivery, agentId: this.agentId, sequence: this.version + 1, readAt: null, acked: 0 };
+    this.index(row);
+    this.touch(row);
+  }
+
+  update(row: DeliveryRow, changes: Partial<Pick<DeliveryRow, "replyId" | "readAt" | "acked">>): void {
+    this.touch(Object.assign(row, changes));
+  }
+
+  remove(row: DeliveryRow): void {
+    this.byId.delete(row.id);
+    const rest = this.of(row.conversationId).filter((other) => other !== row);
+    if (rest.length > 0) this.byConversation.set(row.conversationId, rest);
+    else this.byConversation.delete(row.conversationId);
+    this.touch(row);
+  }
+
+  /** The writes for every change since the last call. */
+  takeWrites(): Query[] {
+    const writes = [...this.changed].map((row) => (this.byId.get(row.id) === row ? upsert(row) : remove(row)));
+    this.changed.clear();
+    return writes;
+  }
+
+  private index(row: DeliveryRow): void {
+    this.byId.set(row.id, row);
+    this.byConversation.set(row.conversationId, [...this.of(row.conversationId), row]);
+  }
+
+  private touch(row: DeliveryRow): void {
+    this.changed.add(row);
+    this.version++;
+  }
+}

@@ -1,0 +1,115 @@
+// Everything about one agent's chat and lease passes through one queue, so rules never race. Whatever queued during
+// one commit is decided in order, and shares the next.
+
+import { Refusal } from "../../protocol/errors.js";
+import type { Lease } from "../access/access.js";
+import { leaseEnd } from "../access/agent-rows.js";
+import type { Core } from "../core.js";
+import { Conflict } from "../storage/store.js";
+import { Book } from "./book.js";
+
+const IDLE_MS = 60_000;
+
+/** A function of one agent's state. */
+export type Rule<Result> = (book: Book) => Result | Promise<Result>;
+
+/** A `read` sees only what is on disk. A rule that runs `alone` may query and change rows behind the book's back. */
+type Mode = "read" | "write" | "alone";
+
+interface Turn {
+  mode: Mode;
+  rule: Rule<unknown>;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+interface Ledger {
+  waiting: Turn[];
+  book?: Book;
+  running?: Promise<void>;
+  usedAt: number;
+}
+
+export class Ledgers {
+  private readonly ledgers = new Map<string, Ledger>();
+
+  constructor(private readonly core: Core) {}
+
+  get size(): number {
+    return this.ledgers.size;
+  }
+
+  /** Runs a rule for an agent, or for a lease, which must be live. Resolves when its changes are on disk. */
+  run<Result>(mode: Mode, who: string | Lease, rule: Rule<Result>): Promise<Result> {
+    if (typeof who !== "string") {
+      return this.run(mode, who.agentId, (book) => {
+        const end = leaseEnd(book.agent, who.epoch);
+        if (end) throw end;
+        return rule(book);
+      });
+    }
+    return new Promise((resolve, reject) => {
+      const ledger = this.ledgers.get(who) ?? { waiting: [], usedAt: 0 };
+      if (ledger.waiting.length >= this.core.limits.queuedRequestsPerAgent) {
+        throw new Refusal("busy", "too many requests are waiting for this agent's store; try again shortly");
+      }
+      this.ledgers.set(who, ledger);
+      ledger.waiting.push({ mode, rule, resolve, reject });
+      ledger.running ??= this.drain(who, ledger);
+    });
+  }
+
+  /** Frees the memory of agents that have been idle. The log brings it back. */
+  sweep(): void {
+    const before = performance.now() - IDLE_MS;
+    for (const [id, ledger] of this.ledgers) if (!ledger.running && ledger.usedAt < before) this.ledgers.delete(id);
+  }
+
+  /** Resolves when everything that has been queued is done. */
+  async settled(): Promise<void> {
+    await Promise.all([...this.ledgers.values()].map(({ running }) => running));
+  }
+
+  private async drain(agentId: string, ledger: Ledger): Promise<void> {
+    // Lets the caller note that this runs, and lets the rest of this turn's rules join.
+    await undefined;
+    while (ledger.waiting.length > 0) {
+      const firstAlone = ledger.waiting.findIndex(({ mode }) => mode === "alone");
+      const group = ledger.waiting.splice(0, firstAlone === -1 ? Infinity : Math.max(1, firstAlone));
+      try {
+        await this.commitGroup(agentId, ledger, group);
+      } catch (error) {
+        ledger.book = undefined;
+        const lostRace = error instanceof Conflict;
+        if (lostRace) this.core.log.warn({ err: error, agentId }, "a commit lost a race");
+        for (const turn of group) turn.reject(lostRace ? new Refusal("busy", "the store changed; try again") : error);
+      }
+    }
+    ledger.running = undefined;
+    ledger.usedAt = performance.now();
+  }
+
+  private commitGroup(agentId: string, ledger: Ledger, group: Turn[]): Promise<void> {
+    return this.core.store.exclusive(agentId, async (session) => {
+      const book = await Book.open(this.core, session, agentId, ledger.book);
+      ledger.book = book;
+      for (const turn of group) if (turn.mode === "read") (await decide(turn, book))();
+      // Even a refusal waits for the commit: it may rest on an earlier change of the same group.
+      const answers: (() => void)[] = [];
+      for (const turn of group) if (turn.mode !== "read") answers.push(await decide(turn, book));
+      await book.commit();
+      for (const answer of answers) answer();
+    });
+  }
+}
+
+/** Runs a rule, and gives the function that answers its caller. Any failure but a refusal fails the whole group. */
+async function decide(turn: Turn, book: Book): Promise<() => void> {
+  try {
+    const result = await turn.rule(book);
+    return () => turn.resolve(result);
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.status >= 500) throw error;
+    return () => turn.reject(error);
+  }
+}

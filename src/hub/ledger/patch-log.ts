@@ -1,0 +1,184 @@
+// One agent's messages in memory, and the log that makes their patches durable.
+//
+// A commit appends one log row, however many replies it touches. A message's own row is written when it is created,
+// when it ends, and when the log is folded. A message with patches in the log is "ahead" of its row, and stays in
+// memory. Another node catches up by replaying the rows that it has not seen.
+
+import type { Patch } from "../../protocol/patch.js";
+import { type Query, query } from "../storage/query.js";
+import { readOne, type Session } from "../storage/store.js";
+import type { AgentRow, MessageRow, PatchLogRow } from "../storage/tables.js";
+import { advance, fromRow, type Receipt, type StoredMessage, sizeOf, toRow } from "./stored-message.js";
+
+/** The log is folded when it outgrows this and also the rows that a fold would write, so total work stays linear. */
+const FOLD_BYTES = 4 * 1024 * 1024;
+
+/** Writing a row costs about as much as writing this many bytes of it. */
+const ROW_COST_BYTES = 4096;
+
+/** An entry without a patch says that the message's row was written, and so holds every earlier entry. */
+type Entry = [conversationId: string, id: string, patch?: Patch<string>, receipt?: Receipt];
+
+const messageById = query((db, p: { conversationId: string; id: string }) =>
+  db.selectFrom("messages").selectAll().where("conversationId", "=", p.conversationId).where("id", "=", p.id),
+);
+
+const upsertMessage = query((db, row: MessageRow) => {
+  const { conversationId, id, offset, agentId, ownerId, type, role, senderId, replyTo, createdAt, ...changing } = row;
+  const names = Object.keys(changing) as (keyof typeof changing)[];
+  return db
+    .insertInto("messages")
+    .values(row)
+    .onConflict((conflict) =>
+      conflict
+        .columns(["conversationId", "id"])
+        .doUpdateSet((eb) => Object.fromEntries(names.map((name) => [name, eb.ref(`excluded.${name}`)]))),
+    );
+});
+
+const appendLog = query((db, row: PatchLogRow) => db.insertInto("patchLog").values(row));
+const dropLog = query((db, p: { agentId: string }) => db.deleteFrom("patchLog").where("agentId", "=", p.agentId));
+const logAfter = query((db, p: { agentId: string; version: number }) =>
+  db
+    .selectFrom("patchLog")
+    .selectAll()
+    .where("agentId", "=", p.agentId)
+    .where("version", ">", p.version)
+    .orderBy("version"),
+);
+
+/** Ids hold no control character, so the line feed keeps them apart. */
+const keyOf = (conversationId: string, id: string): string => `${conversationId}\n${id}`;
+
+export class PatchLog {
+  private readonly held = new Map<string, StoredMessage>();
+  private readonly ahead = new Set<StoredMessage>();
+  private logBytes = 0;
+  private nextFoldCheck = FOLD_BYTES;
+
+  // The commit that is being gathered.
+  private entries: string[] = [];
+  private readonly saved = new Set<StoredMessage>();
+  private readonly visitors = new Set<StoredMessage>();
+  private mustFold = false;
+
+  constructor(private readonly agentId: string) {}
+
+  get hasChanges(): boolean {
+    return this.entries.length > 0 || this.saved.size > 0 || this.mustFold;
+  }
+
+  /** The message, if it is in memory. If it is not, its row is current. */
+  peek(conversationId: string, id: string): StoredMessage | undefined {
+    return this.held.get(keyOf(conversationId, id));
+  }
+
+  async load(session: Session, conversationId: string, id: string): Promise<StoredMessage | undefined> {
+    const held = this.peek(conversationId, id);
+    if (held) return held;
+    const row = await readOne(session, messageById({ conversationId, id }));
+    return row?.agentId === this.agentId ? this.hold(fromRow(row)) : undefined;
+  }
+
+  /** Logs a patch that has been applied. `patchJson` is its JSON text. */
+  record(message: StoredMessage, patchJson: string, receipt?: Receipt): void {
+    const tail = receipt ? `,[${receipt[0]},${receipt[1]}]` : "";
+    this.entries.push(`["${message.conversationId}",${JSON.stringify(message.id)},${patchJson}${tail}]`);
+    this.ahead.add(message);
+  }
+
+  /** Writes the message's whole row with this commit. */
+  save(message: StoredMessage): void {
+    this.saved.add(this.hold(message));
+  }
+
+  /** Forgets a conversation's messages, whose rows the caller deletes, and removes their patches from the log. */
+  purge(conversationId: string): void {
+    for (const message of this.held.values()) if (message.conversationId === conversationId) this.release(message);
+    this.mustFold = true;
+  }
+
+  /** The writes of the gathered commit, which takes the agent to `agent.version`. It may set `foldedVersion`. */
+  writes(agent: AgentRow, now: number): Query[] {
+    const { agentId } = this;
+    for (const message of this.saved) {
+      this.ahead.delete(message);
+      this.entries.push(JSON.stringify([message.conversationId, message.id] satisfies Entry));
+    }
+    if (!this.hasChanges) return [];
+    const entries = `[${now},${this.entries.join()}]`;
+    this.logBytes += entries.length;
+    const folds = this.isTimeToFold();
+    const rows = [...this.saved, ...(folds ? this.ahead : [])].map((message) => upsertMessage(toRow(message)));
+    if (!folds) return [...rows, appendLog({ agentId, version: agent.version, entries })];
+    agent.foldedVersion = agent.version;
+    this.ahead.clear();
+    this.logBytes = 0;
+    this.nextFoldCheck = FOLD_BYTES;
+    return [...rows, dropLog({ agentId })];
+  }
+
+  /** Ends the commit, and lets go of every message that nobody is writing. */
+  settle(): void {
+    for (const message of this.visitors)
+      if (!this.ahead.has(message) && !isBeingWritten(message)) this.release(message);
+    this.visitors.clear();
+    this.saved.clear();
+    this.entries = [];
+    this.mustFold = false;
+  }
+
+  /** Applies the rows after `version`, which must not be older than the last fold. */
+  async replay(session: Session, version: number): Promise<void> {
+    type Step = { patch: Patch<string>; commit: { version: number; now: number }; receipt?: Receipt };
+    const pending = new Map<string, { conversationId: string; id: string; steps: Step[] }>();
+    for (const row of await session.read(logAfter({ agentId: this.agentId, version }))) {
+      this.logBytes += row.entries.length;
+      const [now, ...entries] = JSON.parse(row.entries) as [number, ...Entry[]];
+      const commit = { version: row.version, now };
+      for (const [conversationId, id, patch, receipt] of entries) {
+        const key = keyOf(conversationId, id);
+        if (patch) {
+          const message = pending.get(key) ?? { conversationId, id, steps: [] };
+          pending.set(key, message);
+          message.steps.push({ patch, commit, receipt });
+        } else {
+          pending.delete(key);
+          this.release(this.held.get(key));
+        }
+      }
+    }
+    await Promise.all(
+      [...pending.values()].map(async ({ conversationId, id, steps }) => {
+        const message = await this.load(session, conversationId, id);
+        if (!message) throw new Error(`the patch log of ${this.agentId} names a message that has no row`);
+        for (const { patch, commit, receipt } of steps) advance(message, patch, commit, receipt);
+        this.ahead.add(message);
+      }),
+    );
+  }
+
+  private isTimeToFold(): boolean {
+    if (this.mustFold || this.ahead.size === 0) return true;
+    if (this.logBytes < this.nextFoldCheck) return false;
+    let cost = 0;
+    for (const message of this.ahead) cost += sizeOf(message) + ROW_COST_BYTES;
+    this.nextFoldCheck = 2 * cost;
+    return this.logBytes >= cost;
+  }
+
+  private hold(message: StoredMessage): StoredMessage {
+    this.held.set(keyOf(message.conversationId, message.id), message);
+    this.visitors.add(message);
+    return message;
+  }
+
+  private release(message: StoredMessage | undefined): void {
+    if (!message) return;
+    this.held.delete(keyOf(message.conversationId, message.id));
+    this.ahead.delete(message);
+    this.visitors.delete(message);
+  }
+}
+
+const isBeingWritten = (message: StoredMessage): boolean => message.state === "streaming" && !message.queued;

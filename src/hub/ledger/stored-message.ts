@@ -1,0 +1,115 @@
+// A message as the hub holds it in memory, and its way to and from a row.
+
+import type { MessageDraft } from "../../protocol/message.js";
+import { applyPatch, type Patch } from "../../protocol/patch.js";
+import type { MessageRow } from "../storage/tables.js";
+import { Receipts } from "./receipts.js";
+
+/** `content` and each part are JSON text on one line. */
+export interface StoredMessage
+  extends MessageDraft<string>,
+    Omit<MessageRow, keyof MessageDraft | "receipts" | "size"> {
+  receipts: Receipts;
+  /** The bytes of all parts. */
+  partsBytes: number;
+}
+
+const encoder = new TextEncoder();
+const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const sizeOf = (message: StoredMessage): number =>
+  message.bodyBytes + message.partsBytes + message.content.length + message.receipts.byteLength;
+
+/** The columns of a message that holds no text. */
+export const EMPTY_COLUMNS = {
+  size: 0,
+  content: "{}",
+  partOffsets: "[]",
+  approvals: "[]",
+  parts: "",
+  receipts: new Uint8Array(),
+  body: new Uint8Array(),
+} satisfies Partial<MessageRow>;
+
+/** The columns that are the same in memory. Naming each keeps every message in one hidden class. */
+function plainColumns(
+  from: MessageRow | StoredMessage,
+): Omit<MessageRow, Exclude<keyof typeof EMPTY_COLUMNS, "content"> | "stopReason"> {
+  return {
+    conversationId: from.conversationId,
+    id: from.id,
+    agentId: from.agentId,
+    ownerId: from.ownerId,
+    offset: from.offset,
+    historyGeneration: from.historyGeneration,
+    type: from.type,
+    role: from.role,
+    senderId: from.senderId,
+    replyTo: from.replyTo,
+    replyId: from.replyId,
+    state: from.state,
+    revision: from.revision,
+    version: from.version,
+    writerEpoch: from.writerEpoch,
+    stopAt: from.stopAt,
+    clearId: from.clearId,
+    createdAt: from.createdAt,
+    updatedAt: from.updatedAt,
+    content: from.content,
+  };
+}
+
+export function fromRow(row: MessageRow): StoredMessage {
+  const parts = row.parts === "" ? [] : row.parts.split("\n");
+  return Object.assign(plainColumns(row), {
+    stopReason: row.stopReason ?? undefined,
+    queued: row.state === "streaming" && row.writerEpoch === null,
+    stopRequested: row.stopAt !== null,
+    body: asBuffer(row.body).toString(),
+    bodyBytes: row.body.length,
+    parts,
+    partsBytes: Buffer.byteLength(row.parts) - Math.max(0, parts.length - 1),
+    partOffsets: JSON.parse(row.partOffsets),
+    approvals: JSON.parse(row.approvals),
+    receipts: new Receipts(asBuffer(row.receipts)),
+  });
+}
+
+export function toRow(message: StoredMessage): MessageRow {
+  return Object.assign(plainColumns(message), {
+    stopReason: message.stopReason ?? null,
+    size: sizeOf(message),
+    partOffsets: JSON.stringify(message.partOffsets),
+    approvals: JSON.stringify(message.approvals),
+    parts: message.parts.join("\n"),
+    receipts: message.receipts.toBytes(),
+    body: encoder.encode(message.body),
+  });
+}
+
+/** What `partsBytes` would be after a patch whose indices ascend and stay below its `partCount`. */
+export function partsBytesAfter(message: StoredMessage, { parts, partCount }: Patch<string>): number {
+  let bytes = message.partsBytes;
+  if (parts) {
+    for (const [index, part] of parts) bytes += Buffer.byteLength(part) - Buffer.byteLength(message.parts[index] ?? "");
+  }
+  if (partCount !== undefined) for (const part of message.parts.slice(partCount)) bytes -= Buffer.byteLength(part);
+  return bytes;
+}
+
+/** A patch's idempotency key and content, as fingerprints. */
+export type Receipt = [key: number, patch: number];
+
+/** Applies a patch that has been checked, whether it is new or comes from the log. */
+export function advance(
+  message: StoredMessage,
+  patch: Patch<string>,
+  commit: { version: number; now: number },
+  receipt?: Receipt,
+): void {
+  message.partsBytes = partsBytesAfter(message, patch);
+  applyPatch(message, patch);
+  message.version = commit.version;
+  message.updatedAt = commit.now;
+  if (receipt) message.receipts.add(receipt[0], receipt[1]);
+}

@@ -1,0 +1,82 @@
+import { resolve } from "node:path";
+import { LIMITS, type Limits } from "../protocol/limits.js";
+import { isLoopback } from "./http/origins.js";
+import { defaultDataDir } from "./local-hub.js";
+
+const MIN_ADMIN_KEY_LENGTH = 16;
+
+/** How to run a hub. */
+export interface HubOptions {
+  /** Holds the SQLite store and the admin key. Default: `waggle` in the user's data directory. */
+  dataDir?: string;
+  /** Default: `127.0.0.1`. Any host but loopback needs an https `publicUrl`, or `insecure`. */
+  host?: string;
+  /** Default: 7420. With 0 the system picks one. */
+  port?: number;
+  /** The origin at which others reach the hub, such as that of a TLS proxy or a tunnel. */
+  publicUrl?: string;
+  /** Origins of other pages that may call the hub. */
+  allowOrigins?: string[];
+  /** Allows plain HTTP beyond this machine. */
+  insecure?: boolean;
+  /** How long an agent may be silent before its replies fail. Default: 30. */
+  leaseSeconds?: number;
+  /** At least 16 characters. Default: the one in `dataDir`, which the first start makes. */
+  adminKey?: string;
+  /** A `postgres://` URL, in place of SQLite. */
+  databaseUrl?: string;
+  /** A `redis://` URL, for several hubs on one `databaseUrl`. */
+  redisUrl?: string;
+  limits?: Partial<Limits>;
+  /** JSON lines on standard error. Default: `silent`. */
+  logLevel?: "silent" | "error" | "warn" | "info" | "debug";
+  /** The clock of a SQLite store, in Unix milliseconds. PostgreSQL has its own. */
+  now?: () => number;
+}
+
+type Defaulted = "dataDir" | "host" | "port" | "allowOrigins" | "leaseSeconds" | "logLevel" | "now";
+
+/** Options that have been checked, with their defaults. */
+export type Settings = HubOptions & Required<Pick<HubOptions, Defaulted>> & { limits: Limits };
+
+function originOf(text: string, what: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
+    throw new Error(`${what} must be an origin such as https://hub.example.com, with no path: ${JSON.stringify(text)}`);
+  }
+  return url.origin;
+}
+
+export function settingsOf(options: HubOptions): Settings {
+  const { host = "127.0.0.1", port = 7420, leaseSeconds = 30, insecure, databaseUrl, redisUrl } = options;
+  const publicUrl = options.publicUrl ? originOf(options.publicUrl, "the public URL") : undefined;
+  const isExposed = !isLoopback(host) || (publicUrl !== undefined && !isLoopback(new URL(publicUrl).hostname));
+  if (isExposed && !publicUrl?.startsWith("https:") && !insecure) {
+    throw new Error(
+      "a hub that other machines reach needs an https --public-url, or --insecure to send secrets in the clear",
+    );
+  }
+  if (!Number.isInteger(port) || port < 0 || port > 65535)
+    throw new Error("the port must be a whole number up to 65535");
+  if (!(leaseSeconds > 0 && leaseSeconds <= 86_400))
+    throw new Error("the lease must last more than 0 seconds, and at most a day");
+  if (redisUrl && !databaseUrl)
+    throw new Error("--redis-url joins hubs that share a database, so it needs --database-url");
+  const adminKey = options.adminKey?.trim() || undefined;
+  if (adminKey && (adminKey.length < MIN_ADMIN_KEY_LENGTH || !/^[!-~]+$/.test(adminKey))) {
+    throw new Error(`the admin key must be at least ${MIN_ADMIN_KEY_LENGTH} visible ASCII characters, with no spaces`);
+  }
+  return {
+    ...options,
+    host,
+    port,
+    leaseSeconds,
+    publicUrl,
+    adminKey,
+    dataDir: resolve(options.dataDir ?? defaultDataDir()),
+    allowOrigins: (options.allowOrigins ?? []).map((origin) => originOf(origin, "an allowed origin")),
+    limits: { ...LIMITS, ...options.limits },
+    logLevel: options.logLevel ?? "silent",
+    now: options.now ?? Date.now,
+  };
+}

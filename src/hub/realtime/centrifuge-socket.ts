@@ -1,0 +1,151 @@
+// One client of the Centrifuge endpoint: its commands, in order, and its end.
+
+import { randomUUID } from "node:crypto";
+import { Refusal } from "../../protocol/errors.js";
+import { REALTIME_CLOSE } from "../../protocol/events.js";
+import type { Access } from "../access/access.js";
+import type { Subscription } from "../bus/bus.js";
+import type { Core } from "../core.js";
+import { asRefusal } from "../http/requests.js";
+import type { Connection } from "../http/route.js";
+import { closeSocket } from "../http/upgrades.js";
+import { COMMAND_ERRORS, type Command, parseCommands } from "./centrifuge-frames.js";
+import { type Channels, type Join, type Listener, personalChannel, REALTIME_TOKEN } from "./channels.js";
+import { type Loss, Outlet } from "./outlet.js";
+
+export const PING_SECONDS = 25;
+
+export class CentrifugeSocket {
+  private readonly subscriptions = new Map<string, Subscription>();
+  private listener?: Listener;
+  private releaseGuard?: () => void;
+  private silenceTimer?: NodeJS.Timeout;
+  private commands: Promise<void> = Promise.resolve();
+  private waitingCommands = 0;
+  private owesPong = false;
+
+  constructor(
+    private readonly core: Core,
+    private readonly access: Access,
+    private readonly channels: Channels,
+    private readonly connection: Connection,
+  ) {
+    const { socket } = connection;
+    this.silenceTimer = setTimeout(
+      () => this.close(REALTIME_CLOSE.stale, "no connect command"),
+      core.limits.authTimeoutMs,
+    );
+    socket.on("message", (data) => this.receive(data.toString()));
+    socket.once("close", () => this.release());
+  }
+
+  private get isOpen(): boolean {
+    return this.connection.socket.readyState === this.connection.socket.OPEN;
+  }
+
+  ping(): void {
+    if (!this.listener) return;
+    if (this.owesPong) this.close(REALTIME_CLOSE.noPong, "no pong");
+    else this.send({});
+    this.owesPong = true;
+  }
+
+  close(code: number, reason: string): void {
+    // Events are written under the socket, so they must stop before its close frame.
+    this.release();
+    closeSocket(this.connection.socket, code, reason);
+  }
+
+  private release(): void {
+    clearTimeout(this.silenceTimer);
+    this.releaseGuard?.();
+    for (const subscription of this.subscriptions.values()) subscription.close();
+    this.subscriptions.clear();
+  }
+
+  private send(reply: object): void {
+    if (this.connection.socket.bufferedAmount > this.core.limits.patchRequestBytes) this.drop("slow");
+    else this.connection.socket.send(JSON.stringify(reply));
+  }
+
+  private receive(frame: string): void {
+    const { jsonDepth, subscriptionsPerSocket } = this.core.limits;
+    this.owesPong = false;
+    try {
+      for (const command of parseCommands(frame, jsonDepth)) {
+        if (command.id === undefined) continue;
+        if (++this.waitingCommands > 2 * subscriptionsPerSocket) throw new Refusal("rate_limited", "too many commands");
+        this.commands = this.commands.then(() => this.obey(command));
+      }
+    } catch (error) {
+      this.close(REALTIME_CLOSE.badRequest, asRefusal(error, this.core.log).message);
+    }
+  }
+
+  private async obey({ id, connect, refresh, subscribe, unsubscribe }: Command): Promise<void> {
+    this.waitingCommands--;
+    if (!this.isOpen) return;
+    try {
+      if (Boolean(connect) === Boolean(this.listener))
+        this.close(REALTIME_CLOSE.badRequest, "connect must come first, once");
+      else if (connect) await this.connect(id, connect.token);
+      // Another token may allow other things, so the client connects again with it.
+      else if (refresh) this.close(REALTIME_CLOSE.expired, "connect with the new token");
+      else if (subscribe) await this.subscribe(id, subscribe.channel);
+      else if (unsubscribe) {
+        this.subscriptions.get(unsubscribe.channel)?.close();
+        this.subscriptions.delete(unsubscribe.channel);
+        this.send({ id, unsubscribe: {} });
+      } else this.send({ id, error: COMMAND_ERRORS.methodNotFound });
+    } catch (error) {
+      const { status, code, message } = asRefusal(error, this.core.log);
+      if (status >= 500) this.send({ id, error: COMMAND_ERRORS.internal });
+      else if (status === 429) this.send({ id, error: COMMAND_ERRORS.tooManyRequests });
+      else if (!connect) this.send({ id, error: COMMAND_ERRORS.permissionDenied });
+      else if (code === "unauthenticated") this.send({ id, error: COMMAND_ERRORS.tokenExpired });
+      else this.close(REALTIME_CLOSE.revoked, message);
+    }
+  }
+
+  private async connect(id: number | undefined, token: string): Promise<void> {
+    const { claims: listener, expiresAt } = await this.access.credentials.find(token, REALTIME_TOKEN);
+    const join = await this.channels.personal(listener);
+    if (!this.isOpen) return;
+    const holder = "lease" in listener ? listener.lease : listener.person;
+    this.releaseGuard = this.access.guard.watch({ ...holder, expiresAt }, ({ expired, refusal }) =>
+      this.close(expired ? REALTIME_CLOSE.expired : REALTIME_CLOSE.revoked, refusal.message),
+    );
+    this.listener = listener;
+    clearTimeout(this.silenceTimer);
+    this.silenceTimer = undefined;
+    this.connection.admit();
+    const channel = personalChannel(listener);
+    const ttl = Math.ceil(((expiresAt as number) - this.core.store.now()) / 1000);
+    const terms = { client: randomUUID(), ping: PING_SECONDS, pong: true, expires: true, ttl };
+    await this.joinAndAnswer(channel, join, { id, connect: { ...terms, subs: { [channel]: {} } } });
+  }
+
+  private async subscribe(id: number | undefined, channel: string): Promise<void> {
+    const { subscriptionsPerSocket } = this.core.limits;
+    if (this.subscriptions.has(channel)) return this.send({ id, error: COMMAND_ERRORS.alreadySubscribed });
+    if (this.subscriptions.size > subscriptionsPerSocket) return this.send({ id, error: COMMAND_ERRORS.limitExceeded });
+    const join = await this.channels.requested(this.listener as Listener, channel);
+    if (this.isOpen) await this.joinAndAnswer(channel, join, { id, subscribe: {} });
+  }
+
+  /** The answer promises every later event, so it waits for the bus; and it must come before any of them. */
+  private async joinAndAnswer(channel: string, join: Join, answer: object): Promise<void> {
+    const { stream } = this.connection;
+    const outlet = new Outlet(stream, this.core.limits.viewerBacklogBytes, this.drop);
+    outlet.hold();
+    const subscription = join(outlet);
+    this.subscriptions.set(channel, subscription);
+    await subscription.ready;
+    if (!this.isOpen) return;
+    this.send(answer);
+    outlet.resume();
+  }
+
+  private readonly drop = (loss: Loss): void =>
+    this.close(REALTIME_CLOSE[loss], loss === "slow" ? "too slow" : "events may have been lost");
+}

@@ -1,0 +1,100 @@
+// From the bus to viewers: one subscription for each agent that anyone on this node is listening to.
+
+import type { Bus, Subscription } from "../bus/bus.js";
+import { wholeMessageEvent } from "../chat/views.js";
+import { type ChatEvent, chatEvents } from "../ledger/events.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { Audience, type Delivery, type FetchWhole } from "./audience.js";
+import type { Outlet } from "./outlet.js";
+
+/** Which of an agent's events a viewer hears: one conversation's, one person's, everyone's, or the agent's own. */
+export type Interest = { by: "conversation" | "owner"; id: string } | { by: "anyone" | "agent"; id?: undefined };
+
+/** A viewer's place in an audience. */
+export interface Seat extends Subscription {
+  audience: Audience;
+}
+
+interface Feed {
+  subscription: Subscription;
+  /** By the interest's kind, then its id, then the delivery. */
+  audiences: Record<Interest["by"], Map<string | undefined, Map<string, Audience>>>;
+}
+
+export class Fanout {
+  private readonly feeds = new Map<string, Feed>();
+  private readonly due = new Set<Audience>();
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly ledgers: Ledgers,
+  ) {}
+
+  join(agentId: string, { by, id }: Interest, delivery: Delivery, outlet: Outlet): Seat {
+    const feed = this.feeds.get(agentId) ?? this.openFeed(agentId);
+    const group = feed.audiences[by].get(id) ?? new Map<string, Audience>();
+    const key = `${delivery.detail} ${delivery.name}`;
+    const audience = group.get(key) ?? new Audience(delivery, (...ids) => this.fetchWhole(agentId, ...ids));
+    feed.audiences[by].set(id, group.set(key, audience));
+    audience.outlets.add(outlet);
+    return {
+      audience,
+      ready: feed.subscription.ready,
+      close: () => {
+        if (!audience.outlets.delete(outlet) || audience.outlets.size > 0) return;
+        group.delete(key);
+        if (group.size === 0) feed.audiences[by].delete(id);
+        if (Object.values(feed.audiences).some(({ size }) => size > 0)) return;
+        feed.subscription.close();
+        this.feeds.delete(agentId);
+      },
+    };
+  }
+
+  private openFeed(agentId: string): Feed {
+    const audiences: Feed["audiences"] = {
+      conversation: new Map(),
+      owner: new Map(),
+      anyone: new Map(),
+      agent: new Map(),
+    };
+    const onEvents = (events: ChatEvent[]): void => {
+      for (const event of events) {
+        if (event.to !== "people") this.offer(event, audiences.agent.get(undefined));
+        if (event.to === "agent") continue;
+        this.offer(event, audiences.conversation.get(event.conversationId));
+        this.offer(event, audiences.owner.get(event.ownerId));
+        this.offer(event, audiences.anyone.get(undefined));
+      }
+    };
+    const onGap = (): void => {
+      const groups = Object.values(audiences).flatMap((byId) => [...byId.values()]);
+      for (const audience of groups.flatMap((group) => [...group.values()])) audience.drop("gap");
+    };
+    const feed = { audiences, subscription: this.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
+    this.feeds.set(agentId, feed);
+    return feed;
+  }
+
+  private offer(event: ChatEvent, group: Map<string, Audience> | undefined): void {
+    if (!group) return;
+    for (const audience of group.values()) {
+      if (!audience.add(event)) continue;
+      // Writers are answered first, so they prepare their next batch while this one goes out.
+      if (this.due.size === 0) setImmediate(this.flush);
+      this.due.add(audience);
+    }
+  }
+
+  private readonly flush = (): void => {
+    for (const audience of this.due) audience.flush();
+    this.due.clear();
+  };
+
+  private fetchWhole(agentId: string, conversationId: string, id: string): ReturnType<FetchWhole> {
+    return this.ledgers.run("read", agentId, async (book) => {
+      const message = await book.message(conversationId, id);
+      return message?.clearId === null ? { json: wholeMessageEvent(message), revision: message.revision } : undefined;
+    });
+  }
+}

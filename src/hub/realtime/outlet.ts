@@ -1,0 +1,54 @@
+import type { Writable } from "node:stream";
+
+/** Why a viewer is dropped: it has stopped reading, or events may have been lost. Either way it must fetch again. */
+export type Loss = "slow" | "gap";
+
+/** One viewer's stream, with a bound on what may wait in it. */
+export class Outlet {
+  /** The largest write that may still be waiting. One huge message does not make its reader slow. */
+  private largest = 0;
+  private held?: Buffer[];
+
+  constructor(
+    readonly stream: Writable,
+    private readonly backlogBytes: number,
+    readonly drop: (loss: Loss) => void,
+  ) {}
+
+  /** Keeps writes back until `resume`, so that something else can go first. */
+  hold(): void {
+    this.held = [];
+  }
+
+  resume(): void {
+    const { held = [] } = this;
+    this.held = undefined;
+    for (const chunk of held) this.write(chunk);
+  }
+
+  write(chunk: Buffer): void {
+    if (this.held) {
+      this.held.push(chunk);
+      return;
+    }
+    const waiting = this.stream.writableLength;
+    this.largest = waiting === 0 ? chunk.length : Math.max(this.largest, chunk.length);
+    if (waiting > this.backlogBytes + this.largest) this.drop("slow");
+    else if (!this.stream.writableEnded) {
+      corkForThisTurn(this.stream);
+      this.stream.write(chunk);
+    }
+  }
+}
+
+const corked: Writable[] = [];
+
+/** Whatever one turn of the event loop writes to a stream leaves in one system call. */
+function corkForThisTurn(stream: Writable): void {
+  if (stream.writableCorked > 0) return;
+  stream.cork();
+  if (corked.push(stream) > 1) return;
+  process.nextTick(() => {
+    for (const each of corked.splice(0)) each.uncork();
+  });
+}

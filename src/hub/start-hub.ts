@@ -1,0 +1,104 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { pino } from "pino";
+import { Access } from "./access/access.js";
+import { AdminKey } from "./access/admin-key.js";
+import { accessFeature } from "./access/feature.js";
+import { openBackend } from "./backend.js";
+import { Bus } from "./bus/bus.js";
+import { canvasFeature } from "./canvas/feature.js";
+import { chatFeature } from "./chat/feature.js";
+import type { Core } from "./core.js";
+import type { Feature } from "./http/route.js";
+import { HubServer } from "./http/server.js";
+import { leasesFeature } from "./leases/feature.js";
+import { Ledgers } from "./ledger/ledgers.js";
+import { readLine, URL_FILE, writeLine } from "./local-hub.js";
+import { operationsFeature } from "./operations/feature.js";
+import { Metrics } from "./operations/metrics.js";
+import { type HubOptions, type Settings, settingsOf } from "./options.js";
+import { realtimeFeature } from "./realtime/feature.js";
+import { migrate } from "./storage/migrations.js";
+import { terminalFeature } from "./terminal/feature.js";
+
+/** A running hub. */
+export interface Hub {
+  /** Where this machine reaches it. */
+  readonly url: string;
+  /** Where others reach it: the `publicUrl` option, or else `url`. */
+  readonly publicUrl: string;
+  /** Reading it throws on a node that shares a database and was not given the key. */
+  readonly adminKey: string;
+  /** Finishes requests in flight, closes sockets, and releases the store. Leases and replies outlive it. */
+  close(): Promise<void>;
+}
+
+/** Starts a hub, and resolves when it answers. If it cannot start, the error's message is one line that says why. */
+export async function startHub(options: HubOptions = {}): Promise<Hub> {
+  const settings = settingsOf(options);
+  const { dataDir, limits, publicUrl } = settings;
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  const log = pino({ level: settings.logLevel, base: undefined }, process.stderr);
+  const bus = new Bus(log);
+  const store = await openBackend(settings, bus);
+
+  // Each step that has succeeded adds its undoing; they run last first.
+  const undoings: (() => unknown)[] = [() => store.close(), () => bus.transport?.close()];
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    closing ??= (async () => {
+      for (const undo of undoings.toReversed()) await undo();
+    })();
+    return closing;
+  };
+  try {
+    await migrate(store);
+    const core: Core = { store, bus, limits, log, publicUrl, leaseMs: Math.round(settings.leaseSeconds * 1000) };
+    const access = new Access(core);
+    const adminKey = new AdminKey(core, access.credentials, dataDir);
+    await adminKey.settle(settings.adminKey);
+    const url = await serveFeatures(core, settings, access, adminKey, undoings);
+    writeLine(dataDir, URL_FILE, url);
+    undoings.push(() => readLine(dataDir, URL_FILE) === url && rmSync(join(dataDir, URL_FILE)));
+    log.info({ url, publicUrl, store: store.dialect }, "the hub is listening");
+    return {
+      url,
+      publicUrl: publicUrl ?? url,
+      get adminKey(): string {
+        if (!adminKey.current) throw new Error("another node made the admin key; give it to this one as adminKey");
+        return adminKey.current;
+      },
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function serveFeatures(
+  core: Core,
+  settings: Settings,
+  access: Access,
+  adminKey: AdminKey,
+  undoings: (() => unknown)[],
+): Promise<string> {
+  const ledgers = new Ledgers(core);
+  const metrics = new Metrics();
+  const features: Feature[] = [
+    accessFeature(core, access, adminKey),
+    leasesFeature(core, access, ledgers),
+    chatFeature(core, access, ledgers),
+    realtimeFeature(core, access, ledgers),
+    canvasFeature(core, access),
+    terminalFeature(core, access),
+    operationsFeature(core, access, metrics, () => features),
+    { routes: [], gauges: { sockets: { help: "Open WebSockets", read: () => server.socketCount } } },
+  ];
+  const server = new HubServer(core, features, settings, (...answer) => metrics.countAnswer(...answer));
+  undoings.push(
+    () => ledgers.settled(),
+    () => server.close(() => Promise.all(features.map((feature) => feature.close?.()))),
+  );
+  return server.listen(settings.host, settings.port);
+}
