@@ -35,7 +35,6 @@ type ConversationData = Omit<ConversationSnapshot, keyof ViewState>;
 export class LiveConversation extends LiveView<ConversationData> implements ConversationView {
   readonly #source: { routes: Routes; conversationId: string; pageSize?: number };
   readonly #transcript = new Transcript();
-  #life?: AbortSignal;
   #quiet?: QuietWatch;
   #deleted?: HubError;
 
@@ -90,7 +89,6 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
   }
 
   protected override started(life: AbortSignal): void {
-    this.#life = life;
     this.#quiet = new QuietWatch({
       life,
       isAwaiting: () => this.#transcript.streaming.size > 0 || this.#transcript.messages().at(-1)?.role === "user",
@@ -113,7 +111,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
       if (error instanceof HubError && error.code === "not_found") transcript.empty();
       throw error;
     }
-    if (transcript.messages() !== before && !signal.aborted) this.#quiet?.heard();
+    if (transcript.messages() !== before) this.#quiet?.heard();
   }
 
   protected apply(event: RealtimeEvent): Effect {
@@ -127,7 +125,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     if (this.#deleted) return "none";
     const effect = transcript.apply(event);
     if (effect !== "changed") return effect;
-    if (!this.#life?.aborted) this.#quiet?.heard();
+    this.#quiet?.heard();
     // After a clear, only the store knows what has been sent since.
     if (transcript.latestOffset === undefined) this.check();
     return effect;

@@ -10,13 +10,12 @@ export class LiveMessage {
   #draft: Message;
   #shown?: Message;
   /** Whether a snapshot holds the draft's arrays of parts. */
-  #partsShown = false;
+  #partsShown = true;
   #textListeners: TextListener[] = [];
 
   constructor(message: Message) {
     // Other views hear the same event, and so hold the same object.
     this.#draft = { ...message };
-    this.#partsShown = true;
   }
 
   /** To read at once: it goes on changing. */

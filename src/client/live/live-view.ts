@@ -43,7 +43,9 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   #heard?: RealtimeEvent[];
   #inDoubt = false;
   #repairing = false;
-  #backoff?: AbortController;
+  /** Ends the running repair, or the wait after it has failed. */
+  #attempt?: AbortController;
+  #backingOff = false;
 
   constructor(realtime: Realtime, conversationId?: string) {
     this.#realtime = realtime;
@@ -83,9 +85,9 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   }
 
   /** Compares with the store, now or as soon as the running fetch has ended. */
-  protected check(): void {
+  protected check({ afresh = false } = {}): void {
     this.#inDoubt = true;
-    this.#backoff?.abort();
+    if (afresh || this.#backingOff) this.#attempt?.abort();
     if (!this.#repairing) void this.#repair();
   }
 
@@ -133,7 +135,7 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
     const listener: Listener = {
       conversationId: this.#conversationId,
       hear: (event) => this.#hear(event),
-      check: () => this.check(),
+      check: (options) => this.check(options),
       expect: (messageId) => this.expect?.(messageId),
       connectionChanged: () => {
         if (this.closed) this.#stop();
@@ -149,7 +151,7 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   #stop(): void {
     this.#life?.abort();
     this.#life = undefined;
-    this.#backoff?.abort();
+    this.#attempt?.abort();
   }
 
   #hear(event: RealtimeEvent): void {
@@ -157,30 +159,28 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
     const effect = this.apply(event);
     if (effect === "changed") this.changed();
     // A running fetch may close the gap, and a repair that waits to try again will.
-    else if (effect === "gap" && !this.#heard && !this.#backoff) this.check();
+    else if (effect === "gap" && !this.#heard && !this.#backingOff) this.check();
   }
 
   async #repair(): Promise<void> {
     this.#repairing = true;
     for (let failures = 0; this.#inDoubt; ) {
       this.#inDoubt = false;
-      let life: AbortSignal | undefined;
+      this.#attempt = new AbortController();
+      const { signal } = this.#attempt;
       try {
-        await this.fetch((signal) => {
-          life = signal;
-          return this.refresh(signal);
-        });
+        await this.fetch(() => this.refresh(signal));
         failures = 0;
       } catch (error) {
-        if (life?.aborted) continue;
+        if (signal.aborted) continue;
         const isFinal = isFinalRefusal(error);
         if (isFinal || !this.#loaded) this.fail(asError(error));
         this.changed();
-        if (isFinal || !this.#life) continue;
+        if (isFinal) continue;
         this.#inDoubt = true;
-        this.#backoff = new AbortController();
-        await pause(backoffMs(++failures, MAX_REPAIR_DELAY_MS), this.#backoff.signal);
-        this.#backoff = undefined;
+        this.#backingOff = true;
+        await pause(backoffMs(++failures, MAX_REPAIR_DELAY_MS), signal);
+        this.#backingOff = false;
       }
     }
     this.#repairing = false;

@@ -16,7 +16,11 @@ export class QuietWatch {
     this.#isAwaiting = isAwaiting;
     this.#check = check;
     this.#arm(FIRST_CHECK_MS);
-    life.addEventListener("abort", () => clearTimeout(this.#timer));
+    life.addEventListener("abort", () => {
+      clearTimeout(this.#timer);
+      // So that nothing which is heard later sets it again.
+      this.#delayMs = 0;
+    });
   }
 
   /** Notes a change. In a steady stream this only sets a flag. */

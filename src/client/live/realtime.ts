@@ -19,8 +19,8 @@ export interface Listener {
   /** Without one, it hears the events of agents and of conversations as a whole. */
   conversationId?: string;
   hear(event: RealtimeEvent): void;
-  /** Events may have been missed until now. */
-  check(): void;
+  /** Events may have been missed until now. With `afresh`, a request under way may hang on a network that has gone. */
+  check(options?: { afresh: boolean }): void;
   /** This client has stored a message in the conversation. */
   expect?(messageId: string): void;
   connectionChanged(): void;
@@ -80,8 +80,9 @@ export class Realtime {
   reconnect(): void {
     if (!this.#attempt) return;
     this.#failures = 0;
-    if (this.state !== "connected") void this.#connect();
-    for (const listener of this.#everyListener()) listener.check();
+    const afresh = this.state !== "connected";
+    if (afresh) void this.#connect();
+    for (const listener of this.#everyListener()) listener.check({ afresh });
   }
 
   /** Ends the socket and every view for good. */
