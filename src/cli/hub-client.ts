@@ -1,6 +1,6 @@
 // How a command finds its hub, and an agent on it.
 
-import type { Agent, Client } from "../client/index.js";
+import type { Agent, Client, Conversation } from "../client/index.js";
 import { readLocalHub } from "../hub/local-hub.js";
 import { type DataFlag, dataDirOf } from "./hub-flags.js";
 
@@ -34,4 +34,11 @@ export async function findAgent(client: Client, nameOrId: string): Promise<Agent
     agents.find(({ name }) => name.toLowerCase() === nameOrId.trim().toLowerCase());
   if (agent) return agent;
   throw new Error(`there is no agent "${nameOrId}" on this hub; "waggle agents list" shows those there are`);
+}
+
+/** An agent's most recently active conversation. */
+export async function latestConversation(client: Client, agent: Agent): Promise<Conversation> {
+  const [latest] = (await client.listConversations(agent.id, { limit: 1 })).conversations;
+  if (!latest) throw new Error(`${agent.name} has no conversation yet`);
+  return latest;
 }

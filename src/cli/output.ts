@@ -20,6 +20,12 @@ export function print(line = ""): void {
   process.stdout.write(`${line}\n`);
 }
 
+/** Writes others' text to standard output: as it is, unless that is a terminal. Resolves when it has been taken. */
+export function writeText(text: string): Promise<void> {
+  const shown = process.stdout.isTTY ? harmless(text.replaceAll("\r\n", "\n")) : text;
+  return new Promise((resolve) => process.stdout.write(shown, () => resolve()));
+}
+
 /** Writes a line that is no part of the result. */
 export function note(text: string): void {
   process.stderr.write(`waggle: ${oneLine(text)}\n`);

@@ -1,0 +1,97 @@
+import type { Agent, Client, ConversationView, Message } from "../../client/index.js";
+import { findAgent, hubClient, latestConversation } from "../hub-client.js";
+import type { DataFlag } from "../hub-flags.js";
+import { exitWithError, note } from "../output.js";
+import { exitCodeOf, shutdownSignal } from "../signals.js";
+import { Approvals } from "./approvals.js";
+import { readAttachment, readPrompt } from "./input.js";
+import { ReplyPrinter } from "./reply-printer.js";
+
+/** The flags of `waggle ask`. */
+export interface AskFlags extends DataFlag {
+  continue?: boolean;
+  conversation?: string;
+  attach?: string[];
+}
+
+/** Sends one prompt and prints its reply. Throws unless the reply completes. */
+export async function ask(agentName: string, words: string[], flags: AskFlags): Promise<void> {
+  const client = await hubClient(flags);
+  const agent = await findAgent(client, agentName);
+  const text = await readPrompt(words);
+  const files = await Promise.all((flags.attach ?? []).map(readAttachment));
+  const conversationId = await chooseConversation(client, agent, flags);
+  const attachments = await Promise.all(files.map((file) => client.uploadAttachment(conversationId, file)));
+
+  const view = client.watchConversation(conversationId, { pageSize: 2 });
+  const stopReporting = reportOutages(view);
+  const interrupt = shutdownSignal();
+  const sent = await client.send(conversationId, text, { attachmentIds: attachments.map(({ id }) => id) });
+  if (!agent.online) note(`${agent.name} is offline; the prompt waits for it, and Ctrl-C withdraws it`);
+
+  let { replyId } = sent;
+  let signal: NodeJS.Signals | undefined;
+  interrupt
+    .then((name) => {
+      signal = name;
+      return replyId ? client.stop(conversationId, replyId) : process.exit(exitCodeOf(name));
+    })
+    .catch(exitWithError);
+  replyId ??= await answerTo(view, await client.getMessage(conversationId, sent.requestId));
+
+  const printer = new ReplyPrinter();
+  const approvals = new Approvals(client, conversationId, replyId);
+  for await (const update of view.followReply(replyId)) {
+    await printer.print(update);
+    if (update.type === "approval") approvals.update(update.approval);
+    if (update.type !== "end" || update.message.state === "completed") continue;
+    note(describeEnd(update.message));
+    process.exitCode = signal ? exitCodeOf(signal) : 1;
+  }
+  stopReporting();
+}
+
+async function chooseConversation(client: Client, agent: Agent, flags: AskFlags): Promise<string> {
+  if (flags.continue) return (await latestConversation(client, agent)).id;
+  if (flags.conversation === undefined) return (await client.createConversation(agent.id)).id;
+  const { id, agentId } = await client.getConversation(flags.conversation);
+  if (agentId !== agent.id) throw new Error(`conversation ${id} is with another agent than ${agent.name}`);
+  return id;
+}
+
+function reportOutages(view: ConversationView): () => void {
+  let wasLost = false;
+  return view.subscribe(() => {
+    const isLost = view.getSnapshot().connection === "disconnected";
+    if (isLost && !wasLost) note("the connection to the hub is lost; the reply goes on when it is back");
+    wasLost = isLost;
+  });
+}
+
+/** The id of the first message with which an agent that gets no reply in advance answers a prompt. */
+function answerTo(view: ConversationView, prompt: Message): Promise<string> {
+  const isAnswer = ({ role, offset, replyTo = prompt.id }: Message): boolean =>
+    role === "agent" && offset > prompt.offset && replyTo === prompt.id;
+  return new Promise((resolve, reject) => {
+    const look = (): void => {
+      const { conversation, messages, hasOlder, error } = view.getSnapshot();
+      const answer = messages.find(isAnswer);
+      if (hasOlder && messages.every(({ offset }) => offset > prompt.offset)) view.loadOlder().catch(reject);
+      else if (answer) {
+        unsubscribe();
+        resolve(answer.id);
+      } else if (error || (conversation && conversation.historyGeneration > prompt.historyGeneration)) {
+        reject(error ?? new Error("the conversation has been cleared"));
+      }
+    };
+    const unsubscribe = view.subscribe(look);
+    look();
+  });
+}
+
+function describeEnd({ state, stopReason }: Message): string {
+  if (stopReason === "agent_lost") return "the agent went away before it had finished";
+  if (state === "cancelled") return "the reply was stopped";
+  if (state === "refused") return "the agent refused";
+  return `the reply failed${stopReason && stopReason !== "error" ? ` (${stopReason})` : ""}`;
+}

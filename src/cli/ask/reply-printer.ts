@@ -1,0 +1,48 @@
+import type { ReplyUpdate } from "../../client/index.js";
+import { note, oneLine, writeText } from "../output.js";
+
+const SUMMARY_LENGTH = 200;
+
+/** Puts a reply's body on standard output, and one line for each tool call and result on standard error. */
+export class ReplyPrinter {
+  #isMidLine = false;
+  #hasText = false;
+  /** A part is replaced as its tool call goes on; most of that changes nothing in its line. */
+  readonly #lines = new Map<number, string>();
+
+  async print(update: ReplyUpdate): Promise<void> {
+    if (update.type === "text") {
+      this.#hasText = true;
+      this.#isMidLine = !update.text.endsWith("\n");
+      return writeText(update.text);
+    }
+    if (update.type === "part") {
+      const line = describePart(update.part);
+      if (!line || line === this.#lines.get(update.index)) return;
+      this.#lines.set(update.index, line);
+      await this.#endLine();
+      process.stderr.write(`${line}\n`);
+      return;
+    }
+    await this.#endLine();
+    if (update.type === "reset" && this.#hasText) note("the agent has replaced the text so far with what follows");
+  }
+
+  /** Only on a terminal, where the next line would otherwise run into the text. */
+  async #endLine(): Promise<void> {
+    if (this.#isMidLine && process.stdout.isTTY) await writeText("\n");
+    this.#isMidLine = false;
+  }
+}
+
+function describePart(part: unknown): string | undefined {
+  const fields: Record<string, unknown> = { ...(part as object) };
+  if (fields.type === "tool_use") return `→ ${summary(fields.name)} ${summary(fields.arguments)}`.trimEnd();
+  if (fields.type === "tool_result") return `${fields.is_error ? "✗" : "←"} ${summary(fields.content)}`.trimEnd();
+  return undefined;
+}
+
+function summary(value: unknown): string {
+  const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+  return oneLine(text.length > SUMMARY_LENGTH ? `${text.slice(0, SUMMARY_LENGTH).toWellFormed()}…` : text);
+}

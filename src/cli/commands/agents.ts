@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import type { Agent } from "../../client/index.js";
+import { FINDING_THE_HUB, findAgent, hubClient } from "../hub-client.js";
+import { type DataFlag, dataOption } from "../hub-flags.js";
+import { oneLine, print } from "../output.js";
+
+interface Flags extends DataFlag {
+  json?: boolean;
+  publicKey?: string;
+}
+
+/** `waggle agents add`, `list` and `revoke` */
+export function addAgentsCommand(program: Command): void {
+  const agents = program.command("agents").description("add, list and revoke agents");
+  const subcommand = (name: string, description: string): Command =>
+    agents.command(name).description(description).addOption(dataOption()).addHelpText("after", FINDING_THE_HUB);
+
+  subcommand("add", "add an agent, and print how to connect it")
+    .argument("<name>", "what people will call it")
+    .option("--public-key <base64>", "enrol this key, instead of making an enrolment token")
+    .option("--json", "print the hub's answer as JSON")
+    .action(add);
+  subcommand("list", "list the agents and whether they are online").option("--json", "print JSON").action(list);
+  subcommand("revoke", "disconnect an agent and refuse its key from now on")
+    .argument("<agent>", "the agent's name or id")
+    .action(revoke);
+}
+
+async function add(name: string, flags: Flags): Promise<void> {
+  const client = await hubClient(flags);
+  const agent = await client.addAgent({ name, publicKey: flags.publicKey });
+  if (flags.json) return print(JSON.stringify(agent));
+  print(`Added ${label(agent)}.`);
+  if (!agent.enrollToken) return;
+  const { hubUrl } = await client.me();
+  print("\nConnect it within 15 minutes. For a coding agent that speaks ACP:\n");
+  print(`  waggle run --hub ${hubUrl} --token ${agent.enrollToken} -- COMMAND`);
+  print("\nIn your own code, give serveAgent that URL as hubUrl and that token as enrollToken.");
+}
+
+async function list(flags: Flags): Promise<void> {
+  const agents = await (await hubClient(flags)).listAgents();
+  if (flags.json) return print(JSON.stringify(agents));
+  if (agents.length === 0) return print('No agents yet. Add one with "waggle agents add NAME".');
+  const idWidth = agents.reduce((width, { id }) => Math.max(width, id.length), 0);
+  const row = (id: string, state: string, name: string): void =>
+    print(oneLine(`${id.padEnd(idWidth)}  ${state.padEnd(8)}  ${name}`));
+  row("ID", "STATE", "NAME");
+  for (const { id, name, online, enrolled } of agents)
+    row(id, online ? "online" : enrolled ? "offline" : "invited", name);
+}
+
+async function revoke(nameOrId: string, flags: Flags): Promise<void> {
+  const client = await hubClient(flags);
+  const agent = await findAgent(client, nameOrId);
+  await client.revokeAgent(agent.id);
+  print(`Revoked ${label(agent)}.`);
+}
+
+function label({ name, id }: Agent): string {
+  return oneLine(`${name} (${id})`);
+}

@@ -1,0 +1,31 @@
+import { type Command, Option } from "commander";
+import type { AskFlags } from "../ask/ask.js";
+import { FINDING_THE_HUB } from "../hub-client.js";
+import { dataOption } from "../hub-flags.js";
+
+const DETAILS = `
+The reply's text goes to standard output, byte for byte; tool calls and approvals go to standard error.
+Ctrl-C stops the reply. The exit code is 0 only if the reply has completed.
+
+Examples:
+  waggle ask demo list
+  waggle ask demo "read README.md" > copy.md
+  git diff | waggle ask reviewer`;
+
+/** `waggle ask` */
+export function addAskCommand(program: Command): void {
+  program
+    .command("ask")
+    .description("send one prompt to an agent and print its reply")
+    .argument("<agent>", "the agent's name or id")
+    .argument("[text...]", "the prompt (default: standard input)")
+    .option("-c, --continue", "go on in the agent's most recent conversation")
+    .addOption(new Option("--conversation <id>", "go on in this conversation").conflicts("continue"))
+    .option("--attach <file>", "attach a file; repeat it for more", (file, files: string[] = []) => [...files, file])
+    .addOption(dataOption())
+    .addHelpText("after", `${DETAILS}\n${FINDING_THE_HUB}`)
+    .action(async (agent: string, words: string[], flags: AskFlags) => {
+      const { ask } = await import("../ask/ask.js");
+      await ask(agent, words, flags);
+    });
+}

@@ -1,0 +1,29 @@
+import type { Command } from "commander";
+import { addHubFlags, dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
+import { oneLine, print } from "../output.js";
+import { shutdownSignal } from "../signals.js";
+
+/** `waggle demo` */
+export function addDemoCommand(program: Command): void {
+  addHubFlags(program.command("demo"))
+    .description("run a hub and an example agent that works in this folder")
+    .action(async (flags: HubFlags) => {
+      const shutdown = shutdownSignal();
+      const hub = await startHubFrom(flags);
+      try {
+        const { createClient } = await import("../../client/index.js");
+        const { serveDemoAgent } = await import("../demo-agent/serve.js");
+        const { printSignInLink } = await import("../sign-in-link.js");
+        const client = createClient({ hubUrl: hub.url, token: hub.adminKey });
+        const agent = await serveDemoAgent(client, { root: process.cwd(), dataDir: dataDirOf(flags) });
+        print(`Waggle is running at ${hub.url}. Ctrl-C ends it.`);
+        print(`The example agent "demo" needs no model. It works in ${oneLine(process.cwd())}\n`);
+        await printSignInLink(client);
+        print("\nOr, in another terminal: waggle ask demo list");
+        await Promise.race([shutdown, agent.done]);
+        await agent.stop();
+      } finally {
+        await hub.close();
+      }
+    });
+}

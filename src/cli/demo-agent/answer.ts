@@ -1,0 +1,66 @@
+// The example agent has no model: the first word of a prompt names a tool, and the rest is its argument.
+
+import { createHash, randomUUID } from "node:crypto";
+import type { Prompt } from "../../harness/index.js";
+import { draw } from "./draw.js";
+import { Declined, type Folder } from "./folder.js";
+import { codeBlock, type Job, list, read, run, search } from "./tools.js";
+
+const TOOLS = new Map<string, { parameter?: string; use(job: Job): Promise<string> }>([
+  ["list", { parameter: "path", use: list }],
+  ["search", { parameter: "text", use: search }],
+  ["read", { parameter: "path", use: read }],
+  ["draw", { use: draw }],
+  ["run", { parameter: "command", use: run }],
+]);
+
+const HELP = `I am Waggle's example agent. I have no model, so I understand only these prompts:
+
+- \`list [FOLDER]\` shows what is in my folder.
+- \`search TEXT\` finds the lines that have this text.
+- \`read FILE\` streams a text file.
+- \`draw\` puts my folder's structure on the canvas.
+- \`run COMMAND\` asks you first, then runs the command in my shared terminal.
+
+Except through a command that you allow, I touch no dotfile, no key, and nothing outside my folder.
+`;
+
+/** Answers one prompt. */
+export async function answer(prompt: Prompt, folder: Folder): Promise<void> {
+  const { reply } = prompt;
+  const [, word = "", argument = ""] = /^(\S*)\s*(.*)$/s.exec(prompt.text.trim().replaceAll("\r\n", "\n")) ?? [];
+  const name = word.toLowerCase();
+  const tool = TOOLS.get(name);
+  if (!tool) return reply.appendBody(prompt.attachments.length > 0 ? await describeAttachments(prompt) : HELP);
+
+  const id = randomUUID();
+  const call = {
+    type: "tool_use",
+    id,
+    name,
+    arguments: tool.parameter && argument ? { [tool.parameter]: argument } : {},
+  };
+  const finish = (content: string, isError: boolean): void => {
+    reply.replacePart(reply.initialPartCount, { ...call, state: isError ? "failed" : "completed" });
+    reply.addToolResult({ type: "tool_result", tool_use_id: id, content, is_error: isError });
+  };
+  reply.addPart({ ...call, state: "running" });
+  try {
+    finish(await tool.use({ prompt, folder, argument, toolUseId: id }), false);
+  } catch (error) {
+    if (!(error instanceof Declined) || prompt.signal.aborted) throw error;
+    finish("declined", true);
+    reply.appendBody(`${error.message}\n`);
+    await reply.refuse();
+  }
+}
+
+async function describeAttachments({ attachments }: Prompt): Promise<string> {
+  const lines: string[] = [];
+  for (const attachment of attachments) {
+    const bytes = await attachment.read();
+    const digest = createHash("sha256").update(bytes).digest("hex");
+    lines.push(`${attachment.name}: ${attachment.mimeType}, ${bytes.length} bytes, SHA-256 ${digest}`);
+  }
+  return `I have no model to look at files with, but I have read what you attached:\n\n${codeBlock(lines.join("\n"))}`;
+}
