@@ -6,6 +6,7 @@ import { keepAlive } from "../../protocol/keep-alive.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { TERMINAL_CLOSE, TERMINAL_CONTROL_FEATURE, terminalAgentAuthSigningMessage } from "../../protocol/terminal.js";
 import type { Access, Lease } from "../access/access.js";
+import { isLeaseId } from "../access/lease-credential.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "../http/requests.js";
 import { type Connection, type Route, route, type SocketRoute } from "../http/route.js";
@@ -32,9 +33,14 @@ async function authenticate(access: Access, auth: z.infer<typeof authSchema>): P
   const { public_key: publicKey, signature, nonce, timestamp } = auth;
   const text = terminalAgentAuthSigningMessage({ ...auth, publicKey });
   const signer = await access.signer({ publicKey, signature, text, signedAt: Math.round(timestamp * 1000), nonce });
-  const { id, epoch, leaseId, handlerIdentity } = await access.leaseHolder(auth.runtimeLeaseCredential);
+  const agent = await access.leaseHolder(auth.runtimeLeaseCredential);
+  const { id, epoch, handlerIdentity } = agent;
   if (id !== signer.id) throw new Refusal("forbidden", "the lease belongs to another agent than the key");
-  if (auth.runtimeEpoch !== String(epoch) || auth.leaseId !== leaseId || auth.handlerIdentity !== handlerIdentity) {
+  if (
+    auth.runtimeEpoch !== String(epoch) ||
+    !isLeaseId(agent, auth.leaseId) ||
+    auth.handlerIdentity !== handlerIdentity
+  ) {
     throw new Refusal("unauthenticated", "runtimeEpoch, leaseId or handlerIdentity is not that of the lease");
   }
   return { agentId: id, epoch };

@@ -1,0 +1,101 @@
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import type { Client, TerminalState } from "../../client/index.js";
+import { Display } from "./display.js";
+import { KeyBar } from "./key-bar.js";
+import "@xterm/xterm/css/xterm.css";
+import "./terminal.css";
+
+interface TerminalPaneProps {
+  client: Client;
+  agentId: string;
+}
+
+/** An agent's shared terminal, filling its parent. */
+export default function TerminalPane(props: TerminalPaneProps): ReactNode {
+  const [tries, setTries] = useState(0);
+  return <Pane key={`${props.agentId} ${tries}`} {...props} onRetry={() => setTries(tries + 1)} />;
+}
+
+function describe(state: TerminalState | undefined): string {
+  if (!state) return "Connecting…";
+  if (state.status !== "connected") return "Reconnecting…";
+  if (!state.online) return "The agent is offline";
+  if (state.controlling) return "You are in control";
+  if (state.controller === "owner") return "The owner is in control, elsewhere";
+  return `${state.controller ?? "Nobody"} is in control`;
+}
+
+function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): void }): ReactNode {
+  const screen = useRef<HTMLDivElement>(null);
+  const controlButton = useRef<HTMLButtonElement>(null);
+  const [display, setDisplay] = useState<Display>();
+  const [{ state, mayControl }, setSeen] = useState<{ state?: TerminalState; mayControl?: boolean }>({});
+  const [failure, setFailure] = useState<Error>();
+  const [isCtrlHeld, setCtrlHeld] = useState(false);
+  const [isReading, setReading] = useState(false);
+
+  useEffect(() => {
+    let isWanted = true;
+    const made = new Display(screen.current as HTMLDivElement, {
+      onState: (state, mayControl) => setSeen({ state, mayControl }),
+      onCtrl: setCtrlHeld,
+      onLeave: () => controlButton.current?.focus(),
+    });
+    setDisplay(made);
+    made.connect(client, agentId).catch((error: Error) => isWanted && setFailure(error));
+    return () => {
+      isWanted = false;
+      made.dispose();
+    };
+  }, [client, agentId]);
+
+  function switchControl(): void {
+    if (state?.controlling) display?.session?.releaseControl();
+    else {
+      display?.session?.takeControl();
+      display?.focus();
+    }
+  }
+
+  function switchReading(): void {
+    display?.setScreenReader(!isReading);
+    setReading(!isReading);
+  }
+
+  const error = failure ?? state?.error;
+  const tone = state?.controlling ? "controlling" : state?.online ? "watching" : "waiting";
+  return (
+    <div className="terminal-pane" data-tone={tone}>
+      {error ? (
+        <div className="terminal-failure" role="alert">
+          <strong>The terminal is not available</strong>
+          <span>{error.message}</span>
+          <button type="button" className="button" onClick={onRetry}>
+            Try again
+          </button>
+        </div>
+      ) : (
+        <div className="terminal-bar">
+          <span className="terminal-status" role="status">
+            {describe(state)}
+          </span>
+          <span className="terminal-hint">
+            <kbd>Ctrl</kbd> <kbd>]</kbd> leaves
+          </span>
+          <button type="button" className="button terminal-reading" aria-pressed={isReading} onClick={switchReading}>
+            Screen reader mode
+          </button>
+          {mayControl && state?.online && (
+            <button type="button" className="button" ref={controlButton} onClick={switchControl}>
+              {state.controlling ? "Release" : state.controller ? "Take over" : "Take control"}
+            </button>
+          )}
+        </div>
+      )}
+      <div className="terminal-frame" hidden={error !== undefined}>
+        <div className="terminal-screen" ref={screen} />
+      </div>
+      {display && mayControl && !error && <KeyBar display={display} isCtrlHeld={isCtrlHeld} />}
+    </div>
+  );
+}
