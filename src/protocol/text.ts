@@ -8,3 +8,6 @@ export function utf8Length(text: string): number {
   }
   return bytes;
 }
+
+/** Whether the text ends in the first half of a surrogate pair. */
+export const endsInsidePair = (text: string): boolean => (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;

@@ -1,0 +1,58 @@
+// The requests of an agent's queue.
+
+import { pause } from "../../protocol/pause.js";
+import { type Delivery, type DeliveryMethod, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import { REQUEST_TIMEOUT_MS } from "../http/endpoint.js";
+import { fieldsOf, incomplete } from "../http/errors.js";
+import { retryDelayMs } from "../http/retry.js";
+import type { LeaseCalls } from "./lease-calls.js";
+
+/** Below the idle timeout of common proxies. */
+const BLOCK_MS = 20_000;
+export const MAX_COUNT = 1000;
+
+export interface Poll {
+  /** Default: every method that the agent has listed. */
+  methods?: DeliveryMethod[];
+  signal: AbortSignal;
+  /** Resolves, once there is room, with how many deliveries to ask for. */
+  room(): number | Promise<number>;
+  take(deliveries: Delivery[]): Promise<void>;
+  /** Hears each failure, and how many there have been in a row. */
+  onError(error: unknown, failures: number): void;
+}
+
+/** Reads deliveries until `signal` aborts. It never rejects. */
+export async function pollDeliveries(calls: LeaseCalls, { methods, signal, room, take, onError }: Poll): Promise<void> {
+  let failures = 0;
+  while (!signal.aborted) {
+    try {
+      const read = { schemaVersion: 1, maxCount: Math.min(await room(), MAX_COUNT), blockMs: BLOCK_MS, methods };
+      const answer = await calls.once(
+        "POST",
+        RUNTIME_PATHS.readDeliveries,
+        read,
+        signal,
+        BLOCK_MS + REQUEST_TIMEOUT_MS,
+      );
+      const { deliveries } = fieldsOf(answer);
+      if (!Array.isArray(deliveries)) throw incomplete("the answer to a read", "deliveries");
+      await take(deliveries);
+      failures = 0;
+    } catch (error) {
+      if (signal.aborted) return;
+      onError(error, ++failures);
+      await pause(retryDelayMs(failures, error), signal);
+    }
+  }
+}
+
+export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<void> {
+  if (deliveryIds.length > 0) await calls.json("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
+}
+
+/** If it fails the deliveries come again, which does no harm. */
+export function renewDeliveries(calls: LeaseCalls, deliveryIds: string[]): void {
+  if (deliveryIds.length === 0) return;
+  calls.once("POST", RUNTIME_PATHS.renewDeliveries, { schemaVersion: 1, deliveryIds }).catch(() => {});
+}

@@ -1,0 +1,175 @@
+// Turns deliveries into runs, as far as there are free slots, and passes Stop, clears and answers on to them.
+
+import { type Delivery, type DeliveryMethod, type DeliveryParams, FEATURES } from "../../protocol/runtime-api.js";
+import type { Endpoint } from "../http/endpoint.js";
+import { HarnessProtocolError, isPassing } from "../http/errors.js";
+import { isSameLease, type RuntimeChatLease } from "../lease/authority.js";
+import { ackDeliveries, MAX_COUNT, pollDeliveries, renewDeliveries } from "./deliveries.js";
+import { LeaseCalls } from "./lease-calls.js";
+import { Run, type Workplace } from "./run.js";
+
+export const CONTROL_METHODS: DeliveryMethod[] = ["session/cancel", "session/clear", "session/approval"];
+
+const RENEW_EVERY_MS = 20_000;
+
+export class Dispatcher {
+  /** Prompts of the current lease that have been read and are not done, by their reply's id. */
+  readonly #runs = new Map<string, Run>();
+  /** Those of them that wait, unacked, for a slot, by their delivery's id. */
+  readonly #waiting = new Map<string, Run>();
+  readonly #working = new Set<Promise<void>>();
+  #free: number;
+  #calls: LeaseCalls | undefined;
+  #reading = new AbortController();
+  #isDraining = false;
+  #onRoom: (() => void) | undefined;
+
+  constructor(
+    private readonly place: Workplace,
+    private readonly endpoint: Endpoint,
+    concurrency: number,
+  ) {
+    this.#free = concurrency;
+    place.authority.subscribeLease((lease) => this.#follow(lease));
+    this.#follow(place.authority.currentLease());
+  }
+
+  /** Takes no more prompts, and resolves when those that have started are done. */
+  async drain(): Promise<void> {
+    this.#isDraining = true;
+    this.#stopReading();
+    await Promise.all(this.#working);
+    await this.place.turns.idle();
+  }
+
+  stopRuns(): void {
+    for (const run of this.#runs.values()) run.stop("agent_stopped");
+  }
+
+  #stopReading(): void {
+    this.#reading.abort();
+    this.#onRoom?.();
+    this.#waiting.clear();
+  }
+
+  #follow(lease: RuntimeChatLease | null): void {
+    if (this.#calls && lease && isSameLease(this.#calls.lease, lease)) {
+      this.#calls.lease = lease;
+      return;
+    }
+    this.#calls?.end();
+    this.#stopReading();
+    this.stopRuns();
+    this.#runs.clear();
+    this.#calls = lease && !this.#isDraining ? new LeaseCalls(this.endpoint, lease) : undefined;
+    if (this.#calls) this.#read(this.#calls);
+  }
+
+  #read(calls: LeaseCalls): void {
+    const poll = {
+      signal: calls.signal,
+      room: () => MAX_COUNT,
+      take: (deliveries: Delivery[]) => this.#take(calls, deliveries),
+      onError: (error: unknown, failures: number) => this.#onReadError(error, failures),
+    };
+    if (!this.place.authority.features.has(FEATURES.readFilter)) {
+      // Stop must get through, so this one read never pauses, and prompts wait here.
+      const timer = setInterval(() => renewDeliveries(calls, [...this.#waiting.keys()]), RENEW_EVERY_MS);
+      void pollDeliveries(calls, poll).then(() => clearInterval(timer));
+      return;
+    }
+    this.#reading = new AbortController();
+    const { signal } = this.#reading;
+    // Clears come here too, so that those from before the agent started are seen ahead of the prompts behind them.
+    const methods: DeliveryMethod[] = ["session/prompt", "session/clear"];
+    void pollDeliveries(calls, { ...poll, methods, signal, room: () => this.#room(signal) });
+    void pollDeliveries(calls, { ...poll, methods: CONTROL_METHODS });
+  }
+
+  async #room(signal: AbortSignal): Promise<number> {
+    while (this.#free === 0 && !signal.aborted) {
+      await new Promise<void>((resolve) => {
+        this.#onRoom = resolve;
+      });
+    }
+    return this.#free;
+  }
+
+  /** The heartbeat says what has become of the lease, and reports an outage. */
+  #onReadError(error: unknown, failures: number): void {
+    if (error instanceof HarnessProtocolError && error.status === 401) this.place.authority.renewNow();
+    else if (failures === 1 && !isPassing(error)) this.place.report(error);
+  }
+
+  async #take(calls: LeaseCalls, deliveries: Delivery[]): Promise<void> {
+    if (calls !== this.#calls) return;
+    const done: string[] = [];
+    for (const { deliveryId, message } of deliveries) {
+      const { request } = message;
+      if (request.method === "session/prompt") this.#admit(calls, deliveryId, request.params);
+      else done.push(deliveryId);
+      if (request.method === "session/cancel") this.#runs.get(request.params.replyMessageId)?.stop("user_stop");
+      if (request.method === "session/clear") this.#clear(request.params);
+      if (request.method === "session/approval") {
+        const { replyMessageId, approvalId, optionId } = request.params;
+        this.#runs.get(replyMessageId)?.answer(approvalId, optionId);
+      }
+    }
+    this.#startWaiting();
+    // Awaited, so that the next read does not bring them again.
+    await ackDeliveries(calls, done);
+  }
+
+  #admit(calls: LeaseCalls, deliveryId: string, params: DeliveryParams["session/prompt"]): void {
+    if (this.#isDraining || this.#runs.has(params.replyMessageId)) return;
+    const run = new Run(this.place, calls, params);
+    this.#runs.set(params.replyMessageId, run);
+    this.#waiting.set(deliveryId, run);
+  }
+
+  #clear(clear: DeliveryParams["session/clear"]): void {
+    const generation = clear.deleted ? Infinity : (clear.historyGeneration ?? Infinity);
+    for (const run of this.#runs.values()) {
+      const { conversationId, historyGeneration = -1 } = run.params;
+      if (conversationId === clear.conversationId && historyGeneration < generation) run.stop("cleared");
+    }
+    this.place.turns.clear(clear);
+  }
+
+  #startWaiting(): void {
+    const calls = this.#calls;
+    const starting: [string, Run][] = [];
+    for (const entry of this.#waiting) {
+      if (starting.length === this.#free) break;
+      starting.push(entry);
+      this.#waiting.delete(entry[0]);
+    }
+    if (!calls || starting.length === 0) return;
+    this.#free -= starting.length;
+    const acking = ackDeliveries(
+      calls,
+      starting.map(([deliveryId]) => deliveryId),
+    );
+    acking.catch((error: unknown) => calls.signal.aborted || this.#onReadError(error, 1));
+    for (const [, run] of starting) {
+      // A prompt whose ack fails has not started, and comes again.
+      const work: Promise<void> = acking
+        .then(
+          () => run.perform(),
+          () => {},
+        )
+        .catch(this.place.report)
+        .then(() => this.#release(run, work));
+      this.#working.add(work);
+    }
+  }
+
+  #release(run: Run, work: Promise<void>): void {
+    const { replyMessageId } = run.params;
+    if (this.#runs.get(replyMessageId) === run) this.#runs.delete(replyMessageId);
+    this.#working.delete(work);
+    this.#free++;
+    this.#startWaiting();
+    this.#onRoom?.();
+  }
+}

@@ -1,0 +1,79 @@
+// What a handler is given.
+
+import type { ApprovalOption } from "../../protocol/message.js";
+import type { AgentCanvas } from "../canvas/index.js";
+import type { BoundRuntimeChatReply } from "../chat/bound-reply.js";
+import type { RuntimeChatHistoryMessage } from "../chat/ports.js";
+import type { SharedTerminal } from "../terminal/index.js";
+
+/** A file that came with a prompt. */
+export interface PromptAttachment {
+  name: string;
+  mimeType: string;
+  /** In bytes. */
+  size: number;
+  /** Downloads it. */
+  read(): Promise<Buffer>;
+}
+
+/** An earlier message of the conversation. */
+export interface PromptHistoryMessage extends RuntimeChatHistoryMessage {
+  role: "user" | "agent";
+  /** What was asked or answered. */
+  text: string;
+}
+
+/** What to ask a person to allow. */
+export interface RequestApprovalOptions {
+  title: string;
+  /** Plain text, such as the command that would run. */
+  detail?: string;
+  /** The `id` of the `tool_use` part that waits for the answer. */
+  toolUseId?: string;
+  /** Default: Allow and Deny, whose ids are `allow` and `deny`. */
+  options?: ApprovalOption[];
+  /** How long to wait for an answer. Default: until the reply is stopped. */
+  timeoutMs?: number;
+  /** Withdraws the question. */
+  signal?: AbortSignal;
+}
+
+/** How a request for approval ended. */
+export interface ApprovalResult {
+  /** Whether a person chose an option of the kind `allow_once` or `allow_always`. */
+  allowed: boolean;
+  /** What they chose, if anyone did. */
+  option?: ApprovalOption;
+}
+
+/** One prompt, and all that answering it needs. Its functions may be taken off it. */
+export interface Prompt {
+  text: string;
+  /** Returning completes it, a throw fails it, and an abort cancels it. A handler may also end it itself. */
+  reply: BoundRuntimeChatReply;
+  /** Aborts on Stop, on a clear, when the agent stops or loses its lease, and when the reply cannot be written. */
+  signal: AbortSignal;
+  conversationId: string;
+  /** Who sent it. */
+  userId?: string;
+  attachments: PromptAttachment[];
+  /** The agent's terminal, if it shares one. */
+  terminal?: SharedTerminal;
+  /** What `syncConversation` last recorded for this conversation. A clear forgets it. */
+  runtimeSessionId?: string;
+  /** The messages before this prompt, oldest first: all of them, or the newest `limit`. */
+  history(options?: { limit?: number }): Promise<PromptHistoryMessage[]>;
+  /** Asks the people who watch, below what has been written so far. No answer means not allowed. */
+  requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult>;
+  /** The conversation's canvas. Its edits are stored before the reply ends, and then it is closed. */
+  canvas(): Promise<AgentCanvas>;
+  /** Records the agent's own session id with the conversation, and can set its title. */
+  syncConversation(input: { runtimeSessionId: string; title?: string }): Promise<void>;
+}
+
+/** A conversation whose history is gone. */
+export interface ClearedConversation {
+  conversationId: string;
+  /** Whether the conversation itself is gone too. */
+  deleted: boolean;
+}

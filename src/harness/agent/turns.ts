@@ -1,0 +1,62 @@
+// Keeps the handlers of one conversation from overlapping, and puts `onClear` between the right two.
+
+import type { DeliveryParams } from "../../protocol/runtime-api.js";
+import type { ClearedConversation } from "./prompt.js";
+
+const REMEMBERED_CONVERSATIONS = 50_000;
+
+/** The history generation of a conversation's last prompt, and the last one for which `onClear` was called. */
+interface Generations {
+  prompted: number;
+  cleared: number;
+}
+
+export class Turns {
+  readonly #last = new Map<string, Promise<unknown>>();
+  readonly #generations = new Map<string, Generations>();
+
+  /** `onClear` must not reject. */
+  constructor(private readonly onClear: (cleared: ClearedConversation) => Promise<void>) {}
+
+  /** Runs a prompt's job, which must not reject, when the conversation's earlier ones are done. */
+  take<T>(
+    { conversationId, historyGeneration = 0 }: DeliveryParams["session/prompt"],
+    job: () => T | Promise<T>,
+  ): Promise<T> {
+    const known = this.#generationsOf(conversationId);
+    // Prompts and clears come on different requests, so a prompt can overtake the clear that went before it.
+    if (historyGeneration > known.prompted) this.clear({ conversationId, historyGeneration });
+    known.prompted = historyGeneration;
+    return this.#enqueue(conversationId, job);
+  }
+
+  clear({ conversationId, historyGeneration, deleted = false }: DeliveryParams["session/clear"]): void {
+    const known = this.#generationsOf(conversationId);
+    if (deleted) this.#generations.delete(conversationId);
+    else if (historyGeneration !== undefined) {
+      if (historyGeneration <= known.cleared) return;
+      known.cleared = historyGeneration;
+    }
+    void this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted }));
+  }
+
+  /** Resolves when all that has been queued is done. */
+  idle(): Promise<unknown> {
+    return Promise.all(this.#last.values());
+  }
+
+  #generationsOf(conversationId: string): Generations {
+    const known = this.#generations.get(conversationId) ?? { prompted: Infinity, cleared: 0 };
+    if (this.#generations.size >= REMEMBERED_CONVERSATIONS) this.#generations.clear();
+    this.#generations.set(conversationId, known);
+    return known;
+  }
+
+  #enqueue<T>(conversationId: string, job: () => T | Promise<T>): Promise<T> {
+    const turn = (this.#last.get(conversationId) ?? Promise.resolve()).then(job).finally(() => {
+      if (this.#last.get(conversationId) === turn) this.#last.delete(conversationId);
+    });
+    this.#last.set(conversationId, turn);
+    return turn;
+  }
+}

@@ -1,0 +1,150 @@
+// What the chat client and replies need of a transport.
+
+import type { ClearProof } from "../../protocol/runtime-api.js";
+import type { RuntimeChatLease } from "../lease/authority.js";
+
+/** A message in camelCase. Fields that the SDK does not know are kept. */
+export interface RuntimeChatMessage {
+  id: string;
+  conversationId: string;
+  type: string;
+  /** A prompt's is `{message: "<text>"}`. */
+  content: unknown;
+  senderId?: string;
+  replyTo?: string;
+  createdAt?: string;
+  [field: string]: unknown;
+}
+
+/** A stored message. Its counters are decimal strings. */
+export interface RuntimeChatHistoryMessage extends RuntimeChatMessage {
+  offset: string;
+  historyGeneration: string;
+  state: string;
+  body: string;
+  parts?: unknown[];
+  stopReason?: string;
+}
+
+/** Which page of history to read. */
+export interface RuntimeChatHistoryInput {
+  /** The `nextCursor` of the previous page. */
+  cursor?: string;
+  limit?: number;
+  /** On a Waggle hub: reads the newest messages before this `offset`, and `nextCursor` leads to older ones. */
+  before?: string;
+}
+
+/** One page of history, oldest first. */
+export interface RuntimeChatHistoryPage {
+  messages: RuntimeChatHistoryMessage[];
+  hasMore: boolean;
+  nextCursor?: string;
+  latestOffset: string;
+  historyGeneration: string;
+  /** Messages up to this offset have been cleared. */
+  historyBoundaryOffset: string;
+}
+
+/** A message that an agent posts. */
+export interface RuntimeChatSendInput {
+  conversationId: string;
+  type: string;
+  content: unknown;
+  /** Default: a UUID. Sending one id twice stores one message. */
+  id?: string;
+  /** The id of the message that it answers. */
+  replyTo?: string;
+}
+
+/** A message's row at one instant. */
+export interface RuntimeChatRetainedSnapshot {
+  /** The row's JSON as it was received, with every digit of its parts. */
+  rawText: string;
+  messageId: string;
+  conversationId: string;
+  type: string;
+  sender: string;
+  createdAt: string;
+  body: string;
+  state: string;
+  updatedAt?: string;
+  replyTo?: string;
+  stopReason?: string;
+}
+
+/** Identifies the clear that stopped a reply. */
+export type RuntimeChatPreparedClearProof = ClearProof;
+
+/** Records the agent's own session for the conversation of a `session/new` operation. */
+export interface RuntimeNativeConversationSyncRequest {
+  schemaVersion: 1;
+  operationId: string;
+  runtimeSessionId: string;
+  runtimeSessionKey?: string;
+  title?: string;
+}
+
+/** A conversation as it is on the wire. */
+export interface RuntimeNativeConversationSyncResponse {
+  id: string;
+  participants: string[];
+  state: "open" | "closed";
+  metadata_version: number | string;
+  history_generation: number | string;
+  created_at: string;
+  title?: string;
+  metadata?: Record<string, unknown>;
+  owner_identity_id?: string;
+  last_activity_at?: string;
+}
+
+/** One change to a streaming message. */
+export interface RuntimeChatPatchInput {
+  conversationId: string;
+  messageId: string;
+  body?: string;
+  bodyAppend?: string;
+  /** The body's size in UTF-8 before `bodyAppend`. */
+  bodyFrom?: number;
+  /** The whole array. */
+  parts?: readonly unknown[];
+  /** The indices, ascending, at which `parts` differs from what is stored. A port may send only those. */
+  changedParts?: readonly number[];
+  state?: string;
+  stopReason?: string;
+  /** Makes the change safe to repeat. */
+  operationKey?: string;
+}
+
+/** The HTTP calls of chat. `createRuntimeChatHttpPort` implements them; implement them to change the transport. */
+export interface RuntimeChatHttpPort {
+  /** Reads one message. `bindExistingRuntimeChatReply` needs it. */
+  getMessage?(
+    lease: RuntimeChatLease,
+    input: { conversationId: string; messageId: string },
+  ): Promise<RuntimeChatRetainedSnapshot>;
+  /** Requests a realtime token, with its URL and channels. */
+  personalToken(
+    lease: RuntimeChatLease,
+  ): Promise<{ token: string; realtimeUrl: string; channels: string[]; principalId?: string; expiresAt?: number }>;
+  /** Reads one page of a conversation. */
+  getHistory(
+    lease: RuntimeChatLease,
+    input: { conversationId: string } & RuntimeChatHistoryInput,
+  ): Promise<RuntimeChatHistoryPage>;
+  /** Creates or updates the conversation of an operation. */
+  syncConversation(
+    lease: RuntimeChatLease,
+    input: RuntimeNativeConversationSyncRequest,
+  ): Promise<RuntimeNativeConversationSyncResponse>;
+  /** Posts a message. The outcome is `created` or `duplicate`. */
+  sendMessage(
+    lease: RuntimeChatLease,
+    input: RuntimeChatSendInput & { id: string },
+  ): Promise<{ messageId: string; outcome?: string }>;
+  /** Creates a message in the `streaming` state. */
+  openStream(lease: RuntimeChatLease, input: RuntimeChatSendInput & { id: string }): Promise<{ messageId: string }>;
+  /** Changes a streaming message, or ends it. */
+  patchMessage(lease: RuntimeChatLease, input: RuntimeChatPatchInput): Promise<void>;
+}

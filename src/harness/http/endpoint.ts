@@ -1,0 +1,137 @@
+// The one place where requests leave the SDK. They go to one origin, time out, and follow no redirect.
+
+import type { Dispatcher } from "undici";
+import { messageOf } from "../../protocol/errors.js";
+import { FEATURES_HEADER } from "../../protocol/runtime-api.js";
+import { fieldsOf, HarnessProtocolError, refusalError, UNREACHABLE } from "./errors.js";
+
+export const REQUEST_TIMEOUT_MS = 15_000;
+
+export interface Call {
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+  /** JSON text. */
+  body?: string;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
+interface Answer {
+  status: number;
+  header(name: string): string | undefined;
+  bytes: Buffer;
+}
+
+// Loaded with the first request, since it takes longer to load than all the rest of the SDK.
+let undici: typeof import("undici") | undefined;
+
+export class Endpoint {
+  readonly #base: string;
+  readonly #origin: string;
+  readonly #fetch: typeof fetch | undefined;
+  #announced = "";
+  #features: ReadonlySet<string> = new Set();
+
+  constructor(baseUrl: string, fetchImpl?: typeof fetch) {
+    const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+    if (url?.protocol !== "http:" && url?.protocol !== "https:") {
+      throw new TypeError(`the hub's URL must start with http:// or https://, and ${JSON.stringify(baseUrl)} does not`);
+    }
+    this.#origin = url.origin;
+    this.#base = url.origin + url.pathname.replace(/\/+$/, "");
+    this.#fetch = fetchImpl;
+  }
+
+  /** The additions that the server announced in its last successful answer. */
+  get features(): ReadonlySet<string> {
+    return this.#features;
+  }
+
+  /** Resolves a path, or a whole URL of this origin. */
+  urlOf(path: string): string {
+    if (/\/(\.|%2e){1,2}([/?]|$)/i.test(path)) throw new TypeError(`"." and ".." cannot stand in a request's path`);
+    if (/^\/(?![/\\])/.test(path)) return this.#base + path;
+    if (URL.canParse(path) && new URL(path).origin === this.#origin) return path;
+    throw new HarnessProtocolError(`credentials go only to ${this.#origin}, and ${JSON.stringify(path)} is not there`);
+  }
+
+  /** The bytes of a successful answer. Anything else is a `HarnessProtocolError`, or the signal's reason. */
+  async bytes(call: Call): Promise<Buffer> {
+    const url = this.urlOf(call.path);
+    call.signal?.throwIfAborted();
+    if (call.body !== undefined) call.headers["content-type"] = "application/json";
+    let answer: Answer;
+    try {
+      answer = await (this.#fetch ? viaFetch(this.#fetch, url, call) : viaUndici(url, call));
+    } catch (cause) {
+      call.signal?.throwIfAborted();
+      throw this.#unanswered(cause);
+    }
+    if (answer.status < 200 || answer.status >= 300) {
+      const retryAfterMs = Number(answer.header("retry-after")) * 1000 || undefined;
+      throw refusalError(`${call.method} ${url}`, answer.status, jsonOrText(answer.bytes.toString()), retryAfterMs);
+    }
+    this.#learn(answer.header(FEATURES_HEADER) ?? "");
+    return answer.bytes;
+  }
+
+  async json(call: Call): Promise<unknown> {
+    return parseAnswer(`${call.method} ${this.urlOf(call.path)}`, (await this.bytes(call)).toString());
+  }
+
+  #learn(announced: string): void {
+    if (announced === this.#announced) return;
+    this.#announced = announced;
+    this.#features = new Set(announced.match(/[^\s,]+/g));
+  }
+
+  #unanswered(cause: unknown): Error {
+    const { code } = fieldsOf(cause);
+    if (code === "UND_ERR_INVALID_ARG")
+      return new TypeError(`the request is not valid: ${messageOf(cause)}`, { cause });
+    const reason = messageOf(cause).trim() || code;
+    const message = `cannot reach the hub at ${this.#base} (${reason}); check the URL, and that the hub is running`;
+    return new HarnessProtocolError(message, { code: UNREACHABLE, cause });
+  }
+}
+
+async function viaUndici(url: string, call: Call): Promise<Answer> {
+  undici ??= await import("undici");
+  const { headers, body, signal, timeoutMs = REQUEST_TIMEOUT_MS } = call;
+  const method = call.method as Dispatcher.HttpMethod;
+  const options = { method, headers, body, signal, headersTimeout: timeoutMs, bodyTimeout: timeoutMs };
+  const response = await undici.request(url, options);
+  const bytes = Buffer.from(await response.body.arrayBuffer());
+  return { status: response.statusCode, header: (name) => response.headers[name]?.toString(), bytes };
+}
+
+async function viaFetch(fetchImpl: typeof fetch, url: string, call: Call): Promise<Answer> {
+  const { method, headers, body, timeoutMs = REQUEST_TIMEOUT_MS } = call;
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+  const signal = call.signal ? AbortSignal.any([call.signal, timeout.signal]) : timeout.signal;
+  try {
+    const response = await fetchImpl(url, { method, headers, body, signal, redirect: "manual" });
+    const bytes = Buffer.from(await response.arrayBuffer());
+    return { status: response.status, header: (name) => response.headers.get(name) ?? undefined, bytes };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+export function parseAnswer(what: string, text: string): unknown {
+  const body = jsonOrText(text);
+  if (typeof body === "object") return body;
+  throw new HarnessProtocolError(`${what} did not answer with a JSON object; check that this is the hub's URL`, {
+    body,
+  });
+}
