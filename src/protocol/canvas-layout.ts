@@ -15,6 +15,7 @@ export {
   type CanvasContent,
   type CanvasShape,
   canvasMaps,
+  FRAME_RANGES,
   readCanvas,
   readShape,
   SHAPE_COLORS,

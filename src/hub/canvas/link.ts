@@ -1,10 +1,10 @@
 // A relay socket, of a viewer or an agent: its credential's life, its close codes, and flow control in both directions.
 
 import { CANVAS_CLOSE, canvasCloseCode } from "../../protocol/canvas-sessions.js";
+import { keepAlive } from "../../protocol/keep-alive.js";
 import type { Access } from "../access/access.js";
 import type { Dependencies } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
-import { keepAlive } from "../http/keep-alive.js";
 import { asRefusal } from "../http/requests.js";
 import type { Connection } from "../http/route.js";
 import { closeSocket } from "../http/upgrades.js";
@@ -45,7 +45,8 @@ export class Link {
       );
       this.listener = begin();
       this.connection.admit();
-      keepAlive(this.connection);
+      // A ping may wait behind a large canvas, so its answer gets more time.
+      keepAlive(socket, this.connection.stream, 3);
     } catch (error) {
       this.refuse(error);
     }
