@@ -18,6 +18,12 @@ export {
   bindExistingRuntimeChatReply,
   type RuntimeChatRetainedBinding,
 } from "./chat/bound-reply.js";
+export {
+  createRuntimeChatClient,
+  type RuntimeChatClient,
+  type RuntimeChatClientEvents,
+  type RuntimeChatClientOptions,
+} from "./chat/client.js";
 export { createRuntimeChatHttpPort, RUNTIME_CHAT_PATHS, type RuntimeChatHttpPortOptions } from "./chat/http-port.js";
 export type {
   CustomPart,
@@ -50,5 +56,15 @@ export { type RuntimeLeaseCredential, RuntimeLeaseHttp } from "./http/lease-http
 export * from "./identity/index.js";
 export type { RuntimeChatAuthorityPort, RuntimeChatLease } from "./lease/authority.js";
 export { type AgentConnectionOptions, type HeldLease, type HoldLeaseOptions, holdLease } from "./lease/hold-lease.js";
+export {
+  type CentrifugeClientLike,
+  type CentrifugeRealtimeFactory,
+  type CentrifugeRealtimePortOptions,
+  createCentrifugoRealtimePort,
+  type RuntimeChatConnectionState,
+  type RuntimeChatRealtimePort,
+  type RuntimeRealtimeEvent,
+} from "./realtime/centrifugo-port.js";
+export { type RuntimeRealtimeSubscription, subscribeRuntimeRealtime } from "./realtime/subscription.js";
 export { mintRuntimeRealtimeToken, type RuntimeRealtimeToken } from "./realtime/token.js";
 export * from "./terminal/index.js";

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Approval, ApprovalOption } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { hasCode } from "../http/errors.js";
+import { unlessAborted, within } from "../http/waiting.js";
 import { LEASE_ENDED } from "../lease/authority.js";
-import { unlessAborted, within } from "./abortable.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { ApprovalResult, RequestApprovalOptions } from "./prompt.js";
 

@@ -8,9 +8,9 @@ import type { RuntimeChatHistoryInput, RuntimeChatHttpPort, RuntimeChatPreparedC
 import { attemptKeys } from "../chat/reply-stream.js";
 import { hasCode } from "../http/errors.js";
 import { retrying } from "../http/retry.js";
+import { unlessAborted, within } from "../http/waiting.js";
 import type { HeldLease } from "../lease/hold-lease.js";
 import type { SharedTerminal } from "../terminal/index.js";
-import { unlessAborted, within } from "./abortable.js";
 import { Approvals, REPLY_GONE } from "./approvals.js";
 import { historyBefore } from "./history.js";
 import type { LeaseCalls } from "./lease-calls.js";

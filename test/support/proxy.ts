@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { createServer, request as httpRequest } from "node:http";
+import { connect } from "node:net";
+import { buffer } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+
+const ADDED_ROUTES = /\/patches$|\/lease\/release$|\/approvals\/|[?&]before=/;
+
+/** Listens on a free loopback port until the test ends. Answers the URL, and the way to cut every connection. */
+export async function listenForTest(server) {
+  const sockets = new Set();
+  server.on("connection", (socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const cut = () => {
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(() => {
+    server.close();
+    cut();
+  });
+  return { url: `http://127.0.0.1:${server.address().port}`, cut };
+}
+
+/**
+ * A proxy in front of the hub at `target`, for making faults. `requests` collects `{method, path, headers, body}`.
+ * Set `proxy.fault = async (request) => …` to answer for each request:
+ * nothing (pass it on), `"drop-request"`, `"drop-answer"`, `{status, body?, headers?}`, or `{edit(answerText)}`.
+ * With `plain` the hub looks like a server that has no additions; `idleMs` cuts connections that stay silent.
+ */
+export async function faultProxy(target, { plain = false, idleMs = 0 } = {}) {
+  const { host, hostname, port } = new URL(target);
+  const proxy = { requests: [], fault: undefined };
+
+  async function relay(incoming, response) {
+    const bytes = await buffer(incoming);
+    const request = { method: incoming.method, path: incoming.url, headers: incoming.headers, body: bytes.toString() };
+    proxy.requests.push(request);
+    const fault = plain && ADDED_ROUTES.test(request.path) ? { status: 404 } : await proxy.fault?.(request);
+    if (fault === "drop-request" || response.destroyed) return response.destroy();
+    if (fault?.status) return response.writeHead(fault.status, fault.headers).end(JSON.stringify(fault.body));
+
+    const options = { method: request.method, headers: { ...request.headers, host }, agent: false };
+    const onward = httpRequest(target + request.path, options).on("error", () => response.destroy());
+    response.on("close", () => onward.destroy());
+    const [answer] = await once(onward.end(bytes), "response");
+    const { connection, ...headers } = answer.headers;
+    if (plain) delete headers["waggle-features"];
+    if (fault === "drop-answer") return response.destroy();
+    if (fault?.edit) return response.writeHead(answer.statusCode).end(fault.edit(String(await buffer(answer))));
+    answer.on("error", () => response.destroy()).pipe(response.writeHead(answer.statusCode, headers));
+  }
+
+  const server = createServer((incoming, response) => relay(incoming, response).catch(() => response.destroy()));
+  server.setTimeout(idleMs);
+  server.on("upgrade", (incoming, socket, head) => {
+    const onward = connect(Number(port), hostname);
+    const headers = Object.entries({ ...incoming.headers, host }).map(([name, value]) => `${name}: ${value}\r\n`);
+    onward.write(`GET ${incoming.url} HTTP/1.1\r\n${headers.join("")}\r\n`);
+    onward.write(head);
+    for (const [from, to] of [
+      [socket, onward],
+      [onward, socket],
+    ]) {
+      from
+        .on("error", () => {})
+        .on("close", () => to.destroy())
+        .pipe(to);
+    }
+  });
+  return Object.assign(proxy, await listenForTest(server));
+}
