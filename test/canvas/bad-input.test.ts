@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import * as encoding from "lib0/encoding";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import {
   CanvasRelayClient,
   canvasRelayJoinFrame,
@@ -53,6 +53,15 @@ const awarenessMessage = (json) =>
     encoding.writeVarUint8Array(encoder, Buffer.concat([varUints(1, 7, 1, state.length), state]));
   });
 
+function nestedMaps(levels) {
+  const doc = new Y.Doc();
+  doc.transact(() => {
+    let map = items(doc);
+    for (let depth = 0; depth < levels; depth++) map = map.set("deep", new Y.Map());
+  });
+  return doc;
+}
+
 const [whole] = updatesOf({ intruder: "some text" });
 
 test("V5: closes the sender of an update cut at any byte, and changes nothing", async () => {
@@ -75,6 +84,7 @@ test("closes a viewer for each kind of bad frame", async () => {
     [Buffer.concat([syncMessage(UPDATE, whole), Uint8Array.of(0)]), 4400, "bytes follow"],
     // One string of client 7, whose left neighbour is said to be itself.
     [syncMessage(UPDATE, Uint8Array.of(1, 1, 7, 0, 0x84, 7, 0, 1, 97, 0)), 4400, "comes after it"],
+    [syncMessage(UPDATE, Y.encodeStateAsUpdate(nestedMaps(257))), 4400, "256 levels"],
     [awarenessMessage("{"), 4400, "not JSON"],
     [awarenessMessage(JSON.stringify("x".repeat(70_000))), 4413, "awareness state"],
     [new Uint8Array(100_001), 1009, ""],
@@ -90,11 +100,7 @@ test("closes a viewer for each kind of bad frame", async () => {
 test("stores a burst up to an update that decodes but throws when applied", async () => {
   const { hub, agentId, session } = await drawnCanvas();
   // Maps within maps, and the deletion of the outermost: Yjs recurses until its stack ends.
-  const doc = new Y.Doc();
-  doc.transact(() => {
-    let map = items(doc);
-    for (let depth = 0; depth < 30_000; depth++) map = map.set("deep", new Y.Map());
-  });
+  const doc = nestedMaps(12_000);
   const poison = Buffer.concat([Y.encodeStateAsUpdate(doc).subarray(0, -1), varUints(1, doc.clientID, 1, 0, 1)]);
   const [before, after] = updatesOf({ before: 1, after: 2 });
   const [sender, other] = [await bareViewer(session), await bareViewer(session)];
@@ -128,14 +134,13 @@ test("still opens after updates with random bytes changed", async () => {
 /** A plain `CanvasRelayClient` without a token. */
 async function plainAgent(hub, keys) {
   const frames = [];
-  let socket;
-  const socketFactory = (url, headers) => (socket = new WebSocket(url, { headers }));
+  const socketFactory = vi.fn((url, headers) => new WebSocket(url, { headers }));
   const options = { relayUrl: hub.url, keys, socketFactory };
   const closed = new Promise((onClose) => Object.assign(options, { onClose }));
   const client = new CanvasRelayClient(options);
   onTestFinished(() => client.close());
   await client.connect((frame) => frames.push(frame));
-  return { client, socket, frames, closed };
+  return { client, socket: socketFactory.mock.results[0].value, frames, closed };
 }
 
 test("serves a plain client, which gets nothing after it has left", async () => {

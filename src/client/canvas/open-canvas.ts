@@ -3,8 +3,8 @@
 import { backoffMs } from "../../protocol/backoff.js";
 import { CanvasReplica } from "../../protocol/canvas-replica.js";
 import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
+import { pause } from "../../protocol/pause.js";
 import { type Api, path } from "../api.js";
-import { pause } from "../deadline.js";
 import { asError, HubError, isFinalRefusal } from "../hub-error.js";
 import { onWake } from "../wake.js";
 import type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";

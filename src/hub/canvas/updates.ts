@@ -20,6 +20,22 @@ export function checkUpdate(update: Uint8Array): void {
   }
 }
 
+/** Yjs deletes by recursion, so types nested without end would make a canvas that cannot be cleared or loaded. */
+const MAX_DEPTH = 256;
+
+function checkDepth({ doc, beforeState }: Y.Transaction): void {
+  for (const [client, structs] of doc.store.clients) {
+    const clock = beforeState.get(client) ?? 0;
+    for (const struct of structs.slice(structs.findLastIndex(({ id }) => id.clock < clock) + 1)) {
+      if (!(struct instanceof Y.Item && struct.content instanceof Y.ContentType)) continue;
+      let depth = 0;
+      for (let type = struct.content.type.parent; type; type = type.parent) {
+        if (++depth > MAX_DEPTH) throw new Error(`shared types nest more than ${MAX_DEPTH} levels deep`);
+      }
+    }
+  }
+}
+
 export interface Applied {
   /** All that changed, as one update. */
   change: Uint8Array | undefined;
@@ -33,7 +49,7 @@ export function applyTogether(doc: Y.Doc, updates: Uint8Array[]): Applied {
   const early = new Set<Uint8Array>();
   const collect = (change: Uint8Array): void => void changes.push(change);
   doc.on("update", collect);
-  doc.transact(() => {
+  doc.transact((transaction) => {
     for (const update of updates) {
       Y.applyUpdate(doc, update);
       if (!doc.store.pendingStructs && !doc.store.pendingDs) continue;
@@ -41,6 +57,7 @@ export function applyTogether(doc: Y.Doc, updates: Uint8Array[]): Applied {
       doc.store.pendingStructs = doc.store.pendingDs = null;
       early.add(update);
     }
+    checkDepth(transaction);
   });
   doc.off("update", collect);
   // Yjs may follow up with a transaction of its own, to tidy the formatting of text.
