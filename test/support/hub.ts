@@ -26,7 +26,13 @@ export function hubApi(url) {
   async function call(method, path, { token = ADMIN_KEY, body, headers = {} } = {}) {
     const response = await fetch(url + path, {
       method,
-      headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      // A kept connection would be dead after a restart of the hub.
+      headers: {
+        connection: "close",
+        "content-type": "application/json",
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...headers,
+      },
       body: typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body),
     });
     const text = await response.text();

@@ -28,8 +28,8 @@ export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: 
   const line = lineSchema(limits.nameLength);
   const offset = z.int().nonnegative();
   const batchedPatch: z.ZodType<BatchedPatch> = z.object({
-    conversationId: z.string(),
-    messageId: z.string(),
+    conversationId: line,
+    messageId: line,
     key: z.string().optional(),
     body: textSchema.optional(),
     bodyAppend: textSchema.optional(),
