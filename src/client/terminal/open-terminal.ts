@@ -1,9 +1,9 @@
 // Keeps a viewer at its terminal, with a new ticket for each socket.
 
 import { backoffMs } from "../../protocol/backoff.js";
+import { pause } from "../../protocol/pause.js";
 import { DEFAULT_TERMINAL_SIZE, TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
 import { type Api, path } from "../api.js";
-import { pause } from "../deadline.js";
 import { asError, HubError, isFinalRefusal } from "../hub-error.js";
 import { onWake } from "../wake.js";
 import type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";

@@ -1,7 +1,7 @@
 // Keeps one socket open for as long as there is a lease to open it with.
 
 import { backoffMs } from "../../protocol/backoff.js";
-import type { RuntimeChatAuthorityPort, RuntimeChatLease } from "../lease/authority.js";
+import { isSameLease, type RuntimeChatAuthorityPort, type RuntimeChatLease } from "../lease/authority.js";
 
 const MAX_DELAY_MS = 3000;
 
@@ -26,16 +26,13 @@ export interface StayConnectedOptions {
   onError?: ((error: Error) => void) | undefined;
 }
 
-const identityOf = (lease: RuntimeChatLease | null): string | null =>
-  lease && JSON.stringify([lease.instanceId, lease.handlerIdentity, lease.runtimeEpoch, lease.leaseId]);
-
 /**
  * Connects, and rejects if that first try fails. From then on it connects again, with backoff, whenever the socket
  * ends, and at once when the lease is replaced. A mere renewal leaves the socket alone. Answers the way to stop.
  */
 export async function stayConnected({ authority, connect, onError }: StayConnectedOptions): Promise<() => void> {
   let current = new AbortController();
-  let identity: string | null = null;
+  let usedLease: RuntimeChatLease | null = null;
   let timer: NodeJS.Timeout | undefined;
   let failures = 0;
 
@@ -53,7 +50,7 @@ export async function stayConnected({ authority, connect, onError }: StayConnect
     current = new AbortController();
     const { signal } = current;
     const startedAt = Date.now();
-    identity = identityOf(lease);
+    usedLease = lease;
     const lost = (): void => {
       if (signal.aborted) return;
       if (Date.now() - startedAt > STEADY_MS) failures = 0;
@@ -66,7 +63,7 @@ export async function stayConnected({ authority, connect, onError }: StayConnect
     abandon();
     const lease = authority.currentLease();
     if (!lease) {
-      identity = null;
+      usedLease = null;
       // An authority that cannot announce its next lease has to be asked again.
       if (!authority.subscribeLease) retryLater();
       return;
@@ -87,7 +84,7 @@ export async function stayConnected({ authority, connect, onError }: StayConnect
     throw error;
   });
   const follow = (next: RuntimeChatLease | null): void => {
-    if (identityOf(next) !== identity) retry();
+    if (!isSameLease(next, usedLease)) retry();
   };
   const unsubscribe = authority.subscribeLease?.(follow);
   follow(authority.currentLease());

@@ -1,5 +1,6 @@
 import { TERMINAL_RESET, TERMINAL_WINDOW_BYTES, type TerminalSize } from "../../protocol/terminal.js";
 import type { TerminalScreen } from "../../protocol/terminal-screen.js";
+import { endsInsidePair } from "../../protocol/text.js";
 
 /** Output goes out at once until this much has come within `BATCH_MS`; the rest of a burst is sent in batches. */
 const BURST_LENGTH = 2048;
@@ -98,9 +99,6 @@ export class Outlet {
     );
   }
 }
-
-/** Whether a text ends in the first half of a surrogate pair. */
-export const endsInsidePair = (text: string): boolean => (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;
 
 function sendInFrames(uplink: Uplink, text: string): void {
   for (let start = 0; start < text.length; ) {

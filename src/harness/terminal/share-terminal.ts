@@ -1,10 +1,11 @@
 import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../protocol/limits.js";
 import { DEFAULT_TERMINAL_SIZE, type TerminalSize } from "../../protocol/terminal.js";
+import { endsInsidePair } from "../../protocol/text.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
 import { stayConnected } from "../sockets/stay-connected.js";
-import { endsInsidePair, Outlet } from "./outlet.js";
+import { Outlet } from "./outlet.js";
 import { type CommandResult, Programs } from "./programs.js";
 import { connectUplink, type Ends } from "./uplink.js";
 

@@ -1,0 +1,120 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import WebSocket from "ws";
+import { testHub } from "../support/hub.js";
+import { appViewer, emulator, leasedAgent, plainBridge, rawViewer, sharingAgent, until } from "../support/terminal.js";
+
+const numbered = (count) => Array.from({ length: count }, (_, index) => `line ${index}\r\n`).join("");
+const FULL_SCREEN = "\x1b[?1049h\x1b[?1h\x1b[?2004h\x1b[?1002h\x1b[2J\x1b[3;5Heditor\x1b[10;20H";
+
+test("joins the bytes of a character that come apart, and marks those that are no character", async () => {
+  const hub = await testHub();
+  const { agentId } = await sharingAgent(hub, {
+    args: ["-c", "stty -echo; echo ready; read a; printf 'go\\342'; read a; printf '\\224\\200\\377ok'; read a"],
+  });
+  const viewer = await appViewer(hub, agentId);
+  await viewer.shows("ready");
+  viewer.session.write("\r");
+  await viewer.shows("go");
+  viewer.session.write("\r");
+  await viewer.shows("go─\ufffdok");
+  expect([viewer.session.state.status, viewer.counts.screens]).toEqual(["connected", 1]);
+});
+
+test("does the same for what a harness writes, and for a plain agent's binary frames", async () => {
+  const hub = await testHub();
+  const pieces = [[0xe2], [0x94, 0x80], [0xff, 0x6f, 0x6b]].map((bytes) => Uint8Array.from(bytes));
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const viewer = await appViewer(hub, agentId);
+  for (const piece of [...pieces, "\ud83d", "\ude00"]) await terminal.write(piece);
+  await viewer.shows("─\ufffdok😀");
+
+  const plain = await leasedAgent(hub);
+  let socket;
+  await plainBridge(hub, plain, { socketFactory: (url) => (socket = new WebSocket(url)) });
+  for (const piece of pieces) socket.send(piece);
+  await (await appViewer(hub, plain.agentId)).shows("─\ufffdok");
+});
+
+test("whoever joins during a full-screen program gets the same screen, modes and scrollback", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const early = await appViewer(hub, agentId);
+  await terminal.write(`${numbered(300)}\x1b[?25l\x1b[?1006h${FULL_SCREEN}\x1b[2;4r\x1b[4;1H\x1b[31m`);
+  await early.shows("editor");
+  const late = await appViewer(hub, agentId, { mode: "watch" });
+  await late.shows("editor");
+  expect(late.picture()).toEqual(early.picture());
+  expect(late.picture()).toMatchObject({ type: "alternate", normal: expect.stringMatching(/^line 0\n.*line 299$/s) });
+  expect(late.xterm.buffer.active.getLine(2).getCell(4).isFgDefault()).toBe(true);
+  const raw = await rawViewer(hub, agentId, "watch");
+  for (const mode of ["\x1b[?25l", "\x1b[?1006h"]) expect(raw.text()).toContain(mode);
+
+  await terminal.write("\nscrolled");
+  await Promise.all([early.shows("scrolled"), late.shows("scrolled")]);
+  expect(late.picture()).toEqual(early.picture());
+});
+
+test("a viewer may join at any point of the output, also inside an escape sequence", async () => {
+  const hub = await testHub();
+  const agent = await leasedAgent(hub);
+  const { client } = await plainBridge(hub, agent);
+  const witness = await rawViewer(hub, agent.agentId, "watch");
+  const token = fc.constantFrom(
+    ...[
+      "word ",
+      "蜂",
+      "─",
+      "\r\n",
+      "\r\n".repeat(9),
+      "\x1b[1;32m",
+      "\x1b[38;2;1;2;3m",
+      "\x1b[m",
+      "\x1b[5;7H",
+      "\x1b[2A",
+    ],
+    ...["\x1b[K", "\x1b]0;a title\x07", "\x1b]2;a title\x1b\\", "\x1b(B", "\x1b[?1h", "\x1b[3;9r", "\x1bP$qm\x1b\\"],
+  );
+  let round = 0;
+  const property = fc.asyncProperty(fc.array(token, { minLength: 1, maxLength: 25 }), fc.nat(), async (tokens, at) => {
+    const output = tokens.join("");
+    const cut = at % output.length;
+    const start = `\x1bcround ${++round}\r\n${output.slice(0, cut)}`;
+    const end = `${output.slice(cut)}END`;
+    client.send(start);
+    await until(() => witness.text().endsWith(start));
+    const late = await rawViewer(hub, agent.agentId, "watch");
+    client.send(end);
+    await until(() => late.text().endsWith(end));
+    late.socket.close();
+    const [truth, seen] = [emulator(), emulator()];
+    await Promise.all([truth.write(start + end), seen.write(late.text())]);
+    expect(seen.picture()).toEqual(truth.picture());
+  });
+  await fc.assert(property, { seed: 7, numRuns: 60 });
+});
+
+test("after a flood, a late viewer has the newest lines, and the modes and colour that were set before it", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const witness = await rawViewer(hub, agentId, "watch");
+  await terminal.write(`\x1b[?1h\x1b[?2004h\x1b[?2004l\x1b[0m\x1b[35m${numbered(400_000)}done`);
+  await until(() => witness.text().endsWith("done"));
+  const late = await appViewer(hub, agentId);
+  await late.shows("done");
+  expect(late.text()).toBe(`${numbered(400_000).split("\r\n").slice(-5024).join("\n")}done`);
+  expect(late.xterm.modes).toMatchObject({ applicationCursorKeysMode: true, bracketedPasteMode: false });
+  expect(late.xterm.buffer.active.getLine(5000).getCell(0).getFgColor()).toBe(5);
+});
+
+test("output that asks for billions of repeats, or never ends its sequence, does not hold up the hub", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const witness = await rawViewer(hub, agentId, "watch");
+  const repeats = [..."bILMSTZ"].map((final) => `x\x1b[2000000000${final}`).join("");
+  await terminal.write(`${repeats}\r\nalive\x1b]52;c;${"A".repeat(3_000_000)}`);
+  await until(() => witness.seen.bytes > 3_000_000);
+  const late = await appViewer(hub, agentId);
+  await terminal.write("AAAA\x07 and well");
+  await late.shows("alive and well");
+});
