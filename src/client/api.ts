@@ -3,7 +3,8 @@
 import { API_PREFIX } from "../protocol/app-api.js";
 import { backoffMs } from "../protocol/backoff.js";
 import { type ErrorDetail, messageOf } from "../protocol/errors.js";
-import { pause, withDeadline } from "./deadline.js";
+import { pause } from "../protocol/pause.js";
+import { withDeadline } from "./deadline.js";
 import { HubError, isFinalRefusal } from "./hub-error.js";
 
 export { HubError, isFinalRefusal };

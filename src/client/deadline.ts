@@ -23,17 +23,3 @@ export function withDeadline<T>(
     work(controller.signal).then(resolve, reject).finally(release);
   });
 }
-
-/** Waits for `ms`, or until `signal` aborts. */
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, ms);
-    if (signal?.aborted) end();
-    else signal?.addEventListener("abort", end);
-  });
-}

@@ -2,7 +2,7 @@
 
 import { backoffMs } from "../../protocol/backoff.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
-import { pause } from "../deadline.js";
+import { pause } from "../../protocol/pause.js";
 import { asError, HubError, isFinalRefusal } from "../hub-error.js";
 import type { ConnectionState, Listener, Realtime } from "./realtime.js";
 
