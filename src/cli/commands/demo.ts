@@ -20,7 +20,8 @@ export function addDemoCommand(program: Command): void {
         print(`The example agent "demo" needs no model. It works in ${oneLine(process.cwd())}\n`);
         await printSignInLink(client);
         print("\nOr, in another terminal: waggle ask demo list");
-        await Promise.race([shutdown, agent.done]);
+        const ending = await Promise.race([shutdown, agent.closed]);
+        if (ending instanceof Error) throw ending;
         await agent.stop();
       } finally {
         await hub.close();

@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Client } from "../../client/index.js";
 import { loadAgentKeyPair, type ServedAgent, serveAgent } from "../../harness/index.js";
+import { note } from "../output.js";
 import { answer } from "./answer.js";
 import { Folder } from "./folder.js";
 
@@ -27,5 +28,6 @@ export async function serveDemoAgent(
     keys,
     terminal: { cwd: root },
     onPrompt: (prompt) => answer(prompt, folder),
+    onError: (error) => note(`the example agent: ${error.message}`),
   });
 }
