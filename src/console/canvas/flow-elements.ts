@@ -1,0 +1,88 @@
+// A canvas's content as React Flow's nodes and edges. What has not changed keeps its object, and is not drawn again.
+
+import type { Edge, Node } from "@xyflow/react";
+import type { CanvasArrow, CanvasContent, CanvasShape, ShapeKind } from "../../client/index.js";
+
+export type ShapeNode = Node<{ shape: CanvasShape; editing: boolean }, "shape">;
+
+export type ArrowEdge = Edge<
+  { arrow: CanvasArrow; from: CanvasShape; to: CanvasShape; hasReverse: boolean; editing: boolean },
+  "arrow"
+>;
+
+export interface FlowElements {
+  nodes: ShapeNode[];
+  edges: ArrowEdge[];
+}
+
+export const KIND_NAMES: Record<ShapeKind, string> = { note: "Note", card: "Card", box: "Box" };
+
+// React Flow puts ids into selectors, and any peer chooses them.
+export const nodeId = (id: string): string => `shape:${encodeURIComponent(id)}`;
+export const edgeId = (id: string): string => `arrow:${encodeURIComponent(id)}`;
+export const canvasIdOf = (flowId: string): string => decodeURIComponent(flowId.slice(flowId.indexOf(":") + 1));
+
+const summary = ({ text }: CanvasShape): string => text.slice(0, 80).replace(/\s+/g, " ").trim() || "empty";
+
+function isSame<T extends object>(a: T | undefined, b: T): a is T {
+  return a !== undefined && (Object.keys(b) as (keyof T)[]).every((key) => a[key] === b[key]);
+}
+
+function nodeOf(shape: CanvasShape, selected: boolean, editing: boolean, old?: ShapeNode): ShapeNode {
+  if (old?.selected === selected && old.data.editing === editing && isSame(old.data.shape, shape)) return old;
+  const { x, y, width, height } = shape;
+  return {
+    id: nodeId(shape.id),
+    type: "shape",
+    position: { x, y },
+    width,
+    height,
+    measured: { width, height },
+    selected,
+    data: { shape, editing },
+    ariaLabel: `${KIND_NAMES[shape.kind]}: ${summary(shape)}`,
+    domAttributes: { "aria-roledescription": "shape" },
+  };
+}
+
+function edgeOf(data: NonNullable<ArrowEdge["data"]>, selected: boolean, old?: ArrowEdge): ArrowEdge {
+  if (old?.selected === selected && isSame(old.data, data)) return old;
+  const { arrow, from, to } = data;
+  return {
+    id: edgeId(arrow.id),
+    type: "arrow",
+    source: nodeId(from.id),
+    target: nodeId(to.id),
+    selected,
+    data,
+    markerEnd: { type: "arrowclosed", width: 16, height: 16 },
+    ariaLabel: `Arrow from ${summary(from)} to ${summary(to)}${arrow.label && `: ${arrow.label.slice(0, 80)}`}`,
+    domAttributes: { "aria-roledescription": "arrow" },
+  };
+}
+
+/** `selected` and `editing` hold ids of nodes and edges. */
+export function flowElements(
+  { shapes, arrows }: CanvasContent,
+  { selected, editing }: { selected: ReadonlySet<string>; editing: string | undefined },
+  old: FlowElements,
+): FlowElements {
+  const oldNodes = new Map(old.nodes.map((node) => [node.id, node]));
+  const oldEdges = new Map(old.edges.map((edge) => [edge.id, edge]));
+  const nodes = shapes.map((shape) => {
+    const id = nodeId(shape.id);
+    return nodeOf(shape, selected.has(id), editing === id, oldNodes.get(id));
+  });
+  const shapeById = new Map(nodes.map(({ data }) => [data.shape.id, data.shape]));
+  const joined = new Set(arrows.map(({ from, to }) => nodeId(from) + nodeId(to)));
+  const edges = arrows.flatMap((fresh) => {
+    const id = edgeId(fresh.id);
+    const [from, to, previous] = [shapeById.get(fresh.from), shapeById.get(fresh.to), oldEdges.get(id)];
+    if (!from || !to) return [];
+    const known = previous?.data?.arrow;
+    const arrow = isSame(known, fresh) ? known : fresh;
+    const hasReverse = joined.has(nodeId(to.id) + nodeId(from.id));
+    return edgeOf({ arrow, from, to, hasReverse, editing: editing === id }, selected.has(id), previous);
+  });
+  return { nodes, edges };
+}
