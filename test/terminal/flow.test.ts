@@ -9,7 +9,7 @@ const MiB = 1024 * 1024;
 
 /** A viewer that receives, but confirms nothing until `resume`. */
 async function stalledViewer(hub, agentId) {
-  let resume;
+  let resume = () => {};
   const resumed = new Promise((resolve) => {
     resume = resolve;
   });

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import WebSocket from "ws";
 import { testHub } from "../support/hub.js";
 import { appViewer, emulator, leasedAgent, plainBridge, rawViewer, sharingAgent, until } from "../support/terminal.js";
 
@@ -30,9 +29,8 @@ test("does the same for what a harness writes, and for a plain agent's binary fr
   await viewer.shows("─\ufffdok😀");
 
   const plain = await leasedAgent(hub);
-  let socket;
-  await plainBridge(hub, plain, { socketFactory: (url) => (socket = new WebSocket(url)) });
-  for (const piece of pieces) socket.send(piece);
+  const { client } = await plainBridge(hub, plain);
+  for (const piece of pieces) client.send(piece);
   await (await appViewer(hub, plain.agentId)).shows("─\ufffdok");
 });
 

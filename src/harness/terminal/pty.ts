@@ -13,6 +13,9 @@ const MAX_WAITING_INPUT = 16 * 1024 * 1024;
 /** Well within the 200 ms after which node-pty throws away what an ended program has left unread. */
 const CHECK_ALIVE_MS = 25;
 const KILL_AFTER_MS = 1000;
+/** A read of this size suggests that more is waiting. */
+const FLOOD_BYTES = 1024;
+const SCRATCH = Buffer.allocUnsafe(64 * 1024);
 
 /** Variables that describe the terminal in which the agent itself was started. */
 const OUTER_TERMINAL = ["TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "TERMCAP", "COLUMNS", "LINES"];
@@ -52,6 +55,8 @@ export class Pty {
   #inputBytes = 0;
   #aliveTimer: NodeJS.Timeout | undefined;
   #isOpen = true;
+  /** While `resuming`, Node's stream may still hold what it read before the pause. */
+  #flow: "steady" | "held" | "resuming" = "steady";
 
   constructor(
     nodePty: NodePty,
@@ -66,7 +71,7 @@ export class Pty {
     else {
       // Spawning as UTF-8 has set the terminal's own flag. Decoding is done here, so that the last read can share it.
       this.#pty.setEncoding("latin1");
-      this.#pty.onData((bytes) => onOutput(this.#decoder.write(Buffer.from(bytes, "latin1"))));
+      this.#pty.onData((latin1) => this.#receive(latin1));
       this.#pty.on("end", () => this.#readTheRest());
     }
     this.#pty.on("close", () => {
@@ -95,9 +100,16 @@ export class Pty {
   hold(held: boolean): void {
     clearInterval(this.#aliveTimer);
     if (held && this.#isOpen) {
+      this.#flow = "held";
       this.#pty.pause();
       this.#aliveTimer = setInterval(() => this.#signal(0) || this.hold(false), CHECK_ALIVE_MS);
-    } else this.#pty.resume();
+    } else if (this.#flow === "held") {
+      this.#flow = "resuming";
+      this.#pty.resume();
+      setImmediate(() => {
+        if (this.#flow === "resuming") this.#flow = "steady";
+      });
+    }
   }
 
   /** Hangs up, as closing a window would, and kills a program that ignores it. */
@@ -140,18 +152,29 @@ export class Pty {
     }
   }
 
+  #receive(latin1: string): void {
+    this.onOutput(this.#decoder.write(Buffer.from(latin1, "latin1")));
+    // A flood costs far less in one loop than in one event for each read.
+    if (latin1.length >= FLOOD_BYTES && this.#flow === "steady" && this.#isOpen) this.#readWaiting();
+  }
+
+  /** Reads past Node's stream, which must hold nothing. Answers whether there was anything. */
+  #readWaiting(): boolean {
+    let length = 0;
+    try {
+      for (let read = 1; read > 0 && length < SCRATCH.length; length += read) {
+        read = readSync(this.#pty.fd, SCRATCH, length, SCRATCH.length - length, null);
+      }
+    } catch {
+      // Nothing more is waiting, or the program has gone.
+    }
+    if (length > 0) this.onOutput(this.#decoder.write(SCRATCH.subarray(0, length)));
+    return length > 0;
+  }
+
   /** Node takes a hang-up after a short read for the end, but a terminal gives only 4 KB a read and may hold more. */
   #readTheRest(): void {
-    const buffer = Buffer.allocUnsafe(64 * 1024);
-    const read = (): number => {
-      try {
-        return readSync(this.#pty.fd, buffer);
-      } catch {
-        return 0;
-      }
-    };
-    for (let length = read(); length > 0; length = read())
-      this.onOutput(this.#decoder.write(buffer.subarray(0, length)));
+    while (this.#readWaiting());
     this.onOutput(this.#decoder.end());
     this.#isOpen = false;
   }
