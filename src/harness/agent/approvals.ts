@@ -63,7 +63,7 @@ export class Approvals {
       if (signal.aborted || hasCode(error, ...REPLY_GONE)) return { allowed: false };
       throw error;
     } finally {
-      this.answer(id, "");
+      this.#waiting.get(id)?.(undefined);
       this.#waiting.delete(id);
     }
   }

@@ -1,4 +1,6 @@
 import { BoundRuntimeChatReply, type BoundRuntimeChatReplyInput } from "../chat/bound-reply.js";
+import type { RuntimeChatRetainedSnapshot } from "../chat/ports.js";
+import type { Ending } from "../chat/reply-writer.js";
 import { hasCode } from "../http/errors.js";
 import { REPLY_GONE } from "./approvals.js";
 
@@ -26,9 +28,14 @@ export class PromptReply extends BoundRuntimeChatReply {
     await this.writer.finishBare({ state: "failed", stopReason: "error" }).catch(() => {});
   }
 
+  protected override finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
+    const finishing = super.finish(ending);
+    // A handler may end the reply without waiting; `settle` reports the outcome.
+    finishing.catch(() => {});
+    return finishing;
+  }
+
   protected override onFailure(error: unknown): void {
-    // The handler may have ended the reply without waiting, and `settle` reports the outcome.
-    this.ended?.catch(() => {});
     this.#run.abort(error);
   }
 

@@ -17,6 +17,8 @@ export interface ToolUsePart {
   type: "tool_use";
   id: string;
   name: string;
+  /** What the call does, in words. */
+  title?: string;
   arguments?: unknown;
   state?: string;
 }

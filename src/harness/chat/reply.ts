@@ -19,6 +19,11 @@ export abstract class Reply<Result> {
     return this.#ended !== undefined;
   }
 
+  /** How many parts it has, unsent ones included: the index that the next one gets. */
+  get partCount(): number {
+    return this.writer.draft.partCount;
+  }
+
   /** Appends text to the body. A chunk may end in the middle of a surrogate pair. */
   appendBody(chunk: string): void {
     if (!this.takesChanges()) return;

@@ -2,7 +2,7 @@
 
 import { backoffMs } from "../../protocol/backoff.js";
 import type { RuntimeChatHttpPort } from "../chat/ports.js";
-import { incomplete } from "../http/errors.js";
+import { HarnessProtocolError, incomplete } from "../http/errors.js";
 import { MAX_TIMER_MS } from "../http/waiting.js";
 import { isSameLease, type RuntimeChatAuthorityPort, type RuntimeChatLease, requireLease } from "../lease/authority.js";
 import type { SocketClose } from "../sockets/connection.js";
@@ -50,6 +50,8 @@ export class RealtimeLink {
   async start(): Promise<void> {
     this.#unsubscribe = this.setup.authority.subscribeLease?.((lease) => this.#follow(lease));
     await this.#open();
+    if (this.#failures === 0 || this.#isStopped) return;
+    throw new HarnessProtocolError("the realtime connection was refused; check that the lease still stands");
   }
 
   stop(): void {
