@@ -64,8 +64,6 @@ test.each([
   ["a seed with a trailing newline", `${privateKey}\n`],
   ["a seed in base64url", Buffer.from(keys.privateKey).toString("base64url")],
   ["a BOM, CRLF and blank lines", `\ufeff\r\n${json.replaceAll("\n", "\r\n\r\n")}\r\n`],
-  ["UTF-16", Buffer.from(`\ufeff${json}`, "utf16le")],
-  ["UTF-16, big end first", Buffer.from(`\ufeff${json}`, "utf16le").swap16()],
 ])("loads %s", (_name, content) => {
   expect(loadAgentKeyPair(keyFile(content))).toEqual(keys);
 });
@@ -86,4 +84,8 @@ test.each([
   expect(() => loadAgentKeyPair(path)).toThrow(path);
   expect(() => loadAgentKeyPair(path)).not.toThrow(privateKey.slice(8, 16));
   expect(readFileSync(path, "utf8")).toBe(content);
+});
+
+test("says that a key file in another encoding is not UTF-8", () => {
+  expect(() => loadAgentKeyPair(keyFile(Buffer.from(`\ufeff${json}`, "utf16le")))).toThrow(/utf-8/);
 });

@@ -35,9 +35,7 @@ function createKeyFile(path: string): void {
 }
 
 function parseKeyFile(bytes: Buffer): AgentKeyPair {
-  // Windows PowerShell saves text as UTF-16. The decoder drops the byte order mark.
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
-  const text = new TextDecoder(encoding).decode(bytes).trim();
+  const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim();
   if (!text) throw new Error("it is empty; restore it, or delete it to get a new key");
   if (!text.startsWith("{")) return keyPairOf(decodeKey(text, "it is not JSON, and its text"));
   const { publicKey, privateKey } = parseSecretJson(text);
