@@ -65,7 +65,7 @@ test("refuses an upgrade without a good signature, a fresh nonce and a live leas
 
 test("fences the sockets, tokens and edits of an earlier lease", async () => {
   const hub = await testHub();
-  const { agentId, keys, canvases, register } = await canvasAgent(hub);
+  const { agentId, keys, authority, canvases, register } = await canvasAgent(hub);
   const canvas = await canvases.open("plan");
   const { token } = await canvasToken(hub, keys);
   const { closed } = await upgrade(hub, canvasRelayUpgradeHeaders(keys));
@@ -75,6 +75,8 @@ test("fences the sockets, tokens and edits of an earlier lease", async () => {
 
   expect(await closed).toEqual({ code: 4401, reason: expect.stringContaining("another process") });
   expect(await upgrade(hub, canvasRelayUpgradeHeaders(keys), { token })).toBe("lease_fenced");
+  authority.renewNow();
+  await expect(canvas.flush()).rejects.toThrow("another process");
   expect(await storedItems(hub, agentId, "plan")).toEqual({});
 });
 

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { addShape, readCanvas } from "waggle-harness";
 import {
   bareViewer,
@@ -190,4 +190,23 @@ test("opens a 10 MB canvas while it is being edited", async () => {
   viewer.socket.resume();
   await viewer.sync();
   await expect.poll(() => items(viewer.doc).size).toBe(10_002);
+});
+
+test("does not take an agent that opens many canvases at once for a slow one", async () => {
+  const hub = await testHub({ limits: { viewerBacklogBytes: 16 * 1024 } });
+  const { agentId, canvases } = await canvasAgent(hub);
+  const openAll = () => Promise.all(Array.from({ length: 20 }, (_, index) => canvases.open(`canvas ${index}`)));
+  const witness = await canvases.open("witness");
+  const presenceChanged = vi.fn();
+  witness.awareness.on("change", presenceChanged);
+  (await stockViewer(hub, agentId, "witness")).awareness.setLocalStateField("user", { name: "viewer" });
+  await expect.poll(() => witness.awareness.getStates().size).toBe(2);
+  for (const canvas of await openAll()) {
+    items(canvas.doc).set("picture", new Uint8Array(100_000));
+    await canvas.flush();
+    canvas.close();
+  }
+  expect((await openAll()).map(({ doc }) => items(doc).size)).toEqual(Array(20).fill(1));
+  // A reconnect would have removed the viewer's state and added it again.
+  expect(presenceChanged).toHaveBeenCalledOnce();
 });

@@ -40,7 +40,7 @@ export async function canvasAgent(hub, { hubUrl = hub.url } = {}) {
   const keys = generateAgentKeyPair();
   const agentId = await hub.addAgent(keys);
   const register = async () => {
-    const authority = await holdLease({ hubUrl: hub.url, agentId, keys, methods: ["session/prompt"] });
+    const authority = await holdLease({ hubUrl: hub.url, agentId, keys, methods: ["session/prompt"], onError() {} });
     onTestFinished(() => authority.stop());
     return authority;
   };

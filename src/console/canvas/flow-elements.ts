@@ -1,6 +1,6 @@
 // A canvas's content as React Flow's nodes and edges. What has not changed keeps its object, and is not drawn again.
 
-import type { Edge, Node } from "@xyflow/react";
+import { type Edge, type Node, Position } from "@xyflow/react";
 import type { CanvasArrow, CanvasContent, CanvasShape, ShapeKind } from "../../client/index.js";
 
 export type ShapeNode = Node<{ shape: CanvasShape; editing: boolean }, "shape">;
@@ -37,7 +37,12 @@ function nodeOf(shape: CanvasShape, selected: boolean, editing: boolean, old?: S
     position: { x, y },
     width,
     height,
+    // Told these, React Flow need not draw a shape that is out of view in order to measure it.
     measured: { width, height },
+    handles: [
+      { type: "target", position: Position.Left, x: 0, y: height / 2 },
+      { type: "source", position: Position.Right, x: width, y: height / 2 },
+    ],
     selected,
     data: { shape, editing },
     ariaLabel: `${KIND_NAMES[shape.kind]}: ${summary(shape)}`,

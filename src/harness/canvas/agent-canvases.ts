@@ -36,8 +36,8 @@ export interface AgentCanvases {
 export interface ConnectCanvasesOptions {
   hubUrl: string;
   keys: AgentKeyPair;
-  /** The lease, as `holdLease` gives it. */
-  authority: RuntimeChatAuthorityPort;
+  /** The lease, as `holdLease` gives it. When its `closed` resolves, so that no lease will follow, every canvas ends. */
+  authority: RuntimeChatAuthorityPort & { closed?: Promise<Error | undefined> };
   /** Hears failed tries to connect again, canvases that the hub has ended, and what an observer has thrown. */
   onError?: (error: Error) => void;
 }
@@ -60,15 +60,17 @@ class Canvases implements AgentCanvases {
   readonly #open = new Map<string, Shared>();
   #relay: CanvasRelayClient | undefined;
   #connecting: Promise<() => void> | undefined;
-  #closed = false;
+  #closed: Error | undefined;
 
-  constructor(private readonly options: ConnectCanvasesOptions) {}
+  constructor(private readonly options: ConnectCanvasesOptions) {
+    void options.authority.closed?.then((reason) => this.#close(reason));
+  }
 
   async open(id: string): Promise<AgentCanvas> {
     const fault = canvasIdFault(id) ?? (/\p{Cc}/u.test(id) && "a canvas id must hold no control character");
     if (fault) throw new RangeError(fault);
     const [{ CanvasReplica }] = await Promise.all([import("../../protocol/canvas-replica.js"), this.#connect()]);
-    if (this.#closed) throw canvasesClosed();
+    if (this.#closed) throw this.#closed;
     const shared = this.#open.get(id) ?? this.#add(id, new CanvasReplica());
     const { replica, handles } = shared;
     const canvas: AgentCanvas = {
@@ -89,13 +91,17 @@ class Canvases implements AgentCanvases {
   }
 
   close(): void {
-    this.#closed = true;
-    this.#endAll(canvasesClosed());
+    this.#close();
+  }
+
+  #close(reason = new Error("the agent's canvases have been closed")): void {
+    this.#closed ??= reason;
+    this.#endAll(reason);
     this.#connecting?.then((stop) => stop()).catch(() => {});
   }
 
   async #connect(): Promise<void> {
-    if (this.#closed) throw canvasesClosed();
+    if (this.#closed) throw this.#closed;
     const { authority, onError } = this.options;
     this.#connecting ??= stayConnected({ authority, onError, connect: (attempt) => this.#attempt(attempt) }).catch(
       (error: unknown) => {
@@ -175,8 +181,6 @@ class Canvases implements AgentCanvases {
     for (const id of [...this.#open.keys()]) this.#end(id, error);
   }
 }
-
-const canvasesClosed = (): Error => new Error("the agent's canvases have been closed");
 
 function join(relay: CanvasRelayClient, id: string, replica: CanvasReplica): void {
   relay.join(id, { reportRefusal: true });

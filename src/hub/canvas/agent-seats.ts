@@ -70,7 +70,7 @@ export class AgentSeats implements LinkListener {
     const { link, lease, limits } = this;
     const peer: Peer = {
       epoch: lease.epoch,
-      send: (message) => link.send(encodeCanvasRelayBinary(canvasId, message)),
+      send: (message, isAnswer) => link.send(encodeCanvasRelayBinary(canvasId, message), isAnswer),
       holdUntil: (done) => link.holdUntil(done),
       refuse: (refusal) => {
         // An outage or the end of the lease concerns the whole socket.

@@ -20,8 +20,8 @@ export class Link {
   private listener: LinkListener | undefined;
   private release: (() => void) | undefined;
   private holds = 0;
-  /** The largest message since the backlog was last empty. A whole canvas in flight does not make a viewer slow. */
-  private largest = 0;
+  /** Backlog that does not make a peer slow: the canvases it is opening, or else one large update. */
+  private allowance = 0;
 
   constructor(
     private readonly core: Core,
@@ -52,16 +52,18 @@ export class Link {
     }
   }
 
-  send(frame: Uint8Array | string): void {
+  send(frame: Uint8Array | string, isAnswer = false): void {
     const { socket, stream } = this.connection;
+    const { viewerBacklogBytes, canvasBytes } = this.core.limits;
     if (!this.listener) return;
     const backlog = socket.bufferedAmount;
-    if (backlog === 0) this.largest = 0;
-    if (backlog > this.core.limits.viewerBacklogBytes + this.largest) {
+    if (backlog === 0) this.allowance = 0;
+    if (backlog > viewerBacklogBytes + this.allowance) {
       this.close(CANVAS_CLOSE.tooSlow, "this socket reads too slowly; connect again to catch up");
       return;
     }
-    this.largest = Math.max(this.largest, frame.length);
+    const wanted = isAnswer ? this.allowance + frame.length : Math.max(this.allowance, frame.length);
+    this.allowance = Math.min(wanted, canvasBytes);
     if (stream.writableCorked === 0) {
       stream.cork();
       process.nextTick(() => stream.uncork());

@@ -4,7 +4,8 @@ import type { Refusal } from "../../protocol/errors.js";
 export interface Peer {
   /** For an agent: the epoch of its lease. */
   readonly epoch?: number;
-  send(message: Uint8Array): void;
+  /** `isAnswer` marks a document that the peer has asked for. */
+  send(message: Uint8Array, isAnswer?: boolean): void;
   /** Tells it why it is off the canvas. */
   refuse(refusal: Refusal): void;
   /** Reads no more from it until `done` resolves. */

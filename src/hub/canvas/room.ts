@@ -135,7 +135,7 @@ export class Room {
       this.audience.add(peer);
     }
     for (const { peer, bytes } of questions) {
-      if (this.peers.has(peer)) peer.send(encodeCanvasMessage("step2", Y.encodeStateAsUpdate(canvas.doc, bytes)));
+      if (this.peers.has(peer)) peer.send(encodeCanvasMessage("step2", Y.encodeStateAsUpdate(canvas.doc, bytes)), true);
     }
   }
 

@@ -68,7 +68,7 @@ export function viewerSocket(core: Core, access: Access, rooms: Rooms): SocketRo
 
   function seat(link: Link, key: CanvasKey): LinkListener {
     const peer: Peer = {
-      send: (message) => link.send(message),
+      send: (message, isAnswer) => link.send(message, isAnswer),
       refuse: (refusal) => link.refuse(refusal),
       holdUntil: (done) => link.holdUntil(done),
     };
