@@ -6,6 +6,10 @@ const withServices = ["browser", "cluster", "interop", "package"];
 // Tests import the built package by its public names, and Node loads it as it would for a user.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
 
+/** Tests that start their hubs through `test/support/hub.ts`, and so run on either database. */
+const onEitherDatabase = ["hub", "canvas", "terminal", "harness", "client"];
+const globalSetup = "test/cluster/global-setup.ts";
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
@@ -20,9 +24,19 @@ export default defineConfig({
           exclude: withServices.map((name) => `test/${name}/**`),
         },
       },
+      {
+        extends: true,
+        test: {
+          ...shared,
+          name: "postgres",
+          include: onEitherDatabase.map((name) => `test/${name}/**/*.test.ts`),
+          exclude: ["**/*.sqlite.test.ts"],
+          globalSetup,
+        },
+      },
       ...withServices.map((name) => ({
         extends: true as const,
-        test: { ...shared, name, include: [`test/${name}/**/*.test.ts`] },
+        test: { ...shared, name, include: [`test/${name}/**/*.test.ts`], ...(name === "cluster" && { globalSetup }) },
       })),
     ],
   },

@@ -1,9 +1,22 @@
+import type { Logger } from "pino";
 import type { Bus } from "./bus/bus.js";
 import type { Settings } from "./options.js";
 import { openSqliteStore } from "./storage/sqlite-store.js";
 import type { Store } from "./storage/store.js";
 
 /** Opens the store that the settings name, and connects the bus to other nodes if there can be any. */
-export function openBackend({ dataDir, now }: Settings, _bus: Bus): Promise<Store> {
-  return openSqliteStore(dataDir, now);
+export async function openBackend(settings: Settings, bus: Bus, log: Logger): Promise<Store> {
+  const { dataDir, now, databaseUrl, redisUrl } = settings;
+  if (!databaseUrl) return openSqliteStore(dataDir, now);
+  const { openPostgresStore } = await import("./storage/postgres-store.js");
+  const { store, databaseId } = await openPostgresStore(databaseUrl, Boolean(redisUrl));
+  if (!redisUrl) return store;
+  try {
+    const { openRedisTransport } = await import("./bus/redis-transport.js");
+    bus.transport = await openRedisTransport(redisUrl, databaseId, bus, log);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
 }

@@ -40,7 +40,7 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const log = pino({ level: settings.logLevel, base: undefined }, process.stderr);
   const bus = new Bus(log);
-  const store = await openBackend(settings, bus);
+  const store = await openBackend(settings, bus, log);
 
   // Each step that has succeeded adds its undoing; they run last first.
   const undoings: (() => unknown)[] = [() => store.close(), () => bus.transport?.close()];

@@ -1,0 +1,102 @@
+import { createHash } from "node:crypto";
+import { sql } from "kysely";
+import type pg from "pg";
+import { Refusal } from "../../protocol/errors.js";
+import { addressOf, reasonOf } from "../service-url.js";
+import { errorOf, openPool, statementOf } from "./postgres-connection.js";
+import { Membership } from "./postgres-membership.js";
+import { Transaction } from "./postgres-transaction.js";
+import { adHoc, type Query } from "./query.js";
+import type { Session, Store } from "./store.js";
+
+// Two pools, so that transactions that wait for a lock never hold up a read.
+const READERS = 4;
+const WRITERS = 10;
+
+type Facts = { id: string; encoding: string };
+
+const facts = adHoc((db) => ({
+  compile: () =>
+    sql<Facts>`
+      select system_identifier || '.' || oid as id, pg_encoding_to_char(encoding) as encoding
+      from pg_control_system(), pg_database where datname = current_database()`.compile(db),
+}));
+
+/** Opens a PostgreSQL database. With `hasBus` other nodes that have one may use it too; without, none may. */
+export async function openPostgresStore(url: string, hasBus: boolean): Promise<{ store: Store; databaseId: string }> {
+  const address = addressOf(url, "--database-url", ["postgres", "postgresql"]);
+  const store = new PostgresStore(url, hasBus);
+  try {
+    await store.ping();
+    const [{ id, encoding }] = (await store.read(facts)) as [Facts];
+    if (encoding !== "UTF8") throw new Error(`its encoding is ${encoding}; create it with the encoding UTF8`);
+    return { store, databaseId: id };
+  } catch (error) {
+    await store.close();
+    throw new Error(`cannot use the database at ${address}: ${reasonOf((error as Error).cause ?? error)}`);
+  }
+}
+
+const lockIdOf = (key: string): bigint => createHash("sha256").update(key).digest().readBigInt64BE();
+
+class PostgresStore implements Store {
+  readonly dialect = "postgres";
+  readonly shared = true;
+  lastOutageAt = 0;
+  private readonly readers: pg.Pool;
+  private readonly writers: pg.Pool;
+  private readonly membership: Membership;
+
+  constructor(url: string, hasBus: boolean) {
+    this.readers = openPool(url, READERS, this.translate);
+    this.writers = openPool(url, WRITERS, this.translate);
+    this.membership = new Membership(openPool(url, 1, this.translate), hasBus);
+  }
+
+  async read<Row>(query: Query<Row>): Promise<Row[]> {
+    return (await this.readers.query(statementOf(query)).catch(this.fail)).rows;
+  }
+
+  commit(writes: Query[]): Promise<void> {
+    return this.transact((session) => session.commit(writes));
+  }
+
+  exclusive<Result>(key: string, work: (session: Session) => Promise<Result>): Promise<Result> {
+    return this.transact(work, lockIdOf(key));
+  }
+
+  now(): number {
+    return this.membership.now();
+  }
+
+  ping(): Promise<void> {
+    return this.membership.ping().catch(this.fail);
+  }
+
+  /** Deleted rows leave PostgreSQL's files when its own vacuum reuses their space. */
+  async scrub(): Promise<void> {}
+
+  async close(): Promise<void> {
+    await Promise.all([this.readers.end(), this.writers.end()]);
+    await this.membership.close();
+  }
+
+  private async transact<Result>(work: (session: Session) => Promise<Result>, lockId?: bigint): Promise<Result> {
+    const transaction = new Transaction(await this.writers.connect().catch(this.fail), this.translate, lockId);
+    try {
+      return await work(transaction);
+    } finally {
+      transaction.end();
+    }
+  }
+
+  private readonly translate = (cause: unknown): Error => {
+    const error = errorOf(cause);
+    if (error instanceof Refusal && error.code !== "busy") this.lastOutageAt = performance.now();
+    return error;
+  };
+
+  private readonly fail = (cause: unknown): never => {
+    throw this.translate(cause);
+  };
+}

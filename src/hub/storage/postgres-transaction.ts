@@ -1,0 +1,56 @@
+import type pg from "pg";
+import { statementOf } from "./postgres-connection.js";
+import type { Query } from "./query.js";
+import type { Session } from "./store.js";
+
+/**
+ * One transaction on a borrowed connection. Nothing waits for `begin`, and `commit` travels with the writes, so a
+ * rule that reads once and then commits costs two round trips.
+ */
+export class Transaction implements Session {
+  private isOpen = true;
+  /** The first failure. The server answers in order, and what follows a failure only says that there was one. */
+  private failure?: Error;
+
+  constructor(
+    private readonly client: pg.PoolClient,
+    private readonly translate: (error: unknown) => Error,
+    lockId?: bigint,
+  ) {
+    const lock = lockId === undefined ? "" : `; select pg_advisory_xact_lock('${lockId}')`;
+    this.send(`begin read write${lock}`).catch(() => {});
+  }
+
+  async read<Row>(query: Query<Row>): Promise<Row[]> {
+    return (await this.send(statementOf(query))).rows;
+  }
+
+  async commit(writes: Query[]): Promise<void> {
+    const answers = [...writes.map(statementOf), "commit"].map((statement) => this.send(statement));
+    this.isOpen = false;
+    await Promise.all(answers);
+    // The server answers `commit` without an error when it rolls a failed transaction back.
+    if (this.failure) throw this.failure;
+  }
+
+  /** Gives the connection back. Its next borrower's statements queue behind the rollback. */
+  end(): void {
+    if (this.isOpen) this.send("rollback").catch(() => {});
+    this.isOpen = false;
+    this.client.release(this.failure !== undefined && this.failure.name !== "Conflict");
+  }
+
+  private send(statement: string | pg.QueryConfig): Promise<pg.QueryResult> {
+    if (!this.isOpen) throw new Error("a session was used after its transaction had ended");
+    const { stream } = this.client.connection;
+    // What is sent in one turn leaves in one packet.
+    if (!stream.writableCorked) {
+      stream.cork();
+      process.nextTick(() => stream.uncork());
+    }
+    return this.client.query(statement).catch((error) => {
+      this.failure ??= this.translate(error);
+      throw this.failure;
+    });
+  }
+}
