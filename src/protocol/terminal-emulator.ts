@@ -51,7 +51,7 @@ export class TerminalEmulator {
   /** Reads output in the background, giving way to other work between the pieces. */
   write(pieces: string[], done: () => void): void {
     for (const piece of pieces) if (piece) this.#terminal.write(piece);
-    this.#terminal.write("\0", done);
+    this.#terminal.write("", done);
   }
 
   resize({ cols, rows }: TerminalSize): void {

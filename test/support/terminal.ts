@@ -127,7 +127,7 @@ export async function appViewer(hub, agentId, { token = ADMIN_KEY, getToken, mod
       if (isScreen) counts.screens++;
       return screen.write(bytes);
     },
-    onState: ({ cols, rows }) => screen.xterm.write("\0", () => screen.xterm.resize(cols, rows)),
+    onState: ({ cols, rows }) => screen.xterm.write("", () => screen.xterm.resize(cols, rows)),
     ...options,
   });
   onTestFinished(() => session.close());

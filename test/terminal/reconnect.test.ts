@@ -62,13 +62,14 @@ test("a plain agent that reconnects goes on with its screen", async () => {
   await viewer.shows(/^one two$/);
 });
 
-test("a second terminal under one lease replaces the first, which says so and stays away", async () => {
+test("of two terminals under one lease, the older gives up and says why", async () => {
   const hub = await testHub();
-  const agent = await sharingAgent(hub, { shell: false });
-  const { client } = await plainBridge(hub, agent);
-  await expect.poll(() => agent.heard.errors[0]?.message).toContain("newer socket");
-  client.send("newer");
-  await (await appViewer(hub, agent.agentId)).shows("newer");
+  const { agentId, keys, authority, heard } = await sharingAgent(hub, { shell: false });
+  const newer = await shareTerminal({ hubUrl: hub.url, keys, authority, shell: false });
+  onTestFinished(() => newer.close());
+  await expect.poll(() => heard.errors.at(-1)?.message).toContain("newer socket");
+  await newer.write("newer");
+  await (await appViewer(hub, agentId)).shows("newer");
 });
 
 test("the hub keeps nothing of terminals and viewers that have gone", async () => {

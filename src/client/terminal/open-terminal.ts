@@ -85,8 +85,7 @@ class LiveSession implements TerminalSession {
         if (this.state.status === "connected") this.#publish({ ...this.state, ...NOBODY, status: "reconnecting" });
         const woken = new AbortController();
         const unlisten = onWake(() => woken.abort());
-        if (!signal.aborted)
-          await pause(backoffMs(++this.#failures, MAX_DELAY_MS), AbortSignal.any([woken.signal, signal]));
+        await pause(backoffMs(++this.#failures, MAX_DELAY_MS), AbortSignal.any([woken.signal, signal]));
         unlisten();
         signal.throwIfAborted();
       }

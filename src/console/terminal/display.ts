@@ -3,6 +3,7 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { type ITerminalOptions, Terminal } from "@xterm/xterm";
 import type { Client, TerminalSession, TerminalSize, TerminalState } from "../../client/index.js";
+import { followCursor, scrollByTouch } from "./scrolling.js";
 
 const OPTIONS: ITerminalOptions = {
   scrollback: 5000,
@@ -13,7 +14,7 @@ const OPTIONS: ITerminalOptions = {
   disableStdin: true,
   logLevel: "off",
   // Dark in both themes, since programs choose their colours for a dark screen.
-  theme: { background: "#14161a", foreground: "#e4e4e0", cursor: "#f2b632", selectionBackground: "#f2b63250" },
+  theme: { background: "#11100f", foreground: "#ece8df", cursor: "#f5b83a", selectionBackground: "#f5b83a50" },
   linkHandler: {
     activate(_, url) {
       // A link's text can say anything, so its real address is shown first.
@@ -54,6 +55,8 @@ export class Display {
     terminal.textarea?.setAttribute("aria-label", "Terminal. Control and right bracket leaves it.");
     terminal.attachCustomKeyEventHandler((event) => this.#isForTerminal(event));
     terminal.onData((keys) => this.#type(keys));
+    followCursor(terminal, element);
+    scrollByTouch(terminal, element, this.#life.signal);
     this.#observer.observe(element);
   }
 
@@ -72,7 +75,7 @@ export class Display {
         if (this.#life.signal.aborted) return;
         terminal.options.disableStdin = !state.controlling;
         // Behind the output that is waiting, which was written for the old size.
-        terminal.write("\0", () => terminal.resize(state.cols, state.rows));
+        terminal.write("", () => terminal.resize(state.cols, state.rows));
         this.listener.onState(state, mayControl);
       },
     });

@@ -22,7 +22,7 @@ export interface StayConnectedOptions {
   authority: RuntimeChatAuthorityPort;
   /** Resolves once the socket is usable. */
   connect(attempt: Attempt): Promise<void>;
-  /** Hears each failed try after the first. */
+  /** Hears why a later try has failed; within one outage, only when the cause changes. */
   onError?: ((error: Error) => void) | undefined;
 }
 
@@ -35,6 +35,7 @@ export async function stayConnected({ authority, connect, onError }: StayConnect
   let usedLease: RuntimeChatLease | null = null;
   let timer: NodeJS.Timeout | undefined;
   let failures = 0;
+  let lastProblem: string | undefined;
 
   function abandon(): void {
     clearTimeout(timer);
@@ -53,6 +54,7 @@ export async function stayConnected({ authority, connect, onError }: StayConnect
     usedLease = lease;
     const lost = (): void => {
       if (signal.aborted) return;
+      lastProblem = undefined;
       if (Date.now() - startedAt > STEADY_MS) failures = 0;
       retryLater();
     };
@@ -73,7 +75,9 @@ export async function stayConnected({ authority, connect, onError }: StayConnect
     connecting.catch((error: Error) => {
       if (signal.aborted) return;
       retryLater();
-      onError?.(error);
+      const isNews = error.message !== lastProblem;
+      lastProblem = error.message;
+      if (isNews) onError?.(error);
     });
   }
 

@@ -9,6 +9,8 @@ import { Outlet } from "./outlet.js";
 import { type CommandResult, Programs } from "./programs.js";
 import { connectUplink, type Ends } from "./uplink.js";
 
+const RIVAL_MS = 60_000;
+
 /** What runs in a shared terminal, and who hears of it. */
 export interface TerminalOptions {
   /** The program to run. Default: the user's shell. With `false`, the terminal shows only what the agent writes. */
@@ -70,6 +72,7 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
   const screen = new TerminalScreen(size, LIMITS.terminalScrollbackLines);
   const decoder = new StringDecoder();
   let halfPair = "";
+  let replacedAt = -Infinity;
   let room = Promise.resolve();
   let makeRoom = (): void => {};
   let disconnect = (): void => {};
@@ -107,6 +110,10 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
         options.onResize?.(size);
       }),
     onReplaced(error) {
+      // Once may be a late socket of our own. Twice is another terminal under this lease, and they must not fight.
+      const isRepeated = performance.now() - replacedAt < RIVAL_MS;
+      replacedAt = performance.now();
+      if (!isRepeated) return;
       disconnect();
       onError?.(error);
     },

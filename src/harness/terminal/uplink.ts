@@ -15,7 +15,7 @@ export interface Ends {
   outlet: Outlet;
   onInput(text: string): void;
   onResize(size: TerminalSize): void;
-  /** Another terminal has been shared under the same lease. Coming back would only push that one out in turn. */
+  /** The bridge has taken a newer socket of this agent in place of this one. */
   onReplaced(error: Error): void;
 }
 

@@ -39,6 +39,7 @@ export class Audience extends Map<string, Viewer> {
   /** Screens for those left behind are drawn only here, which caps what slow viewers cost under a flood. */
   tick(): void {
     for (const viewer of this.values()) {
+      viewer.hasNewScreen = false;
       if (viewer.phase === "behind") this.#drawFor(viewer);
       else if (!this.#isHeld || viewer.awaitsScreen) viewer.stuckTicks = 0;
       else if (++viewer.stuckTicks > STUCK_TICKS) viewer.phase = "behind";
@@ -66,6 +67,7 @@ export class Audience extends Map<string, Viewer> {
       viewer.awaitsScreen = false;
       if (this.get(viewer.report.seat) !== viewer || !viewer.isDrained) return;
       viewer.phase = "live";
+      viewer.hasNewScreen = true;
       viewer.stuckTicks = 0;
       this.on.screen(viewer);
       viewer.send({ type: "screen", bytes: Buffer.from(TERMINAL_RESET + drawing) });

@@ -7,6 +7,8 @@ export class Viewer {
   phase: "joining" | "live" | "behind" = "joining";
   /** Whether a screen is being drawn for it. */
   awaitsScreen = false;
+  /** Whether it has had a screen since the host's last tick. Another then waits for the next. */
+  hasNewScreen = false;
   link = "";
   typed: number;
   /** Ticks of the host since the seat's last report. */
@@ -47,7 +49,7 @@ export class Viewer {
   /** Begins a new link. Its backlog is unknown until the seat reports on it. */
   relink(): void {
     this.link = crypto.randomUUID();
-    this.phase = "joining";
+    this.phase = this.hasNewScreen ? "behind" : "joining";
     this.#number = this.#sent = this.stuckTicks = 0;
     this.#consumed = -Infinity;
   }

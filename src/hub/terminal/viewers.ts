@@ -31,7 +31,7 @@ const TICKET: CredentialKind<{ place: Place; holder: Dependencies }> = { name: "
 export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
   return route({
     method: "POST",
-    path: `${API_PREFIX}/agents/:id/terminal-sessions`,
+    path: `${API_PREFIX}/agents/:agentId/terminal-sessions`,
     summary: "A URL, good once, at which to watch or control an agent's terminal",
     auth: access.person,
     body: z.object({ mode: z.enum(["watch", "control"]), takeOver: z.boolean().default(true) }),
@@ -40,7 +40,7 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
       // Whoever may control may also just watch.
       const mayControl = body.mode === "control" || caller.scopes.includes("terminal:control");
       const scope = mayControl ? "terminal:control" : "terminal:watch";
-      const agent = agentView(await agentFor(core.store, caller, params.id, scope));
+      const agent = agentView(await agentFor(core.store, caller, params.agentId, scope));
       if (!agent.capabilities.includes(CAPABILITIES.terminal) && !(await hosts.exists(agent.id))) {
         const problem = `agent "${agent.name}" shares no terminal; start it with --terminal, or serveAgent({ terminal: true })`;
         throw new Refusal("terminal_unavailable", problem);
