@@ -17,7 +17,9 @@ const step = fc.oneof(
   { weight: 1, arbitrary: fc.tuple(fc.constant("replacePart"), part, fc.nat()) },
   { weight: 3, arbitrary: fc.tuple(fc.constantFrom("flush", "yield", "cutViewer")) },
 );
-const faults = fc.array(fc.constantFrom(undefined, "drop-request", "drop-answer", { status: 503 }), { maxLength: 3 });
+const faults = fc.array(fc.constantFrom(undefined, "drop-request", "drop-answer", "cut-answer", { status: 503 }), {
+  maxLength: 3,
+});
 
 /** What the steps leave, worked out one at a time with nothing merged. */
 function expectedOf(steps) {

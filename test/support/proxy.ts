@@ -24,7 +24,8 @@ export async function listenForTest(server) {
 /**
  * A proxy in front of the hub at `target`, for making faults. `requests` collects `{method, path, headers, body}`.
  * Set `proxy.fault = async (request) => …` to answer for each request:
- * nothing (pass it on), `"drop-request"`, `"drop-answer"`, `{status, body?, headers?}`, or `{edit(answerText)}`.
+ * nothing (pass it on), `"drop-request"`, `"drop-answer"`, `"cut-answer"` (half of it arrives),
+ * `{status, body?, headers?}`, or `{edit(answerText)}`.
  * With `plain` the hub looks like a server that has no additions; `idleMs` cuts connections that stay silent.
  */
 export async function faultProxy(target, { plain = false, idleMs = 0 } = {}) {
@@ -46,6 +47,12 @@ export async function faultProxy(target, { plain = false, idleMs = 0 } = {}) {
     const { connection, ...headers } = answer.headers;
     if (plain) delete headers["waggle-features"];
     if (fault === "drop-answer") return response.destroy();
+    if (fault === "cut-answer") {
+      const whole = await buffer(answer);
+      return response
+        .writeHead(answer.statusCode, headers)
+        .write(whole.subarray(0, whole.length >> 1), () => response.destroy());
+    }
     if (fault?.edit) return response.writeHead(answer.statusCode).end(fault.edit(String(await buffer(answer))));
     answer.on("error", () => response.destroy()).pipe(response.writeHead(answer.statusCode, headers));
   }
