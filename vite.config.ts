@@ -29,5 +29,7 @@ export default defineConfig({
     assetsInlineLimit: 0,
     license: { fileName: "licenses.md" },
     reportCompressedSize: false,
+    // Libraries mark modules with "use client", which means nothing without server components.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
   },
 });

@@ -1,5 +1,6 @@
 import { Check, Copy } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
+import { IconButton } from "./button.js";
 
 const FEEDBACK_MS = 2000;
 
@@ -26,9 +27,7 @@ export function CopyButton({ text, label }: { text: string; label: string }): Re
       <span role="status" className={outcome === "refused" ? "muted" : "visually-hidden"}>
         {outcome && (outcome === "copied" ? "Copied" : "The browser does not allow copying")}
       </span>
-      <button type="button" className="icon-button" aria-label={label} title={label} onClick={copy}>
-        {outcome === "copied" ? <Check /> : <Copy />}
-      </button>
+      <IconButton icon={outcome === "copied" ? Check : Copy} label={label} onClick={copy} />
     </span>
   );
 }

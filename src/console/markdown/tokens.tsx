@@ -26,7 +26,6 @@ function decodeEntities(text: string): string {
 /** The elements for `tokens`. */
 export function drawTokens(tokens: Token[], depth = 0): ReactNode {
   return tokens.map((token, index) => (
-    // biome-ignore lint/suspicious/noArrayIndexKey: a token has no identity but its place
     <Fragment key={index}>{depth > MAX_DEPTH ? token.raw : drawToken(token as MarkedToken, depth + 1)}</Fragment>
   ));
 }

@@ -1,0 +1,20 @@
+import { createContext, use } from "react";
+import type { Client } from "../../client/index.js";
+
+/** What every message of a transcript needs to know. */
+export interface ChatFacts {
+  client: Client;
+  conversationId: string;
+  agentName: string;
+  isAgentOffline?: boolean;
+  /** Whether the viewer may do more than watch. */
+  mayAct?: boolean;
+}
+
+/** Gives the facts to a transcript. */
+export const ChatContext = createContext<ChatFacts | undefined>(undefined);
+
+/** The facts of the transcript around this component. */
+export function useChat(): ChatFacts {
+  return use(ChatContext) as ChatFacts;
+}

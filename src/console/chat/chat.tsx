@@ -1,0 +1,124 @@
+import { type ReactNode, useMemo } from "react";
+import type { Agent, Client, ConversationSnapshot, ConversationView, Message } from "../../client/index.js";
+import { Button } from "../controls/button.js";
+import { EmptyState } from "../controls/empty-state.js";
+import { useView } from "../controls/use-view.js";
+import { ChatContext } from "./chat-context.js";
+import { Composer } from "./composer.js";
+import type { NewPrompt, Outbox } from "./outbox.js";
+import { promptContent } from "./prompt-content.js";
+import { Queue } from "./queue.js";
+import { Transcript } from "./transcript.js";
+
+const NO_MESSAGES: Message[] = [];
+
+interface ChatProps {
+  client: Client;
+  outbox: Outbox;
+  agent?: Agent;
+  /** Both are missing until the conversation has begun. */
+  view?: ConversationView;
+  snapshot?: ConversationSnapshot;
+  onSend(prompt: NewPrompt): Promise<void>;
+  onAddAgent(name: string): void;
+}
+
+/** The owner's chat: the transcript, the prompts that wait, and the composer. */
+export function Chat({ client, outbox, agent, view, snapshot, onSend, onAddAgent }: ChatProps): ReactNode {
+  const conversationId = snapshot?.conversation?.id ?? "";
+  const facts = useMemo(
+    () => ({
+      client,
+      conversationId,
+      agentName: agent?.name ?? "The agent",
+      isAgentOffline: !agent?.online,
+      mayAct: !!agent,
+    }),
+    [client, conversationId, agent],
+  );
+  const all = snapshot?.messages ?? NO_MESSAGES;
+  const { messages, running, queued } = useMemo(() => separateQueue(all), [all]);
+  const unsent = useView(outbox).filter((prompt) => prompt.conversationId === conversationId);
+
+  const last = messages.at(-1);
+  const hasEndedBadly = last?.state === "failed" || last?.state === "cancelled";
+  const again =
+    hasEndedBadly &&
+    agent &&
+    unsent.length === 0 &&
+    messages.find(({ id, role }) => id === last.replyTo && role === "user");
+  const retry = useMemo(() => {
+    if (!again) return undefined;
+    const { text, attachments } = promptContent(again);
+    return () => outbox.add(again.conversationId, { text, attachmentIds: attachments.map(({ id }) => id) });
+  }, [again, outbox]);
+
+  return (
+    <ChatContext value={facts}>
+      <section className="chat" aria-label="Chat">
+        <Transcript
+          view={view}
+          messages={messages}
+          hasOlder={snapshot?.hasOlder}
+          sentKey={unsent.at(-1)?.key}
+          onRetry={retry}
+        >
+          {agent && unsent.length === 0 ? (
+            <Greeting agent={agent} onAddAgent={onAddAgent} />
+          ) : (
+            <div className="empty-state" />
+          )}
+        </Transcript>
+        <div className="chat-foot">
+          <Queue queued={queued} unsent={unsent} outbox={outbox} />
+          {agent ? (
+            <Composer
+              place={conversationId || agent.id}
+              runningId={running?.id}
+              isStopping={running?.stopRequested}
+              onSend={onSend}
+            />
+          ) : (
+            <p className="chat-note">This agent has been revoked, so the conversation can only be read.</p>
+          )}
+        </div>
+      </section>
+    </ChatContext>
+  );
+}
+
+/** Prompts that wait behind the running one leave the transcript, so that its stream stays at the end. */
+function separateQueue(all: readonly Message[]): {
+  messages: readonly Message[];
+  running?: Message;
+  queued: { replyId: string; prompt?: Message }[];
+} {
+  const running = all.find(({ state }) => state === "streaming");
+  const replies = all.filter((message) => message.state === "streaming" && message.queued && message !== running);
+  const hidden = new Set(replies.flatMap(({ id, replyTo }) => [id, replyTo]));
+  return {
+    running,
+    messages: hidden.size > 0 ? all.filter(({ id }) => !hidden.has(id)) : all,
+    queued: replies.map(({ id, replyTo }) => ({ replyId: id, prompt: all.findLast(({ id }) => id === replyTo) })),
+  };
+}
+
+function Greeting({ agent, onAddAgent }: { agent: Agent; onAddAgent(name: string): void }): ReactNode {
+  if (!agent.enrolled) {
+    return (
+      <EmptyState title={`${agent.name} has not connected yet`}>
+        <p>Start it with the command that enrols it, and it appears here.</p>
+        <Button onClick={() => onAddAgent(agent.name)}>Get a new command</Button>
+      </EmptyState>
+    );
+  }
+  return (
+    <EmptyState title={`What should ${agent.name} do?`}>
+      <p>
+        {agent.online
+          ? "It keeps working when you close this page, and you can pick up on any device."
+          : "It is offline just now. What you send waits on the hub until it is back."}
+      </p>
+    </EmptyState>
+  );
+}

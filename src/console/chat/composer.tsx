@@ -1,0 +1,137 @@
+import { ArrowUp, Paperclip, Square, X } from "lucide-react";
+import { type ClipboardEvent, type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import { Problem, useAction } from "../controls/action.js";
+import { IconButton } from "../controls/button.js";
+import { FileLabel, Picture } from "../controls/file-view.js";
+import { useChat } from "./chat-context.js";
+import { keepDraft, readDraft } from "./draft.js";
+import type { NewPrompt } from "./outbox.js";
+import { useFiles } from "./use-files.js";
+import "./composer.css";
+
+/** Safari ends a composition before it reports the Enter that confirms it, and marks that key only by this code. */
+const INPUT_METHOD_KEY_CODE = 229;
+/** More than fills the field at its tallest. */
+const MEASURED_LENGTH = 2000;
+
+/** An on-screen keyboard has no Shift+Enter, and covers half of the page. */
+const isTouchScreen = (): boolean => matchMedia("(pointer: coarse)").matches;
+
+interface ComposerProps {
+  /** The conversation or agent under which the draft is kept. */
+  place: string;
+  /** The reply that Stop would end. */
+  runningId?: string;
+  isStopping?: boolean;
+  onSend(prompt: NewPrompt): Promise<void>;
+}
+
+/** Where prompts are written. */
+export function Composer({ place, runningId, isStopping, onSend }: ComposerProps): ReactNode {
+  const { client, conversationId, agentName } = useChat();
+  const [text, setText] = useState(() => readDraft(place));
+  const { files, refusal, isDragging, add, keep } = useFiles();
+  const sending = useAction();
+  const stopping = useAction();
+  const field = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  const isEmpty = !text.trim() && files.length === 0;
+
+  function focus(): void {
+    if (!isTouchScreen()) field.current?.focus();
+  }
+  useEffect(focus, []);
+
+  function write(value: string): void {
+    setText(value);
+    keepDraft(place, value);
+  }
+
+  async function send(): Promise<void> {
+    if (isEmpty || sending.isBusy) return;
+    focus();
+    await sending.run(async () => {
+      await onSend({ text: text.toWellFormed(), files });
+      write("");
+      keep([]);
+    });
+  }
+
+  function stop(replyId: string): void {
+    focus();
+    void stopping.run(() => client.stop(conversationId, replyId));
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.key !== "Enter" || event.nativeEvent.isComposing || event.keyCode === INPUT_METHOD_KEY_CODE) return;
+    if (event.shiftKey || (isTouchScreen() && !event.metaKey && !event.ctrlKey)) return;
+    event.preventDefault();
+    void send();
+  }
+
+  function onPaste(event: ClipboardEvent): void {
+    const { files, types } = event.clipboardData;
+    // Office programs add a picture of the text that was copied.
+    if (files.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return;
+    event.preventDefault();
+    add(files);
+  }
+
+  return (
+    <>
+      <Problem text={refusal ?? sending.problem ?? stopping.problem} />
+      <div className="composer" data-dragging={isDragging || undefined}>
+        {files.length > 0 && (
+          <ul className="composer-files" aria-label="Attached files">
+            {files.map((file, index) => (
+              // biome-ignore lint/suspicious/noArrayIndexKey: the same file may be attached twice
+              <li key={index} className="file">
+                <FileLabel name={file.name} size={file.size} icon={<Picture bytes={file} type={file.type} name="" />} />
+                <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => keep(files.toSpliced(index, 1))} />
+              </li>
+            ))}
+          </ul>
+        )}
+        <IconButton icon={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />
+        <input
+          ref={picker}
+          type="file"
+          multiple
+          hidden
+          onChange={({ target }) => {
+            add(target.files ?? []);
+            target.value = "";
+          }}
+        />
+        <div className="composer-field" data-text={text.slice(0, MEASURED_LENGTH)}>
+          <textarea
+            ref={field}
+            rows={1}
+            dir="auto"
+            aria-label="Message"
+            placeholder={
+              isDragging ? "Drop files to attach them" : runningId ? "Queue a message" : `Message ${agentName}`
+            }
+            value={text}
+            readOnly={sending.isBusy}
+            onChange={({ target }) => write(target.value)}
+            onKeyDown={onKeyDown}
+            onPaste={onPaste}
+          />
+        </div>
+        {runningId && (
+          <IconButton
+            className="stop"
+            icon={Square}
+            label="Stop"
+            disabled={isStopping}
+            onClick={() => stop(runningId)}
+          />
+        )}
+        {!(runningId && isEmpty) && (
+          <IconButton tone="primary" icon={ArrowUp} label="Send" disabled={isEmpty} onClick={send} />
+        )}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,7 @@
+import type { Attachment, Message, PromptContent } from "../../client/index.js";
+
+/** The words and files of a person's message, whose `content` the hub itself has written. */
+export function promptContent(prompt?: Message): { text: string; attachments: Attachment[] } {
+  const content = prompt?.content as Partial<PromptContent> | undefined;
+  return { text: content?.message ?? prompt?.body ?? "", attachments: content?.attachments ?? [] };
+}

@@ -1,0 +1,62 @@
+import { type ReactNode, useMemo, useState } from "react";
+import { type Block, type Message, messageBlocks } from "../../client/index.js";
+import { Button } from "../controls/button.js";
+import { Markdown } from "../markdown/markdown.js";
+import { fieldsOf, pairTools, textOf } from "../parts/part-fields.js";
+import { PartView } from "../parts/part-view.js";
+import { ApprovalCard } from "./approval-card.js";
+
+/** A reply may have thousands of steps. This many are shown at first, and this many more on each request. */
+const STEPS_AT_A_TIME = 300;
+
+const isPending = (block: Block): boolean => block.type === "approval" && block.approval.state === "pending";
+
+function thoughtOf(block?: Block): string {
+  const { type, text } = fieldsOf(block?.type === "part" && block.part);
+  return type === "thinking" ? textOf(text) : "";
+}
+
+/** A long thought streams as a row of parts. */
+function joinThoughts(blocks: Block[]): Block[] {
+  const joined: Block[] = [];
+  for (const block of blocks) {
+    const last = joined.at(-1);
+    if (last?.type === "part" && thoughtOf(last) && thoughtOf(block)) {
+      joined[joined.length - 1] = { ...last, part: { type: "thinking", text: thoughtOf(last) + thoughtOf(block) } };
+    } else joined.push(block);
+  }
+  return joined;
+}
+
+/** A reply's text, parts and approvals, in the order in which they happened. */
+export function ReplyBlocks({ message }: { message: Message }): ReactNode {
+  const [shownCount, setShownCount] = useState(STEPS_AT_A_TIME);
+  const { resultOf, paired } = useMemo(() => pairTools(message.parts), [message.parts]);
+  const blocks = joinThoughts(
+    messageBlocks(message).filter((block) => block.type !== "part" || !paired.has(block.index)),
+  );
+  const hiddenCount = Math.max(0, blocks.length - shownCount);
+  const isLive = message.state === "streaming";
+
+  function draw(block: Block): ReactNode {
+    if (block.type === "text") return block.text.trim() && <Markdown key={block.key} text={block.text} />;
+    if (block.type === "approval")
+      return <ApprovalCard key={block.key} approval={block.approval} replyId={message.id} />;
+    return <PartView key={block.key} part={block.part} result={resultOf.get(block.index)} isLive={isLive} />;
+  }
+
+  // An agent that writes messages of its own may put its words into `content` alone.
+  if (blocks.length === 0 && message.content) {
+    const { message: words, text } = fieldsOf(message.content);
+    const said = typeof message.content === "string" ? message.content : textOf(words ?? text);
+    return said ? <Markdown text={said} /> : !isLive && <PartView part={message.content} isLive={false} />;
+  }
+  return (
+    <>
+      {hiddenCount > 0 && (
+        <Button onClick={() => setShownCount(shownCount + STEPS_AT_A_TIME)}>Show earlier steps ({hiddenCount})</Button>
+      )}
+      {blocks.filter((block, index) => index >= hiddenCount || isPending(block)).map(draw)}
+    </>
+  );
+}

@@ -1,0 +1,55 @@
+// Says in plain words what a reply is waiting for, or why it has ended early.
+
+import { Ban, CircleAlert, CircleStop, Clock, Info, type LucideIcon, RotateCw } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Message } from "../../client/index.js";
+import { Button } from "../controls/button.js";
+import { useChat } from "./chat-context.js";
+
+interface Words {
+  text: string;
+  /** Without one, the agent is at work. */
+  icon?: LucideIcon;
+}
+
+function whileStreaming(reply: Message, agent: string, isOffline?: boolean): Words | undefined {
+  if (reply.stopRequested) return { text: "Stopping…" };
+  if (reply.queued && isOffline)
+    return { icon: Clock, text: `${agent} is offline. It gets this prompt when it is back.` };
+  if (reply.queued) return { text: "Waiting to start…" };
+  return reply.approvals.some(({ state }) => state === "pending") ? undefined : { text: "Working…" };
+}
+
+function afterEnd({ state, stopReason, body, parts, content }: Message, agent: string): Words | undefined {
+  if (state === "cancelled") return { icon: CircleStop, text: "Stopped before it was finished." };
+  if (state === "refused") return { icon: Ban, text: `${agent} declined to do this.` };
+  if (stopReason === "max_tokens" || stopReason === "max_turn_requests") {
+    return { icon: Info, text: `${agent} reached its limit for one turn. Ask it to go on.` };
+  }
+  if (state === "completed") {
+    return body || parts.length > 0 || content ? undefined : { icon: Info, text: `${agent} finished without a word.` };
+  }
+  if (stopReason === "agent_lost") return { icon: CircleAlert, text: `${agent} went away before it had finished.` };
+  if (stopReason === "too_large") return { icon: CircleAlert, text: "The reply grew too large, so the hub ended it." };
+  const reason = stopReason && stopReason !== "error" ? ` (${stopReason})` : "";
+  return { icon: CircleAlert, text: `${agent} ran into an error and could not finish${reason}.` };
+}
+
+/** The line under a reply, if there is anything to say. */
+export function ReplyState({ reply, onRetry }: { reply: Message; onRetry?(): void }): ReactNode {
+  const { agentName, isAgentOffline } = useChat();
+  const words =
+    reply.state === "streaming" ? whileStreaming(reply, agentName, isAgentOffline) : afterEnd(reply, agentName);
+  if (!words) return null;
+  return (
+    <div className="reply-state" data-state={reply.state}>
+      {words.icon ? <words.icon /> : <img className="waggling" src="/icon.svg" alt="" />}
+      <span>{words.text}</span>
+      {onRetry && (
+        <Button onClick={onRetry}>
+          <RotateCw /> Retry
+        </Button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,83 @@
+import { ArrowDown } from "lucide-react";
+import { type ReactNode, useCallback, useEffect, useLayoutEffect, useRef } from "react";
+import type { ConversationView, Message } from "../../client/index.js";
+import { Problem, useAction } from "../controls/action.js";
+import { Button, IconButton } from "../controls/button.js";
+import { MessageView } from "./message-view.js";
+import { useFollow } from "./use-follow.js";
+import "./chat.css";
+
+/** Older messages are asked for this far before the reader gets to them. */
+const LOAD_AHEAD = "600px";
+
+interface TranscriptProps {
+  view?: ConversationView;
+  messages: readonly Message[];
+  hasOlder?: boolean;
+  /** Changes with each prompt that is sent from here, which takes the reader to the end. */
+  sentKey?: string;
+  /** Sends the prompt of the last reply again. */
+  onRetry?(): void;
+  /** What to show while there are no messages. */
+  children: ReactNode;
+}
+
+/** The messages of a conversation. It follows the stream, and loads older ones as the reader scrolls up. */
+export function Transcript({ view, messages, hasOlder, sentKey, onRetry, children }: TranscriptProps): ReactNode {
+  const { scroller, isFollowing, toEnd } = useFollow();
+  useEffect(() => void (sentKey && toEnd()), [sentKey, toEnd]);
+
+  // Not every browser holds the reader's place when messages arrive above it, and none does at the very top.
+  const firstId = messages[0]?.id;
+  const shownFirstId = useRef(firstId);
+  const anchor = firstId === shownFirstId.current ? undefined : scroller.current?.querySelector("article");
+  const anchorTop = anchor?.getBoundingClientRect().top ?? 0;
+  useLayoutEffect(() => {
+    shownFirstId.current = firstId;
+    if (anchor?.isConnected && !isFollowing)
+      scroller.current?.scrollBy(0, anchor.getBoundingClientRect().top - anchorTop);
+  });
+
+  return (
+    <div className="transcript">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard scrolls it */}
+      <div ref={scroller} className="scroller" role="log" aria-label="Messages" aria-live="off" tabIndex={0}>
+        <div className="messages">
+          {view && hasOlder && <Older key={`before ${firstId}`} load={view.loadOlder} />}
+          {messages.length === 0 && !hasOlder && children}
+          {messages.map((message, index) => (
+            <MessageView
+              key={message.id}
+              message={message}
+              onRetry={index === messages.length - 1 ? onRetry : undefined}
+            />
+          ))}
+        </div>
+      </div>
+      {!isFollowing && <IconButton className="to-end" icon={ArrowDown} label="Jump to the latest" onClick={toEnd} />}
+    </div>
+  );
+}
+
+function Older({ load }: { load(): Promise<void> }): ReactNode {
+  const { run, isBusy, problem } = useAction();
+  const watch = useCallback(
+    (element: HTMLDivElement) => {
+      const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && run(load), {
+        root: element.closest(".scroller"),
+        rootMargin: LOAD_AHEAD,
+      });
+      observer.observe(element);
+      return () => observer.disconnect();
+    },
+    [run, load],
+  );
+  return (
+    <div ref={watch} className="older">
+      <Problem text={problem} />
+      <Button tone="quiet" disabled={isBusy} onClick={() => run(load)}>
+        {isBusy ? "Loading…" : "Load earlier messages"}
+      </Button>
+    </div>
+  );
+}

@@ -1,0 +1,89 @@
+import { BookOpen, Braces, Brain, CircleAlert, Info, Paperclip } from "lucide-react";
+import { memo, type ReactNode } from "react";
+import { Markdown } from "../markdown/markdown.js";
+import { PlainText } from "../markdown/plain-text.js";
+import { SafeLink } from "../markdown/safe-link.js";
+import { DiffCard } from "./diff-card.js";
+import { Fold, Value } from "./fold.js";
+import { InlineFile } from "./inline-file.js";
+import { fieldsOf, labelOf, textOf } from "./part-fields.js";
+import { PlanCard } from "./plan-card.js";
+import { ToolCard } from "./tool-card.js";
+import "./parts.css";
+
+interface PartProps {
+  part: unknown;
+  /** The result of a tool call. */
+  result?: unknown;
+  /** Whether the reply is still being written. */
+  isLive: boolean;
+}
+
+/** One part of a reply. One that is unknown, or has the wrong shape, is shown as its JSON. */
+export const PartView = memo(function PartView(props: PartProps): ReactNode {
+  const { type, kind } = fieldsOf(props.part);
+  const summary = (
+    <>
+      <Braces className="muted" />
+      <strong className="grow one-line">{labelOf(kind) || labelOf(type) || "Data"}</strong>
+    </>
+  );
+  return (
+    drawKnown(props) ?? (
+      <Fold summary={summary}>
+        <Value label="JSON" value={props.part} />
+      </Fold>
+    )
+  );
+});
+
+function drawKnown({ part, result, isLive }: PartProps): ReactNode {
+  const { type, text, url, name, title, kind, data } = fieldsOf(part);
+  if (type === "tool_use") return <ToolCard call={part} result={result} isLive={isLive} />;
+  if (type === "tool_result") return <ToolCard result={part} isLive={isLive} />;
+  if (type === "text" && typeof text === "string") return <Markdown text={text} />;
+  if (type === "thinking" && typeof text === "string") return <Thinking text={text} />;
+  if (type === "file" && textOf(url).startsWith("data:"))
+    return <InlineFile url={textOf(url)} name={labelOf(name) || "file"} />;
+  if ((type === "file" || type === "source") && typeof url === "string") {
+    return (
+      <div className="reference row">
+        {type === "file" ? <Paperclip /> : <BookOpen />}
+        <span className="one-line">
+          <SafeLink href={url}>{labelOf(name ?? title) || labelOf(url)}</SafeLink>
+        </span>
+      </div>
+    );
+  }
+  return type === "custom" ? drawCustom(kind, data) : undefined;
+}
+
+function drawCustom(kind: unknown, data: unknown): ReactNode {
+  const { path, oldText, newText, entries, message } = fieldsOf(data);
+  if (kind === "diff" && typeof newText === "string") {
+    return <DiffCard path={labelOf(path)} oldText={textOf(oldText)} newText={newText} />;
+  }
+  if (kind === "plan" && Array.isArray(entries)) return <PlanCard entries={entries} />;
+  if ((kind !== "notice" && kind !== "error") || typeof message !== "string") return undefined;
+  return (
+    <div className="notice" data-kind={kind}>
+      {kind === "error" ? <CircleAlert /> : <Info />}
+      <div className="verbatim">
+        <PlainText text={message} />
+      </div>
+    </div>
+  );
+}
+
+function Thinking({ text }: { text: string }): ReactNode {
+  const summary = (
+    <>
+      <Brain /> Thinking
+    </>
+  );
+  return (
+    <Fold className="thinking" summary={summary}>
+      <Markdown text={text} />
+    </Fold>
+  );
+}

@@ -1,0 +1,75 @@
+// Tells someone who is not looking at the page that the agent is waiting, done or failed.
+
+import { useEffect, useEffectEvent, useState } from "react";
+import type { ConversationView, Message } from "../../client/index.js";
+import { notify } from "./notifications.js";
+
+const NEWS = {
+  waiting: { mark: "● Waiting", sentence: "is waiting for your approval" },
+  done: { mark: "✓ Done", sentence: "has finished" },
+  failed: { mark: "✕ Failed", sentence: "could not finish" },
+};
+
+interface News {
+  kind: keyof typeof NEWS;
+  /** Differs between two pieces of news of one kind. */
+  id: string;
+}
+
+function newsOf(messages: readonly Message[]): News | undefined {
+  const running = messages.find(({ state }) => state === "streaming");
+  if (running) {
+    const approval = running.approvals.find(({ state }) => state === "pending");
+    return approval && { kind: "waiting", id: `${running.id} ${approval.id}` };
+  }
+  const last = messages.findLast(({ state, role }) => role === "agent" && state !== "cancelled");
+  return last && { kind: last.state === "completed" ? "done" : "failed", id: last.id };
+}
+
+interface AttentionOptions {
+  title?: string;
+  agentName: string;
+  mayNotify?: boolean;
+}
+
+/** Keeps the tab's title, and answers the latest news in words for a screen reader. */
+export function useAttention(view: ConversationView | undefined, options: AttentionOptions): string {
+  const { title, agentName, mayNotify = true } = options;
+  const [latest, setLatest] = useState<News & { isUnseen: boolean }>();
+  const tell = useEffectEvent(({ kind }: News) => mayNotify && notify(`${agentName} ${NEWS[kind].sentence}`, title));
+
+  // Not through `useView`: a hidden page draws no frames.
+  useEffect(() => {
+    let known: { waitingId?: string; endedId?: string } | undefined;
+    return view?.subscribe(() => {
+      const { status, messages } = view.getSnapshot();
+      if (status !== "ready") return;
+      const news = newsOf(messages);
+      const isFirstLook = known === undefined;
+      known ??= { endedId: newsOf(messages.filter(({ state }) => state !== "streaming"))?.id };
+      const isNew = news !== undefined && news.id !== known.waitingId && news.id !== known.endedId;
+      if (isNew) {
+        setLatest({ ...news, isUnseen: document.hidden });
+        if (document.hidden && !isFirstLook) void tell(news);
+      } else if (known.waitingId && news?.kind !== "waiting") setLatest(undefined);
+      known.waitingId = news?.kind === "waiting" ? news.id : undefined;
+      if (news && !known.waitingId) known.endedId = news.id;
+    });
+  }, [view]);
+
+  useEffect(() => {
+    const see = (): void => setLatest((news) => news && { ...news, isUnseen: news.isUnseen && document.hidden });
+    document.addEventListener("visibilitychange", see);
+    return () => document.removeEventListener("visibilitychange", see);
+  }, []);
+
+  const mark = latest && (latest.isUnseen || latest.kind === "waiting") ? NEWS[latest.kind].mark : undefined;
+  useEffect(() => {
+    document.title = [mark, title, "Waggle"].filter(Boolean).join(" · ");
+    return () => {
+      document.title = "Waggle";
+    };
+  }, [mark, title]);
+
+  return latest ? `${agentName} ${NEWS[latest.kind].sentence}` : "";
+}

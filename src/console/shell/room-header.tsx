@@ -1,0 +1,122 @@
+import { Download, Eraser, MessageSquare, Pencil, Shapes, Share2, SquareTerminal, Trash2 } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import type { Agent, Client, Conversation } from "../../client/index.js";
+import { Problem, useAction } from "../controls/action.js";
+import { Button } from "../controls/button.js";
+import { Ask } from "../controls/dialog.js";
+import { Menu } from "../controls/menu.js";
+import { saveFile } from "../controls/save-file.js";
+import { NameField } from "../dialogs/name-field.js";
+import { Sharing } from "../dialogs/sharing.js";
+import { agentPath, navigate, type Pane } from "./route.js";
+import { SidebarButton } from "./sidebar.js";
+
+const VIEWS = [
+  { pane: undefined, label: "Chat", icon: MessageSquare },
+  { pane: "terminal", label: "Terminal", icon: SquareTerminal },
+  { pane: "canvas", label: "Canvas", icon: Shapes },
+] as const;
+
+interface RoomHeaderProps {
+  client: Client;
+  /** Missing once it has been revoked. */
+  agent?: Agent;
+  conversation?: Conversation;
+  pane?: Pane;
+  /** Whether an approval waits in the chat, which a pane may be covering. */
+  isWaiting?: boolean;
+  onPane(pane?: Pane): void;
+}
+
+/** The conversation's title, the choice of view, and what can be done with the conversation. */
+export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPane }: RoomHeaderProps): ReactNode {
+  const hasTerminal = pane === "terminal" || agent?.capabilities.includes("terminal");
+  return (
+    <header className="room-header">
+      <SidebarButton />
+      <div className="room-title">
+        <h1 className="one-line">{conversation ? (conversation.title ?? "Untitled") : "New conversation"}</h1>
+        <span className="room-agent">
+          <span className="presence" data-online={agent?.online} />
+          <span className="one-line">
+            {agent ? `${agent.name}${agent.online ? "" : " · offline"}` : "Revoked agent"}
+          </span>
+        </span>
+      </div>
+      {agent && (
+        <fieldset className="views" aria-label="View">
+          {VIEWS.filter((view) => view.pane !== "terminal" || hasTerminal).map(({ icon: Icon, ...view }) => (
+            <Button
+              key={view.label}
+              tone="quiet"
+              aria-label={view.label}
+              aria-pressed={view.pane === pane}
+              data-waiting={(isWaiting && pane && !view.pane) || undefined}
+              onClick={() => onPane(view.pane === pane ? undefined : view.pane)}
+            >
+              <Icon /> <span>{view.label}</span>
+            </Button>
+          ))}
+        </fieldset>
+      )}
+      {conversation && <Actions client={client} conversation={conversation} />}
+    </header>
+  );
+}
+
+function Actions({ client, conversation }: { client: Client; conversation: Conversation }): ReactNode {
+  const { id, agentId, title } = conversation;
+  const [dialog, setDialog] = useState<"share" | "rename" | "clear" | "delete">();
+  const { run, problem } = useAction();
+  const onClose = (): void => setDialog(undefined);
+  const save = async (): Promise<void> =>
+    saveFile(await client.exportConversation(id), `${title ?? "conversation"}.md`);
+
+  async function remove(): Promise<void> {
+    await client.deleteConversation(id);
+    navigate(agentPath(agentId), { replace: true });
+  }
+
+  return (
+    <>
+      <Problem text={problem} />
+      <Menu
+        label="Conversation actions"
+        items={[
+          { label: "Share…", icon: Share2, choose: () => setDialog("share") },
+          { label: "Rename…", icon: Pencil, choose: () => setDialog("rename") },
+          { label: "Export as Markdown", icon: Download, choose: () => run(save) },
+          { label: "Clear…", icon: Eraser, choose: () => setDialog("clear") },
+          { label: "Delete…", icon: Trash2, isDangerous: true, choose: () => setDialog("delete") },
+        ]}
+      />
+      {dialog === "share" && <Sharing client={client} conversationId={id} onClose={onClose} />}
+      {dialog === "rename" && (
+        <Ask
+          title="Rename this conversation"
+          verb="Rename"
+          onSubmit={(to) => client.renameConversation(id, to)}
+          onClose={onClose}
+        >
+          <NameField label="Title" defaultValue={title} />
+        </Ask>
+      )}
+      {dialog === "clear" && (
+        <Ask
+          title="Clear this conversation?"
+          verb="Clear"
+          tone="danger"
+          onSubmit={() => client.clearConversation(id)}
+          onClose={onClose}
+        >
+          <p>Every message is removed for good, and the agent starts afresh. The canvas stays.</p>
+        </Ask>
+      )}
+      {dialog === "delete" && (
+        <Ask title="Delete this conversation?" verb="Delete" tone="danger" onSubmit={remove} onClose={onClose}>
+          <p>Its messages, files, share links and canvas are removed for good.</p>
+        </Ask>
+      )}
+    </>
+  );
+}

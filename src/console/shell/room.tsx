@@ -1,0 +1,130 @@
+import { lazy, type ReactNode, Suspense, useEffect, useMemo, useRef } from "react";
+import type { Agent, Client } from "../../client/index.js";
+import { Chat } from "../chat/chat.js";
+import { moveDraft } from "../chat/draft.js";
+import type { Outbox } from "../chat/outbox.js";
+import { Problem, useAction } from "../controls/action.js";
+import { Boundary } from "../controls/boundary.js";
+import { EmptyState, Loading, NeedsReload } from "../controls/empty-state.js";
+import { useView } from "../controls/use-view.js";
+import { useAttention } from "./attention.js";
+import { RoomHeader } from "./room-header.js";
+import { agentPath, conversationPath, Link, navigate, type Pane, type Route } from "./route.js";
+import { SidebarButton } from "./sidebar.js";
+
+const TerminalPane = lazy(() => import("../terminal/terminal-pane.js"));
+const CanvasPane = lazy(() => import("../canvas/canvas-pane.js"));
+
+interface RoomProps {
+  client: Client;
+  outbox: Outbox;
+  agents: readonly Agent[];
+  route: Route;
+  onAgent(agentId: string): void;
+  onAddAgent(name: string): void;
+}
+
+/** One conversation, or one that is about to begin, with the terminal or the canvas beside it. */
+export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: RoomProps): ReactNode {
+  const { conversationId, pane } = route;
+  const view = useMemo(
+    () => (conversationId ? client.watchConversation(conversationId) : undefined),
+    [client, conversationId],
+  );
+  const snapshot = useView(view);
+  const conversation = snapshot?.conversation;
+  const agentId = route.agentId ?? conversation?.agentId;
+  const agent = agents.find(({ id }) => id === agentId);
+  const news = useAttention(view, { title: conversation?.title ?? agent?.name, agentName: agent?.name ?? "The agent" });
+  const opening = useAction();
+  const creation = useRef<Promise<string>>(undefined);
+  useEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
+
+  if (!agentId || snapshot?.error) {
+    return (
+      <>
+        <header className="room-header bare">
+          <SidebarButton />
+        </header>
+        {snapshot?.error ? <Missing isDeleted={snapshot.status === "deleted"} error={snapshot.error} /> : <Loading />}
+      </>
+    );
+  }
+
+  /** A conversation is stored only when it gets its first prompt, or when its canvas is opened. */
+  const create = (): Promise<string> => {
+    creation.current ??= client.createConversation(agentId).then(
+      ({ id }) => id,
+      (error: unknown) => {
+        creation.current = undefined;
+        throw error;
+      },
+    );
+    return creation.current;
+  };
+
+  const show = async (next?: Pane): Promise<void> => {
+    if (conversationId) return navigate(conversationPath(conversationId, next));
+    if (next !== "canvas") return navigate(agentPath(agentId, next));
+    const id = await create();
+    moveDraft(agentId, id);
+    navigate(conversationPath(id, next));
+  };
+
+  const openPane = !agent || (pane === "canvas" && !conversationId) ? undefined : pane;
+  return (
+    <>
+      <RoomHeader
+        client={client}
+        agent={agent}
+        conversation={conversation}
+        pane={openPane}
+        isWaiting={snapshot?.messages.some(({ approvals }) => approvals.some(({ state }) => state === "pending"))}
+        onPane={(next) => opening.run(() => show(next))}
+      />
+      <Problem text={opening.problem} />
+      <div className="room-body" data-pane={openPane}>
+        <Chat
+          client={client}
+          outbox={outbox}
+          agent={agent}
+          view={view}
+          snapshot={snapshot}
+          onAddAgent={onAddAgent}
+          onSend={async (prompt) => {
+            const id = conversationId ?? (await create());
+            outbox.add(id, prompt);
+            if (!conversationId) navigate(conversationPath(id, pane));
+          }}
+        />
+        {openPane && (
+          <section className="pane" aria-label={openPane === "canvas" ? "Canvas" : "Terminal"}>
+            <Boundary key={openPane} fallback={<NeedsReload title={`The ${openPane} could not be shown`} />}>
+              <Suspense fallback={<Loading />}>
+                {openPane === "canvas" && conversationId ? (
+                  <CanvasPane client={client} agentId={agentId} canvasId={conversationId} />
+                ) : (
+                  <TerminalPane client={client} agentId={agentId} />
+                )}
+              </Suspense>
+            </Boundary>
+          </section>
+        )}
+      </div>
+      <span className="visually-hidden" role="status">
+        {news}
+      </span>
+    </>
+  );
+}
+
+function Missing({ isDeleted, error }: { isDeleted: boolean; error: Error }): ReactNode {
+  return (
+    <EmptyState title={isDeleted ? "This conversation is gone" : "The conversation could not be loaded"}>
+      <p>{isDeleted ? "It has been deleted, or its address is wrong." : error.message}</p>
+      <Link className="button" href="/">
+        Start a new one
+      </Link>
+    </EmptyState>
+  );
+}

@@ -1,0 +1,55 @@
+// The address says what is on the screen, so every view can be bookmarked and reloaded.
+
+import { type ComponentProps, type MouseEvent, type ReactNode, useSyncExternalStore } from "react";
+
+/** What can be open beside the chat. */
+export type Pane = "terminal" | "canvas";
+
+/** What the address names. With only an agent, it is a conversation that has not begun. */
+export interface Route {
+  agentId?: string;
+  conversationId?: string;
+  pane?: Pane;
+}
+
+const query = (pane?: Pane): string => (pane ? `?pane=${pane}` : "");
+
+/** The address of a new conversation with an agent. */
+export const agentPath = (id: string, pane?: Pane): string => `/agents/${id}${query(pane)}`;
+
+/** The address of a conversation. */
+export const conversationPath = (id: string, pane?: Pane): string => `/conversations/${id}${query(pane)}`;
+
+/** Goes to another view without loading the page again. */
+export function navigate(path: string, { replace = false } = {}): void {
+  if (path === location.pathname + location.search) return;
+  history[replace ? "replaceState" : "pushState"](null, "", path);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+function subscribe(onChange: () => void): () => void {
+  addEventListener("popstate", onChange);
+  return () => removeEventListener("popstate", onChange);
+}
+
+/** What the address names now. */
+export function useRoute(): Route {
+  const [, kind, id] = useSyncExternalStore(subscribe, () => location.pathname).split("/");
+  const pane = useSyncExternalStore(subscribe, () => new URLSearchParams(location.search).get("pane"));
+  return {
+    agentId: (kind === "agents" && id) || undefined,
+    conversationId: (kind === "conversations" && id) || undefined,
+    pane: pane === "terminal" || pane === "canvas" ? pane : undefined,
+  };
+}
+
+/** A link within the console. It closes the drawer that it is in. */
+export function Link({ href, ...props }: ComponentProps<"a"> & { href: string }): ReactNode {
+  function follow(event: MouseEvent<HTMLElement>): void {
+    if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    event.currentTarget.closest<HTMLElement>(":popover-open")?.hidePopover();
+    navigate(href);
+  }
+  return <a href={href} onClick={follow} {...props} />;
+}

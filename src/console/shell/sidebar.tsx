@@ -1,0 +1,132 @@
+import { LogOut, PanelLeft, Plus, SquarePen, Unplug } from "lucide-react";
+import { memo, type ReactNode, useMemo, useState } from "react";
+import type { Agent, Client } from "../../client/index.js";
+import { Problem, useAction } from "../controls/action.js";
+import { Button, IconButton } from "../controls/button.js";
+import { Ask } from "../controls/dialog.js";
+import { Brand } from "../controls/empty-state.js";
+import { Menu } from "../controls/menu.js";
+import { useView } from "../controls/use-view.js";
+import { endSession } from "../session/session.js";
+import { NotificationsButton } from "./notifications.js";
+import { agentPath, conversationPath, Link } from "./route.js";
+import { ThemeButton } from "./theme-choice.js";
+
+const SIDEBAR_ID = "sidebar";
+
+interface SidebarProps {
+  client: Client;
+  agents: readonly Agent[];
+  agent?: Agent;
+  conversationId?: string;
+  onAddAgent(): void;
+}
+
+/** Opens the sidebar on a screen that is too narrow to show it all the time. */
+export function SidebarButton(): ReactNode {
+  return (
+    <IconButton
+      className="sidebar-button"
+      icon={PanelLeft}
+      label="Agents and conversations"
+      popoverTarget={SIDEBAR_ID}
+    />
+  );
+}
+
+/** The agents, and the conversations of the chosen one. It is a popover only so that it can be a drawer. */
+export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
+  const { client, agents, agent, conversationId, onAddAgent } = props;
+  const [revoking, setRevoking] = useState<Agent>();
+  const [isLeaving, setLeaving] = useState(false);
+  return (
+    <nav id={SIDEBAR_ID} className="sidebar" popover="auto" aria-label="Agents and conversations">
+      <Brand />
+      <div className="sidebar-heading">
+        <h2>Agents</h2>
+        <IconButton icon={Plus} label="Add agent" onClick={() => onAddAgent()} />
+      </div>
+      <ul className="sidebar-list agents" aria-label="Agents">
+        {agents.map((one) => (
+          <li key={one.id}>
+            <Link href={agentPath(one.id)} aria-current={one === agent}>
+              <span
+                className="presence"
+                data-online={one.online}
+                role="img"
+                aria-label={one.online ? "online" : "offline"}
+              />
+              <span className="one-line">{one.name}</span>
+            </Link>
+            <Menu
+              label={`Actions for ${one.name}`}
+              items={[{ label: "Revoke…", icon: Unplug, isDangerous: true, choose: () => setRevoking(one) }]}
+            />
+          </li>
+        ))}
+      </ul>
+      {agent && <Conversations key={agent.id} client={client} agentId={agent.id} openId={conversationId} />}
+      <footer className="row">
+        <ThemeButton />
+        <NotificationsButton />
+        <span className="grow" />
+        <IconButton icon={LogOut} label="Sign out" onClick={() => setLeaving(true)} />
+      </footer>
+      {revoking && (
+        <Ask
+          title={`Revoke ${revoking.name}?`}
+          verb="Revoke"
+          tone="danger"
+          onSubmit={() => client.revokeAgent(revoking.id)}
+          onClose={() => setRevoking(undefined)}
+        >
+          <p>
+            It is disconnected now, and its key stops working for good. Its conversations leave this list, but stay
+            readable at their addresses.
+          </p>
+        </Ask>
+      )}
+      {isLeaving && (
+        <Ask title="Sign out?" verb="Sign out" onSubmit={endSession} onClose={() => setLeaving(false)}>
+          <p>
+            Your agents keep working. To come back, you need a new link from <code>waggle link</code>.
+          </p>
+        </Ask>
+      )}
+    </nav>
+  );
+});
+
+function Conversations({ client, agentId, openId }: { client: Client; agentId: string; openId?: string }): ReactNode {
+  const view = useMemo(() => client.watchConversations(agentId), [client, agentId]);
+  const { conversations, hasMore, status, error } = useView(view);
+  const { run, isBusy, problem } = useAction();
+  return (
+    <>
+      <div className="sidebar-heading">
+        <h2>Conversations</h2>
+        <Link className="icon-button" href={agentPath(agentId)} aria-label="New conversation" title="New conversation">
+          <SquarePen />
+        </Link>
+      </div>
+      <ul className="sidebar-list" aria-label="Conversations">
+        {conversations.map(({ id, title = "Untitled" }) => (
+          <li key={id}>
+            <Link href={conversationPath(id)} title={title} aria-current={id === openId && "page"}>
+              <span className="one-line">{title}</span>
+            </Link>
+          </li>
+        ))}
+        {hasMore && (
+          <li>
+            <Button tone="quiet" disabled={isBusy} onClick={() => run(view.loadMore)}>
+              Show more
+            </Button>
+          </li>
+        )}
+      </ul>
+      {status === "ready" && conversations.length === 0 && <p className="sidebar-note">None yet</p>}
+      <Problem text={problem ?? error?.message} />
+    </>
+  );
+}
