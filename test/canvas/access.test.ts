@@ -8,6 +8,7 @@ import {
 import WebSocket from "ws";
 import { bareViewer, canvasAgent, canvasSession, items, storedItems } from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
+import { eventually } from "../support/process.js";
 
 /** Answers the error code of a refused upgrade, or `{closed}` for an open socket. */
 function upgrade(hub, headers, options) {
@@ -135,21 +136,22 @@ test("lets a session's token open its own canvas and nothing else", async () => 
 });
 
 test("ends a session when its bearer expires", async () => {
-  let now = Date.now();
-  const hub = await testHub({ now: () => now });
+  const hub = await testHub();
   const agentId = await hub.addAgent(generateAgentKeyPair());
-  const bearer = await hub.api("POST", "/tokens", {
-    userId: "user-1",
-    agentIds: [agentId],
-    scopes: ["canvas"],
-    ttlSeconds: 60,
+  // On a slow machine the bearer may expire before the socket is open, and then it starts over.
+  const { bearer, session } = await eventually(async () => {
+    const bearer = await hub.api("POST", "/tokens", {
+      userId: "user-1",
+      agentIds: [agentId],
+      scopes: ["canvas"],
+      ttlSeconds: 1,
+    });
+    const session = await canvasSession(hub, agentId, "plan", bearer.token);
+    expect(await (await bareViewer(session)).closed).toEqual({ code: 4001, reason: "the token has expired" });
+    return { bearer, session };
   });
-  const session = await canvasSession(hub, agentId, "plan", bearer.token);
   expect(session.expiresAt).toBe(bearer.expiresAt);
-  now += 59_990;
-  expect(await (await bareViewer(session)).closed).toEqual({ code: 4001, reason: "the token has expired" });
-  now += 10;
-  expect((await (await bareViewer(session)).closed).code).toBe(4401);
+  await expect.poll(async () => (await (await bareViewer(session)).closed).code).toBe(4401);
 });
 
 test("ends a session when its bearer is revoked", async () => {

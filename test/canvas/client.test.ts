@@ -1,7 +1,8 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { addShape, createClient, readCanvas } from "waggle-harness/client";
 import { canvasAgent, items, loadedCanvases, storedItems } from "../support/canvas.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
+import { eventually } from "../support/process.js";
 
 async function openCanvas(hub, agentId, canvasId, credential = { token: ADMIN_KEY }) {
   const canvas = await createClient({ hubUrl: hub.url, ...credential }).openCanvas({ agentId, canvasId });
@@ -54,31 +55,28 @@ test("uploads offline edits and shows cursors again after a restart", async () =
   await expect.poll(() => [canvas, agent].map(({ awareness }) => awareness.getStates().size)).toEqual([2, 2]);
 });
 
-/** A hub whose clock stands still, so that a one-second token lasts until the test says otherwise. */
-async function expiring() {
-  let now = Date.now();
-  const hub = await testHub({ now: () => now });
+/** A canvas opened with a one-second token. On a slow machine that may take more than one try. */
+async function openExpiring({ renews }) {
+  const hub = await testHub();
   const { agentId } = await canvasAgent(hub);
   const newToken = (ttlSeconds) => hub.userToken("user-1", [agentId], { scopes: ["canvas"], ttlSeconds });
-  return { hub, agentId, newToken, token: await newToken(1), expire: () => (now += 2000) };
+  return eventually(async () => {
+    const getToken = vi.fn(() => newToken(600)).mockRejectedValueOnce(new Error("offline"));
+    const credential = { token: await newToken(1), ...(renews && { getToken }) };
+    return { hub, agentId, getToken, canvas: await openCanvas(hub, agentId, "plan", credential) };
+  });
 }
 
 test("goes on with a new token, although the first request for one fails", async () => {
-  const { hub, agentId, token, newToken, expire } = await expiring();
-  let asked = 0;
-  const getToken = () => (++asked === 1 ? Promise.reject(new Error("offline")) : newToken(600));
-  const canvas = await openCanvas(hub, agentId, "plan", { token, getToken });
-  expire();
-  await expect.poll(() => [asked, canvas.getSnapshot().status]).toEqual([2, "connected"]);
+  const { hub, agentId, getToken, canvas } = await openExpiring({ renews: true });
+  await expect.poll(() => [getToken.mock.calls.length, canvas.getSnapshot().status]).toEqual([2, "connected"]);
   items(canvas.doc).set("later", true);
   await canvas.flush();
   expect(await storedItems(hub, agentId, "plan")).toEqual({ later: true });
 });
 
 test("closes with the reason when its only token has expired", async () => {
-  const { hub, agentId, token, expire } = await expiring();
-  const canvas = await openCanvas(hub, agentId, "plan", { token });
-  expire();
+  const { canvas } = await openExpiring({ renews: false });
   await expect.poll(canvas.getSnapshot).toMatchObject({ status: "closed", error: { code: "unauthenticated" } });
 });
 

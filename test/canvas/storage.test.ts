@@ -65,6 +65,7 @@ test("shows nobody an update that could not be stored", async () => {
   const session = await canvasSession(hub, agentId, "plan");
   const [writer, reader] = [await bareViewer(session), await bareViewer(session)];
   const [stored, lost] = updatesOf({ stored: 1, lost: 2 });
+  await reader.sync();
   writer.update(stored);
   await expect.poll(() => items(reader.doc).size).toBe(1);
 
