@@ -9,7 +9,9 @@ import { addAttachCommand } from "./commands/attach.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addExportCommand } from "./commands/export.js";
 import { addLinkCommand } from "./commands/link.js";
+import { addMigrateCommand } from "./commands/migrate.js";
 import { addRotateKeyCommand } from "./commands/rotate-key.js";
+import { addRunCommand } from "./commands/run.js";
 import { addServeCommand } from "./commands/serve.js";
 import { exitWithError } from "./output.js";
 
@@ -22,12 +24,14 @@ const program = new Command("waggle")
 
 addDemoCommand(program);
 addServeCommand(program);
+addRunCommand(program);
 addAttachCommand(program);
 addAskCommand(program);
 addAgentsCommand(program);
 addLinkCommand(program);
 addExportCommand(program);
 addRotateKeyCommand(program);
+addMigrateCommand(program);
 
 // An empty variable, as a compose file leaves one, is not a setting.
 for (const [name, value] of Object.entries(process.env)) {

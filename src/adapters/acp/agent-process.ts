@@ -1,0 +1,92 @@
+import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import type { Readable, Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
+import { stripVTControlCharacters } from "node:util";
+import { childEnvironment } from "../../harness/index.js";
+import type { KeeperNews } from "./keeper.js";
+import { endProcessTree } from "./process-tree.js";
+
+const KEEPER = fileURLToPath(new URL("./keeper.js", import.meta.url));
+const STDERR_TAIL_LENGTH = 1500;
+/** How long last words may take to arrive. A process that has escaped could hold the pipes open for ever. */
+const DRAIN_MS = 2000;
+
+const START_FAILURES: Record<string, string> = {
+  ENOENT: "was not found; install it, or give its full path",
+  EACCES: "cannot be run: it is not an executable file",
+};
+
+export interface Launch {
+  command: string;
+  args: readonly string[];
+  cwd: string;
+  env?: Record<string, string | undefined>;
+}
+
+/** One run of a coding agent's command, under a keeper. */
+export class AgentProcess {
+  readonly stdin: Writable;
+  readonly stdout: Readable;
+  /** Resolves when it and all that it started have gone. */
+  readonly ended: Promise<void>;
+  /** Why it is not running, as the rest of a sentence, if it has ended by itself. */
+  fate: string | undefined;
+  failedToStart = false;
+  readonly #command: string;
+  readonly #keeper: ChildProcessByStdio<Writable, Readable, Readable>;
+  #stderr = "";
+
+  constructor({ command, args, cwd, env }: Launch) {
+    const mark = randomUUID();
+    // Detached, so that Ctrl-C reaches only this process, which can then end the replies in good order.
+    const keeper = spawn(process.execPath, [KEEPER, mark, command, ...args], {
+      cwd,
+      env: childEnvironment(env),
+      stdio: ["pipe", "pipe", "pipe", "ipc"],
+      detached: true,
+      windowsHide: true,
+    }) as ChildProcessByStdio<Writable, Readable, Readable>;
+    this.#command = command;
+    this.#keeper = keeper;
+    // A write to an agent that has gone fails, and `fate` says why.
+    this.stdin = keeper.stdin.on("error", () => {});
+    this.stdout = keeper.stdout;
+    keeper.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL_LENGTH);
+    });
+    let pid: number | undefined;
+    keeper.on("message", (news: KeeperNews) => {
+      if (news.type === "started") pid = news.pid;
+      else this.fate = fateOf(news);
+      this.failedToStart = news.type === "failed";
+    });
+    keeper.on("error", ({ message }) => {
+      this.failedToStart = true;
+      this.fate ??= `could not be started in ${cwd}: ${message}`;
+    });
+    let sweeping: Promise<void> | undefined;
+    keeper.on("exit", (code) => {
+      if (code !== 0 && pid) sweeping = endProcessTree({ pid, mark });
+      setTimeout(() => [keeper.stdout, keeper.stderr].map((pipe) => pipe.destroy()), DRAIN_MS).unref();
+    });
+    this.ended = new Promise((resolve) => keeper.on("close", () => resolve(sweeping)));
+  }
+
+  /** An error about this agent, with the end of its standard error. */
+  problem(what: string): Error {
+    const tail = stripVTControlCharacters(this.#stderr).trim().toWellFormed();
+    const said = tail && `. The end of its standard error:\n${tail}`;
+    return new Error(`${JSON.stringify(this.#command)} ${what}${said}`);
+  }
+
+  stop(): Promise<void> {
+    this.#keeper.kill();
+    return this.ended;
+  }
+}
+
+function fateOf(news: Exclude<KeeperNews, { type: "started" }>): string {
+  if (news.type === "failed") return START_FAILURES[news.code ?? ""] ?? `could not be started: ${news.message}`;
+  return news.signal ? `was ended by ${news.signal}` : `exited with code ${news.code}`;
+}

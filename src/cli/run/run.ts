@@ -1,0 +1,66 @@
+import { startAcpAgent } from "../../adapters/acp/index.js";
+import { serveAgent } from "../../harness/index.js";
+import { dataDirOf, type HubFlags } from "../hub-flags.js";
+import { note, oneLine, print } from "../output.js";
+import { printSignInLink } from "../sign-in-link.js";
+import { shutdownSignal } from "../signals.js";
+import { enrolByToken, enrolLocally } from "./enrolment.js";
+import { SharedHub } from "./shared-hub.js";
+
+/** What `waggle run` parses. */
+export interface RunFlags extends HubFlags {
+  name?: string;
+  terminal?: boolean;
+  hub?: string;
+  token?: string;
+  startSeconds?: number;
+}
+
+/** Serves a coding agent until a signal comes, or the hub shuts it out. */
+export async function runCodingAgent(commandLine: [string, ...string[]], flags: RunFlags): Promise<void> {
+  if (flags.token && !flags.hub) throw new Error("--token needs --hub, the URL of the hub that gave the token");
+  if (flags.name && flags.hub) throw new Error('with --hub, the name is the one that "waggle agents add" was given');
+  const remoteUrl = flags.hub === undefined ? undefined : originOf(flags.hub);
+  const [command, ...args] = commandLine;
+  const cwd = process.cwd();
+  const job = { dataDir: dataDirOf(flags), cwd, commandLine };
+  const startTimeoutMs = flags.startSeconds === undefined ? undefined : flags.startSeconds * 1000;
+  let reported: Error | undefined;
+  const onError = (error: Error): void => {
+    reported = error;
+    note(error.message);
+  };
+
+  print(`Starting ${oneLine(commandLine.join(" "))}`);
+  // The command comes first, so that a mistyped one leaves no agent on the hub.
+  const coder = await startAcpAgent({ command, args, cwd, startTimeoutMs, onError });
+  const shutdown = shutdownSignal();
+  let hub: SharedHub | undefined;
+  try {
+    hub = remoteUrl ? undefined : await SharedHub.open(flags);
+    const hubUrl = hub?.url ?? remoteUrl ?? "";
+    const { label, ...identity } = await (hub
+      ? enrolLocally(job, hub.admin, flags.name)
+      : enrolByToken(job, hubUrl, flags.token));
+    const { onPrompt, onClear } = coder;
+    const agent = await serveAgent({ hubUrl, ...identity, onPrompt, onClear, onError, terminal: flags.terminal });
+    try {
+      print(oneLine(`Agent ${label} is online at ${hubUrl}, and works in ${cwd}. Ctrl-C ends it.`));
+      if (hub) await printSignInLink(hub.admin);
+      const ending = await Promise.race([shutdown, agent.closed, ...(hub ? [hub.lost] : [])]);
+      // The agent has already said why it was shut out.
+      if (ending === reported) process.exitCode = 1;
+      else if (ending instanceof Error) throw ending;
+    } finally {
+      await agent.stop({ graceMs: 0 });
+    }
+  } finally {
+    await Promise.all([coder.close(), hub?.close()]);
+  }
+}
+
+function originOf(url: string): string {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (parsed?.protocol === "http:" || parsed?.protocol === "https:") return parsed.origin;
+  throw new Error(`--hub must be a URL that starts with http:// or https://, not ${JSON.stringify(url)}`);
+}

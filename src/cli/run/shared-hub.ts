@@ -1,0 +1,121 @@
+// The local hub, which every `waggle run` on a data folder shares. When the one that hosts it ends, another takes over.
+
+import { type Client, createClient } from "../../client/index.js";
+import type { Hub } from "../../hub/index.js";
+import { readLine, readLocalHub, writeLine } from "../../hub/local-hub.js";
+import { pause } from "../../protocol/pause.js";
+import { dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
+import { note, print } from "../output.js";
+
+/** Names the `waggle run` that hosts the hub, and the settings that its heir must keep. */
+const HOST_FILE = "hub-host.json";
+const CHECK_EVERY_MS = 500;
+const ANSWER_WAIT_MS = 5000;
+/** How often to look for a hub that another process is starting at the same moment. */
+const JOIN_TRIES = 8;
+
+export class SharedHub {
+  /** Resolves with the reason if the hub has moved to where this process cannot follow. */
+  readonly lost: Promise<Error>;
+  readonly admin: Client;
+  readonly #closing = new AbortController();
+  readonly #watching: Promise<Error | undefined>;
+
+  private constructor(
+    readonly url: string,
+    adminKey: string,
+    private readonly dataDir: string,
+    private own?: Hub,
+  ) {
+    this.admin = createClient({ hubUrl: url, token: adminKey });
+    this.#watching = this.#watch();
+    this.lost = new Promise((resolve) => this.#watching.then((error) => error && resolve(error)));
+  }
+
+  /** Joins the hub that runs on the data folder, or starts one. */
+  static async open(flags: HubFlags): Promise<SharedHub> {
+    const dataDir = dataDirOf(flags);
+    let failure: unknown;
+    for (let tries = 0; tries < JOIN_TRIES; tries++) {
+      const running = readLocalHub(dataDir);
+      if (running && (await isRunning(running))) {
+        const { port, publicUrl, allowOrigin, leaseSeconds, databaseUrl } = flags;
+        const hasSettings = [flags.host, port, publicUrl, allowOrigin, leaseSeconds, databaseUrl].some(
+          (set) => set !== undefined,
+        );
+        if (hasSettings) note(`a hub already runs on ${dataDir}, so the hub settings given here are not used`);
+        return new SharedHub(running.url, running.adminKey, dataDir);
+      }
+      try {
+        const hub = await host(flags);
+        return new SharedHub(hub.url, hub.adminKey, dataDir, hub);
+      } catch (error) {
+        failure = error;
+        await pause(CHECK_EVERY_MS);
+      }
+    }
+    throw failure;
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#watching;
+    await this.own?.close();
+  }
+
+  async #watch(): Promise<Error | undefined> {
+    const { signal } = this.#closing;
+    let inheritance = liveHostFlags(this.dataDir);
+    while (!this.own) {
+      await pause(CHECK_EVERY_MS, signal);
+      if (signal.aborted) break;
+      const hostFlags = liveHostFlags(this.dataDir);
+      if (await answers(this.url)) {
+        inheritance = hostFlags;
+        continue;
+      }
+      const moved = readLocalHub(this.dataDir)?.url ?? this.url;
+      if (moved !== this.url) return new Error(`the hub has moved to ${moved}; run this command again`);
+      // A hub of `waggle serve` is its owner's to restart, and could not while this process held its folder.
+      if (!inheritance) continue;
+      // If it fails, another heir was quicker or the old host has not let go yet.
+      const flags = { ...inheritance, data: this.dataDir, port: Number(new URL(this.url).port || 80) };
+      this.own = await host(flags).catch(() => undefined);
+      if (this.own) print(`The "waggle run" that hosted the hub has ended, so this one hosts it now, at ${this.url}`);
+    }
+    return undefined;
+  }
+}
+
+async function host(flags: HubFlags): Promise<Hub> {
+  const hub = await startHubFrom(flags);
+  writeLine(dataDirOf(flags), HOST_FILE, JSON.stringify({ pid: process.pid, flags }));
+  return hub;
+}
+
+/** The settings of the `waggle run` that hosts the hub, if one does. */
+function liveHostFlags(dataDir: string): HubFlags | undefined {
+  try {
+    const { pid, flags } = JSON.parse(readLine(dataDir, HOST_FILE) ?? "");
+    return process.kill(pid, 0) && flags;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A hub that was killed leaves its address behind, and by now something else may listen there. */
+async function isRunning({ url, adminKey }: { url: string; adminKey: string }): Promise<boolean> {
+  if (!(await answers(url))) return false;
+  const asking = createClient({ hubUrl: url, token: adminKey }).me({ signal: AbortSignal.timeout(ANSWER_WAIT_MS) });
+  return asking.then(({ owner }) => owner).catch(() => false);
+}
+
+async function answers(hubUrl: string): Promise<boolean> {
+  try {
+    const answer = await fetch(`${hubUrl}/healthz`, { signal: AbortSignal.timeout(ANSWER_WAIT_MS) });
+    await answer.arrayBuffer();
+    return true;
+  } catch {
+    return false;
+  }
+}

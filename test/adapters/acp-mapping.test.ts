@@ -1,0 +1,160 @@
+import fc from "fast-check";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { messageBlocks } from "waggle-harness/client";
+import { acpStage, custom, textBlock, toolText, update } from "./stage.js";
+
+const think = (text) => update("agent_thought_chunk", { content: textBlock(text) });
+const inOrder = (reply) => messageBlocks(reply).map((block) => block.text ?? block.part);
+
+test("turns messages, thoughts, tools, diffs and plans into a body and parts, in order", async () => {
+  const { chat, errors } = await acpStage();
+  const plan = (status) => update("plan", { entries: [{ content: "Fix it", priority: "high", status }] });
+  const diff = { type: "diff", path: "/a.txt", oldText: "a", newText: "b" };
+  const reply = await chat.ask([
+    think("Let me "),
+    think("see."),
+    ["say", "I will "],
+    ["say", "edit."],
+    plan("pending"),
+    update("tool_call", { toolCallId: "t", title: "Edit a.txt", kind: "edit", rawInput: { path: "/a.txt" } }),
+    update("tool_call_update", { toolCallId: "t", status: "in_progress", content: [diff] }),
+    update("tool_call_update", { toolCallId: "t", status: "completed", content: [diff, ...toolText("Saved.")] }),
+    plan("completed"),
+    update("notice", { severity: "warning", title: "Quota", description: "nearly used" }),
+    ["say", "Done."],
+  ]);
+  expect(reply).toMatchObject({ state: "completed", stopReason: "end_turn", body: "I will edit.Done." });
+  const use = { id: "t", name: "edit", title: "Edit a.txt", arguments: { path: "/a.txt" }, state: "completed" };
+  expect(inOrder(reply)).toEqual([
+    { type: "thinking", text: "Let me see." },
+    "I will edit.",
+    custom("plan", { entries: [{ content: "Fix it", status: "completed" }] }),
+    { type: "tool_use", ...use },
+    custom("diff", { path: "/a.txt", oldText: "a", newText: "b", toolUseId: "t" }),
+    { type: "tool_result", tool_use_id: "t", content: "Saved.", is_error: false },
+    custom("notice", { message: "Quota: nearly used" }),
+    "Done.",
+  ]);
+  expect(errors).toEqual([]);
+});
+
+test("shows a tool that was never announced, raw output, and a second call with the same id", async () => {
+  const { chat } = await acpStage();
+  const { parts } = await chat.ask([
+    update("tool_call_update", { toolCallId: "t", status: "failed", rawOutput: { code: 2 } }),
+    update("tool_call", { toolCallId: "t", title: "Again", name: "grep" }),
+    update("tool_call_update", { toolCallId: "t", status: "completed" }),
+  ]);
+  expect(parts).toEqual([
+    { type: "tool_use", id: "t", name: "tool", state: "failed" },
+    { type: "tool_result", tool_use_id: "t", content: { code: 2 }, is_error: true },
+    { type: "tool_use", id: "t-2", name: "grep", title: "Again", state: "completed" },
+  ]);
+});
+
+test("turns content that is not text into parts, and keeps two messages apart", async () => {
+  const { chat } = await acpStage();
+  const chunk = (content, messageId) => update("agent_message_chunk", { content, messageId });
+  const reply = await chat.ask([
+    chunk(textBlock("One."), "1"),
+    chunk(textBlock("Two."), "2"),
+    chunk({ type: "image", mimeType: "image/png", data: "AAEC" }),
+    chunk({ type: "resource_link", uri: "https://example.com/", name: "Example" }),
+    chunk({ type: "resource", resource: { uri: "file:///a", text: "inside" } }),
+  ]);
+  expect(inOrder(reply)).toEqual([
+    "One.\n\nTwo.",
+    { type: "file", url: "data:image/png;base64,AAEC", mime_type: "image/png" },
+    { type: "source", url: "https://example.com/", title: "Example" },
+    { type: "text", text: "inside" },
+  ]);
+});
+
+test("maps stop reasons and errors to the four final states", async () => {
+  const { chat } = await acpStage();
+  const states = {
+    max_tokens: "completed",
+    max_turn_requests: "completed",
+    refusal: "refused",
+    cancelled: "cancelled",
+  };
+  for (const [stopReason, state] of Object.entries(states)) {
+    expect(await chat.ask([["stop", stopReason]])).toMatchObject({ state, stopReason });
+  }
+  const failed = await chat.ask([
+    update("tool_call", { toolCallId: "t", title: "Build", status: "in_progress" }),
+    ["fail", { code: -32603, message: "Internal error", data: { details: "out of credit" } }],
+  ]);
+  expect(failed.state).toBe("failed");
+  expect(failed.parts).toMatchObject([
+    { id: "t", state: "failed" },
+    custom("error", { message: expect.stringContaining("Internal error: out of credit") }),
+  ]);
+});
+
+test("passes over unknown updates without a word", async () => {
+  const logged = vi.spyOn(console, "error");
+  onTestFinished(() => logged.mockRestore());
+  const { chat, errors } = await acpStage();
+  const reply = await chat.ask([
+    update("hologram", { depth: 3 }),
+    update("usage_update", { used: 1, size: 2 }),
+    ["update", null],
+    ["say", "fine\u2028still"],
+  ]);
+  expect(reply).toMatchObject({ state: "completed", body: "fine\u2028still", parts: [] });
+  expect([...errors, ...logged.mock.calls]).toEqual([]);
+});
+
+test("keeps every character and the order of any mix of thought and speech, in parts of a bounded size", async () => {
+  const { chat } = await acpStage();
+  const text = fc.oneof(fc.string({ unit: "binary", minLength: 1 }), fc.constant("long ".repeat(300)));
+  const joined = (pieces) =>
+    pieces
+      .map(([isThought, words], i) => (isThought === pieces[i - 1]?.[0] ? words : `<${isThought}>${words}`))
+      .join("");
+  const property = fc.asyncProperty(fc.array(fc.tuple(fc.boolean(), text), { size: "medium" }), async (pieces) => {
+    const reply = await chat.ask(pieces.map(([isThought, words]) => (isThought ? think(words) : ["say", words])));
+    const stored = inOrder(reply).map((block) => (typeof block === "string" ? [false, block] : [true, block.text]));
+    expect(joined(stored)).toBe(joined(pieces));
+    expect(reply.parts.filter((part) => part.text.length > 4096)).toEqual([]);
+  });
+  await fc.assert(property, { seed: 5, numRuns: 15 });
+});
+
+test("shows the end of a running tool's output, and stores all of it when the turn is over", async () => {
+  const { chat } = await acpStage();
+  const output = `${"line\n".repeat(10_000)}last`;
+  const turn = await chat.start([
+    update("tool_call", { toolCallId: "t", title: "Build", status: "in_progress", content: toolText(output) }),
+    ["untilCancelled"],
+  ]);
+  const { part } = await turn.next((step) => step.part?.type === "tool_result");
+  expect(part.content).toBe(`…${output.slice(-4096)}`);
+  await turn.stop();
+  expect((await turn.ended()).parts).toMatchObject([{ state: "failed" }, { content: output }]);
+});
+
+test.each([
+  [
+    { image: true, embeddedContext: true },
+    [
+      { type: "image", mimeType: "image/png", data: "iQD/" },
+      { type: "resource", resource: { uri: "attachment:a%20b.ts", mimeType: "video/mp2t", text: "let é" } },
+      { type: "resource", resource: { uri: "attachment:c.zip", mimeType: "application/zip", blob: "AAE=" } },
+    ],
+    [],
+  ],
+  [{}, [textBlock('The attached file "a b.ts":\n\nlet é')], ["p.png", "c.zip"]],
+])("gives attachments to an agent that accepts %j, and says what it left out", async (accepts, blocks, leftOut) => {
+  const { chat, client, received } = await acpStage({ capabilities: { promptCapabilities: accepts } });
+  const files = [
+    new File([Uint8Array.of(0x89, 0, 0xff)], "p.png", { type: "image/png" }),
+    new File(["\ufefflet é"], "a b.ts", { type: "video/mp2t" }),
+    new File([Uint8Array.of(0, 1)], "c.zip", { type: "application/zip" }),
+  ];
+  const attachments = await Promise.all(files.map((file) => client.uploadAttachment(chat.id, file)));
+  const { parts } = await chat.ask([], { attachmentIds: attachments.map(({ id }) => id) });
+  expect(received("session/prompt")[0].prompt).toEqual([textBlock("[]"), ...blocks]);
+  expect(parts).toEqual(leftOut.map((name) => custom("notice", { message: expect.stringContaining(name) })));
+});

@@ -1,0 +1,131 @@
+// An ACP agent that does what its prompt says: a JSON list of steps. It writes the wire itself, so that it can break it.
+// SCRIPTED_AGENT holds its settings as JSON. Each message that it receives is appended to received.jsonl.
+
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { appendFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+const settings = JSON.parse(process.env.SCRIPTED_AGENT ?? "{}");
+const sessions = new Map();
+
+/** One side of JSON-RPC over two pipes. */
+function peer(input, output, handle) {
+  const waiting = new Map();
+  const send = (message) => output.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  createInterface({ input }).on("line", async (line) => {
+    const { id, method, params, ...answer } = JSON.parse(line);
+    if (!method) return waiting.get(id)?.(answer);
+    const outcome = await handle(method, params).then(
+      (result) => ({ result }),
+      (error) => ({ error }),
+    );
+    if (id !== undefined) send({ id, ...outcome });
+  });
+  return {
+    notify: (method, params) => send({ method, params }),
+    request(method, params) {
+      const id = randomUUID();
+      send({ id, method, params });
+      return new Promise((resolve) => waiting.set(id, resolve));
+    },
+  };
+}
+
+const record = (entry) => appendFileSync("received.jsonl", `${JSON.stringify(entry)}\n`);
+const update = ({ sessionId }, news) => client.notify("session/update", { sessionId, update: news });
+const say = (session, text) =>
+  update(session, { sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
+
+async function connectMcp({ command, args, env }) {
+  const variables = Object.fromEntries(env.map(({ name, value }) => [name, value]));
+  const server = spawn(command, args, { env: variables, stdio: ["pipe", "pipe", "inherit"] });
+  const mcp = peer(server.stdout, server.stdin, async () => ({}));
+  const clientInfo = { name: "scripted", version: "1" };
+  await mcp.request("initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo });
+  mcp.notify("notifications/initialized");
+  return mcp;
+}
+
+const steps = {
+  say,
+  update,
+  print: (_, text) => process.stdout.write(text),
+  complain: (_, text) => process.stderr.write(text),
+  tellSession: (session) => say(session, session.sessionId),
+  tellEnvironment: (session) => say(session, JSON.stringify(process.env)),
+  untilCancelled: (session) => session.cancelled,
+  forEver: () => new Promise(() => {}),
+  fail: (_, error) => Promise.reject(error),
+  exit: (_, code) => new Promise(() => process.stdout.write("", () => process.exit(code))),
+  async ask(session, question) {
+    const { result } = await client.request("session/request_permission", {
+      sessionId: session.sessionId,
+      ...question,
+    });
+    record({ method: "permission", params: result.outcome });
+  },
+  async mcp(session, { of = session.sessionId, method = "tools/call", ...params }) {
+    const owner = sessions.get(of);
+    owner.mcp ??= connectMcp(owner.mcpServers[0]);
+    record({ method: "mcp", params: (await (await owner.mcp).request(method, params)).result });
+  },
+  /** Starts one child in this process group, one in its own, and one that loses its parent. None minds SIGTERM. */
+  async spawnChildren() {
+    const stubborn = "trap '' TERM; echo $$; exec sleep 600";
+    const scripts = [stubborn, stubborn, `sh -c "${stubborn.replaceAll("$", "\\$")}" &`];
+    const children = scripts.map((script, index) => spawn("sh", ["-c", script], { detached: index > 0 }));
+    const pids = await Promise.all(
+      children.map(({ stdout }) => new Promise((resolve) => stdout.once("data", resolve))),
+    );
+    record({ method: "processes", params: [process.ppid, process.pid, ...pids.map(Number)] });
+  },
+};
+
+function open({ sessionId = randomUUID(), mcpServers }) {
+  sessions.set(sessionId, { sessionId, mcpServers });
+  return { sessionId };
+}
+
+function restore(params) {
+  if (settings.forgets) throw { code: -32002, message: "No such session" };
+  say(open(params), "replayed history");
+  return {};
+}
+
+const methods = {
+  initialize: () => ({
+    protocolVersion: settings.version ?? 1,
+    agentCapabilities: settings.capabilities ?? {},
+    authMethods: [{ id: "browser", name: "Sign in with a browser" }],
+  }),
+  "session/new"(params) {
+    if (settings.wantsLogin) throw { code: -32000, message: "Authentication required" };
+    return open(params);
+  },
+  "session/load": restore,
+  "session/resume": restore,
+  "session/close": ({ sessionId }) => sessions.delete(sessionId) && {},
+  "session/cancel": ({ sessionId }) => sessions.get(sessionId).cancel(),
+  async "session/prompt"({ sessionId, prompt: [{ text }] }) {
+    const session = sessions.get(sessionId);
+    let stopReason = "end_turn";
+    session.cancelled = new Promise((resolve) => {
+      session.cancel = resolve;
+    }).then(() => {
+      stopReason = "cancelled";
+    });
+    for (const [step, value] of JSON.parse(text)) {
+      if (step === "stop") return { stopReason: value };
+      await steps[step](session, value);
+    }
+    return { stopReason };
+  },
+};
+
+if (settings.complaint) process.stderr.write(settings.complaint);
+if (settings.banner) process.stdout.write(settings.banner);
+const client = peer(process.stdin, process.stdout, async (method, params) => {
+  record({ method, params });
+  return methods[method](params);
+});
