@@ -2,9 +2,9 @@
 
 import { pause } from "../../protocol/pause.js";
 import { type Delivery, type DeliveryMethod, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import { REQUEST_TIMEOUT_MS } from "../http/endpoint.js";
 import { fieldsOf, incomplete } from "../http/errors.js";
 import { retryDelayMs } from "../http/retry.js";
+import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
 import type { LeaseCalls } from "./lease-calls.js";
 
 /** Below the idle timeout of common proxies. */

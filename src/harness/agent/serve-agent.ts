@@ -1,6 +1,6 @@
 import { CAPABILITIES } from "../../protocol/runtime-api.js";
 import { type AgentCanvas, connectCanvases } from "../canvas/index.js";
-import { createRuntimeChatHttpPort } from "../chat/http-port.js";
+import { httpPortOn } from "../chat/http-port.js";
 import { Endpoint } from "../http/endpoint.js";
 import { within } from "../http/waiting.js";
 import { type AgentConnectionOptions, type HeldLease, holdLease, reporter } from "../lease/hold-lease.js";
@@ -75,10 +75,11 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
       report(error);
     }
   });
-  const http = createRuntimeChatHttpPort({ baseUrl: hubUrl });
+  const endpoint = new Endpoint(hubUrl);
+  const http = httpPortOn(endpoint);
   const onPrompt = (prompt: Prompt): unknown => options.onPrompt(prompt);
   const place = { authority, http, canvases, terminal, turns, onPrompt, report };
-  const dispatcher = new Dispatcher(place, new Endpoint(hubUrl), concurrency);
+  const dispatcher = new Dispatcher(place, endpoint, concurrency);
 
   const closed = authority.closed.then(async (reason) => {
     canvases.close();

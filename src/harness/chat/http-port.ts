@@ -1,10 +1,11 @@
 import { agentChannel } from "../../protocol/events.js";
 import { stringifyWith } from "../../protocol/json-text.js";
 import { FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import { type Call, Endpoint } from "../http/endpoint.js";
+import { Endpoint } from "../http/endpoint.js";
 import { fieldsOf, HarnessProtocolError, requireStrings } from "../http/errors.js";
 import { bearer } from "../http/lease-http.js";
 import { retrying } from "../http/retry.js";
+import type { Call } from "../http/transports.js";
 import { type RuntimeChatLease, requireLease } from "../lease/authority.js";
 import { realtimeGrantOf } from "../realtime/token.js";
 import { partJsonAt } from "./part-json.js";
@@ -52,8 +53,13 @@ export interface RuntimeChatHttpPortOptions {
  * are tried four times. Where the server has announced it, the patches of all replies share requests.
  */
 export function createRuntimeChatHttpPort(options: RuntimeChatHttpPortOptions): Required<RuntimeChatHttpPort> {
-  const { now, timeoutMs } = options;
-  const endpoint = new Endpoint(options.baseUrl, options.fetchImpl);
+  return httpPortOn(new Endpoint(options.baseUrl, options.fetchImpl), options);
+}
+
+export function httpPortOn(
+  endpoint: Endpoint,
+  { now, timeoutMs }: Pick<RuntimeChatHttpPortOptions, "now" | "timeoutMs"> = {},
+): Required<RuntimeChatHttpPort> {
   const slots = new Slots(CONCURRENT_REQUESTS);
   const batchesByCredential = new Map<string, PatchBatches>();
 

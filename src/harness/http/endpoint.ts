@@ -1,35 +1,14 @@
 // The one place where requests leave the SDK. They go to one origin, time out, and follow no redirect.
 
-import type { Dispatcher } from "undici";
 import { messageOf } from "../../protocol/errors.js";
 import { FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import { fieldsOf, HarnessProtocolError, refusalError, UNREACHABLE } from "./errors.js";
-
-export const REQUEST_TIMEOUT_MS = 15_000;
-
-export interface Call {
-  method: string;
-  path: string;
-  headers: Record<string, string>;
-  /** JSON text. */
-  body?: string;
-  signal?: AbortSignal;
-  timeoutMs?: number;
-}
-
-interface Answer {
-  status: number;
-  header(name: string): string | undefined;
-  bytes: Buffer;
-}
-
-// Loaded with the first request, since it takes longer to load than all the rest of the SDK.
-let undici: typeof import("undici") | undefined;
+import { type Answer, type Call, fetchTransport, type Transport, undiciTransport } from "./transports.js";
 
 export class Endpoint {
   readonly #base: string;
   readonly #origin: string;
-  readonly #fetch: typeof fetch | undefined;
+  readonly #send: Transport;
   #announced = "";
   #features: ReadonlySet<string> = new Set();
 
@@ -40,7 +19,7 @@ export class Endpoint {
     }
     this.#origin = url.origin;
     this.#base = url.origin + url.pathname.replace(/\/+$/, "");
-    this.#fetch = fetchImpl;
+    this.#send = fetchImpl ? fetchTransport(fetchImpl) : undiciTransport(url.origin);
   }
 
   /** The additions that the server announced in its last successful answer. */
@@ -52,7 +31,8 @@ export class Endpoint {
   urlOf(path: string): string {
     if (/\/(\.|%2e){1,2}([/?]|$)/i.test(path)) throw new TypeError(`"." and ".." cannot stand in a request's path`);
     if (/^\/(?![/\\])/.test(path)) return this.#base + path;
-    if (URL.canParse(path) && new URL(path).origin === this.#origin) return path;
+    const url = URL.canParse(path) ? new URL(path) : undefined;
+    if (url?.origin === this.#origin) return url.origin + url.pathname + url.search;
     throw new HarnessProtocolError(`credentials go only to ${this.#origin}, and ${JSON.stringify(path)} is not there`);
   }
 
@@ -63,7 +43,7 @@ export class Endpoint {
     if (call.body !== undefined) call.headers["content-type"] = "application/json";
     let answer: Answer;
     try {
-      answer = await (this.#fetch ? viaFetch(this.#fetch, url, call) : viaUndici(url, call));
+      answer = await this.#send(url, call);
     } catch (cause) {
       call.signal?.throwIfAborted();
       throw this.#unanswered(cause);
@@ -93,30 +73,6 @@ export class Endpoint {
     const reason = messageOf(cause).trim() || code;
     const message = `cannot reach the hub at ${this.#base} (${reason}); check the URL, and that the hub is running`;
     return new HarnessProtocolError(message, { code: UNREACHABLE, cause });
-  }
-}
-
-async function viaUndici(url: string, call: Call): Promise<Answer> {
-  undici ??= await import("undici");
-  const { headers, body, signal, timeoutMs = REQUEST_TIMEOUT_MS } = call;
-  const method = call.method as Dispatcher.HttpMethod;
-  const options = { method, headers, body, signal, headersTimeout: timeoutMs, bodyTimeout: timeoutMs };
-  const response = await undici.request(url, options);
-  const bytes = Buffer.from(await response.body.arrayBuffer());
-  return { status: response.statusCode, header: (name) => response.headers[name]?.toString(), bytes };
-}
-
-async function viaFetch(fetchImpl: typeof fetch, url: string, call: Call): Promise<Answer> {
-  const { method, headers, body, timeoutMs = REQUEST_TIMEOUT_MS } = call;
-  const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-  const signal = call.signal ? AbortSignal.any([call.signal, timeout.signal]) : timeout.signal;
-  try {
-    const response = await fetchImpl(url, { method, headers, body, signal, redirect: "manual" });
-    const bytes = Buffer.from(await response.arrayBuffer());
-    return { status: response.status, header: (name) => response.headers.get(name) ?? undefined, bytes };
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -1,4 +1,5 @@
-import { Endpoint, REQUEST_TIMEOUT_MS } from "./endpoint.js";
+import { Endpoint } from "./endpoint.js";
+import { REQUEST_TIMEOUT_MS } from "./transports.js";
 
 /** What authorises a call under a lease. */
 export interface RuntimeLeaseCredential {

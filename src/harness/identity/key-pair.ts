@@ -13,16 +13,23 @@ export const KEY_BYTES = 32;
 /** What stands before an Ed25519 seed in its PKCS #8 form (RFC 8410). */
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
 
+// Importing a key costs many times what a signature does.
+const imported = new WeakMap<Uint8Array, KeyObject>();
+
 function privateKeyOf(seed: Uint8Array): KeyObject {
   if (seed?.length !== KEY_BYTES) {
     throw new TypeError(`the private key must be a seed of ${KEY_BYTES} bytes; get one from loadAgentKeyPair()`);
   }
-  return createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: "der", type: "pkcs8" });
+  const key =
+    imported.get(seed) ?? createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: "der", type: "pkcs8" });
+  imported.set(seed, key);
+  return key;
 }
 
 export function keyPairOf(seed: Uint8Array): AgentKeyPair {
-  const spki = createPublicKey(privateKeyOf(seed)).export({ format: "der", type: "spki" });
-  return { publicKey: new Uint8Array(spki.subarray(-KEY_BYTES)), privateKey: new Uint8Array(seed) };
+  const privateKey = new Uint8Array(seed);
+  const spki = createPublicKey(privateKeyOf(privateKey)).export({ format: "der", type: "spki" });
+  return { publicKey: new Uint8Array(spki.subarray(-KEY_BYTES)), privateKey };
 }
 
 /** A new identity that lives only in memory. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { requestSigningText, SIGNATURE_HEADERS } from "../../protocol/signed-texts.js";
-import { type Call, Endpoint } from "../http/endpoint.js";
+import { Endpoint } from "../http/endpoint.js";
+import type { Call } from "../http/transports.js";
 import { type AgentKeyPair, base64, sha256, signText } from "./key-pair.js";
 
 /** The four `X-Agent-*` headers of a signed request. `path` is as sent; `timestamp` is in Unix seconds. */
