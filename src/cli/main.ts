@@ -6,6 +6,7 @@ import { Command } from "commander";
 import { addAgentsCommand } from "./commands/agents.js";
 import { addAskCommand } from "./commands/ask.js";
 import { addAttachCommand } from "./commands/attach.js";
+import { addBackupCommand } from "./commands/backup.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addExportCommand } from "./commands/export.js";
 import { addLinkCommand } from "./commands/link.js";
@@ -31,6 +32,7 @@ addAgentsCommand(program);
 addLinkCommand(program);
 addExportCommand(program);
 addRotateKeyCommand(program);
+addBackupCommand(program);
 addMigrateCommand(program);
 
 // An empty variable, as a compose file leaves one, is not a setting.

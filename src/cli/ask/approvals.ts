@@ -19,7 +19,7 @@ export class Approvals {
     const { id, state, title, options, optionId } = approval;
     if (state !== "pending") {
       this.#open.get(id)?.abort();
-      note(`${title}: ${options.find((option) => option.id === optionId)?.label ?? state}`);
+      note(`${title} (${options.find((option) => option.id === optionId)?.label ?? state})`);
     } else if (!this.#open.has(id)) {
       const open = new AbortController();
       this.#open.set(id, open);

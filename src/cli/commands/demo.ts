@@ -21,7 +21,8 @@ export function addDemoCommand(program: Command): void {
         await printSignInLink(client);
         print("\nOr, in another terminal: waggle ask demo list");
         const ending = await Promise.race([shutdown, agent.closed]);
-        if (ending instanceof Error) throw ending;
+        // The agent has said why.
+        if (ending instanceof Error) process.exitCode = 1;
         await agent.stop();
       } finally {
         await hub.close();
