@@ -9,7 +9,7 @@ export async function openBackend(settings: Settings, bus: Bus, log: Logger): Pr
   const { dataDir, now, databaseUrl, redisUrl } = settings;
   if (!databaseUrl) return openSqliteStore(dataDir, now);
   const { openPostgresStore } = await import("./storage/postgres-store.js");
-  const { store, databaseId } = await openPostgresStore(databaseUrl, Boolean(redisUrl));
+  const { store, databaseId } = await openPostgresStore(databaseUrl, redisUrl ? "node" : "alone");
   if (!redisUrl) return store;
   try {
     const { openRedisTransport } = await import("./bus/redis-transport.js");

@@ -1,6 +1,6 @@
 // The URLs of PostgreSQL and Redis hold passwords, so no message ever repeats one.
 
-import { messageOf } from "../protocol/errors.js";
+import { messageOf, Refusal } from "../protocol/errors.js";
 
 /** Checks a server's URL, and gives the part of it that is safe to show. */
 export function addressOf(text: string, flag: string, schemes: [string, string]): string {
@@ -14,7 +14,8 @@ export function addressOf(text: string, flag: string, schemes: [string, string])
   return (url.host || "localhost") + url.pathname;
 }
 
-/** Why a connection failed. Node gives no message of its own when a name has several addresses. */
+/** The first cause of a failure. Node gives no message of its own when a name has several addresses. */
 export function reasonOf(error: unknown): string {
+  if (error instanceof Refusal && error.cause) return reasonOf(error.cause);
   return error instanceof AggregateError ? error.errors.map(messageOf).join(", ") : messageOf(error);
 }

@@ -49,8 +49,8 @@ async function accepts(port) {
 
 /** Runs a server until `close()`. Between `stop()` and `start()` it keeps its port and its files. */
 async function serve({ command, args, place, url, stopSignal = "SIGTERM", ready }) {
-  let child;
-  let ended;
+  let child = null;
+  let ended = null;
   const stopAtExit = () => child.kill(stopSignal);
   const service = {
     url,

@@ -83,7 +83,10 @@ class RedisTransport implements Transport {
 
   send(topic: string, message: unknown): void {
     const { status, stream } = this.redis;
-    if (status !== "ready" || stream.writableLength > MAX_UNSENT_BYTES) return this.lose();
+    if (status !== "ready" || stream.writableLength > MAX_UNSENT_BYTES) {
+      this.lose();
+      return;
+    }
     if (!stream.writableCorked) {
       stream.cork();
       process.nextTick(() => stream.uncork());
@@ -111,9 +114,9 @@ class RedisTransport implements Transport {
 
   private hear(topic: string, bytes: Buffer): void {
     if (this.id.equals(bytes.subarray(0, ID_BYTES))) return;
-    if (topic === GAPS) return this.receiver.gap();
     try {
-      this.receiver.receive(topic, deserialize(bytes.subarray(ID_BYTES)));
+      if (topic === GAPS) this.receiver.gap();
+      else this.receiver.receive(topic, deserialize(bytes.subarray(ID_BYTES)));
     } catch {
       this.log.warn({ topic }, "a message from Redis could not be read; do all nodes run the same Node.js?");
       this.receiver.gap();
@@ -122,9 +125,8 @@ class RedisTransport implements Transport {
 
   /** A new connection has no subscriptions, and the old one may have swallowed messages in both directions. */
   private resume(): void {
-    const subscribed = this.redis.subscribe([...this.channels] as never);
-    this.send(GAPS, null);
-    this.hasLostMessages = false;
+    const subscribed = this.redis.call("subscribe", [...this.channels]);
+    this.announceGap();
     subscribed.then(() => {
       this.problem = undefined;
       this.log.info("Redis is back");
@@ -134,7 +136,11 @@ class RedisTransport implements Transport {
 
   /** Sends something in any case, since only an unanswered command shows that a connection is dead. */
   private beat(): void {
-    if (!this.hasLostMessages) return void this.redis.ping().catch(() => {});
+    if (this.hasLostMessages) this.announceGap();
+    else this.redis.ping().catch(() => {});
+  }
+
+  private announceGap(): void {
     this.hasLostMessages = false;
     this.send(GAPS, null);
   }

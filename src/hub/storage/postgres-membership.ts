@@ -19,6 +19,15 @@ const CLOCK = {
   query_timeout: CONNECT_MS,
 };
 
+const ROLES = {
+  node: { lock: "pg_advisory_lock_shared", refusal: "a hub without Redis is using it; give that hub this --redis-url" },
+  alone: { lock: "pg_advisory_lock", refusal: "another hub is using it; stop it, or give every hub one --redis-url" },
+  copy: { lock: "pg_advisory_lock", refusal: "a hub is using it; stop that hub, and name a new database" },
+};
+
+/** Who opens the database: one of several nodes with Redis, a hub without, or `waggle migrate`. */
+export type Role = keyof typeof ROLES;
+
 export class Membership {
   private client?: pg.PoolClient;
   private pinging?: Promise<void>;
@@ -27,7 +36,7 @@ export class Membership {
 
   constructor(
     private readonly pool: pg.Pool,
-    private readonly hasBus: boolean,
+    private readonly role: Role,
   ) {}
 
   now(): number {
@@ -62,20 +71,16 @@ export class Membership {
   }
 
   private async join(): Promise<pg.PoolClient> {
+    const { lock, refusal } = ROLES[this.role];
     const client = await this.pool.connect();
     this.client = client.once("error", () => this.client === client && this.leave());
     try {
       await client.query(`
         set idle_session_timeout = ${SILENCE_MS};
         set lock_timeout = ${LOCK_WAIT_MS};
-        select pg_advisory_lock${this.hasBus ? "_shared" : ""}(${LOCK})`);
+        select ${lock}(${LOCK})`);
     } catch (error) {
-      if (stateOf(error) !== "55P03") throw error;
-      throw new Error(
-        this.hasBus
-          ? "a hub without Redis is using it; stop that hub, or give it the same --redis-url"
-          : "another hub is using it; stop that hub, or give every hub the same --redis-url",
-      );
+      throw stateOf(error) === "55P03" ? new Error(refusal) : error;
     }
     return client;
   }

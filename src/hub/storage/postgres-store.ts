@@ -4,7 +4,7 @@ import type pg from "pg";
 import { Refusal } from "../../protocol/errors.js";
 import { addressOf, reasonOf } from "../service-url.js";
 import { errorOf, openPool, statementOf } from "./postgres-connection.js";
-import { Membership } from "./postgres-membership.js";
+import { Membership, type Role } from "./postgres-membership.js";
 import { Transaction } from "./postgres-transaction.js";
 import { adHoc, type Query } from "./query.js";
 import type { Session, Store } from "./store.js";
@@ -22,10 +22,10 @@ const facts = adHoc((db) => ({
       from pg_control_system(), pg_database where datname = current_database()`.compile(db),
 }));
 
-/** Opens a PostgreSQL database. With `hasBus` other nodes that have one may use it too; without, none may. */
-export async function openPostgresStore(url: string, hasBus: boolean): Promise<{ store: Store; databaseId: string }> {
+/** Opens a PostgreSQL database. `databaseId` is the same by whatever address it is reached. */
+export async function openPostgresStore(url: string, role: Role): Promise<{ store: Store; databaseId: string }> {
   const address = addressOf(url, "--database-url", ["postgres", "postgresql"]);
-  const store = new PostgresStore(url, hasBus);
+  const store = new PostgresStore(url, role);
   try {
     await store.ping();
     const [{ id, encoding }] = (await store.read(facts)) as [Facts];
@@ -33,7 +33,7 @@ export async function openPostgresStore(url: string, hasBus: boolean): Promise<{
     return { store, databaseId: id };
   } catch (error) {
     await store.close();
-    throw new Error(`cannot use the database at ${address}: ${reasonOf((error as Error).cause ?? error)}`);
+    throw new Error(`cannot use the database at ${address}: ${reasonOf(error)}`);
   }
 }
 
@@ -47,10 +47,10 @@ class PostgresStore implements Store {
   private readonly writers: pg.Pool;
   private readonly membership: Membership;
 
-  constructor(url: string, hasBus: boolean) {
+  constructor(url: string, role: Role) {
     this.readers = openPool(url, READERS, this.translate);
     this.writers = openPool(url, WRITERS, this.translate);
-    this.membership = new Membership(openPool(url, 1, this.translate), hasBus);
+    this.membership = new Membership(openPool(url, 1, this.translate), role);
   }
 
   async read<Row>(query: Query<Row>): Promise<Row[]> {
