@@ -32,7 +32,7 @@ test.each([
   const sessionId = await sessionOf(chat);
   await restart();
   expect(await chat.ask([["tellSession"]])).toMatchObject({ body: sessionId, parts: [] });
-  expect(received(method)).toMatchObject([{ sessionId, mcpServers: [{ name: "canvas" }] }]);
+  expect(received(method)).toMatchObject([{ sessionId, mcpServers: [{ name: "waggle-canvas" }] }]);
 });
 
 test.each([

@@ -18,7 +18,7 @@ function project(name = "shop") {
 async function runLocally(dataDir, cwd, flags = []) {
   const waggle = waggleOn(dataDir, { ...SETTINGS, WAGGLE_ADMIN_KEY: ADMIN_KEY });
   const run = waggle.start(["run", "--port", "0", ...flags, ...AGENT], { cwd });
-  const [, name, hubUrl] = await run.printed(/Agent "(.+)" is online at (\S+),[^]*#sign-in=\S+/);
+  const [, name, hubUrl] = await run.printed(/Agent "(\S+)" is online at (\S+),.*#sign-in=\S+/s);
   const client = clientOf(hubUrl);
   const { id: agentId } = (await client.listAgents()).find((agent) => agent.name === name);
   return { ...run, name, hubUrl, client, agentId, chat: await conversationWith(client, agentId) };

@@ -46,7 +46,7 @@ export class CanvasServer {
       { name: "CANVAS_PASS", value: pass },
     ];
     return {
-      server: { name: "canvas", command: process.execPath, args: [BRIDGE], env },
+      server: { name: "waggle-canvas", command: process.execPath, args: [BRIDGE], env },
       revoke: () => {
         this.#passes.delete(pass);
         for (const [socket, shown] of this.#sockets) if (shown === pass) socket.destroy();

@@ -21,14 +21,16 @@ const agent = spawn(command, args, {
   env: { ...process.env, [TREE_VARIABLE]: mark },
 });
 const { pid } = agent;
-let ending: Promise<void> | undefined;
+let isEnding = false;
 
 function tell(news: KeeperNews): Promise<unknown> {
   return new Promise((resolve) => process.send?.(news, resolve));
 }
 
 function end(news?: KeeperNews): void {
-  ending ??= Promise.all([news && tell(news), pid && endProcessTree({ pid, mark })]).then(() => process.exit(0));
+  if (isEnding) return;
+  isEnding = true;
+  void Promise.all([news && tell(news), pid && endProcessTree({ pid, mark })]).then(() => process.exit(0));
 }
 
 agent.on("error", ({ code, message }: NodeJS.ErrnoException) => end({ type: "failed", code, message }));

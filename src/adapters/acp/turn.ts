@@ -37,18 +37,23 @@ export class Turn {
   update(update: SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
-        return this.#say(update);
+        this.#say(update);
+        break;
       case "agent_thought_chunk":
-        return this.parts.think(textOf(update.content) ?? "");
+        this.parts.think(textOf(update.content) ?? "");
+        break;
       case "tool_call":
       case "tool_call_update":
-        return void this.#showTool(update, update.sessionUpdate === "tool_call");
+        this.#showTool(update, update.sessionUpdate === "tool_call");
+        break;
       case "plan": {
         const entries = update.entries.map(({ content, status }) => ({ content, status }));
-        return this.parts.put("plan", { type: "custom", kind: "plan", data: { entries } });
+        this.parts.put("plan", { type: "custom", kind: "plan", data: { entries } });
+        break;
       }
       case "notice":
-        return this.parts.notice([update.title, update.description].filter(Boolean).join(": "));
+        this.parts.notice([update.title, update.description].filter(Boolean).join(": "));
+        break;
     }
   }
 

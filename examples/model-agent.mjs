@@ -1,0 +1,32 @@
+// An agent on any OpenAI-compatible server, with the conversation's history, its attachments and one tool.
+
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import { stepCountIs, streamText, tool } from "ai";
+import { addShape, loadAgentKeyPair, serveAgent } from "waggle-harness";
+import { modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
+import { z } from "zod";
+
+const { OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey, OPENAI_MODEL: modelId } = process.env;
+if (!baseURL || !modelId) throw new Error("set OPENAI_BASE_URL (as in http://127.0.0.1:11434/v1) and OPENAI_MODEL");
+const model = createOpenAICompatible({ name: "model", baseURL, apiKey })(modelId);
+
+await serveAgent({
+  hubUrl: process.env.WAGGLE_URL ?? "http://127.0.0.1:7420",
+  enrollToken: process.env.WAGGLE_ENROLL_TOKEN,
+  keys: loadAgentKeyPair("model-agent.key"),
+  async onPrompt(prompt) {
+    const pinNote = tool({
+      description: "Pins a note to the canvas that the user sees.",
+      inputSchema: z.object({ text: z.string() }),
+      execute: async ({ text }) => addShape((await prompt.canvas()).doc, { text }),
+    });
+    const result = streamText({
+      model,
+      messages: await modelMessages(prompt, { limit: 40 }),
+      tools: { pinNote },
+      stopWhen: stepCountIs(10),
+      abortSignal: prompt.signal,
+    });
+    await pipeToReply(result, prompt);
+  },
+});

@@ -1,0 +1,25 @@
+import type { ModelMessage, UserContent } from "ai";
+import type { Prompt, PromptAttachment } from "../../harness/index.js";
+import { attachmentText, quotedAttachment } from "../attachment-text.js";
+
+/** The `messages` for `streamText`: the text of the newest `limit` earlier messages, then the prompt with its files. */
+export async function modelMessages(
+  { history, text, attachments }: Pick<Prompt, "history" | "text" | "attachments">,
+  options?: { limit?: number },
+): Promise<ModelMessage[]> {
+  const [earlier, files] = await Promise.all([history(options), Promise.all(attachments.map(contentOf))]);
+  return [
+    // Providers refuse an empty message, which a reply that was stopped early is.
+    ...earlier
+      .filter((message) => message.text)
+      .map(({ role, text: content }): ModelMessage => ({ role: role === "user" ? "user" : "assistant", content })),
+    { role: "user", content: text ? [{ type: "text", text }, ...files] : files },
+  ];
+}
+
+async function contentOf({ name, mimeType, read }: PromptAttachment): Promise<Exclude<UserContent, string>[number]> {
+  const data = await read();
+  const text = attachmentText(data, mimeType);
+  if (text !== undefined) return { type: "text", text: quotedAttachment(name, text) };
+  return { type: "file", data, mediaType: mimeType, filename: name };
+}

@@ -1,0 +1,158 @@
+import { tool } from "ai";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { calls, ends, gate, modelStage, openPage, says, thinks } from "./model.js";
+import { agentStage, custom } from "./stage.js";
+
+const textOf = (message) => message.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+const shows = (chat, text) =>
+  expect.poll(() => chat.lastMessage.role === "assistant" && textOf(chat.lastMessage)).toBe(text);
+
+/** A reply with a tool call, which waits in the middle of its last sentence. */
+async function heldStage() {
+  const hold = gate();
+  const weather = tool({ inputSchema: z.object({ city: z.string() }), execute: () => ({ degrees: 21 }) });
+  const steps = [
+    [
+      thinks("long ".repeat(500), "thought"),
+      says("Checking. "),
+      calls("c", "weather", { city: "Oslo" }),
+      ends("tool-calls"),
+    ],
+    [says("It is ", hold, "mild."), ends("stop")],
+  ];
+  const stage = await modelStage(() => ({ steps, tools: { weather } }));
+  return { ...stage, hold, page: () => openPage(stage.hub.url, stage.chat.id) };
+}
+
+test("resumes a reply after a reload, with the same parts as an unbroken run", async () => {
+  const { hub, hold, page, converse } = await heldStage();
+  const { chat: unbroken } = await openPage(hub.url, (await converse()).id);
+  const { chat: before } = await page();
+  const whole = unbroken.sendMessage({ text: "Weather?" });
+  void before.sendMessage({ text: "Weather?" });
+  await shows(before, "Checking. It is ");
+  // What `useChat` does when its component goes away.
+  await before.stop();
+
+  const [{ chat: reloaded }, { chat: late }] = [await page(), await page()];
+  const resuming = reloaded.resumeStream();
+  await expect.poll(() => reloaded.status).toBe("streaming");
+  hold.open();
+  await Promise.all([whole, resuming]);
+  await late.resumeStream();
+
+  const { parts, metadata } = unbroken.lastMessage;
+  expect(metadata).toEqual({ state: "completed", stopReason: "end_turn" });
+  expect(parts).toMatchObject([
+    { type: "reasoning", text: `${"long ".repeat(500)}thought`, state: "done" },
+    { type: "text", text: "Checking. " },
+    { type: "tool-weather", state: "output-available", input: { city: "Oslo" }, output: { degrees: 21 } },
+    { type: "text", text: "It is mild.", state: "done" },
+  ]);
+  for (const chat of [reloaded, late, (await page()).chat]) {
+    await chat.resumeStream();
+    expect(chat.status).toBe("ready");
+    expect(chat.messages.map(textOf)).toEqual(["Weather?", "Checking. It is mild."]);
+    expect(chat.lastMessage).toEqual({ id: before.lastMessage.id, role: "assistant", parts, metadata });
+  }
+});
+
+test("an explicit Stop, from any page, ends the reply and withdraws the prompt behind it", async () => {
+  const { page, chat: conversation, seen } = await heldStage();
+  const { chat } = await page();
+  const sending = chat.sendMessage({ text: "Weather?" });
+  await shows(chat, "Checking. It is ");
+  const queued = await conversation.start("And tomorrow?");
+  await (await page()).transport.stop(chat.id);
+  await sending;
+  expect(chat.status).toBe("ready");
+  expect(chat.lastMessage.metadata).toEqual({ state: "cancelled", stopReason: "user_stop" });
+  expect((await queued.ended()).state).toBe("cancelled");
+  expect(seen).toHaveLength(2);
+});
+
+test("resumes a running reply and the one that waits behind it", async () => {
+  const { page, chat: conversation, hold } = await heldStage();
+  await (await conversation.start("One")).speaks();
+  await conversation.start("Two");
+  const { chat } = await page();
+  hold.open();
+  await chat.resumeStream();
+  expect(chat.messages.map(textOf)).toEqual(["One", "Checking. It is mild.", "Two", "Checking. It is mild."]);
+});
+
+test("sends files, shows approvals, and makes a failed reply the chat's error", async () => {
+  const { hub, client, serve, converse } = await agentStage();
+  await serve({
+    async onPrompt({ attachments: [file], reply, requestApproval }) {
+      reply.appendBody(`${file.name}: ${await file.read()}`);
+      throw new Error(`allowed: ${(await requestApproval({ title: "Go on?" })).allowed}`);
+    },
+  });
+  const { chat } = await openPage(hub.url, (await converse()).id);
+  const file = { type: "file", mediaType: "text/plain", filename: "a.txt" };
+  const sending = chat.sendMessage({ text: "Read", files: [{ ...file, url: "data:text/plain;base64,aGk=" }] });
+  await expect.poll(() => chat.lastMessage.parts[1]?.type).toBe("data-approval");
+  await client.answerApproval(chat.id, chat.lastMessage.id, chat.lastMessage.parts[1].id, "allow");
+  await sending;
+  expect(chat.error.message).toBe("allowed: true");
+  const parts = [{ text: "a.txt: hi" }, { data: { state: "answered" } }, { type: "data-error" }];
+  expect(chat.lastMessage.parts).toMatchObject(parts);
+  const { chat: reloaded } = await openPage(hub.url, chat.id);
+  expect(reloaded.messages).toMatchObject([{ parts: [{ data: { name: "a.txt" } }, { text: "Read" }] }, { parts }]);
+
+  await chat.sendMessage({ text: "Read", files: [{ ...file, url: hub.url }] });
+  expect(chat.error.message).toMatch(/must be a data: or blob: URL/);
+});
+
+test("tells a rewritten body again only if it does not go on from the old one", async () => {
+  const { hub, serve, converse } = await agentStage();
+  const { chat } = await openPage(hub.url, (await converse()).id);
+  await serve({
+    async onPrompt({ reply }) {
+      for (const [body, shown] of Object.entries({ Dra: "Dra", Draft: "Draft", Final: "DraftFinal" })) {
+        reply.setBody(body);
+        await shows(chat, shown);
+      }
+    },
+  });
+  await chat.sendMessage({ text: "go" });
+  expect(chat.lastMessage.parts).toMatchObject([{ text: "Draft" }, { text: "Final" }]);
+});
+
+test("any reply is the same message whether it is watched or loaded", async () => {
+  const { hub, serve, converse } = await agentStage();
+  const words = fc.string({ unit: "binary", minLength: 1 });
+  const step = fc.tuple(
+    fc.constantFrom("say", "think", "tool", "data"),
+    words,
+    fc.constantFrom("completed", "failed", "running"),
+  );
+  await serve({
+    async onPrompt({ text, reply }) {
+      for (const [kind, said, state] of JSON.parse(text)) {
+        const index = reply.partCount;
+        const use = { type: "tool_use", id: `t${index}`, name: "run", state: "running" };
+        const forms = {
+          think: [said, said + said].map((thought) => ({ type: "thinking", text: thought })),
+          tool: [use, { ...use, arguments: { said }, state }],
+          data: [custom("count", 0), custom("count", said)],
+        }[kind];
+        if (forms) reply.addPart(forms[0]);
+        else reply.appendBody(said);
+        if (kind === "tool") reply.addPart({ type: "tool_result", tool_use_id: use.id, content: said });
+        await reply.flush();
+        if (forms) reply.replacePart(index, forms[1]);
+      }
+    },
+  });
+  const property = fc.asyncProperty(fc.array(step), async (steps) => {
+    const { chat, transport } = await openPage(hub.url, (await converse()).id);
+    await chat.sendMessage({ text: JSON.stringify(steps) });
+    expect(chat.error).toBeUndefined();
+    expect((await transport.loadMessages(chat.id)).at(-1)).toEqual(chat.lastMessage);
+  });
+  await fc.assert(property, { seed: 5, numRuns: 15 });
+});

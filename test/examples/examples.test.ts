@@ -1,0 +1,63 @@
+import { fileURLToPath } from "node:url";
+import { expect, onTestFinished, test } from "vitest";
+import { readCanvas } from "waggle-harness/client";
+import { openPage } from "../adapters/model.js";
+import { clientOf, conversationWith } from "../adapters/stage.js";
+import { chatCompletions } from "../support/chat-completions.mjs";
+import { ADMIN_KEY, scratchFolder, testHub } from "../support/hub.js";
+import { startNode } from "../support/process.js";
+
+function startExample(name, env) {
+  const file = fileURLToPath(new URL(`../../examples/${name}.mjs`, import.meta.url));
+  return startNode([file], { cwd: scratchFolder(), env });
+}
+
+async function exampleAgent(name, env) {
+  const hub = await testHub();
+  const client = clientOf(hub.url);
+  const { id: agentId, enrollToken } = await client.addAgent({ name });
+  startExample(name, { WAGGLE_URL: hub.url, WAGGLE_ENROLL_TOKEN: enrollToken, ...env });
+  await expect.poll(() => client.listAgents(), { interval: 50, timeout: 40_000 }).toMatchObject([{ online: true }]);
+  return { hub, client, agentId, chat: await conversationWith(client, agentId) };
+}
+
+test("the backend's token lets its user, and nobody else, chat with the echo agent", async () => {
+  const { hub, agentId } = await exampleAgent("echo-agent");
+  const env = { WAGGLE_URL: hub.url, WAGGLE_TOKEN: ADMIN_KEY, AGENT_ID: agentId, APP_PASSWORD: "secret", PORT: "0" };
+  const [url] = await startExample("chat-backend", env).printed(/http:\S+/);
+  const signIn = (login) =>
+    fetch(`${url}/api/chat-token`, { method: "POST", headers: { authorization: `Basic ${btoa(login)}` } });
+  expect((await signIn("ada:wrong!")).status).toBe(401);
+  const [token, others] = await Promise.all(
+    ["ada", "bob"].map(async (name) => (await signIn(`${name}:secret`)).text()),
+  );
+
+  const { id } = await clientOf(hub.url, token).createConversation(agentId);
+  const { chat } = await openPage(hub.url, id, token);
+  await chat.sendMessage({ text: "hello" });
+  expect(chat.lastMessage.parts).toMatchObject([{ type: "text", text: "You said: hello" }]);
+  await expect(openPage(hub.url, id, others)).rejects.toMatchObject({ code: "not_found" });
+});
+
+test("the model agent gives its model the history, and draws when the model calls its tool", async () => {
+  const model = await chatCompletions();
+  onTestFinished(model.close);
+  const env = { OPENAI_BASE_URL: model.url, OPENAI_MODEL: "small", OPENAI_API_KEY: "key" };
+  const { client, agentId, chat } = await exampleAgent("model-agent", env);
+  await chat.ask("#tagOne");
+  expect(await chat.ask("#tagTwo")).toMatchObject({ state: "completed", body: "Tags: #tagOne,#tagTwo" });
+  expect(model.requests[0]).toMatchObject({ body: { model: "small" }, authorization: "Bearer key" });
+
+  const { parts } = await chat.ask('CALL pinNote {"text": "Buy milk"}');
+  expect(parts).toMatchObject([{ name: "pinNote", state: "completed" }, { type: "tool_result" }]);
+  const canvas = await client.openCanvas({ agentId, canvasId: chat.id });
+  onTestFinished(() => canvas.close());
+  await expect.poll(() => readCanvas(canvas.doc).shapes).toMatchObject([{ text: "Buy milk" }]);
+});
+
+test("the low-level bot answers a chat page with a message of its own", async () => {
+  const { hub, chat: conversation } = await exampleAgent("low-level-bot");
+  const { chat } = await openPage(hub.url, conversation.id);
+  await chat.sendMessage({ text: "one two three" });
+  expect(chat.lastMessage).toMatchObject({ id: expect.stringMatching(/^answer-to-/), parts: [{ text: "Words: 3" }] });
+});
