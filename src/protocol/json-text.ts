@@ -17,16 +17,20 @@ function closingQuote(text: string, opening: number): number {
   return text.length;
 }
 
-/** Whether arrays and objects nest more than `limit` deep. The text need not be valid JSON. */
-export function nestsDeeperThan(text: string, limit: number): boolean {
+/** Which limit a text breaks, if any: how deep it nests, or how many values it has. It need not be valid JSON. */
+export function jsonExcess(text: string, maxDepth: number, maxValues: number): "depth" | "values" | undefined {
   let depth = 0;
+  let values = 0;
   for (let at = 0; at < text.length; at++) {
     const unit = text.charCodeAt(at);
     if (unit === QUOTE) at = closingQuote(text, at);
     else if (closes(unit)) depth--;
-    else if (opens(unit) && ++depth > limit) return true;
+    else if (unit === COMMA || opens(unit)) {
+      if (++values > maxValues) return "values";
+      if (unit !== COMMA && ++depth > maxDepth) return "depth";
+    }
   }
-  return false;
+  return undefined;
 }
 
 /** The elements of a valid JSON array, each on one line. For an object: its names and values in turn. */

@@ -9,8 +9,12 @@ export const LIMITS = {
   messageRequestBytes: 8 * MiB,
   /** A request that carries patches. */
   patchRequestBytes: 64 * MiB,
+  /** All requests and answers in flight that are larger than `requestBytes`, together. */
+  transferBytes: 128 * MiB,
   /** Levels of arrays and objects in a request or a part. */
   jsonDepth: 64,
+  /** Values in a request or a part. A few bytes of JSON can take a hundred once parsed. */
+  jsonValues: 1_000_000,
   /** Characters in an id, a key, a name or a title. */
   nameLength: 256,
   promptBytes: 4 * MiB,

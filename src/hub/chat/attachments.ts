@@ -57,7 +57,12 @@ export async function findAttachments(session: Session, conversationId: string, 
 /** Types that no browser runs. Any other goes out as plain bytes, so not even a `blob:` URL of it becomes a page. */
 const INERT_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 
-export async function sendAttachment(session: Session, key: Key, response: ServerResponse): Promise<void> {
+export async function sendAttachment(
+  session: Session,
+  key: Key,
+  { response, reserve }: { response: ServerResponse; reserve(bytes: number): void },
+): Promise<void> {
+  reserve((await readOne(session, description(key)))?.size ?? 0);
   const file = await readOne(session, withBytes(key));
   if (!file) throw noSuchAttachment(key.id);
   response.setHeader("content-length", file.size);

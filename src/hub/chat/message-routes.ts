@@ -122,9 +122,9 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       summary: "Download a file",
       auth,
       answer: "*/*",
-      async handle({ caller, params, response }) {
+      async handle({ caller, params, response, reserve }) {
         const { id } = await conversationFor(store, caller, params.conversationId, "watch");
-        await sendAttachment(store, { conversationId: id, id: params.attachmentId }, response);
+        await sendAttachment(store, { conversationId: id, id: params.attachmentId }, { response, reserve });
       },
     }),
   ];

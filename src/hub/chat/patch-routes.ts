@@ -44,7 +44,7 @@ export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: 
     try {
       const sent = validate(batchedPatch, value, "the patch");
       for (const entry of sent.parts ?? []) {
-        parseJson(entry[1], limits.jsonDepth, `part ${entry[0]}`);
+        parseJson(entry[1], limits.jsonDepth, `part ${entry[0]}`, limits.jsonValues);
         entry[1] = onOneLine(entry[1]);
       }
       return writerPatch(sent);

@@ -139,9 +139,9 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       path: "/api/v1/runtime/conversations/:conversationId/attachments/:attachmentId",
       summary: "Download a prompt's file",
       auth,
-      async handle({ caller, params: { conversationId, attachmentId }, response }) {
+      async handle({ caller, params: { conversationId, attachmentId }, response, reserve }) {
         await ledgers.run("read", caller, (book) => book.conversation(conversationId));
-        await sendAttachment(store, { conversationId, id: attachmentId }, response);
+        await sendAttachment(store, { conversationId, id: attachmentId }, { response, reserve });
       },
     }),
   ];

@@ -11,7 +11,8 @@ export class Incoming<Param extends string = string> {
     readonly query: Record<string, string | undefined>,
     /** The origin at which the caller reaches this hub, for URLs in the answer. */
     readonly origin: string,
-    private readonly maxBytes: number,
+    /** Throws unless the body may be this large. */
+    private readonly checkSize: (bytes: number) => void,
   ) {}
 
   /** `origin` with `ws` or `wss` as its scheme. */
@@ -33,19 +34,25 @@ export class Incoming<Param extends string = string> {
   /** The body. It is read on the first call, so that a caller without a credential costs no memory. */
   bytes(): Promise<Buffer> {
     this.body ??= new Promise((resolve, reject) => {
-      const { raw, maxBytes } = this;
-      const tooLarge = (): Refusal => new Refusal("too_large", `this route takes at most ${maxBytes} bytes`);
+      const { raw, checkSize } = this;
       const cutOff = (): Refusal => new Refusal("invalid_request", "the request was cut off");
-      if (Number(raw.headers["content-length"]) > maxBytes) throw tooLarge();
+      checkSize(Number(raw.headers["content-length"] ?? 0));
       if (raw.destroyed) throw cutOff();
       const chunks: Buffer[] = [];
       let size = 0;
-      raw.on("data", (chunk: Buffer) => {
-        size += chunk.length;
-        if (size <= maxBytes) chunks.push(chunk);
-        else if (chunks.splice(0).length > 0 || size === chunk.length) reject(tooLarge());
-      });
-      raw.on("end", () => resolve(Buffer.concat(chunks)));
+      const collect = (chunk: Buffer): void => {
+        try {
+          size += chunk.length;
+          checkSize(size);
+          chunks.push(chunk);
+        } catch (error) {
+          raw.off("data", collect);
+          chunks.length = 0;
+          reject(error);
+        }
+      };
+      raw.on("data", collect);
+      raw.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
       raw.on("error", () => reject(cutOff()));
     });
     return this.body;

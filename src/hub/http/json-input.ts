@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf, Refusal } from "../../protocol/errors.js";
-import { nestsDeeperThan } from "../../protocol/json-text.js";
+import { jsonExcess } from "../../protocol/json-text.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { Incoming } from "./incoming.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
@@ -15,8 +16,10 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 /** Parses JSON from outside. `what` names it in a refusal. */
-export function parseJson(text: string, maxDepth: number, what = "the body"): unknown {
-  if (nestsDeeperThan(text, maxDepth)) throw new Refusal("too_deep", `${what} nests more than ${maxDepth} levels deep`);
+export function parseJson(text: string, maxDepth: number, what = "the body", maxValues = LIMITS.jsonValues): unknown {
+  const excess = jsonExcess(text, maxDepth, maxValues);
+  if (excess === "depth") throw new Refusal("too_deep", `${what} nests more than ${maxDepth} levels deep`);
+  if (excess === "values") throw new Refusal("too_large", `${what} has more than ${maxValues} values`);
   try {
     return JSON.parse(text);
   } catch (error) {

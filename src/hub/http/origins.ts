@@ -19,7 +19,9 @@ export function isLoopback(host: string): boolean {
 
 /** Gives the check that runs before every route and upgrade. It answers the origin at which the caller sees the hub. */
 export function originCheck({ publicUrl, allowOrigins, host }: OriginRules): (request: IncomingMessage) => string {
-  const publicName = publicUrl && new URL(publicUrl).hostname;
+  const { hostname: publicName, host: publicAuthority } = publicUrl
+    ? new URL(publicUrl)
+    : { hostname: null, host: null };
   const ownNames = [host.toLowerCase(), hostname().toLowerCase()];
   // A page that rebinds its name to this machine still sends that name. It cannot send an address.
   const isOwn = (name: string): boolean =>
@@ -32,7 +34,7 @@ export function originCheck({ publicUrl, allowOrigins, host }: OriginRules): (re
       throw new Refusal("bad_host", `this hub does not answer to "${name}"; start it with --public-url to add a name`);
     }
     const direct = `http://${authority}`;
-    const isProxied = (name === publicName && !isOwn(name)) || headers["x-forwarded-for"] !== undefined;
+    const isProxied = authority === publicAuthority || !isOwn(name) || headers["x-forwarded-for"] !== undefined;
     const own = publicUrl && isProxied ? publicUrl : direct;
     const { origin } = headers;
     if (origin !== undefined && origin !== own && origin !== publicUrl && !allowOrigins.includes(origin)) {

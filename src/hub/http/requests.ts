@@ -6,10 +6,10 @@ import type { Logger } from "pino";
 import { isPassingStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
-import type { Incoming } from "./incoming.js";
 import { decodeText, parseJson, validate } from "./json-input.js";
 import { JsonText, type Route } from "./route.js";
-import { noRoute, routerOf } from "./router.js";
+import { type Match, noRoute, routerOf } from "./router.js";
+import { TransferBudget } from "./transfer-budget.js";
 
 const ANNOUNCED = Object.values(FEATURES).join(",");
 
@@ -33,13 +33,36 @@ export function asRefusal(error: unknown, log: Logger, requestId?: string): Refu
 
 export function requestListener({ limits, log }: Core, handling: RequestHandling): RequestListener {
   const find = routerOf(handling.routes);
+  const budget = new TransferBudget(limits);
 
-  async function call(route: Route, incoming: Incoming, response: ServerResponse): Promise<unknown> {
+  async function serve(match: Match<Route>, origin: string, response: ServerResponse): Promise<void> {
+    const route = match.declaration;
+    const maxBytes = limits[route.maxBytes ?? "requestBytes"];
+    const reserve = (bytes: number): void => budget.reserve(response, bytes);
+    const incoming = match.incoming(origin, (bytes) => {
+      if (bytes > maxBytes) throw new Refusal("too_large", `this route takes at most ${maxBytes} bytes`);
+      reserve(bytes);
+    });
     const caller = await route.auth.check(incoming);
     const query = route.query && validate(route.query, incoming.query, "the query");
     const bodyText = route.body ? decodeText(await incoming.bytes()) || "{}" : "";
-    const body = route.body && validate(route.body, parseJson(bodyText, limits.jsonDepth));
-    return route.handle({ caller, params: incoming.params, body, bodyText, query, incoming, response });
+    const body =
+      route.body && validate(route.body, parseJson(bodyText, limits.jsonDepth, "the body", limits.jsonValues));
+    const answer = await route.handle({
+      caller,
+      params: incoming.params,
+      body,
+      bodyText,
+      query,
+      incoming,
+      response,
+      reserve,
+    });
+    if (response.headersSent) return;
+    const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer ?? {});
+    // Any other method may have changed something, and must say so.
+    if (route.method === "GET") reserve(text.length);
+    sendJson(response, 200, text);
   }
 
   return async (request, response) => {
@@ -53,10 +76,8 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
       if (request.headers.origin) allowPage(request, response);
       const match = find(request);
       if (match) {
-        const route = match.declaration;
-        name = `${route.method} ${route.path}`;
-        const answer = await call(route, match.incoming(origin, limits[route.maxBytes ?? "requestBytes"]), response);
-        if (!response.headersSent) sendJson(response, 200, answer ?? {});
+        name = `${match.declaration.method} ${match.declaration.path}`;
+        await serve(match, origin, response);
       } else if (request.method === "OPTIONS") response.writeHead(204).end();
       else if (!handling.serveFile(request, response, origin)) throw noRoute(request);
     } catch (error) {
@@ -81,8 +102,7 @@ function allowPage({ method, headers }: IncomingMessage, response: ServerRespons
   response.setHeader("access-control-max-age", 7200);
 }
 
-function sendJson(response: ServerResponse, status: number, answer: unknown): void {
-  const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer);
+function sendJson(response: ServerResponse, status: number, text: string): void {
   response.writeHead(status, {
     "content-type": "application/json",
     "content-length": Buffer.byteLength(text),
@@ -103,5 +123,5 @@ function refuse(request: IncomingMessage, response: ServerResponse, refusal: Ref
     if (drained > DRAINED_BYTES) request.destroy();
   });
   if (isPassingStatus(refusal.status)) response.setHeader("retry-after", 1);
-  sendJson(response, refusal.status, { error: refusal });
+  sendJson(response, refusal.status, JSON.stringify({ error: refusal }));
 }

@@ -6,7 +6,7 @@ import { Incoming } from "./incoming.js";
 /** A declaration that a request has matched. */
 export interface Match<Declaration> {
   declaration: Declaration;
-  incoming(origin: string, maxBytes: number): Incoming;
+  incoming(origin: string, checkSize: (bytes: number) => void): Incoming;
 }
 
 /** Gives the function that finds a request's declaration. Sockets have no method: they are all `GET`. */
@@ -28,7 +28,7 @@ export function routerOf<Declaration extends { method?: FindMyWay.HTTPMethod; pa
     const params = found.params as Record<string, string>;
     return {
       declaration: found.store,
-      incoming: (origin, maxBytes) => new Incoming(request, params, found.searchParams, origin, maxBytes),
+      incoming: (origin, checkSize) => new Incoming(request, params, found.searchParams, origin, checkSize),
     };
   };
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import { messageOf } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import { serveConsole } from "./console-files.js";
@@ -20,6 +20,7 @@ const DRAIN_POLL_MS = 10;
 export class HubServer {
   private readonly server: Server;
   private readonly upgrades: Upgrades;
+  private readonly connections = new Set<Socket>();
 
   constructor(core: Core, features: Feature[], rules: OriginRules, onAnswered: RequestHandling["onAnswered"]) {
     const checkOrigin = originCheck(rules);
@@ -34,6 +35,11 @@ export class HubServer {
       // At shutdown a busy connection must not bring request after request.
       if (!this.server.listening) response.setHeader("connection", "close");
       listener(request, response);
+    });
+    // Requests need connections too, and each event stream holds one.
+    this.server.maxConnections = 3 * core.limits.sockets;
+    this.server.on("connection", (socket) => {
+      this.connections.add(socket.once("close", () => this.connections.delete(socket)));
     });
     this.server.on("upgrade", (request, stream, head) => this.upgrades.handle(request, stream, head));
   }
@@ -59,6 +65,8 @@ export class HubServer {
   /** Takes no more connections, lets `endFeatures` end the long ones, and waits for the rest. */
   async close(endFeatures: () => Promise<unknown>): Promise<void> {
     const closed = new Promise((resolve) => this.server.close(resolve));
+    // Browsers and undici connect ahead of need, and Node does not count a connection that was never used as idle.
+    for (const socket of this.connections) if (socket.bytesRead === 0) socket.destroy();
     const idle = setInterval(() => this.server.closeIdleConnections(), DRAIN_POLL_MS);
     const deadline = setTimeout(() => this.server.closeAllConnections(), DRAIN_MS);
     try {

@@ -56,7 +56,7 @@ export class Upgrades {
       if (this.open.size >= limits.sockets || this.anonymous >= limits.anonymousSockets) {
         throw new Refusal("busy", "the hub has too many open sockets");
       }
-      const start = await match.declaration.route.accept(match.incoming(origin, 0));
+      const start = await match.declaration.route.accept(match.incoming(origin, () => {}));
       if (this.closed) throw new Refusal("busy", "the hub is shutting down");
       match.declaration.server.handleUpgrade(request, stream, head, (socket) => this.begin(socket, stream, start));
     } catch (error) {
