@@ -122,7 +122,10 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
         const conversation = await conversationFor(store, caller, params.conversationId, "watch");
         const format = EXPORT_FORMATS[query.format];
         beginDownload(response, `${conversation.id}.${format.extension}`, format.contentType);
-        await pipeline(exportText(ledgers, conversation, format), response);
+        await pipeline(exportText(ledgers, conversation, format), response).catch((error) => {
+          // A caller that leaves early is no failure of the hub.
+          if (error.code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
+        });
       },
     }),
   ];
