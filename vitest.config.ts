@@ -36,7 +36,12 @@ export default defineConfig({
       },
       ...withServices.map((name) => ({
         extends: true as const,
-        test: { ...shared, name, include: [`test/${name}/**/*.test.ts`], ...(name === "cluster" && { globalSetup }) },
+        test: {
+          ...shared,
+          name,
+          include: [`test/${name}/**/*.test.ts`],
+          ...(name === "cluster" && { globalSetup, testTimeout: 240_000 }),
+        },
       })),
     ],
   },

@@ -56,7 +56,7 @@ test("a hub carries on in PostgreSQL with its history, files, canvases, tokens, 
     state: "completed",
   });
   expect(JSON.stringify(await agent.read())).toContain(waiting.replyId);
-}, 120_000);
+});
 
 test("refuses a missing store, a running hub, and a database that is in use or not empty", async () => {
   const databaseUrl = await newDatabase();

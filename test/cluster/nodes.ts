@@ -32,3 +32,14 @@ export async function balancedNodes(count, { databaseUrl, redisUrl }, args = [])
   const nginx = await own(startNginx(nodes.map(({ url }) => url)));
   return { nodes, balancer: hubApi(nginx.url) };
 }
+
+/** The calls of a plain agent, sent to another node than the one at which it registered. */
+export function onNode(node, { lease, pathOf }) {
+  const call = (method, path, body, headers) =>
+    node.call(method, `/api/v1/runtime${path}`, { token: lease.runtimeLeaseCredential, body, headers });
+  return {
+    patch: (reply, body, key) => call("PATCH", pathOf(reply), body, key && { "idempotency-key": key }),
+    read: async () =>
+      (await call("POST", "/deliveries/read", { schemaVersion: 1, maxCount: 100, blockMs: 60_000 })).body.deliveries,
+  };
+}

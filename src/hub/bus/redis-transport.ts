@@ -11,6 +11,7 @@ import type { Receiver, Transport } from "./bus.js";
 
 const HEARTBEAT_MS = 1000;
 const SILENCE_MS = 5000;
+const MAX_MISSED_BEATS = 8;
 
 /** Messages are dropped while this much waits for a slow Redis. */
 const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
@@ -18,8 +19,15 @@ const MAX_UNSENT_BYTES = 32 * 1024 * 1024;
 /** Every message starts with its sender's id. */
 const ID_BYTES = 8;
 
-/** Every node listens here, for word that another could not send all of its messages. */
-const GAPS = "gaps";
+/** Every node sends its beats here, and hears the others'. */
+const NODES = "nodes";
+type Beat = { hasLostMessages: boolean; isLast: boolean };
+
+/** A transport that can also be told of messages that it was never given. */
+export interface ClusterTransport extends Transport {
+  /** Makes the other nodes hear a gap. */
+  lose(): void;
+}
 
 /** Connects `receiver` to the other nodes of the same database. Other databases' nodes may use the same Redis. */
 export async function openRedisTransport(
@@ -27,7 +35,7 @@ export async function openRedisTransport(
   databaseId: string,
   receiver: Receiver,
   log: Logger,
-): Promise<Transport> {
+): Promise<ClusterTransport> {
   const address = addressOf(url, "--redis-url", ["redis", "rediss"]);
   const transport = new RedisTransport(url, `waggle:${databaseId}:`, receiver, log);
   try {
@@ -39,11 +47,13 @@ export async function openRedisTransport(
   }
 }
 
-class RedisTransport implements Transport {
+class RedisTransport implements ClusterTransport {
   /** Why the connection is down. Only the text is kept, because ioredis's errors carry their command's arguments. */
   problem?: string;
   private readonly id = randomBytes(ID_BYTES);
   private readonly channels = new Set<string>();
+  /** By the id of each other node. */
+  private readonly missedBeats = new Map<string, number>();
   private readonly redis: Redis;
   private heartbeat?: NodeJS.Timeout;
   private hasLostMessages = false;
@@ -69,7 +79,7 @@ class RedisTransport implements Transport {
     });
     this.redis.on("error", (error) => this.report(error));
     this.redis.on("messageBuffer", (channel, bytes) => this.hear(channel.toString().slice(prefix.length), bytes));
-    this.channels.add(prefix + GAPS);
+    this.channels.add(prefix + NODES);
   }
 
   async connect(): Promise<void> {
@@ -78,7 +88,11 @@ class RedisTransport implements Transport {
     // Nobody listens there; it shows at the start whether this user may publish.
     await this.redis.publish(this.prefix, "");
     this.redis.on("ready", () => this.resume());
-    this.heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
+    this.beat();
+    this.heartbeat = setInterval(() => {
+      this.beat();
+      this.countSilence();
+    }, HEARTBEAT_MS);
   }
 
   send(topic: string, message: unknown): void {
@@ -107,26 +121,36 @@ class RedisTransport implements Transport {
   async close(): Promise<void> {
     clearInterval(this.heartbeat);
     this.redis.removeAllListeners("ready");
+    this.beat(true);
     // Redis answers in order, so the last messages have gone out when this returns.
     await this.redis.ping().catch(() => {});
     this.redis.disconnect();
   }
 
   private hear(topic: string, bytes: Buffer): void {
-    if (this.id.equals(bytes.subarray(0, ID_BYTES))) return;
+    const sender = bytes.subarray(0, ID_BYTES);
+    if (this.id.equals(sender)) return;
     try {
-      if (topic === GAPS) this.receiver.gap();
-      else this.receiver.receive(topic, deserialize(bytes.subarray(ID_BYTES)));
+      const message = deserialize(bytes.subarray(ID_BYTES));
+      if (topic === NODES) this.hearBeat(sender.toString("hex"), message);
+      else this.receiver.receive(topic, message);
     } catch {
       this.log.warn({ topic }, "a message from Redis could not be read; do all nodes run the same Node.js?");
       this.receiver.gap();
     }
   }
 
+  private hearBeat(node: string, { hasLostMessages, isLast }: Beat): void {
+    if (isLast) this.missedBeats.delete(node);
+    else this.missedBeats.set(node, 0);
+    if (hasLostMessages) this.receiver.gap();
+  }
+
   /** A new connection has no subscriptions, and the old one may have swallowed messages in both directions. */
   private resume(): void {
     const subscribed = this.redis.call("subscribe", [...this.channels]);
-    this.announceGap();
+    this.lose();
+    this.beat();
     subscribed.then(() => {
       this.problem = undefined;
       this.log.info("Redis is back");
@@ -134,15 +158,23 @@ class RedisTransport implements Transport {
     }, this.startOver);
   }
 
-  /** Sends something in any case, since only an unanswered command shows that a connection is dead. */
-  private beat(): void {
-    if (this.hasLostMessages) this.announceGap();
-    else this.redis.ping().catch(() => {});
+  /** It also shows when the connection is dead, which only an unanswered command can. */
+  private beat(isLast = false): void {
+    const { hasLostMessages } = this;
+    this.hasLostMessages = false;
+    this.send(NODES, { hasLostMessages, isLast } satisfies Beat);
   }
 
-  private announceGap(): void {
-    this.hasLostMessages = false;
-    this.send(GAPS, null);
+  /** A node that dies may have stored what it never published. Counting beats, not time, ignores our own pauses. */
+  private countSilence(): void {
+    if (this.redis.status !== "ready") return;
+    for (const [node, missed] of this.missedBeats) {
+      this.missedBeats.set(node, missed + 1);
+      if (missed < MAX_MISSED_BEATS) continue;
+      this.missedBeats.delete(node);
+      this.log.warn("another node has gone silent");
+      this.receiver.gap();
+    }
   }
 
   private report(error: unknown): void {
@@ -152,7 +184,7 @@ class RedisTransport implements Transport {
       this.log.warn({ reason: this.problem }, "Redis is out of reach, so nodes cannot hear each other");
   }
 
-  private readonly lose = (): void => {
+  readonly lose = (): void => {
     this.hasLostMessages = true;
   };
 

@@ -22,10 +22,17 @@ const facts = adHoc((db) => ({
       from pg_control_system(), pg_database where datname = current_database()`.compile(db),
 }));
 
-/** Opens a PostgreSQL database. `databaseId` is the same by whatever address it is reached. */
-export async function openPostgresStore(url: string, role: Role): Promise<{ store: Store; databaseId: string }> {
+/**
+ * Opens a PostgreSQL database, whose `databaseId` is the same by whatever address it is reached.
+ * `onDoubt` is called when the database is back after a commit that may have been stored although it failed.
+ */
+export async function openPostgresStore(
+  url: string,
+  role: Role,
+  onDoubt?: () => void,
+): Promise<{ store: Store; databaseId: string }> {
   const address = addressOf(url, "--database-url", ["postgres", "postgresql"]);
-  const store = new PostgresStore(url, role);
+  const store = new PostgresStore(url, role, onDoubt);
   try {
     await store.ping();
     const [{ id, encoding }] = (await store.read(facts)) as [Facts];
@@ -43,11 +50,16 @@ class PostgresStore implements Store {
   readonly dialect = "postgres";
   readonly shared = true;
   lastOutageAt = 0;
+  private isInDoubt = false;
   private readonly readers: pg.Pool;
   private readonly writers: pg.Pool;
   private readonly membership: Membership;
 
-  constructor(url: string, role: Role) {
+  constructor(
+    url: string,
+    role: Role,
+    private readonly onDoubt?: () => void,
+  ) {
     this.readers = openPool(url, READERS, this.translate);
     this.writers = openPool(url, WRITERS, this.translate);
     this.membership = new Membership(openPool(url, 1, this.translate), role);
@@ -69,8 +81,11 @@ class PostgresStore implements Store {
     return this.membership.now();
   }
 
-  ping(): Promise<void> {
-    return this.membership.ping().catch(this.fail);
+  async ping(): Promise<void> {
+    await this.membership.ping().catch(this.fail);
+    if (!this.isInDoubt) return;
+    this.isInDoubt = false;
+    this.onDoubt?.();
   }
 
   /** Deleted rows leave PostgreSQL's files when its own vacuum reuses their space. */
@@ -87,6 +102,7 @@ class PostgresStore implements Store {
       return await work(transaction);
     } finally {
       transaction.end();
+      this.isInDoubt ||= transaction.isInDoubt;
     }
   }
 

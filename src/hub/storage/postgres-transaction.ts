@@ -1,13 +1,16 @@
 import type pg from "pg";
+import { Refusal } from "../../protocol/errors.js";
 import { statementOf } from "./postgres-connection.js";
 import type { Query } from "./query.js";
-import type { Session } from "./store.js";
+import { Conflict, type Session } from "./store.js";
 
 /**
  * One transaction on a borrowed connection. Nothing waits for `begin`, and `commit` travels with the writes, so a
  * rule that reads once and then commits costs two round trips.
  */
 export class Transaction implements Session {
+  /** The database failed while it had the commit, which may be stored although its caller hears that it is not. */
+  isInDoubt = false;
   private isOpen = true;
   /** The first failure. The server answers in order, and what follows a failure only says that there was one. */
   private failure?: Error;
@@ -28,16 +31,18 @@ export class Transaction implements Session {
   async commit(writes: Query[]): Promise<void> {
     const answers = [...writes.map(statementOf), "commit"].map((statement) => this.send(statement));
     this.isOpen = false;
-    await Promise.all(answers);
+    await Promise.allSettled(answers);
     // The server answers `commit` without an error when it rolls a failed transaction back.
-    if (this.failure) throw this.failure;
+    if (!this.failure) return;
+    this.isInDoubt = this.failure instanceof Refusal && this.failure.code === "store_unavailable";
+    throw this.failure;
   }
 
   /** Gives the connection back. Its next borrower's statements queue behind the rollback. */
   end(): void {
     if (this.isOpen) this.send("rollback").catch(() => {});
     this.isOpen = false;
-    this.client.release(this.failure !== undefined && this.failure.name !== "Conflict");
+    this.client.release(this.failure !== undefined && !(this.failure instanceof Conflict));
   }
 
   private send(statement: string | pg.QueryConfig): Promise<pg.QueryResult> {

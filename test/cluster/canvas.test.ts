@@ -1,0 +1,58 @@
+import { expect, test } from "vitest";
+import { canvasAgent, items, loadedCanvases, stockViewer, storedItems } from "../support/canvas.js";
+import { queryPostgres } from "../support/database.js";
+import { testHub } from "../support/hub.js";
+import { startRedis } from "../support/services.js";
+import { own, sharedBackend, testNodes } from "./nodes.js";
+
+test("loses no edit when two nodes write and compact one canvas at once", async () => {
+  const [first, second] = await testNodes(2);
+  const { agentId, canvases } = await canvasAgent(first);
+  const canvas = await canvases.open("plan");
+  const viewer = await stockViewer(second, agentId, "plan");
+  for (let round = 0; round < 50; round++) {
+    for (const [name, { doc }] of Object.entries({ canvas, viewer })) {
+      items(doc).set(`${name} ${round}`, round);
+      items(doc).set(`${name} draft`, `${round}`.padEnd(10_000));
+    }
+    await canvas.flush();
+  }
+  await expect.poll(() => [items(canvas.doc).size, items(viewer.doc).size]).toEqual([102, 102]);
+  await expect.poll(() => items(canvas.doc).toJSON()).toEqual(items(viewer.doc).toJSON());
+  const everything = items(viewer.doc).toJSON();
+  canvas.close();
+  viewer.close();
+  for (const node of [first, second]) {
+    await expect.poll(() => loadedCanvases(node)).toBe(0);
+    expect(await storedItems(node, agentId, "plan")).toEqual(everything);
+  }
+});
+
+test("shows cursors across nodes, and drops that of a destroyed socket", async () => {
+  const [first, second] = await testNodes(2);
+  const { agentId, canvases } = await canvasAgent(first);
+  const viewer = await stockViewer(second, agentId, "plan");
+  viewer.awareness.setLocalStateField("user", { name: "viewer" });
+  const { awareness } = await canvases.open("plan");
+  await expect.poll(() => [awareness, viewer.awareness].map((one) => one.getStates().size)).toEqual([2, 2]);
+  viewer.provider.shouldConnect = false;
+  viewer.provider.ws.terminate();
+  await expect.poll(() => awareness.getStates().size).toBe(1);
+});
+
+test("repairs edits and a deletion from the store when every notice is lost", async () => {
+  // Each node has a Redis of its own, so neither hears the other and neither sees a gap.
+  const backend = await sharedBackend();
+  const first = await testHub(backend);
+  const second = await testHub({ ...backend, redisUrl: (await own(startRedis())).url });
+  const { agentId, canvases } = await canvasAgent(first);
+  const conversationId = await first.newConversation(agentId);
+  const canvas = await canvases.open(conversationId);
+  const viewer = await stockViewer(second, agentId, conversationId);
+  items(canvas.doc).set("drawing", "a bee");
+  await expect.poll(() => items(viewer.doc).toJSON()).toEqual({ drawing: "a bee" });
+
+  await first.api("DELETE", `/conversations/${conversationId}`);
+  await expect.poll(() => viewer.closes).toMatchObject([{ code: 4404 }]);
+  expect(await queryPostgres(backend.databaseUrl, 'select 1 from "canvasUpdates"')).toEqual([]);
+});

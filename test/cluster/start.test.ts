@@ -1,0 +1,110 @@
+import { expect, test } from "vitest";
+import { queryPostgres } from "../support/database.js";
+import { scratchFolder, testHub } from "../support/hub.js";
+import { enrolled } from "../support/plain-harness.js";
+import { startNode, WAGGLE } from "../support/process.js";
+import { freePort, startPostgres, startRedis } from "../support/services.js";
+import { own, sharedBackend, testNodes } from "./nodes.js";
+import { faultyWire } from "./wire.js";
+
+const SECRET = "hunter2-secret";
+
+const changed = (url, changes) => Object.assign(new URL(url), changes).href;
+
+/** The one line with which `waggle serve` refuses to start. */
+async function refusal({ databaseUrl, redisUrl = "" }) {
+  const env = { WAGGLE_DATABASE_URL: databaseUrl, WAGGLE_REDIS_URL: redisUrl, WAGGLE_LOG_LEVEL: "debug" };
+  const serve = startNode([WAGGLE, "serve", "--port", "0", "--data", scratchFolder()], { env });
+  const { code, stdout, stderr } = await serve.exited;
+  expect({ code, stdout, stderr }).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(/^waggle: .*\n$/) });
+  expect(stderr).not.toContain(SECRET);
+  return stderr;
+}
+
+test("nodes that start together on a new database make one schema and one admin key", async () => {
+  const nodes = await testNodes(4, { adminKey: undefined });
+  const keys = nodes.flatMap((node) => {
+    try {
+      return node.current().adminKey;
+    } catch {
+      return [];
+    }
+  });
+  expect(keys).toHaveLength(1);
+  for (const node of nodes) expect(await node.api("GET", "/agents", undefined, keys[0])).toEqual({ agents: [] });
+});
+
+test("names what is wrong with a database, and never its password", async () => {
+  const { url } = await own(startPostgres());
+  const port = await freePort();
+  expect(await refusal({ databaseUrl: changed(url, { password: SECRET, port }) })).toMatch(
+    `cannot use the database at 127.0.0.1:${port}/postgres: connect ECONNREFUSED`,
+  );
+  expect(await refusal({ databaseUrl: changed(url, { password: SECRET }) })).toMatch("password authentication failed");
+  await expect(testHub({ databaseUrl: changed(url, { pathname: "missing" }) })).rejects.toThrow("does not exist");
+  await queryPostgres(url, "create database latin encoding LATIN1 template template0");
+  await expect(testHub({ databaseUrl: changed(url, { pathname: "latin" }) })).rejects.toThrow("encoding is LATIN1");
+});
+
+test("runs as a user who owns the database and has no other rights", async () => {
+  const { url } = await own(startPostgres());
+  await queryPostgres(url, `create user plain password '${SECRET}'`);
+  await queryPostgres(url, "create database hub owner plain");
+  const hub = await testHub({ databaseUrl: changed(url, { username: "plain", password: SECRET, pathname: "hub" }) });
+  const { agentId } = await enrolled(hub);
+  expect((await hub.api("GET", "/agents")).agents).toMatchObject([{ id: agentId }]);
+});
+
+test.each([`mysql://u:${SECRET}@127.0.0.1/db`, `postgres://u:1/${SECRET}@127.0.0.1/db`, `password=${SECRET}`])(
+  "does not repeat the malformed URL %s",
+  async (databaseUrl) => {
+    await expect(testHub({ databaseUrl })).rejects.toThrow(
+      /^--database-url must look like postgres:\/\/user:password@host:port, with special characters percent-encoded$/,
+    );
+  },
+);
+
+test("gives up on a database or a Redis that never answers", async () => {
+  const { databaseUrl, redisUrl } = await sharedBackend();
+  const wires = await Promise.all([databaseUrl, redisUrl].map(faultyWire));
+  for (const wire of wires) wire.fault = () => "swallow";
+  await Promise.all([
+    expect(testHub({ databaseUrl: wires[0].url })).rejects.toThrow(/cannot use the database .*timeout/),
+    expect(testHub({ databaseUrl, redisUrl: wires[1].url })).rejects.toThrow(/cannot use Redis .*timeout/),
+  ]);
+});
+
+test("names what is wrong with Redis, and never its password", async () => {
+  const { databaseUrl } = await sharedBackend();
+  const redis = await own(startRedis());
+  const redisUrl = changed(redis.url, { password: SECRET });
+  expect(await refusal({ databaseUrl, redisUrl })).toMatch(/cannot use Redis at 127.0.0.1:\d+: WRONGPASS/);
+  await redis.stop();
+  expect(await refusal({ databaseUrl, redisUrl })).toMatch("ECONNREFUSED");
+});
+
+test("refuses a database of a newer format, and leaves it as it is", async () => {
+  const hub = await testHub();
+  await hub.stop();
+  await queryPostgres(hub.databaseUrl, "update format set version = 99");
+  await expect(hub.start()).rejects.toThrow(/format 99.*upgrade Waggle/);
+  expect(await queryPostgres(hub.databaseUrl, "select version::int from format")).toEqual([{ version: 99 }]);
+});
+
+test("a hub without Redis is never beside another", async () => {
+  const { databaseUrl, redisUrl } = await sharedBackend();
+  const alone = await testHub({ databaseUrl });
+  await expect(testHub({ databaseUrl })).rejects.toThrow(/another hub is using it.*--redis-url/);
+  await expect(testHub({ databaseUrl, redisUrl })).rejects.toThrow("a hub without Redis is using it");
+  await alone.stop();
+  await testHub({ databaseUrl, redisUrl });
+  await expect(alone.start()).rejects.toThrow("another hub is using it");
+});
+
+test("a hub claims its database again after a restart of PostgreSQL", async () => {
+  const postgres = await own(startPostgres());
+  const hub = await testHub({ databaseUrl: postgres.url });
+  await postgres.stop().then(postgres.start);
+  await expect.poll(async () => (await hub.call("GET", "/healthz")).status).toBe(200);
+  await expect(testHub({ databaseUrl: postgres.url })).rejects.toThrow("another hub is using it");
+});
