@@ -16,10 +16,10 @@ export interface WritableReply {
   replacePart(index: number, part: unknown): void;
 }
 
-export type ToolState = "pending" | "running" | "completed" | "failed";
+type ToolState = "pending" | "running" | "completed" | "failed";
 
 /** News of a tool call. What it leaves out stays as it was. */
-export interface ToolChange {
+interface ToolChange {
   name?: string;
   title?: string;
   arguments?: unknown;
@@ -30,7 +30,7 @@ export interface ToolChange {
   output?: unknown;
 }
 
-export type ToolUse = ToolUsePart & { title?: string; dynamic?: boolean; state: ToolState };
+export type ToolUse = ToolUsePart & { dynamic?: boolean; state: ToolState };
 
 const hasEnded = ({ state }: ToolUse): boolean => state === "completed" || state === "failed";
 

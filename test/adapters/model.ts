@@ -24,7 +24,7 @@ export const ends = (unified) => ({ type: "finish", finishReason: { unified }, u
 
 /** A place in a stream that holds it until `open()`. */
 export function gate() {
-  let open;
+  let open = () => {};
   const opened = new Promise((resolve) => {
     open = resolve;
   });

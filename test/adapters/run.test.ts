@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { expectFailure, waggleOn } from "../cli/waggle.js";
@@ -54,6 +54,8 @@ test.each(["SIGTERM", "SIGKILL"])("leaves no process behind after %s", async (si
   await run.kill(signal);
   if (signal === "SIGTERM") expect(running(pids)).toEqual([]);
   await expect.poll(() => running(pids)).toEqual([]);
+  const [socket] = receivedIn(cwd, "session/new")[0].mcpServers[0].env;
+  expect(existsSync(socket.value)).toBe(false);
 });
 
 test("a second project joins as a second agent, and takes the hub over with its settings", async () => {
@@ -67,16 +69,20 @@ test("a second project joins as a second agent, and takes the hub over with its 
   expect((await second.client.me()).hubUrl).toBe("https://hub.example");
 });
 
-test("shares a shell in the agent's folder with --terminal", async () => {
-  const { client, agentId } = await runLocally(scratchFolder(), project("atelier"), ["--terminal"]);
+test("shares a shell in the agent's folder with --terminal, whose jobs end with it", async () => {
+  const { client, agentId, kill } = await runLocally(scratchFolder(), project("atelier"), ["--terminal"]);
   let screen = "";
   const onOutput = (bytes) => {
     screen += Buffer.from(bytes);
   };
   const terminal = await client.openTerminal({ agentId, mode: "control", onOutput });
   onTestFinished(() => terminal.close());
-  terminal.write('echo "in $(basename $PWD)"\r');
+  terminal.write('nohup sleep 600 & echo "job $! in $(basename $PWD)"\r');
   await expect.poll(() => screen).toContain("in atelier");
+  const job = screen.match(/job (\d+)/)[1];
+  expect(running([job])).toEqual([job]);
+  await kill("SIGTERM");
+  expect(running([job])).toEqual([]);
 });
 
 test("ends when it is revoked, joins anew when run again, and refuses a name that is taken", async () => {

@@ -44,7 +44,8 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
   const cwd = resolve(options.cwd ?? ".");
   const report = options.onError ?? ((error: Error) => process.emitWarning(error));
   const canvases = await CanvasServer.listen();
-  const sessions = new Sessions({ command, args, cwd, env }, { cwd, canvases, report }, startTimeoutMs);
+  const launch = { command, args, cwd, env, scratch: canvases.folder };
+  const sessions = new Sessions(launch, { cwd, canvases, report }, startTimeoutMs);
 
   async function onPrompt(prompt: Prompt): Promise<void> {
     const { signal } = prompt;
@@ -53,6 +54,8 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
     const turn = new Turn(prompt);
     let timer: NodeJS.Timeout | undefined;
     const insist = (): void => {
+      // Now, because the reply may end before the agent does.
+      turn.parts.endTools({ isCutShort: true });
       timer = setTimeout(() => connection.close("was ended, because it went on after Stop"), stopTimeoutMs);
     };
     signal.addEventListener("abort", insist);

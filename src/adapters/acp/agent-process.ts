@@ -1,13 +1,12 @@
-import { type ChildProcessByStdio, spawn } from "node:child_process";
+import type { ChildProcessByStdio } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
-import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { childEnvironment } from "../../harness/index.js";
 import type { KeeperNews } from "./keeper.js";
 import { endProcessTree } from "./process-tree.js";
+import { startKeeper } from "./start-keeper.js";
 
-const KEEPER = fileURLToPath(new URL("./keeper.js", import.meta.url));
 const STDERR_TAIL_LENGTH = 1500;
 /** How long last words may take to arrive. A process that has escaped could hold the pipes open for ever. */
 const DRAIN_MS = 2000;
@@ -22,6 +21,8 @@ export interface Launch {
   args: readonly string[];
   cwd: string;
   env?: Record<string, string | undefined>;
+  /** A folder that must not be left behind if this process is killed. */
+  scratch: string;
 }
 
 /** One run of a coding agent's command, under a keeper. */
@@ -37,16 +38,12 @@ export class AgentProcess {
   readonly #keeper: ChildProcessByStdio<Writable, Readable, Readable>;
   #stderr = "";
 
-  constructor({ command, args, cwd, env }: Launch) {
+  constructor({ command, args, cwd, env, scratch }: Launch) {
     const mark = randomUUID();
-    // Detached, so that Ctrl-C reaches only this process, which can then end the replies in good order.
-    const keeper = spawn(process.execPath, [KEEPER, mark, command, ...args], {
-      cwd,
-      env: childEnvironment(env),
-      stdio: ["pipe", "pipe", "pipe", "ipc"],
-      detached: true,
-      windowsHide: true,
-    }) as ChildProcessByStdio<Writable, Readable, Readable>;
+    const keeper = startKeeper(
+      { mark, command, args, scratch },
+      { cwd, env: childEnvironment(env), stdio: ["pipe", "pipe", "pipe", "ipc"] },
+    ) as ChildProcessByStdio<Writable, Readable, Readable>;
     this.#command = command;
     this.#keeper = keeper;
     // A write to an agent that has gone fails, and `fate` says why.

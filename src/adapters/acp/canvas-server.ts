@@ -28,7 +28,7 @@ export class CanvasServer {
   readonly #sockets = new Map<Socket, string | undefined>();
   readonly #address: string;
 
-  private constructor(private readonly folder: string) {
+  private constructor(readonly folder: string) {
     this.#address = join(process.platform === "win32" ? "\\\\?\\pipe" : "", folder, "socket");
   }
 

@@ -111,12 +111,15 @@ export class AgentConnection {
   }
 
   #refusal(method: string, { code, message, data }: RequestError): string {
+    if (code === LOGIN_REQUIRED) {
+      const ways = this.#greeting?.authMethods?.map(({ name }) => name).join(", ");
+      const offer = ways ? `. It offers: ${ways}` : "";
+      return `wants a login (${message}); sign in with its own command on this machine${offer}`;
+    }
     const detail = Object(data).details ?? Object(data).message ?? data;
     const text = typeof detail === "string" ? detail : JSON.stringify(detail ?? {});
     const said = text === "{}" || message.includes(text) ? message : `${message}: ${text}`;
-    if (code !== LOGIN_REQUIRED) return `answered ${method} with an error (${said})`;
-    const ways = this.#greeting?.authMethods?.map(({ name }) => name).join(", ");
-    return `wants a login (${said}); sign in with its own command on this machine${ways ? `. It offers: ${ways}` : ""}`;
+    return `answered ${method} with an error (${said})`;
   }
 
   #hearNoise(line: string): void {

@@ -1,8 +1,18 @@
-// A program that stands between this package and a coding agent: `keeper.js MARK COMMAND ARGS…`.
-// It ends the agent's processes when its parent's channel closes, which happens even if the parent is killed.
+// A program that stands between this package and what it starts: `keeper.js ORDERS`, which are JSON.
+// It ends those processes when its parent's channel closes, which happens even if the parent is killed.
 
 import { spawn } from "node:child_process";
+import { rmSync } from "node:fs";
 import { endProcessTree, TREE_VARIABLE } from "./process-tree.js";
+
+/** Without a command, it keeps only the processes to which its parent gives the mark. */
+export interface KeeperOrders {
+  mark: string;
+  command?: string;
+  args?: readonly string[];
+  /** A folder to remove if the parent goes first. */
+  scratch?: string;
+}
 
 /** What the keeper tells its parent. */
 export type KeeperNews =
@@ -13,27 +23,25 @@ export type KeeperNews =
 // Before the agent starts, so that no signal can end this process and leave that one.
 for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => end());
 
-const [mark = "", command = "", ...args] = process.argv.slice(2);
-const agent = spawn(command, args, {
-  stdio: "inherit",
-  detached: true,
-  windowsHide: true,
-  env: { ...process.env, [TREE_VARIABLE]: mark },
-});
-const { pid } = agent;
+const { mark, command, args = [], scratch }: KeeperOrders = JSON.parse(process.argv[2] ?? "");
+const env = { ...process.env, [TREE_VARIABLE]: mark };
+const agent = command ? spawn(command, args, { stdio: "inherit", detached: true, windowsHide: true, env }) : undefined;
+const pid = agent?.pid;
 let isEnding = false;
 
 function tell(news: KeeperNews): Promise<unknown> {
   return new Promise((resolve) => process.send?.(news, resolve));
 }
 
-function end(news?: KeeperNews): void {
+async function end(news?: KeeperNews): Promise<void> {
   if (isEnding) return;
   isEnding = true;
-  void Promise.all([news && tell(news), pid && endProcessTree({ pid, mark })]).then(() => process.exit(0));
+  await Promise.all([news && tell(news), endProcessTree({ pid, mark })]);
+  if (scratch && !process.connected) rmSync(scratch, { recursive: true, force: true });
+  process.exit(0);
 }
 
-agent.on("error", ({ code, message }: NodeJS.ErrnoException) => end({ type: "failed", code, message }));
-agent.on("exit", (code, signal) => end({ type: "exited", code, signal }));
+agent?.on("error", ({ code, message }: NodeJS.ErrnoException) => end({ type: "failed", code, message }));
+agent?.on("exit", (code, signal) => end({ type: "exited", code, signal }));
 if (pid) void tell({ type: "started", pid });
-if (!process.connected) end();
+if (!process.connected) void end();

@@ -10,9 +10,9 @@ const TERM_GRACE_MS = 2000;
 const KILL_GRACE_MS = 1000;
 const CHECK_EVERY_MS = 20;
 
-/** The leader of a process group, and the value of `TREE_VARIABLE` that it was given. */
+/** A value of `TREE_VARIABLE`, and the leader of the process group that was given it, if there is one. */
 export interface ProcessTree {
-  pid: number;
+  pid?: number;
   mark: string;
 }
 
@@ -27,7 +27,7 @@ interface ProcessEntry {
 export async function endProcessTree(tree: ProcessTree): Promise<void> {
   const known = new Set<number>();
   const signalAll = (signal: NodeJS.Signals | 0): boolean => {
-    const targets = process.platform === "linux" ? members(tree, known) : [groupOf(tree.pid)];
+    const targets = process.platform === "linux" ? members(tree, known) : groupOf(tree);
     return targets.filter((target) => send(target, signal)).length > 0;
   };
   const repeat = async (signal: NodeJS.Signals | 0, forMs: number): Promise<void> => {
@@ -39,7 +39,7 @@ export async function endProcessTree(tree: ProcessTree): Promise<void> {
   await repeat("SIGKILL", KILL_GRACE_MS);
 }
 
-const groupOf = (pid: number): number => (process.platform === "win32" ? pid : -pid);
+const groupOf = ({ pid }: ProcessTree): number[] => (pid ? [process.platform === "win32" ? pid : -pid] : []);
 
 function send(target: number, signal: NodeJS.Signals | 0): boolean {
   try {

@@ -1,4 +1,5 @@
 import { startAcpAgent } from "../../adapters/acp/index.js";
+import { keepProcesses } from "../../adapters/acp/start-keeper.js";
 import { serveAgent } from "../../harness/index.js";
 import { dataDirOf, type HubFlags } from "../hub-flags.js";
 import { note, oneLine, print } from "../output.js";
@@ -35,6 +36,8 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
   // The command comes first, so that a mistyped one leaves no agent on the hub.
   const coder = await startAcpAgent({ command, args, cwd, startTimeoutMs, onError });
   const shutdown = shutdownSignal();
+  // A hang-up ends the shared shell, but not every job that was started in it.
+  const shellJobs = flags.terminal ? keepProcesses() : undefined;
   let hub: SharedHub | undefined;
   try {
     hub = remoteUrl ? undefined : await SharedHub.open(flags);
@@ -43,7 +46,8 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
       ? enrolLocally(job, hub.admin, flags.name)
       : enrolByToken(job, hubUrl, flags.token));
     const { onPrompt, onClear } = coder;
-    const agent = await serveAgent({ hubUrl, ...identity, onPrompt, onClear, onError, terminal: flags.terminal });
+    const terminal = shellJobs && { env: shellJobs.env };
+    const agent = await serveAgent({ hubUrl, ...identity, onPrompt, onClear, onError, terminal });
     try {
       print(oneLine(`Agent ${label} is online at ${hubUrl}, and works in ${cwd}. Ctrl-C ends it.`));
       if (hub) await printSignInLink(hub.admin);
@@ -55,7 +59,7 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
       await agent.stop({ graceMs: 0 });
     }
   } finally {
-    await Promise.all([coder.close(), hub?.close()]);
+    await Promise.all([coder.close(), shellJobs?.end(), hub?.close()]);
   }
 }
 
