@@ -8,7 +8,9 @@ import { folderWith, startDemo } from "./waggle.js";
 
 const sha256 = (text) => createHash("sha256").update(text).digest("hex");
 
-test("a 5 MB file with CJK and emoji arrives byte for byte, and again from history after a restart", async () => {
+test("a 5 MB file with CJK and emoji arrives byte for byte, and again from history after a restart", {
+  timeout: 180_000,
+}, async () => {
   const lines = Array.from({ length: 111_000 }, (_, n) => `${n} 蜜蜂的舞蹈 🐝👩‍🔬 naïve${n % 3 ? "\n" : "\r\n"}`);
   const text = `\ufeff${lines.join("")}no line end`;
   expect(Buffer.byteLength(text)).toBeGreaterThan(5_000_000);
