@@ -1,0 +1,145 @@
+// The workloads: who takes part, at what size, and how trials become rows of figures.
+
+import { capacity } from "./rig/ladder.js";
+import { LATE_MS } from "./rig/pacing.js";
+import { trial } from "./rig/trial.js";
+
+const ON_EACH_STORE = ["waggle", "waggle-postgres", "waggle-postgres-2"];
+/** Where each contender's search starts. */
+const EXPECTED_CAPACITY = {
+  waggle: 1200,
+  limit: 2400,
+  "resumable-sse": 600,
+  resumable: 800,
+  "durable-streams": 25,
+  "waggle-slow-fsync": 1200,
+  "waggle-postgres": 800,
+  "waggle-postgres-2": 800,
+};
+const FAN_OUT_RATES = [50, 25, 10, 5];
+
+const single = (file, name) => (input) => trial(file, name, input);
+const paced = single("chat", "paced");
+
+/** The CPU time of each part with and without viewers, in milliseconds a second. */
+async function cost(input) {
+  const [alone, watched] = [await paced({ ...input, unwatched: true }), await paced(input)];
+  const each = (percent) => (10 * percent) / input.replies;
+  const rows = ["server", "PostgreSQL", "Redis"]
+    .map((part) => [part, alone[`${part} CPU %`], watched[`${part} CPU %`]])
+    .filter(([, without]) => without !== undefined)
+    .map(([part, without, withViewers]) => [
+      `${input.contender}: ${part}`,
+      { "CPU ms/s a reply": each(without), "CPU ms/s a viewer": each(withViewers - without) },
+    ]);
+  return { rows: Object.fromEntries(rows) };
+}
+
+/** Both servers at the fastest cadence at which both keep their p99. */
+async function fanOut(input) {
+  for (const rate of input.rate ? [input.rate] : FAN_OUT_RATES) {
+    const rows = {};
+    for (const contender of input.contenders) {
+      rows[contender] = await trial("fan-out", "fanOut", { ...input, contender, rate, giveUp: !input.rate });
+      if (!input.rate && !(rows[contender]?.["p99 ms"] < LATE_MS)) {
+        console.log(`  ${contender} is too late at ${rate} chunks a second`);
+        delete rows[contender];
+        break;
+      }
+    }
+    if (Object.keys(rows).length === input.contenders.length) return { rows };
+  }
+  throw new Error(`no cadence keeps the p99 under ${LATE_MS} ms`);
+}
+
+async function waits(input) {
+  const at = (scale) => trial("waits", "wait", { ...input, scale });
+  const [usual, tenfold] = [await at(1), await at(10)];
+  const rows = Object.entries(usual).map(([title, ms]) => [
+    title,
+    { "usual ms": ms, ...(title in tenfold && { "tenfold ms": tenfold[title], growth: tenfold[title] / ms }) },
+  ]);
+  return { rows: Object.fromEntries(rows) };
+}
+
+/**
+ * `measure` answers one contender's figures, or `{rows}` of them by name; with `together` it is called once for all.
+ * `size` holds defaults that flags override. A trial is cut off after its `seconds` and `patience` seconds more.
+ */
+export const WORKLOADS = {
+  capacity: {
+    title: "Paced chat capacity",
+    contenders: Object.keys(EXPECTED_CAPACITY),
+    size: { seconds: 10, runs: 1, patience: 40 },
+    measure: (input) => capacity(paced, input, input.replies ?? EXPECTED_CAPACITY[input.contender]),
+  },
+  paced: {
+    title: "Paced chat latency",
+    contenders: ["waggle", "limit", "resumable-sse"],
+    others: Object.keys(EXPECTED_CAPACITY),
+    size: { replies: 100, seconds: 5 },
+    measure: paced,
+  },
+  burst: {
+    title: "Burst chat",
+    contenders: ["waggle", "limit", "resumable-sse", "resumable", "durable-streams", "patch"],
+    size: { replies: 100, chunks: 500 },
+    measure: single("chat", "burst"),
+  },
+  link: { title: "A 50 ms round trip", size: { seconds: 9 }, measure: single("chat", "link") },
+  "fan-out": {
+    title: "One reply, many viewers",
+    contenders: ["centrifugo", "waggle"],
+    size: { viewers: 1000, seconds: 5 },
+    together: true,
+    measure: fanOut,
+  },
+  agents: {
+    title: "Many agents with one paced reply each",
+    size: { replies: 200, seconds: 5 },
+    measure: (input) => paced({ ...input, agents: input.replies }),
+  },
+  memory: { title: "Memory under paced replies", size: { replies: 1000, seconds: 10, runs: 1 }, measure: paced },
+  idle: { title: "Idle viewers", size: { viewers: 10_000, runs: 1, patience: 180 }, measure: single("chat", "idle") },
+  cost: {
+    title: "What a reply and a viewer cost",
+    contenders: ON_EACH_STORE,
+    size: { replies: 400, seconds: 5, runs: 1 },
+    measure: cost,
+  },
+  canvas: {
+    title: "Canvas burst",
+    contenders: ["waggle", "hocuspocus", "hocuspocus-batching"],
+    size: { viewers: 20, updates: 5000 },
+    measure: single("canvas", "canvas"),
+  },
+  cat: {
+    title: "Terminal `cat`",
+    contenders: ["waggle", "ttyd"],
+    size: { megabytes: 50 },
+    measure: single("terminal", "cat"),
+  },
+  echo: {
+    title: "Terminal echo",
+    contenders: ["waggle", "ttyd"],
+    size: { seconds: 2 },
+    measure: single("terminal", "echo"),
+  },
+  "busy-echo": {
+    title: "Terminal echo beside paced replies",
+    size: { replies: 400, seconds: 5 },
+    measure: single("terminal", "busyEcho"),
+  },
+  flood: { title: "`yes` with a stalled viewer", size: { seconds: 60, runs: 1 }, measure: single("terminal", "flood") },
+  waits: {
+    title: "Other waits, at the usual size and ten times that",
+    contenders: ["prompt", "store", "midway", "parts", "short", "canvas", "scrollback", "commands"],
+    size: { runs: 1, patience: 120 },
+    measure: waits,
+  },
+  console: { title: "The console", size: { runs: 1, patience: 240 }, measure: single("console", "browser") },
+  churn: { title: "Churn", onlyByName: true, size: { seconds: 600, runs: 1 }, measure: single("churn", "churn") },
+};
+
+export const DEFAULT_SIZE = { runs: 3, patience: 60 };
+export const SMOKE_SIZE = { runs: 1, seconds: 1, replies: 4, chunks: 20, viewers: 20, updates: 50, megabytes: 1 };

@@ -1,0 +1,38 @@
+// The search for the most paced replies that a contender carries in time.
+
+import { LATE_MS } from "./pacing.js";
+
+const RUNGS = [
+  5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300, 400, 500, 600, 700, 800, 1000, 1200, 1400, 1600, 2000, 2400,
+  2800, 3200, 4000, 4800, 6400,
+];
+
+/** Climbs from `expected` until a rung fails, or descends until one holds. Answers the figures of the best rung. */
+export async function capacity(paced, input, expected) {
+  async function attempt(replies) {
+    // A rung that hangs is too high. Any other error, such as wrong text, ends the search.
+    const figures = await paced({ ...input, replies, giveUp: !input.smoke }).catch((error) => {
+      if (!error.timedOut) throw error;
+      console.log(`  ${error.message}`);
+    });
+    const holds = figures?.["p99 ms"] < (input.smoke ? Infinity : LATE_MS);
+    console.log(`  ${input.contender} at ${replies}: ${holds ? `p99 ${figures["p99 ms"].toFixed(1)} ms` : "too late"}`);
+    return holds && figures;
+  }
+  let best = await attempt(expected);
+  if (best) {
+    for (const replies of input.smoke ? [] : RUNGS.filter((rung) => rung > expected)) {
+      const figures = await attempt(replies);
+      if (!figures) return { ...best, "fails at": replies };
+      best = figures;
+    }
+    return best;
+  }
+  let failed = expected;
+  for (const replies of RUNGS.filter((rung) => rung < expected).reverse()) {
+    best = await attempt(replies);
+    if (best) return { ...best, "fails at": failed };
+    failed = replies;
+  }
+  throw new Error(`even ${failed} replies were too late`);
+}

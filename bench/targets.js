@@ -1,0 +1,52 @@
+// What Waggle aims for. `get(workload, figure)` answers a function from a row's name to that figure's median.
+
+const ratio =
+  (workload, figure, row, ...peers) =>
+  (get) => {
+    const of = get(workload, figure);
+    return of(row) / Math.max(...peers.map(of));
+  };
+const own = (workload, figure) => (get) => get(workload, figure)("waggle");
+const capacity = (row, peer) => ratio("capacity", "replies", row, peer);
+const burst = (peer) => ratio("burst", "chunks/s", "waggle", peer);
+
+/** A title, how to measure it, a comparison, a bound and a unit. */
+export const TARGETS = [
+  ["Paced capacity, to resumable-stream with its SSE hop", capacity("waggle", "resumable-sse"), "≥", 2, "×"],
+  ["Paced capacity, to Durable Streams", capacity("waggle", "durable-streams"), "≥", 40, "×"],
+  ["Paced capacity, to the limit", capacity("waggle", "limit"), "≥", 0.5, "×"],
+  ["Paced capacity with 5 ms added to each fsync, to without", capacity("waggle-slow-fsync", "waggle"), "≥", 0.7, "×"],
+  ["Paced capacity of one node on PostgreSQL, to SQLite", capacity("waggle-postgres", "waggle"), "≥", 0.5, "×"],
+  ["Paced p99 at 100 replies, to the limit", ratio("paced", "p99 ms", "waggle", "limit"), "≤", 2.5, "×"],
+  [
+    "Burst, to resumable-stream at its faster",
+    ratio("burst", "chunks/s", "waggle", "resumable", "resumable-sse"),
+    "≥",
+    4,
+    "×",
+  ],
+  ["Burst, to Durable Streams", burst("durable-streams"), "≥", 15, "×"],
+  ["Burst, to one PATCH a chunk", burst("patch"), "≥", 50, "×"],
+  ["Lateness of the last chunk on a 50 ms link", own("link", "round trips"), "≤", 2.5, " round trips"],
+  [
+    "1,000 viewers: chunks a CPU second, to Centrifugo",
+    ratio("fan-out", "delivered a CPU second", "waggle", "centrifugo"),
+    "≥",
+    2,
+    "×",
+  ],
+  ["p99 with 200 agents", own("agents", "p99 ms"), "<", 100, " ms"],
+  [
+    "Canvas burst, to Hocuspocus at its faster",
+    ratio("canvas", "delivered/s", "waggle", "hocuspocus", "hocuspocus-batching"),
+    "≥",
+    2,
+    "×",
+  ],
+  ["Terminal `cat`, to ttyd", ratio("cat", "MB/s", "waggle", "ttyd"), "≥", 1, "×"],
+  ["Terminal echo p99, to ttyd", ratio("echo", "p99 ms", "waggle", "ttyd"), "≤", 5, "×"],
+  ["Terminal echo p99 beside 400 paced replies", own("busy-echo", "p99 ms"), "<", 20, " ms"],
+  ["Peak memory at 1,000 paced replies", own("memory", "server peak MB"), "<", 200, " MB"],
+  ["Memory of an idle viewer, at 10,000", own("idle", "KB a viewer"), "<", 30, " KB"],
+  ["Peak memory after a minute of `yes`, to that after 20 s", own("flood", "growth"), "≤", 1.1, "×"],
+];
