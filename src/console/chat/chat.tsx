@@ -5,8 +5,8 @@ import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
 import { ChatContext } from "./chat-context.js";
 import { Composer } from "./composer.js";
+import { promptContent } from "./message-content.js";
 import type { NewPrompt, Outbox } from "./outbox.js";
-import { promptContent } from "./prompt-content.js";
 import { Queue } from "./queue.js";
 import { Transcript } from "./transcript.js";
 

@@ -84,7 +84,6 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
         {files.length > 0 && (
           <ul className="composer-files" aria-label="Attached files">
             {files.map((file, index) => (
-              // biome-ignore lint/suspicious/noArrayIndexKey: the same file may be attached twice
               <li key={index} className="file">
                 <FileLabel name={file.name} size={file.size} icon={<Picture bytes={file} type={file.type} name="" />} />
                 <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => keep(files.toSpliced(index, 1))} />

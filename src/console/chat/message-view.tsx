@@ -5,7 +5,7 @@ import { CopyButton } from "../controls/copy-button.js";
 import { FileView } from "../controls/file-view.js";
 import { PlainText } from "../markdown/plain-text.js";
 import { useChat } from "./chat-context.js";
-import { promptContent } from "./prompt-content.js";
+import { promptContent } from "./message-content.js";
 import { ReplyBlocks } from "./reply-blocks.js";
 import { ReplyState } from "./reply-state.js";
 

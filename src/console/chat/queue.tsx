@@ -5,8 +5,8 @@ import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { useChat } from "./chat-context.js";
+import { promptContent } from "./message-content.js";
 import type { Outbox, Unsent } from "./outbox.js";
-import { promptContent } from "./prompt-content.js";
 
 const PREVIEW_LENGTH = 200;
 

@@ -5,6 +5,7 @@ import { Markdown } from "../markdown/markdown.js";
 import { fieldsOf, pairTools, textOf } from "../parts/part-fields.js";
 import { PartView } from "../parts/part-view.js";
 import { ApprovalCard } from "./approval-card.js";
+import { hasOwnContent } from "./message-content.js";
 
 /** A reply may have thousands of steps. This many are shown at first, and this many more on each request. */
 const STEPS_AT_A_TIME = 300;
@@ -45,11 +46,10 @@ export function ReplyBlocks({ message }: { message: Message }): ReactNode {
     return <PartView key={block.key} part={block.part} result={resultOf.get(block.index)} isLive={isLive} />;
   }
 
-  // An agent that writes messages of its own may put its words into `content` alone.
-  if (blocks.length === 0 && message.content) {
+  if (blocks.length === 0 && hasOwnContent(message)) {
     const { message: words, text } = fieldsOf(message.content);
-    const said = typeof message.content === "string" ? message.content : textOf(words ?? text);
-    return said ? <Markdown text={said} /> : !isLive && <PartView part={message.content} isLive={false} />;
+    const said = textOf(words ?? text ?? message.content);
+    return said ? <Markdown text={said} /> : <PartView part={message.content} isLive={isLive} />;
   }
   return (
     <>

@@ -5,6 +5,7 @@ import type { ReactNode } from "react";
 import type { Message } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { useChat } from "./chat-context.js";
+import { hasOwnContent } from "./message-content.js";
 
 interface Words {
   text: string;
@@ -20,14 +21,17 @@ function whileStreaming(reply: Message, agent: string, isOffline?: boolean): Wor
   return reply.approvals.some(({ state }) => state === "pending") ? undefined : { text: "Working…" };
 }
 
-function afterEnd({ state, stopReason, body, parts, content }: Message, agent: string): Words | undefined {
+function afterEnd(reply: Message, agent: string): Words | undefined {
+  const { state, stopReason, body, parts } = reply;
   if (state === "cancelled") return { icon: CircleStop, text: "Stopped before it was finished." };
   if (state === "refused") return { icon: Ban, text: `${agent} declined to do this.` };
   if (stopReason === "max_tokens" || stopReason === "max_turn_requests") {
     return { icon: Info, text: `${agent} reached its limit for one turn. Ask it to go on.` };
   }
   if (state === "completed") {
-    return body || parts.length > 0 || content ? undefined : { icon: Info, text: `${agent} finished without a word.` };
+    return body || parts.length > 0 || hasOwnContent(reply)
+      ? undefined
+      : { icon: Info, text: `${agent} finished without a word.` };
   }
   if (stopReason === "agent_lost") return { icon: CircleAlert, text: `${agent} went away before it had finished.` };
   if (stopReason === "too_large") return { icon: CircleAlert, text: "The reply grew too large, so the hub ended it." };

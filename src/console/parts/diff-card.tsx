@@ -5,9 +5,9 @@ import { Button } from "../controls/button.js";
 import { useNear } from "../controls/use-near.js";
 import { Fold, Value } from "./fold.js";
 
-/** Comparing takes quadratic time at worst. Past either bound, both texts are shown whole instead. */
-const MAX_COMPARE_MS = 100;
-const MAX_COMPARED_LENGTH = 2_000_000;
+/** Comparing takes quadratic time at worst. Past any of these bounds, both texts are shown whole instead. */
+const BOUNDS = { maxEditLength: 1000, timeout: 2000 };
+const MAX_COMPARED_LENGTH = 1_000_000;
 const LINES_AT_FIRST = 40;
 const LINES_AT_A_TIME = 1000;
 const MAX_LINE_LENGTH = 2000;
@@ -27,7 +27,7 @@ interface Line {
 
 function compare(oldText: string, newText: string): Line[] | undefined {
   if (oldText.length + newText.length > MAX_COMPARED_LENGTH) return undefined;
-  const patch = structuredPatch("", "", oldText, newText, "", "", { context: 3, timeout: MAX_COMPARE_MS });
+  const patch = structuredPatch("", "", oldText, newText, "", "", { context: 3, ...BOUNDS });
   return patch?.hunks.flatMap(({ lines, oldStart, newStart }, index) => {
     const next = { old: oldStart, new: newStart };
     const numbered = lines
@@ -80,7 +80,6 @@ function Lines({ lines }: { lines: Line[] }): ReactNode {
   return (
     <div className="diff">
       {lines.slice(0, shownCount).map(({ sign, number, text }, index) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a line has no identity but its place
         <div key={index} data-sign={sign}>
           <span aria-hidden>{number}</span>
           <span>{sign}</span>

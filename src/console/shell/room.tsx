@@ -1,4 +1,4 @@
-import { lazy, type ReactNode, Suspense, useEffect, useMemo, useRef } from "react";
+import { lazy, type ReactNode, Suspense, useLayoutEffect, useMemo, useRef } from "react";
 import type { Agent, Client } from "../../client/index.js";
 import { Chat } from "../chat/chat.js";
 import { moveDraft } from "../chat/draft.js";
@@ -18,7 +18,8 @@ const CanvasPane = lazy(() => import("../canvas/canvas-pane.js"));
 interface RoomProps {
   client: Client;
   outbox: Outbox;
-  agents: readonly Agent[];
+  /** Missing while they load. */
+  agents?: readonly Agent[];
   route: Route;
   onAgent(agentId: string): void;
   onAddAgent(name: string): void;
@@ -34,13 +35,13 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
   const snapshot = useView(view);
   const conversation = snapshot?.conversation;
   const agentId = route.agentId ?? conversation?.agentId;
-  const agent = agents.find(({ id }) => id === agentId);
+  const agent = agents?.find(({ id }) => id === agentId);
   const news = useAttention(view, { title: conversation?.title ?? agent?.name, agentName: agent?.name ?? "The agent" });
   const opening = useAction();
   const creation = useRef<Promise<string>>(undefined);
-  useEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
+  useLayoutEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
 
-  if (!agentId || snapshot?.error) {
+  if (!agents || !agentId || snapshot?.error) {
     return (
       <>
         <header className="room-header bare">

@@ -72,6 +72,7 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
         <span className="grow" />
         <IconButton icon={LogOut} label="Sign out" onClick={() => setLeaving(true)} />
       </footer>
+      <button type="button" className="scrim" aria-label="Close" popoverTarget={SIDEBAR_ID} />
       {revoking && (
         <Ask
           title={`Revoke ${revoking.name}?`}

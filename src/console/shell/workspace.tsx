@@ -63,12 +63,12 @@ export function Workspace({ client }: { client: Client }): ReactNode {
       />
       <main className="room">
         <ConnectionBanner client={client} connection={connection} />
-        {hasRoom && status === "ready" ? (
+        {hasRoom && !error ? (
           <Room
             key={route.conversationId ?? route.agentId}
             client={client}
             outbox={outbox}
-            agents={agents}
+            agents={status === "ready" ? agents : undefined}
             route={route}
             onAgent={setLastAgentId}
             onAddAgent={addAgent}

@@ -5,3 +5,8 @@ export function promptContent(prompt?: Message): { text: string; attachments: At
   const content = prompt?.content as Partial<PromptContent> | undefined;
   return { text: content?.message ?? prompt?.body ?? "", attachments: content?.attachments ?? [] };
 }
+
+/** An agent that sends messages of its own may put what it says into `content` alone. */
+export function hasOwnContent({ type, content }: Message): boolean {
+  return type !== "agent_reply" && content !== undefined && content !== null && JSON.stringify(content) !== "{}";
+}

@@ -1,0 +1,83 @@
+import { expect, test } from "vitest";
+import { PHONE } from "../support/browser.js";
+import { button, send, setHidden, shows, stage } from "./stage.js";
+
+const card = (page) => page.getByRole("group", { name: "Approval" });
+
+/** Presses a button, but keeps its request from the hub until the returned function is called. */
+async function pressLate(page, name) {
+  const held = new Promise((resolve) => page.route("**/approvals/*", resolve));
+  await button(page, name).click();
+  const route = await held;
+  return async () => {
+    await route.continue();
+    return (await route.request().response()).status();
+  };
+}
+
+test("a pending approval survives a reload, and of two answers one counts on both devices", async () => {
+  const { open, nextPrompt } = await stage();
+  const [laptop, phone] = [await open(), await open(PHONE)];
+  await send(laptop, "clean up");
+  const asking = (await nextPrompt()).requestApproval({ title: "Run a command", detail: "rm -r build\u202e" });
+  await card(laptop).waitFor();
+  await laptop.reload();
+  await shows(card(laptop), "rm -r build\\u{202e}");
+
+  const deny = await pressLate(laptop, "Deny");
+  await button(phone, "Allow").tap();
+  expect((await asking).allowed).toBe(true);
+  expect(await deny()).toBe(409);
+  for (const page of [laptop, phone]) {
+    await shows(card(page), "Allowed");
+    expect(await card(page).getByRole("button").count()).toBe(0);
+    expect(await page.getByRole("alert").count()).toBe(0);
+  }
+});
+
+test("Stop cancels a pending approval, a late Allow does nothing, and the next prompt runs", async () => {
+  const { open, nextPrompt } = await stage();
+  const [first, second] = [await open(), await open()];
+  await send(first, "deploy");
+  const asking = (await nextPrompt()).requestApproval({ title: "Deploy?" });
+  const allow = await pressLate(first, "Allow");
+  await button(second, "Stop").click();
+  expect((await asking).allowed).toBe(false);
+  expect(await allow()).toBe(409);
+  for (const page of [first, second]) await shows(card(page), "Cancelled");
+
+  await send(first, "something else");
+  expect((await nextPrompt()).text).toBe("something else");
+});
+
+test("a tab in the background says in its title and by notifications what the agent is at", async () => {
+  const { open, nextPrompt, hub, conversationId } = await stage();
+  const page = await open({ permissions: ["notifications"] });
+  await page.evaluate(() => {
+    window.notified = [];
+    ServiceWorkerRegistration.prototype.showNotification = async (title) => notified.push(title);
+  });
+  const notified = () => page.evaluate(() => window.notified);
+  await button(page, "Notifications: off").click();
+  await button(page, "Notifications: on").waitFor();
+  await send(page, "Release");
+  await setHidden(page, true);
+
+  const prompt = await nextPrompt();
+  const asking = prompt.requestApproval({ title: "Publish?" });
+  await expect.poll(() => page.title()).toBe("● Waiting · Release · Waggle");
+  await expect.poll(notified).toEqual(["bee is waiting for your approval"]);
+  await button(page, "Deny").click();
+  expect((await asking).allowed).toBe(false);
+  await expect.poll(() => page.title()).toBe("Release · Waggle");
+  prompt.end();
+  await expect.poll(() => page.title()).toBe("✓ Done · Release · Waggle");
+  await expect.poll(notified).toHaveLength(2);
+
+  await hub.send(conversationId, "again");
+  await (await nextPrompt()).reply.fail();
+  await expect.poll(() => page.title()).toBe("✕ Failed · Release · Waggle");
+  await expect.poll(notified).toEqual(["bee is waiting for your approval", "bee has finished", "bee could not finish"]);
+  await setHidden(page, false);
+  await expect.poll(() => page.title()).toBe("Release · Waggle");
+});

@@ -1,0 +1,106 @@
+import { expect, test } from "vitest";
+import { holdLease } from "waggle-harness";
+import { button, composer, replies, send, shows, stage } from "./stage.js";
+
+test("streams to two browsers, goes on after a reload and a closed tab, and stops from the second", async () => {
+  const { open, nextPrompt } = await stage();
+  const [first, second] = [await open(), await open()];
+  await send(first, "count");
+  const { reply, signal } = await nextPrompt();
+  reply.appendBody("one ");
+  for (const page of [first, second]) await shows(replies(page), "one");
+
+  await first.reload();
+  reply.appendBody("two ");
+  await shows(replies(first), "one two");
+  await first.close();
+  reply.appendBody("three");
+  await shows(replies(second), "one two three");
+  expect(signal.aborted).toBe(false);
+
+  await button(second, "Stop").click();
+  await shows(second, "Stopped before it was finished");
+  expect(signal.aborted).toBe(true);
+  expect(await replies(second).locator(".markdown").innerText()).toBe("one two three");
+});
+
+test("queues what is sent while the agent works, and withdraws from the queue", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  for (const text of ["first", "second", "third"]) await send(page, text);
+  const queued = page.getByRole("list", { name: "Waiting prompts" }).getByRole("listitem");
+  await expect.poll(() => queued.allTextContents()).toEqual(["secondQueued", "thirdQueued"]);
+
+  await button(queued.first(), "Withdraw").click();
+  await expect.poll(() => queued.allTextContents()).toEqual(["thirdQueued"]);
+  (await nextPrompt()).end();
+  expect((await nextPrompt()).text).toBe("third");
+  await expect.poll(() => queued.count()).toBe(0);
+});
+
+test("says why a reply has failed or was refused, and retries", async () => {
+  let tries = 0;
+  const { open } = await stage({
+    onPrompt({ text, reply }) {
+      if (text === "forbidden") return reply.refuse();
+      if (++tries === 1) throw new Error("the model is overloaded");
+      reply.appendBody(`done with ${text}`);
+    },
+  });
+  const page = await open();
+  await send(page, "the job");
+  await shows(page, "the model is overloaded");
+  await shows(page, "bee ran into an error");
+  await button(page, "Retry").click();
+  await shows(page, "done with the job");
+  expect(await button(page, "Retry").count()).toBe(0);
+
+  await send(page, "forbidden");
+  await shows(page, "bee declined");
+  expect(tries).toBe(2);
+});
+
+test("says that an agent went away, and that a prompt waits while it is offline", async () => {
+  const { open, nextPrompt, hub, agentId, keys, startAgent } = await stage();
+  const page = await open();
+  await send(page, "go");
+  (await nextPrompt()).reply.appendBody("half of it");
+  await shows(page, "half of it");
+  const usurper = await holdLease({ hubUrl: hub.url, agentId, keys, methods: ["session/prompt"] });
+  await shows(page, "bee went away before it had finished");
+  await usurper.stop();
+
+  await button(page, "Retry").click();
+  await shows(page, "bee is offline. It gets this prompt when it is back");
+  await startAgent();
+  expect((await nextPrompt()).text).toBe("go");
+});
+
+test("does not send on the Enter that confirms an input method's composition", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  await composer(page).focus();
+  const devtools = await page.context().newCDPSession(page);
+  const enter = (code) =>
+    devtools.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: code });
+  await devtools.send("Input.imeSetComposition", { text: "ni", selectionStart: 2, selectionEnd: 2 });
+  await enter(13);
+  await devtools.send("Input.insertText", { text: "你" });
+  // Safari's order: the composition ends, and then its key is reported.
+  await enter(229);
+  await page.keyboard.insertText("好");
+  await page.keyboard.press("Enter");
+  expect((await nextPrompt()).text).toBe("你好");
+});
+
+test("keeps a prompt that the hub refuses, and sends it again in its place", async () => {
+  const { open, nextPrompt } = await stage({ hubOptions: { limits: { queuedPromptsPerConversation: 1 } } });
+  const page = await open();
+  await send(page, "first");
+  await send(page, "second");
+  await shows(page, "Not sent");
+  (await nextPrompt()).end();
+  await shows(page, "finished without a word");
+  await button(page, "Send again").click();
+  expect((await nextPrompt()).text).toBe("second");
+});

@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { newPage } from "../support/browser.js";
+import { button, choose, composer, send, shows, stage } from "./stage.js";
+
+test("a share link shows one conversation live, with no way to act, until it is revoked", async () => {
+  const { open, nextPrompt } = await stage();
+  const owner = await open();
+  await send(owner, "tell me");
+  const { reply, requestApproval } = await nextPrompt();
+  await choose(owner, "Share");
+  await button(owner, "Create a link").click();
+  const url = await owner.getByText("#share=").textContent();
+
+  const guest = await newPage();
+  await guest.goto(url);
+  await shows(guest.getByRole("log"), "tell me");
+  await guest.reload();
+  reply.appendBody("a secret");
+  void requestApproval({ title: "Go on?" });
+  await shows(guest, "a secret");
+  await shows(guest, "Waiting for an answer");
+  expect(await guest.getByRole("button").evaluateAll((all) => all.map((one) => one.ariaLabel))).toEqual([
+    "Theme: system",
+  ]);
+  expect(await composer(guest).count()).toBe(0);
+
+  const ownersTab = await owner.context().newPage();
+  await ownersTab.goto(url);
+  await shows(ownersTab, "View only");
+
+  await button(owner, "Revoke").click();
+  for (const page of [guest, ownersTab]) await shows(page, "This link no longer works");
+  expect(await guest.content()).not.toMatch(/a secret|tell me/);
+  await guest.reload();
+  await shows(guest, "This link no longer works");
+  await owner.reload();
+  await shows(owner, "a secret");
+});
