@@ -1,9 +1,12 @@
 import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { expectFailure, waggleOn } from "../cli/waggle.js";
 import { ADMIN_KEY, scratchFolder, testHub } from "../support/hub.js";
 import { clientOf, conversationWith, receivedIn, running, SCRIPTED_AGENT } from "./stage.js";
+
+// Some of these start five commands, one after another.
+vi.setConfig({ testTimeout: 180_000 });
 
 const AGENT = ["--", process.execPath, SCRIPTED_AGENT];
 const SETTINGS = { SCRIPTED_AGENT: JSON.stringify({ capabilities: { loadSession: true } }), SHELL: "/bin/sh" };
