@@ -256,3 +256,18 @@ test("a handler reads attachments, draws, writes to the terminal and records its
   expect(readCanvas((await agent.openCanvas(conversationId)).doc).shapes).toMatchObject([{ text: "drawn" }]);
   expect(errors).toEqual([]);
 });
+
+test("a handler that ends its reply itself has its drawing stored first", async () => {
+  const hub = await testHub();
+  const confirmed = gate();
+  const { ask } = await served(hub, async ({ reply, canvas }) => {
+    const { doc, close, flush } = await canvas();
+    addShape(doc, { id: "note", text: "drawn" });
+    await reply.finalize();
+    // A closed canvas hears no more, so `flush` resolves only if the hub had confirmed the edit.
+    close();
+    await flush().then(() => confirmed.open(true), confirmed.open);
+  });
+  await ask("draw");
+  expect(await confirmed.opened).toBe(true);
+});

@@ -105,3 +105,22 @@ test("2 MB in small chunks with 500 parts is sent about once, and Stop still ans
   expect(partOffsets).toEqual(Array.from({ length: 500 }, (_, index) => (index + 1) * 4000));
   expect(proxy.requests.reduce((sum, { body }) => sum + body.length, 0)).toBeLessThan(2_500_000 * 1.1);
 });
+
+test("a part keeps its place when a huge body is replaced", async () => {
+  const hub = await testHub();
+  const { ask } = await served(hub, ({ reply }) => {
+    reply.appendBody("a".repeat(1_500_000));
+    reply.addPart({ type: "text", text: "between" });
+    reply.setBody("b".repeat(3_000_000));
+  });
+  const { body, partOffsets } = await (await ask("rewrite")).ended();
+  expect(partOffsets).toEqual([1_500_000]);
+  expect(body === "b".repeat(3_000_000)).toBe(true);
+});
+
+test("an empty stop reason counts as none", async () => {
+  const hub = await testHub();
+  const { ask } = await served(hub, ({ reply }) => reply.finalize({ stopReason: "" }));
+  const { state, stopReason } = await (await ask("end")).ended();
+  expect([state, stopReason]).toEqual(["completed", undefined]);
+});

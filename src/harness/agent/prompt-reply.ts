@@ -7,10 +7,13 @@ import { REPLY_GONE } from "./approvals.js";
 /** The reply that a handler gets. Its run can end it over the handler's head. */
 export class PromptReply extends BoundRuntimeChatReply {
   readonly #run: AbortController;
+  readonly #beforeEnd: () => Promise<void> | undefined;
 
-  constructor(input: BoundRuntimeChatReplyInput, run: AbortController) {
+  /** `beforeEnd` gives what must be done before the reply ends, if anything. The run reports its failure. */
+  constructor(input: BoundRuntimeChatReplyInput, run: AbortController, beforeEnd: () => Promise<void> | undefined) {
     super(input);
     this.#run = run;
+    this.#beforeEnd = beforeEnd;
   }
 
   /** Waits for the call that ended the reply. If that fails, a bare patch sees to it that the reply ends anyway. */
@@ -29,7 +32,8 @@ export class PromptReply extends BoundRuntimeChatReply {
   }
 
   protected override finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
-    const finishing = super.finish(ending);
+    const end = (): Promise<RuntimeChatRetainedSnapshot> => super.finish(ending);
+    const finishing = this.#beforeEnd()?.then(end, end) ?? end();
     // A handler may end the reply without waiting; `settle` reports the outcome.
     finishing.catch(() => {});
     return finishing;

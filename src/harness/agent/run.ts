@@ -60,7 +60,8 @@ export class Run {
       mutationKey: attemptKeys(),
       assertPreparedClear: (proof: RuntimeChatPreparedClearProof) => this.#acceptClear(proof),
     };
-    this.#reply = new PromptReply({ authority: place.authority, http: place.http, binding }, this.#aborter);
+    const input = { authority: place.authority, http: place.http, binding };
+    this.#reply = new PromptReply(input, this.#aborter, () => this.#storeCanvas());
   }
 
   stop(reason: keyof typeof STOPS): void {
@@ -102,17 +103,21 @@ export class Run {
     } catch (error) {
       thrown = { error };
     }
+    try {
+      await this.#storeCanvas();
+    } catch (error) {
+      thrown ??= { error };
+    }
+    return thrown;
+  }
+
+  #storeCanvas(): Promise<void> | undefined {
     // A canvas that never opened has already told the handler so.
     const storing = this.#canvas?.then(
       (canvas) => canvas.flush(),
       () => {},
     );
-    return storing
-      ? unlessAborted(storing, this.#signal).then(
-          () => thrown,
-          (error: unknown) => thrown ?? { error },
-        )
-      : thrown;
+    return storing && unlessAborted(storing, this.#signal);
   }
 
   #end(thrown: { error: unknown } | undefined): Promise<void> {

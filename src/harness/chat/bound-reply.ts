@@ -83,7 +83,7 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
     const mismatch = (what: string): Error =>
       new HarnessProtocolError(`the stored reply does not match what was written: its ${what} differs`);
     if (row.state !== ending.state) throw mismatch("state");
-    if (row.stopReason !== (ending.stopReason || undefined)) throw mismatch("stop reason");
+    if (row.stopReason !== ending.stopReason) throw mismatch("stop reason");
     const difference = this.writer.draft.differenceFrom(row.body, partsIn(row.rawText));
     if (difference && !this.#accepts(clearProofIn(row)))
       throw mismatch(difference === "body" ? "body" : "list of parts");

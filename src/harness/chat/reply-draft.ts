@@ -104,8 +104,10 @@ export class ReplyDraft {
   }
 
   #takeText(change: Change, patch: RuntimeChatPatchInput): void {
-    let head = change.text.slice(0, PATCH_LENGTH);
-    if (head.length === PATCH_LENGTH && endsInsidePair(head)) head = head.slice(0, -1);
+    // The first piece of a new body must not be shorter than the old body, or it would pull parts back to its end.
+    const length = Math.max(PATCH_LENGTH, change.replacesBody ? this.#bodyBytes + 1 : 0);
+    let head = change.text.slice(0, length);
+    if (head.length === length && endsInsidePair(head)) head = head.slice(0, -1);
     change.text = change.text.slice(head.length);
     const text = head.toWellFormed();
     if (change.replacesBody) {

@@ -105,7 +105,7 @@ export abstract class Reply<Result> {
     try {
       if (this.#ended?.state === state) return this.#ended.result;
       if (this.takesChanges() && body !== undefined) this.setBody(body);
-      this.#ended ??= { state, result: this.finish(stopReason === undefined ? { state } : { state, stopReason }) };
+      this.#ended ??= { state, result: this.finish(stopReason ? { state, stopReason } : { state }) };
       return this.#ended.result;
     } catch (error) {
       return Promise.reject(error);
