@@ -148,3 +148,31 @@ test("gives a reply to a prompt that came while the agent was a bot", async () =
   const [{ replyMessageId }] = paramsOf(await (await register(hub, bot)).read());
   expect((await hub.message(sent.conversationId, replyMessageId)).replyTo).toBe(sent.requestId);
 });
+
+test("Stop by a prompt's id reaches a reply that was not made in advance", async () => {
+  const hub = await testHub();
+  const bot = await plainAgent(hub, { runtimeMethods: [] });
+  const { conversationId, requestId } = await prompted(hub, bot.agentId);
+  const messages = `/conversations/${conversationId}/messages`;
+  await bot.call("POST", messages, { type: "agent_reply", reply_to: requestId, state: "streaming" }, "answer");
+  await bot.call("POST", messages, { type: "agent_reply", state: "streaming" }, "other");
+  await hub.api("POST", `${messages}/${requestId}/cancel`);
+  expect((await hub.message(conversationId, "answer")).stopRequested).toBe(true);
+  expect((await hub.message(conversationId, "other")).stopRequested).toBe(false);
+});
+
+test("a sync that arrives after a clear brings back neither the old session nor its title", async () => {
+  const hub = await testHub();
+  const agent = await plainAgent(hub);
+  const { conversationId, delivery } = await started(hub, agent);
+  const sync = ({ sessionOperationId: operationId }, title) =>
+    agent.call("POST", "/conversations", { schemaVersion: 1, operationId, runtimeSessionId: title, title });
+  await hub.api("POST", `/conversations/${conversationId}/clear`);
+  expect((await sync(paramsOf([delivery])[0], "cleared")).status).toBe(200);
+  expect((await hub.api("GET", `/conversations/${conversationId}`)).title).toBeUndefined();
+
+  await hub.send(conversationId, "afresh");
+  const next = paramsOf(await agent.read()).at(-1);
+  expect(next.runtimeSessionId).toBeUndefined();
+  expect((await sync(next, "fresh")).body).toMatchObject({ title: "fresh", metadata: { runtimeSessionId: "fresh" } });
+});

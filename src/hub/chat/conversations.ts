@@ -11,10 +11,12 @@ import { streamingIn } from "./history.js";
 import { enqueue, requireRoom, takes } from "./queue.js";
 import { conversationView } from "./views.js";
 
-const SESSION_OPERATION_PREFIX = "new_";
-
-/** The id of the `session/new` operation, under which an agent finds the conversation for as long as it exists. */
-export const sessionOperationId = (conversationId: string): string => SESSION_OPERATION_PREFIX + conversationId;
+/**
+ * The id under which an agent finds a conversation to sync it. That of `session/new` works for as long as the
+ * conversation exists. A prompt's also names its `historyGeneration`, so that a late sync cannot undo a clear.
+ */
+export const sessionOperationId = (conversationId: string, historyGeneration?: number): string =>
+  `new_${conversationId}${historyGeneration === undefined ? "" : `.${historyGeneration}`}`;
 
 /** Stores a change to a conversation's own fields, and tells its viewers. */
 export function changeConversation(
@@ -67,10 +69,12 @@ export async function syncConversation(
   book: Book,
   sync: { operationId: string; runtimeSessionId: string; runtimeSessionKey?: string; title?: string },
 ): Promise<ConversationRow> {
-  if (!sync.operationId.startsWith(SESSION_OPERATION_PREFIX)) {
+  const [, id, generation] = /^new_(\w+)(?:\.(\d+))?$/.exec(sync.operationId) ?? [];
+  if (!id) {
     throw new Refusal("not_found", `${JSON.stringify(sync.operationId)} is not a session/new operation`);
   }
-  const conversation = await book.conversation(sync.operationId.slice(SESSION_OPERATION_PREFIX.length));
+  const conversation = await book.conversation(id);
+  if (generation && Number(generation) < conversation.historyGeneration) return { ...conversation };
   const { runtimeSessionId, runtimeSessionKey = conversation.runtimeSessionKey } = sync;
   // A person's title stands.
   const title = conversation.titleChosen ? conversation.title : sync.title || conversation.title;

@@ -85,7 +85,7 @@ async function startPrompt(
     userId: prompt.senderId,
     offset: prompt.offset,
     historyGeneration: conversation.historyGeneration,
-    sessionOperationId: sessionOperationId(conversationId),
+    sessionOperationId: sessionOperationId(conversationId, conversation.historyGeneration),
     runtimeSessionId: conversation.runtimeSessionId ?? undefined,
   };
 }

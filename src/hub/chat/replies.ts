@@ -8,6 +8,7 @@ import type { Book } from "../ledger/book.js";
 import { fingerprint } from "../ledger/receipts.js";
 import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
 import { query } from "../storage/query.js";
+import { streamingIn } from "./history.js";
 import { findMessage, IS_STREAMING, noSuchMessage, patchMessage } from "./messages.js";
 import { dropPrompt, enqueue, isNextPrompt, mayHaveStarted, promptOf } from "./queue.js";
 import { clearProofOf } from "./views.js";
@@ -117,20 +118,30 @@ export async function endReply(book: Book, reply: StoredMessage, state: FinalSta
   await dropPromptOf(book, reply);
 }
 
-/** Stop: withdraws a prompt that has not started, and otherwise gives the agent a moment to end the reply itself. */
+/** Stops a reply, which is named by its own id or by its prompt's. */
 export async function stopReply(book: Book, conversationId: string, id: string): Promise<void> {
   const named = await findMessage(book, conversationId, id);
+  if (named.role === "agent") return stop(book, named);
+  if (named.replyId !== null) return stop(book, await findMessage(book, conversationId, named.replyId));
+
+  // The prompt got no reply in advance, so it has none yet, or any number.
   const queue = await book.deliveries();
-  const reply = named.replyId === null ? named : await findMessage(book, conversationId, named.replyId);
   const unanswered = queue.of(conversationId).find(({ requestId, replyId }) => requestId === id && replyId === null);
   if (unanswered) dropPrompt(book, queue, unanswered);
-  if (reply.state !== "streaming" || reply.stopRequested) return;
+  for (const reply of await streamingIn(book, await book.conversation(conversationId))) {
+    if (reply.replyTo === id) await stop(book, reply);
+  }
+}
 
+/** Withdraws a prompt that has not started, and otherwise gives the agent a moment to end the reply itself. */
+async function stop(book: Book, reply: StoredMessage): Promise<void> {
+  if (reply.state !== "streaming" || reply.stopRequested) return;
+  const queue = await book.deliveries();
   const prompt = promptOf(queue, reply);
   if (prompt && !mayHaveStarted(book.agent, prompt)) return endReply(book, reply, "cancelled", "user_stop");
   reply.stopAt = book.now + STOP_GRACE_MS;
   patchMessage(book, reply, { stopRequested: true }, "both");
-  await enqueue(book, "session/cancel", conversationId, { replyId: reply.id });
+  await enqueue(book, "session/cancel", reply.conversationId, { replyId: reply.id });
 }
 
 const writtenReplies = query((db, p: { agentId: string }) =>

@@ -61,10 +61,14 @@ export class Audience {
   catchUp(first?: () => Promise<void>): void {
     this.isBusy = true;
     const work = async (): Promise<void> => {
-      await first?.();
-      while (this.waiting.length > 0 && this.outlets.size > 0) await this.sendPlain(this.take());
-      this.sent.clear();
-      this.isBusy = false;
+      try {
+        await first?.();
+        while (this.waiting.length > 0 && this.outlets.size > 0) await this.sendPlain(this.take());
+      } finally {
+        // A dropped viewer may be slow to leave, and a new one may join meanwhile.
+        this.sent.clear();
+        this.isBusy = false;
+      }
     };
     work().catch(() => this.drop("gap"));
   }
