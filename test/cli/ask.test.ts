@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { holdLease } from "waggle-harness";
 import { newKeys, stage } from "../client/stage.js";
+import { enrolled, register } from "../support/plain-harness.js";
 import { eventually } from "../support/process.js";
 import { expectFailure, folderWith, waggleFor } from "./waggle.js";
 
@@ -95,6 +96,15 @@ test("exits with 1 when the reply fails", async () => {
   expectFailure(await ask.exited, /failed \(timeout\)/);
 });
 
+test("shows why an agent's handler has failed", async () => {
+  const { waggle, nextTurn } = await asking();
+  const ask = waggle.start(["ask", "puppet", "go"]);
+  const { reply } = await nextTurn();
+  reply.addPart({ type: "custom", kind: "error", data: { message: "the model is down" } });
+  await reply.fail({ stopReason: "error" });
+  expect(await ask.exited).toMatchObject({ code: 1, stderr: expect.stringContaining("✗ the model is down") });
+});
+
 test("says that an agent is offline, and withdraws the prompt on Ctrl-C", async () => {
   const { waggle, agent, id, stored } = await asking();
   await agent.stop();
@@ -176,4 +186,15 @@ test("follows the answer of an agent that gets no reply in advance", async () =>
   });
   expect(await ask.exited).toMatchObject({ code: 0, stdout: "hi there" });
   await lease.stop();
+});
+
+test("withdraws a prompt that has no reply yet on Ctrl-C", async () => {
+  const { hub, waggle } = await asking();
+  const identity = await enrolled(hub);
+  const bot = await register(hub, identity, { runtimeMethods: [] });
+  await bot.call("POST", "/lease/release");
+  const ask = waggle.start(["ask", identity.agentId, "anyone?"]);
+  await ask.printed("is offline");
+  expect(await ask.kill("SIGINT")).toMatchObject({ code: 130 });
+  expect(await (await register(hub, identity)).read()).toEqual([]);
 });

@@ -32,9 +32,11 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   let { replyId } = sent;
   let signal: NodeJS.Signals | undefined;
   interrupt
-    .then((name) => {
+    .then(async (name) => {
       signal = name;
-      return replyId ? client.stop(conversationId, replyId) : process.exit(exitCodeOf(name));
+      await client.stop(conversationId, replyId ?? sent.requestId);
+      // A withdrawn prompt that had no reply has nothing to follow to its end.
+      if (!replyId) process.exit(exitCodeOf(name));
     })
     .catch(exitWithError);
   replyId ??= await answerTo(view, await client.getMessage(conversationId, sent.requestId));

@@ -3,7 +3,7 @@ import { note, oneLine, writeText } from "../output.js";
 
 const SUMMARY_LENGTH = 200;
 
-/** Puts a reply's body on standard output, and one line for each tool call and result on standard error. */
+/** Puts a reply's body on standard output, and one line for each tool call, result and error on standard error. */
 export class ReplyPrinter {
   #isMidLine = false;
   #hasText = false;
@@ -39,6 +39,7 @@ function describePart(part: unknown): string | undefined {
   const fields: Record<string, unknown> = { ...(part as object) };
   if (fields.type === "tool_use") return `→ ${summary(fields.name)} ${summary(fields.arguments)}`.trimEnd();
   if (fields.type === "tool_result") return `${fields.is_error ? "✗" : "←"} ${summary(fields.content)}`.trimEnd();
+  if (fields.type === "custom" && fields.kind === "error") return `✗ ${summary(Object(fields.data).message)}`.trimEnd();
   return undefined;
 }
 
