@@ -102,7 +102,8 @@ const ROUTES = {
 
 /** A hub with one user's conversation, and a credential of every kind, live or not. */
 async function world() {
-  const hub = await testHub();
+  // Its agents send no heartbeats.
+  const hub = await testHub({ leaseSeconds: 600 });
   const identity = await enrolled(hub);
   const fenced = await register(hub, identity);
   const agent = await register(hub, identity, { capabilities: ["terminal"] });
