@@ -68,7 +68,9 @@ export function hubApi(url) {
 
 /** A real hub in this process, on a free port, closed with the test. */
 export async function testHub(options = {}) {
-  const settings = { ...(await scratchStore()), port: 0, adminKey: ADMIN_KEY, ...options };
+  // Only SQLite takes a clock, so a test that moves time stays on it in every project.
+  const store = options.now ? { dataDir: scratchFolder() } : await scratchStore();
+  const settings = { ...store, port: 0, adminKey: ADMIN_KEY, ...options };
   let hub = await startHub(settings);
   onTestFinished(() => hub.close());
   const start = async () => {

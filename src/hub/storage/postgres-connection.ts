@@ -9,6 +9,9 @@ import { Conflict } from "./store.js";
 export const CONNECT_MS = 5000;
 const STATEMENT_MS = 15_000;
 
+/** How long work may wait for a free connection. A burst that queues is no outage. */
+const QUEUE_MS = 60_000;
+
 /** How long a paused or vanished node can keep others from an agent or a canvas. */
 const IDLE_TRANSACTION_MS = 5000;
 
@@ -28,6 +31,13 @@ const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 types.setTypeParser(pg.types.builtins.NUMERIC, Number);
 
+/** A pool has one time limit for both queueing and connecting, so its clients set their own. */
+class ImpatientClient extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super({ ...config, connectionTimeoutMillis: CONNECT_MS });
+  }
+}
+
 /** Connections that send a statement without waiting for the answer to the one before. */
 export function openPool(url: string, max: number, onError: (error: Error) => void): pg.Pool {
   const pool = new pg.Pool({
@@ -36,7 +46,8 @@ export function openPool(url: string, max: number, onError: (error: Error) => vo
     max,
     types,
     pipeline: true,
-    connectionTimeoutMillis: CONNECT_MS,
+    Client: ImpatientClient,
+    connectionTimeoutMillis: QUEUE_MS,
     // Later than the server's own limit, so it only ends the wait for a server that has gone silent.
     query_timeout: STATEMENT_MS + CONNECT_MS,
     idleTimeoutMillis: 60_000,
