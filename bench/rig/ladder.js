@@ -9,10 +9,11 @@ const RUNGS = [
 
 /** Climbs from `expected` until a rung fails, or descends until one holds. Answers the figures of the best rung. */
 export async function capacity(paced, input, expected) {
+  let hangs = 0;
   async function attempt(replies) {
-    // A rung that hangs is too high. Any other error, such as wrong text, ends the search.
+    // One rung that hangs is too high. A second, or any other error, such as wrong text, ends the search.
     const figures = await paced({ ...input, replies, giveUp: !input.smoke }).catch((error) => {
-      if (!error.timedOut) throw error;
+      if (!error.timedOut || ++hangs > 1) throw error;
       console.log(`  ${error.message}`);
     });
     const holds = figures?.["p99 ms"] < (input.smoke ? Infinity : LATE_MS);

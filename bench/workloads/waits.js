@@ -187,7 +187,7 @@ async function canvas(scale, shrink) {
 
 async function scrollback(scale, shrink) {
   const { hub, agent, agentId } = await stage({ terminal: { shell: false } });
-  const lines = range((500 * scale) / shrink).map(() => textOf(70));
+  const lines = range((500 * scale) / shrink).map(() => textOf(70).toUpperCase());
   await agent.terminal.write(`${lines.join("\r\n")}\r\n`);
   const { client } = await newUser(hub, agentId);
   async function screen() {
@@ -199,7 +199,7 @@ async function scrollback(scale, shrink) {
   }
   await until(async () => (await screen()).includes(lines.at(-1)));
   const ms = await medianOf(5, () =>
-    timed(async () => assert.deepEqual((await screen()).match(/[\da-f]{70}/g), lines)),
+    timed(async () => assert.deepEqual((await screen()).match(/[\dA-F]{70}/g), lines)),
   );
   return { "Joining a terminal: 500 and 5,000 lines of scrollback": ms };
 }
