@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import {
+  CanvasRelayClient,
   canvasRelayUpgradeHeaders,
   canvasRelayWebSocketUrl,
   generateAgentKeyPair,
@@ -163,4 +164,10 @@ test("ends a session when its bearer is revoked", async () => {
   const viewer = await bareViewer(await canvasSession(hub, agentId, "plan", token));
   await hub.api("DELETE", "/session", undefined, credential);
   expect(await viewer.closed).toEqual({ code: 4401, reason: expect.stringContaining("revoked") });
+});
+
+test("tells the relay client why its upgrade was refused", async () => {
+  const hub = await testHub();
+  const relay = new CanvasRelayClient({ relayUrl: hub.url, keys: generateAgentKeyPair() });
+  await expect(relay.connect()).rejects.toMatchObject({ status: 401, code: "not_enrolled" });
 });

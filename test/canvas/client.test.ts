@@ -99,3 +99,12 @@ test("rejects without the canvas scope, and when it is aborted", async () => {
   const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY });
   await expect(client.openCanvas({ agentId, canvasId: "plan", signal: AbortSignal.abort() })).rejects.toThrow("abort");
 });
+
+test("rejects with the signal's reason when it is aborted while opening", async () => {
+  const hub = await testHub();
+  const { agentId } = await canvasAgent(hub);
+  const leaving = new AbortController();
+  const fetch = () => new Promise(() => leaving.abort(new Error("changed my mind")));
+  const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY, fetch });
+  await expect(client.openCanvas({ agentId, canvasId: "plan", signal: leaving.signal })).rejects.toThrow("my mind");
+});

@@ -1,6 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { shareTerminal } from "waggle-harness";
-import { testHub } from "../support/hub.js";
+import { createClient } from "waggle-harness/client";
+import { ADMIN_KEY, testHub } from "../support/hub.js";
+import { faultProxy } from "../support/proxy.js";
 import { appViewer, leasedAgent, plainBridge, sharingAgent, until } from "../support/terminal.js";
 
 const gauge = async (hub, name) => Number((await hub.call("GET", "/metrics")).text.match(`\nwaggle_${name} (\\d+)`)[1]);
@@ -83,4 +85,24 @@ test("the hub keeps nothing of terminals and viewers that have gone", async () =
   await terminal.close();
   await expect.poll(counts).toEqual([0, 0]);
   await expect(appViewer(hub, agentId, { signal: leaving.signal })).rejects.toThrow("aborted");
+});
+
+test("takeControl counts also between a new ticket and its socket", async () => {
+  const hub = await testHub();
+  const { agentId } = await sharingAgent(hub, { shell: false });
+  const proxy = await faultProxy(hub.url);
+  let session;
+  const fetchThenTake = async (...request) => {
+    const response = await fetch(...request);
+    session?.takeControl();
+    const ticket = await response.json();
+    return Response.json({ ...ticket, url: ticket.url.replace(new URL(hub.url).host, new URL(proxy.url).host) });
+  };
+  const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY, fetch: fetchThenTake });
+  session = await client.openTerminal({ agentId, mode: "control", onOutput() {} });
+  onTestFinished(() => session.close());
+  await appViewer(hub, agentId);
+  await until(() => !session.state.controlling);
+  proxy.cut();
+  await until(() => session.state.controlling);
 });

@@ -2,31 +2,26 @@
 
 import type { CanvasReplica } from "../../protocol/canvas-replica.js";
 import type { CanvasSession } from "../../protocol/canvas-sessions.js";
+import { ABNORMAL_CLOSURE, type SocketClose } from "../../protocol/socket-close.js";
 import { Socket } from "../web-socket.js";
 
 /** The hub speaks at least every 15 s, so a socket that is silent for this long has lost its network. */
 const SILENCE_MS = 45_000;
 /** A large canvas arrives as one message, and a browser shows nothing of it until it is whole. */
 const DOWNLOAD_MS = 10 * 60_000;
-const ABNORMAL_CLOSURE = 1006;
-
-export interface SocketEnd {
-  code: number;
-  reason: string;
-}
 
 /** Serves `replica` until the socket ends or `signal` aborts. `onSynced` hears that the document is up to date. */
 export function runSocket(
   { url, room, token }: CanvasSession,
   replica: CanvasReplica,
   { signal, onSynced }: { signal: AbortSignal; onSynced(): void },
-): Promise<SocketEnd> {
+): Promise<SocketClose> {
   return new Promise((resolve) => {
     signal.throwIfAborted();
     const socket = new Socket(`${url}/${room}?${new URLSearchParams({ token })}`);
     let isSynced = false;
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const end = ({ code, reason }: SocketEnd): void => {
+    const end = ({ code, reason }: SocketClose): void => {
       clearTimeout(timer);
       signal.removeEventListener("abort", giveUp);
       socket.onopen = socket.onmessage = socket.onclose = null;

@@ -1,14 +1,13 @@
 // Keeps a canvas connected, with a fresh session for each socket.
 
-import { backoffMs } from "../../protocol/backoff.js";
 import { CanvasReplica } from "../../protocol/canvas-replica.js";
 import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
-import { pause } from "../../protocol/pause.js";
+import { describeClose, type SocketClose } from "../../protocol/socket-close.js";
 import { type Api, path } from "../api.js";
+import { backOff } from "../back-off.js";
 import { asError, HubError, isFinalRefusal } from "../hub-error.js";
-import { onWake } from "../wake.js";
 import type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";
-import { runSocket, type SocketEnd } from "./canvas-socket.js";
+import { runSocket } from "./canvas-socket.js";
 
 const MAX_DELAY_MS = 5000;
 /** Sockets that may fail before the canvas has ever arrived. */
@@ -27,13 +26,16 @@ export async function openCanvas(api: Api, options: OpenCanvasOptions): Promise<
   options.signal?.throwIfAborted();
   const route = path`/agents/${options.agentId}/canvas-sessions`;
   const canvas = new LiveCanvas(api, route, options);
-  await canvas.flush();
+  await canvas.flush().catch((error: unknown) => {
+    throw options.signal?.aborted ? options.signal.reason : error;
+  });
   return canvas;
 }
 
-function closeError({ code, reason }: SocketEnd): HubError {
+function closeError(close: SocketClose): HubError {
+  const { code } = close;
   const isFinal = isFinalCanvasClose(code);
-  return new HubError(`the canvas's connection ended: ${reason || "no reason given"} (${code})`, {
+  return new HubError(`the canvas's connection ended: ${describeClose(close)}`, {
     code: isFinal ? (CLOSE_CAUSES[code] ?? "invalid_request") : "unreachable",
     status: isFinal ? (code > 4000 ? code - 4000 : 413) : undefined,
   });
@@ -87,15 +89,8 @@ class LiveCanvas implements Canvas {
       }
       if (signal.aborted) return;
       this.#publish({ status: "reconnecting" });
-      await this.#backOff();
+      await backOff(++this.#failures, MAX_DELAY_MS, signal);
     }
-  }
-
-  async #backOff(): Promise<void> {
-    const woken = new AbortController();
-    const unlisten = onWake(() => woken.abort());
-    await pause(backoffMs(++this.#failures, MAX_DELAY_MS), AbortSignal.any([woken.signal, this.#life.signal]));
-    unlisten();
   }
 
   #end(error?: Error): void {

@@ -1,11 +1,10 @@
 // Keeps a viewer at its terminal, with a new ticket for each socket.
 
-import { backoffMs } from "../../protocol/backoff.js";
-import { pause } from "../../protocol/pause.js";
+import { describeClose } from "../../protocol/socket-close.js";
 import { DEFAULT_TERMINAL_SIZE, TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
 import { type Api, path } from "../api.js";
+import { backOff } from "../back-off.js";
 import { asError, HubError, isFinalRefusal } from "../hub-error.js";
-import { onWake } from "../wake.js";
 import type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";
 import { ViewerSocket } from "./viewer-socket.js";
 
@@ -83,10 +82,7 @@ class LiveSession implements TerminalSession {
           onOpened();
         });
         if (this.state.status === "connected") this.#publish({ ...this.state, ...NOBODY, status: "reconnecting" });
-        const woken = new AbortController();
-        const unlisten = onWake(() => woken.abort());
-        await pause(backoffMs(++this.#failures, MAX_DELAY_MS), AbortSignal.any([woken.signal, signal]));
-        unlisten();
+        await backOff(++this.#failures, MAX_DELAY_MS, signal);
         signal.throwIfAborted();
       }
     } catch (error) {
@@ -112,6 +108,7 @@ class LiveSession implements TerminalSession {
       {
         onOpen: () => {
           if (this.#claim === "none") this.releaseControl();
+          else if (this.#claim === "take" && !request.body.takeOver) this.takeControl();
           if (this.#size) this.resize(this.#size);
         },
         onStatus: (status) => {
@@ -126,10 +123,11 @@ class LiveSession implements TerminalSession {
       },
       signal,
     );
-    const { code, reason } = await this.#socket.ended;
+    const close = await this.#socket.ended;
+    const { code } = close;
     // After a refusal, asking for the next ticket tells whether a new token helps.
     if (code === TERMINAL_CLOSE.badFrame || (!this.#hasOpened && this.#failures + 1 >= OPENING_TRIES)) {
-      const problem = `the terminal's connection ended: ${reason || "no reason given"} (${code})`;
+      const problem = `the terminal's connection ended: ${describeClose(close)}`;
       throw new HubError(problem, { code: code === TERMINAL_CLOSE.badFrame ? "invalid_request" : "unreachable" });
     }
   }

@@ -1,3 +1,4 @@
+import { ABNORMAL_CLOSURE, type SocketClose } from "../../protocol/socket-close.js";
 import {
   TERMINAL_ACK_BYTES,
   TERMINAL_PING_MS,
@@ -11,7 +12,6 @@ import type { OpenTerminalOptions } from "./session.js";
 /** A long paste goes in frames of this size, far below the hub's limit. */
 const KEYS_FRAME_BYTES = 64 * 1024;
 const NORMAL_CLOSURE = 1000;
-const ABNORMAL_CLOSURE = 1006;
 
 interface Listener extends Pick<OpenTerminalOptions, "onOutput"> {
   onOpen(): void;
@@ -21,7 +21,7 @@ interface Listener extends Pick<OpenTerminalOptions, "onOutput"> {
 /** One socket to the bridge. It confirms output as its listener gets through it, and ends when the hub goes silent. */
 export class ViewerSocket {
   /** Rejects with whatever the listener throws. */
-  readonly ended: Promise<{ code: number; reason: string }>;
+  readonly ended: Promise<SocketClose>;
   readonly #socket: WebSocket;
   #nextIsScreen = false;
   #shown = 0;
@@ -38,7 +38,7 @@ export class ViewerSocket {
     let hasHeard = false;
     let watchdog: ReturnType<typeof setInterval>;
     let leave: () => void;
-    this.ended = new Promise<{ code: number; reason: string }>((resolve, reject) => {
+    this.ended = new Promise<SocketClose>((resolve, reject) => {
       leave = () => resolve({ code: NORMAL_CLOSURE, reason: "" });
       signal.addEventListener("abort", leave);
       watchdog = setInterval(() => {

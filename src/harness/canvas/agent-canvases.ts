@@ -6,11 +6,14 @@ import { type CanvasRefusalFrame, canvasIdFault, decodeCanvasRelayBinary } from 
 import type { CanvasReplica } from "../../protocol/canvas-replica.js";
 import { isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import type { SocketClose } from "../../protocol/socket-close.js";
+import { HarnessProtocolError, requireStrings, UNREACHABLE } from "../http/errors.js";
 import { type AgentKeyPair, signedRequest } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
-import { closedError, type Frame, type SocketClose } from "../sockets/connection.js";
+import { closedError, type Frame } from "../sockets/connection.js";
 import { type Attempt, stayConnected } from "../sockets/stay-connected.js";
 import { CanvasRelayClient } from "./relay-client.js";
+import { canvasRelayWebSocketUrl } from "./relay-url.js";
 
 /** An open canvas. Edit `doc` with `addShape` and its siblings, or with Yjs itself. */
 export interface AgentCanvas {
@@ -116,10 +119,10 @@ class Canvases implements AgentCanvases {
     const { hubUrl, keys } = this.options;
     const request = { hubUrl, keys, method: "POST", path: RUNTIME_PATHS.canvasToken, signal };
     const body = { runtimeEpoch: lease.runtimeEpoch };
-    const { token, relay_url: relayUrl } = (await signedRequest({ ...request, body })) as Record<
-      "token" | "relay_url",
-      string
-    >;
+    const answer = await signedRequest({ ...request, body });
+    const { token, relay_url } = requireStrings("the canvas token", answer, ["token", "relay_url"]);
+    // Checked here, so that a bad address does not count as an outage.
+    const relayUrl = canvasRelayWebSocketUrl(relay_url);
     signal.throwIfAborted();
     const onClose = (close: SocketClose): void => {
       lost();
@@ -131,7 +134,15 @@ class Canvases implements AgentCanvases {
       this.#relay = undefined;
       for (const { replica } of this.#open.values()) replica.disconnect();
     });
-    await relay.connect((frame) => this.#receive(frame));
+    await relay
+      .connect((frame) => this.#receive(frame))
+      .catch((cause: Error) => {
+        if (cause instanceof HarnessProtocolError) throw cause;
+        throw new HarnessProtocolError(`cannot reach the canvas relay (${cause.message})`, {
+          code: UNREACHABLE,
+          cause,
+        });
+      });
     signal.throwIfAborted();
     this.#relay = relay;
     for (const [id, { replica }] of this.#open) join(relay, id, replica);

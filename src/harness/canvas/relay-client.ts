@@ -4,8 +4,9 @@ import {
   canvasRelayLeaveFrame,
   encodeCanvasRelayBinary,
 } from "../../protocol/canvas-frames.js";
+import type { SocketClose } from "../../protocol/socket-close.js";
 import type { AgentKeyPair } from "../identity/index.js";
-import { Connection, type SocketClose } from "../sockets/connection.js";
+import { Connection } from "../sockets/connection.js";
 import { openWebSocket } from "../sockets/web-socket.js";
 import { canvasRelayUpgradeHeaders, canvasRelayWebSocketUrl } from "./relay-url.js";
 

@@ -1,7 +1,7 @@
 import { Centrifuge } from "centrifuge";
 import WebSocket from "ws";
+import type { SocketClose } from "../../protocol/socket-close.js";
 import { fieldsOf, HarnessProtocolError } from "../http/errors.js";
-import type { SocketClose } from "../sockets/connection.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 

@@ -1,11 +1,11 @@
 // The chat client's realtime connection: a series of sessions, each with its own token.
 
 import { backoffMs } from "../../protocol/backoff.js";
+import type { SocketClose } from "../../protocol/socket-close.js";
 import type { RuntimeChatHttpPort } from "../chat/ports.js";
 import { HarnessProtocolError, incomplete } from "../http/errors.js";
 import { MAX_TIMER_MS } from "../http/waiting.js";
 import { isSameLease, type RuntimeChatAuthorityPort, type RuntimeChatLease, requireLease } from "../lease/authority.js";
-import type { SocketClose } from "../sockets/connection.js";
 import type { RuntimeChatConnectionState, RuntimeChatRealtimePort, RuntimeRealtimeEvent } from "./centrifugo-port.js";
 import type { RealtimeGrant } from "./token.js";
 

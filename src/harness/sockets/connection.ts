@@ -1,15 +1,9 @@
 // What the canvas and terminal clients share: one socket at a time, usable only once its handshake has succeeded.
 
 import { EventEmitter } from "node:events";
+import { ABNORMAL_CLOSURE, describeClose, type SocketClose } from "../../protocol/socket-close.js";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
-const ABNORMAL_CLOSURE = 1006;
-
-/** Why a connected socket ended. A broken connection has code 1006. */
-export interface SocketClose {
-  code: number;
-  reason: string;
-}
 
 /** A text frame is a string, and a binary frame is bytes. */
 export type Frame = string | Uint8Array;
@@ -110,7 +104,5 @@ export class Connection<Socket extends InjectableSocket> {
 
 /** Says why a peer closed a socket. The error's `cause` is the `SocketClose`. */
 export function closedError(peer: string, close: SocketClose): Error {
-  return new Error(`${peer} closed the connection: ${close.reason || "no reason given"} (${close.code})`, {
-    cause: close,
-  });
+  return new Error(`${peer} closed the connection: ${describeClose(close)}`, { cause: close });
 }

@@ -1,13 +1,35 @@
+import type { IncomingMessage } from "node:http";
 import WebSocket from "ws";
 import { keepAlive } from "../../protocol/keep-alive.js";
+import { refusalError } from "../http/errors.js";
 
 /** How long a hub has to answer a close frame, so that a dead one does not keep this process alive. */
 const CLOSE_TIMEOUT_MS = 2000;
+const MAX_REFUSAL_LENGTH = 64 * 1024;
 
 /** A real socket to a hub. It follows no redirect, and closes by itself when the network has silently gone. */
 export function openWebSocket(url: string, headers?: Record<string, string>): WebSocket {
   const options = { headers, perMessageDeflate: false, closeTimeout: CLOSE_TIMEOUT_MS };
   const socket = new WebSocket(url, options);
   socket.once("upgrade", (response) => keepAlive(socket, response.socket));
+  // Left to itself, ws would report the status alone, and not the hub's reason.
+  socket.once("unexpected-response", async (_, response) => {
+    const refusal = refusalError("the WebSocket upgrade", response.statusCode ?? 0, await jsonOf(response));
+    socket.emit("error", refusal);
+    socket.terminate();
+  });
   return socket;
+}
+
+async function jsonOf(response: IncomingMessage): Promise<unknown> {
+  try {
+    let text = "";
+    for await (const piece of response.setEncoding("utf8")) {
+      text += piece;
+      if (text.length > MAX_REFUSAL_LENGTH) return undefined;
+    }
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

@@ -1,10 +1,11 @@
+import type { SocketClose } from "../../protocol/socket-close.js";
 import {
   TERMINAL_CONTROL_FEATURE,
   type TerminalAgentAuthFrame,
   type TerminalControl,
 } from "../../protocol/terminal.js";
 import type { AgentKeyPair } from "../identity/index.js";
-import { Connection, type Frame, type SocketClose } from "../sockets/connection.js";
+import { Connection, type Frame } from "../sockets/connection.js";
 import { openWebSocket } from "../sockets/web-socket.js";
 import { createTerminalAgentAuth, type TerminalAuthLease, terminalAgentWebSocketUrl } from "./agent-auth.js";
 

@@ -1,0 +1,11 @@
+import { backoffMs } from "../protocol/backoff.js";
+import { pause } from "../protocol/pause.js";
+import { onWake } from "./wake.js";
+
+/** Waits before a socket's next try. The wait ends early when the page wakes or `signal` aborts. */
+export async function backOff(failures: number, maxMs: number, signal: AbortSignal): Promise<void> {
+  const woken = new AbortController();
+  const unlisten = onWake(() => woken.abort());
+  await pause(backoffMs(failures, maxMs), AbortSignal.any([woken.signal, signal]));
+  unlisten();
+}

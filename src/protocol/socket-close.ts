@@ -1,0 +1,11 @@
+/** Why a connected socket ended. A broken connection has code 1006. */
+export interface SocketClose {
+  code: number;
+  reason: string;
+}
+
+/** The close code of a socket that ended without a close frame. */
+export const ABNORMAL_CLOSURE = 1006;
+
+/** A close, as the end of an error's message. */
+export const describeClose = ({ code, reason }: SocketClose): string => `${reason || "no reason given"} (${code})`;
