@@ -53,14 +53,16 @@ test("close ends a shell, even one that ignores the hang-up", async () => {
   await expect(terminal.run("true")).rejects.toThrow("closed");
 });
 
-test("no shell or command outlives an agent that is killed", async () => {
+test("no shell or command outlives an agent that is killed, even if another of its children does", async () => {
   const hub = await testHub();
   const { id, enrollToken } = await hub.api("POST", "/agents", { name: "doomed" });
   const script = `
+    import { spawn } from "node:child_process";
     import { generateAgentKeyPair, serveAgent } from "waggle-harness";
     const [hubUrl, enrollToken] = process.argv.slice(1);
     const terminal = { shell: "/bin/sh", onInput: (keys) => keys === "!" && agent.terminal.run("echo run=$$.; sleep 600") };
     const agent = await serveAgent({ hubUrl, enrollToken, keys: generateAgentKeyPair(), terminal, onPrompt() {} });
+    process.stdin.on("data", () => console.log("other=" + spawn("sleep", ["600"], { stdio: "ignore" }).pid + "."));
     console.log("ready");`;
   const agent = startNode(["--input-type=module", "-e", script, hub.url, enrollToken]);
   await agent.printed(/ready/);
@@ -68,6 +70,9 @@ test("no shell or command outlives an agent that is killed", async () => {
   const pids = [await shellPid(viewer)];
   viewer.session.write("!");
   pids.push((await viewer.shows(/run=(\d+)\./))[1]);
+  agent.child.stdin.write("\n");
+  const [, other] = await agent.printed(/other=(\d+)\./);
+  onTestFinished(() => void process.kill(Number(other)));
   await agent.kill();
   await expect.poll(() => pids.filter(isRunning)).toEqual([]);
 });
@@ -149,4 +154,16 @@ test("an abort ends a running command and withdraws a waiting one", async () => 
   await terminal.run("echo next");
   await viewer.shows(/\nnext/);
   expect(viewer.text()).not.toContain("never");
+});
+
+test("an abort also ends a command's child that ignores the hang-up", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const viewer = await appViewer(hub, agentId);
+  const stop = new AbortController();
+  const running = terminal.run(`sh -c 'trap "" HUP; echo child=$$.; exec sleep 90'; true`, { signal: stop.signal });
+  const [, pid] = await viewer.shows(/child=(\d+)\./);
+  stop.abort(new Error("stopped"));
+  await expect(running).rejects.toThrow("stopped");
+  await expect.poll(() => isRunning(pid)).toBe(false);
 });

@@ -87,8 +87,12 @@ export class Programs {
       if (command.includes("\0")) throw new TypeError("a command cannot hold a NUL character");
       for (const signal of signals) signal.throwIfAborted();
       let pty: Pty | undefined;
+      let killing: Promise<void> | undefined;
       const reason = (): AbortSignal | undefined => signals.find(({ aborted }) => aborted);
-      const abort = (): void => (pty ? void pty.kill() : reject(reason()?.reason));
+      const abort = (): void => {
+        if (pty) killing ??= pty.kill();
+        else reject(reason()?.reason);
+      };
       for (const signal of signals) signal.addEventListener("abort", abort);
       this.#lastRun = this.#lastRun
         .then(async () => {
@@ -97,6 +101,7 @@ export class Programs {
           const running = this.#execute(nodePty, command);
           pty = this.#command;
           const result = await running;
+          await killing;
           reason()?.throwIfAborted();
           resolve(result);
         })

@@ -1,10 +1,13 @@
 // A program on a pseudo-terminal. node-pty alone loses the end of a program's output, and spins on a long paste.
 
+import { spawn } from "node:child_process";
 import { readSync, writeSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { IPty } from "@lydell/node-pty";
 import { messageOf } from "../../protocol/errors.js";
+import { pause } from "../../protocol/pause.js";
 import type { TerminalSize } from "../../protocol/terminal.js";
+import { within } from "../http/waiting.js";
 import { childEnvironment } from "./child-environment.js";
 
 const IS_WINDOWS = process.platform === "win32";
@@ -46,6 +49,26 @@ export async function loadNodePty(): Promise<NodePty> {
   }
 }
 
+function signalled(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Hangs up on a process group when this process ends, however it ends. Answers the way to call that off. The system
+ * would do it only if nobody else held the PTY open, but node-pty lets every later child process inherit it.
+ */
+function hangUpAtOurEnd(pid: number): () => void {
+  const script = `read line; kill -s HUP -- -${pid}`;
+  const guard = spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "ignore", "ignore"], env: {}, detached: true });
+  // Without its guard, the program is still hung up in the usual case.
+  guard.on("error", () => {});
+  return () => void guard.kill("SIGKILL");
+}
+
 export class Pty {
   /** The exit code, as a shell would report it. All output has come by then. */
   readonly exited: Promise<number>;
@@ -77,10 +100,12 @@ export class Pty {
     this.#pty.on("close", () => {
       this.#isOpen = false;
     });
+    const dismissGuard = IS_WINDOWS ? undefined : hangUpAtOurEnd(this.#pty.pid);
     this.exited = new Promise((resolve) =>
       this.#pty.onExit(({ exitCode, signal }) => {
         this.#isOpen = false;
         clearInterval(this.#aliveTimer);
+        dismissGuard?.();
         resolve(signal ? 128 + signal : exitCode);
       }),
     );
@@ -102,7 +127,7 @@ export class Pty {
     if (held && this.#isOpen) {
       this.#flow = "held";
       this.#pty.pause();
-      this.#aliveTimer = setInterval(() => this.#signal(0) || this.hold(false), CHECK_ALIVE_MS);
+      this.#aliveTimer = setInterval(() => signalled(this.#pty.pid, 0) || this.hold(false), CHECK_ALIVE_MS);
     } else if (this.#flow === "held") {
       this.#flow = "resuming";
       this.#pty.resume();
@@ -112,22 +137,20 @@ export class Pty {
     }
   }
 
-  /** Hangs up, as closing a window would, and kills a program that ignores it. */
+  /** Hangs up, as closing a window would, and kills what ignores that: the program, or others of its group. */
   async kill(): Promise<void> {
     if (IS_WINDOWS) this.#pty.kill();
     else this.#signal("SIGHUP");
-    const timer = setTimeout(() => this.#signal("SIGKILL"), KILL_AFTER_MS);
+    const late = AbortSignal.timeout(KILL_AFTER_MS);
+    await within(this.exited, KILL_AFTER_MS);
+    while (this.#signal(0) && !late.aborted) await pause(CHECK_ALIVE_MS);
+    this.#signal("SIGKILL");
     await this.exited;
-    clearTimeout(timer);
   }
 
   /** Signals the program's process group, and says whether it is still there. */
   #signal(signal: NodeJS.Signals | 0): boolean {
-    try {
-      return process.kill(IS_WINDOWS || signal === 0 ? this.#pty.pid : -this.#pty.pid, signal);
-    } catch {
-      return false;
-    }
+    return signalled(IS_WINDOWS ? this.#pty.pid : -this.#pty.pid, signal);
   }
 
   #queueInput(bytes: Buffer): void {
