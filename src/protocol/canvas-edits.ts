@@ -1,7 +1,7 @@
 // Typed changes to a canvas. Each is one transaction, and one that throws has changed nothing.
 
 import type { Doc, Map as YMap } from "yjs";
-import { fittedHeight, forgetFloor, freeFrame, occupy } from "./canvas-placing.js";
+import { affectsRoom, fittedHeight, forgetFloor, freeFrame, occupy } from "./canvas-placing.js";
 import {
   type CanvasArrow,
   type CanvasShape,
@@ -121,8 +121,9 @@ export function addShape(doc: Doc, shape: NewShape): CanvasShape {
 /** Moves, resizes, recolours or rewrites a shape, and answers it. Throws if it is gone. */
 export function changeShape(doc: Doc, id: string, changes: ShapeChanges): CanvasShape {
   checkShape(changes);
-  shapeOf(doc, id);
-  forgetFloor(doc);
+  const before = shapeOf(doc, id);
+  const differs = (name: keyof ShapeChanges): boolean => changes[name] !== undefined && changes[name] !== before[name];
+  if (SHAPE_FIELDS.filter(affectsRoom).some(differs)) forgetFloor(doc);
   writeShape(doc, id, changes);
   return shapeOf(doc, id);
 }

@@ -77,13 +77,16 @@ class Floor {
   }
 }
 
-/** The floor is kept from one added shape to the next, and dropped at any other change to the shapes. */
+/** The floor is kept from one added shape to the next, and dropped at any other change to their places. */
 interface Kept {
   floor?: Floor;
   changes: number;
 }
 
 const floors = new WeakMap<Doc, Kept>();
+
+/** Whether a change to this field of a shape can change the room that it takes up. */
+export const affectsRoom = (field: string): boolean => field !== "text" && field !== "color";
 
 /** For a change within a transaction, which observers hear of only at its end. */
 export function forgetFloor(doc: Doc): void {
@@ -98,7 +101,10 @@ function keptFor(doc: Doc): Kept {
   if (known) return known;
   const kept = { changes: 0 };
   floors.set(doc, kept);
-  canvasMaps(doc).shapes.observeDeep(() => forgetFloor(doc));
+  const { shapes } = canvasMaps(doc);
+  shapes.observeDeep((events) => {
+    if (events.some((event) => event.target === shapes || [...event.keys.keys()].some(affectsRoom))) forgetFloor(doc);
+  });
   return kept;
 }
 

@@ -2,7 +2,7 @@
 
 const ESC = "\x1b";
 
-/** Output is dropped, and given to an emulator, in pieces of at most this many characters. */
+/** Output is kept, and dropped, in pieces of at most this many characters. */
 const PIECE_LENGTH = 16 * 1024;
 const MAX_LENGTH = 2 * 1024 * 1024;
 const MAX_UNFINISHED_LENGTH = 16 * 1024;

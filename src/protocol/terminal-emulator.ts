@@ -11,6 +11,11 @@ const EXTRA_MODES = [25, 1006];
 /** Sequences that repeat something as often as they say. xterm would obey a count of two billion. */
 const REPEATING = ["b", "I", "L", "M", "S", "T", "Z"];
 const MAX_REPEATS = 1000;
+/** xterm gives way to other work only between writes, and a few bytes can ask for a thousand lines. */
+const WRITE_LENGTH = 512;
+/** Drawing blocks the process for a time that grows with the cells, so a very wide screen gets less scrollback. */
+const MAX_SCROLLBACK_CELLS = 1_000_000;
+const HYPERLINK = 8;
 
 /** A terminal without a display, which can say how to draw what it holds. */
 export class TerminalEmulator {
@@ -25,6 +30,8 @@ export class TerminalEmulator {
     this.#terminal.loadAddon(this.#serializer);
     const { parser, buffer } = this.#terminal;
     for (const final of REPEATING) parser.registerCsiHandler({ final }, ([count]) => Number(count) > MAX_REPEATS);
+    // xterm keeps every link until its line has scrolled away, which a line that is redrawn in place never does.
+    parser.registerOscHandler(HYPERLINK, () => true);
     for (const final of ["h", "l"]) {
       this.#observe({ prefix: "?", final }, (modes) => {
         for (const mode of modes) if (EXTRA_MODES.includes(mode)) this.#settings.set(mode, `${CSI}?${mode}${final}`);
@@ -50,7 +57,9 @@ export class TerminalEmulator {
 
   /** Reads output in the background, giving way to other work between the pieces. */
   write(pieces: string[], done: () => void): void {
-    for (const piece of pieces) if (piece) this.#terminal.write(piece);
+    for (const piece of pieces) {
+      for (let at = 0; at < piece.length; at += WRITE_LENGTH) this.#terminal.write(piece.slice(at, at + WRITE_LENGTH));
+    }
     this.#terminal.write("", done);
   }
 
@@ -64,8 +73,9 @@ export class TerminalEmulator {
   serialize(): string {
     const { buffer, modes, cols } = this.#terminal;
     const { type, cursorX, cursorY } = buffer.active;
+    const drawing = this.#serializer.serialize({ scrollback: Math.floor(MAX_SCROLLBACK_CELLS / cols) });
     // The serializer ends the normal buffer in the current style, but starts the alternate one as if from none.
-    const content = this.#serializer.serialize().replace(ENTER_ALTERNATE_SCREEN, `${CSI}0m${ENTER_ALTERNATE_SCREEN}`);
+    const content = drawing.replace(ENTER_ALTERNATE_SCREEN, `${CSI}0m${ENTER_ALTERNATE_SCREEN}`);
     const margins = this.#margins.get(type);
     const row = cursorY + 1 - (modes.originMode && margins ? margins.top - 1 : 0);
     // No sequence can place the cursor past the last column; the content leaves it there by itself.

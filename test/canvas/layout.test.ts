@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import {
   addShape,
   changeArrow,
@@ -164,4 +164,11 @@ test("reads and edits a canvas in which another peer has written junk", () => {
     for (const arrow of arrows) expect(connectShapes(doc, arrow)).toEqual(arrow);
   });
   fc.assert(survives, { seed: 3, numRuns: 300 });
+});
+
+test("does not survey the canvas again for a change that moves nothing", () => {
+  const { doc } = twoBoxes();
+  const surveys = vi.spyOn(doc.getMap("shapes"), "keys");
+  for (let count = 0; count < 50; count++) changeShape(doc, addShape(doc, {}).id, { text: "done", color: "green" });
+  expect(surveys.mock.calls.length).toBeLessThan(2);
 });

@@ -116,3 +116,22 @@ test("output that asks for billions of repeats, or never ends its sequence, does
   await terminal.write("AAAA\x07 and well");
   await late.shows("alive and well");
 });
+
+test("a fresh screen keeps nothing of a link but its text", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const witness = await rawViewer(hub, agentId, "watch");
+  await terminal.write("\x1b]8;;https://example.com\x07link\x1b]8;;\x07 done");
+  await until(() => witness.text().endsWith("done"));
+  expect((await rawViewer(hub, agentId, "watch")).text()).toMatch(/^.clink done/);
+});
+
+test("a very wide terminal's fresh screen has fewer lines of scrollback", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false, size: { cols: 1000, rows: 10 } });
+  const witness = await rawViewer(hub, agentId, "watch");
+  await terminal.write(`${numbered(1500)}done`);
+  await until(() => witness.text().endsWith("done"));
+  const late = await rawViewer(hub, agentId, "watch");
+  expect(late.text().match(/line \d+/g)).toEqual(numbered(1500).split("\r\n").slice(-1010, -1));
+});

@@ -1,6 +1,7 @@
 // One loaded canvas. It works in rounds: store all that has queued as one row, broadcast it, then answer questions.
 // So no peer is ever sent what is not stored, and the answer to a sync step 1 confirms its sender's earlier edits.
 
+import { setImmediate } from "node:timers/promises";
 import * as Y from "yjs";
 import { encodeCanvasMessage } from "../../protocol/canvas-messages.js";
 import { Refusal } from "../../protocol/errors.js";
@@ -19,6 +20,8 @@ import { EarlyUpdates } from "./updates.js";
 
 /** How often a canvas looks for what other nodes have stored, in case their hint was lost. */
 const TICK_MS = 3000;
+/** Each answer encodes the document anew, so a crowd's questions give way to other work this often. */
+const ANSWERING_MS = 10;
 
 /** A name for a canvas that is safe in a URL and on the bus. */
 export const roomName = ({ agentId, canvasId }: CanvasKey): string => newId("room", `${agentId} ${canvasId}`);
@@ -134,8 +137,18 @@ export class Room {
       this.ask(peer);
       this.audience.add(peer);
     }
+    await this.answer(questions);
+  }
+
+  private async answer(questions: Item[]): Promise<void> {
+    let startedAt = performance.now();
     for (const { peer, bytes } of questions) {
-      if (this.peers.has(peer)) peer.send(encodeCanvasMessage("step2", Y.encodeStateAsUpdate(canvas.doc, bytes)), true);
+      if (performance.now() - startedAt > ANSWERING_MS) {
+        await setImmediate();
+        startedAt = performance.now();
+      }
+      if (!this.peers.has(peer)) continue;
+      peer.send(encodeCanvasMessage("step2", Y.encodeStateAsUpdate(this.canvas.doc, bytes)), true);
     }
   }
 
