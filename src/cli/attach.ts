@@ -75,7 +75,9 @@ export async function attach(client: Client, agent: Agent, mode: TerminalMode): 
     if (stdin.isTTY) stdin.on("data", onKeys).on("end", () => leaving.abort());
     stdout.on("resize", () => {
       const size = localSize();
-      if (size) session?.resize(size);
+      if (!size || !session) return;
+      session.resize(size);
+      onState(session.state);
     });
     await left;
   } finally {

@@ -1,7 +1,7 @@
 import { spawn } from "@lydell/node-pty";
 import { expect, onTestFinished, test } from "vitest";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
-import { startNode, WAGGLE } from "../support/process.js";
+import { eventually, startNode, WAGGLE } from "../support/process.js";
 import { appViewer, emulator, sharingAgent, until } from "../support/terminal.js";
 
 const envFor = (hub) => ({ ...process.env, WAGGLE_URL: hub.url, WAGGLE_TOKEN: ADMIN_KEY });
@@ -86,4 +86,16 @@ test("without a terminal it only watches, and otherwise says why not", async () 
   const start = (...args) => startNode([WAGGLE, "attach", ...args], { env: envFor(hub) });
   expect(await start("box").exited).toMatchObject({ code: 1, stderr: expect.stringContaining("needs a terminal") });
   await start("box", "--watch").printed(/recorded/);
+});
+
+test("--watch says when the window has become too small", async () => {
+  const hub = await testHub();
+  const { terminal } = await sharingAgent(hub, { name: "box", shell: false });
+  await terminal.write("ready");
+  const local = attach(hub, "--watch");
+  await local.shows("ready");
+  await eventually(() => {
+    local.pty.resize(local.pty.cols === 70 ? 71 : 70, 30);
+    expect(local.text()).toContain("smaller than 80x24");
+  });
 });
