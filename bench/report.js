@@ -24,7 +24,13 @@ const PACKAGES = [
   "centrifuge",
   "better-sqlite3",
 ];
-const PROGRAMS = ["redis-server --version", "centrifugo version", "ttyd --version", "psql --version"];
+const PROGRAMS = {
+  Redis: "redis-server --version",
+  // As `go install` builds it, it calls itself 0.0.0.
+  Centrifugo: `go version -m "$(command -v centrifugo)" | grep -w mod || centrifugo version`,
+  ttyd: "ttyd --version",
+  PostgreSQL: "psql --version",
+};
 
 export const format = (value) =>
   value.toLocaleString("en-US", value >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
@@ -34,17 +40,19 @@ function packageVersion(name) {
   return `${name} ${JSON.parse(readFileSync(manifest, "utf8")).version}`;
 }
 
-function programVersion(line) {
-  const [name, flag] = line.split(" ");
-  return `${name} ${spawnSync(name, [flag], { encoding: "utf8" }).stdout?.match(/\d+(\.\d+)+/)?.[0] ?? "missing"}`;
+function programVersion([name, line]) {
+  const { stdout } = spawnSync(line, { shell: true, encoding: "utf8" });
+  return `${name} ${stdout.match(/\d+(\.\d+)+/)?.[0] ?? "missing"}`;
 }
 
 export const describeSetup = (args) => ({
   Command: `\`${["npm run bench", ...(args.length > 0 ? ["--", ...args] : [])].join(" ")}\``,
   Hardware: `${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()} ${release()}`,
-  Versions: [`Node ${process.versions.node}`, ...PACKAGES.map(packageVersion), ...PROGRAMS.map(programVersion)].join(
-    ", ",
-  ),
+  Versions: [
+    `Node ${process.versions.node}`,
+    ...PACKAGES.map(packageVersion),
+    ...Object.entries(PROGRAMS).map(programVersion),
+  ].join(", "),
 });
 
 const table = (head, rows) =>
