@@ -1,22 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
 import { fileURLToPath } from "node:url";
 import { onTestFinished, vi } from "vitest";
 import { ADMIN_KEY, hubApi, scratchStore } from "./hub.js";
+import { freePort } from "./services.js";
 
 export const WAGGLE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
 /** Retries `check` until it stops throwing, and answers its result. */
 export const eventually = (check, timeout = 30_000) => vi.waitFor(check, { timeout, interval: 10 });
 
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
+export { freePort };
 
 /** A child process that is killed with the test. `env` adds to this process's own. */
 export function startProcess(command, args, { env, ...options } = {}) {
