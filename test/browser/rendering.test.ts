@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { createCentrifugoRealtimePort, createRuntimeChatClient, createRuntimeChatHttpPort } from "waggle-harness";
 import { button, replies, send, shows, stage } from "./stage.js";
 
 const clipboardOf = (page) => page.evaluate(() => navigator.clipboard.readText());
@@ -85,4 +86,16 @@ test("shows the new text when the agent rewrites a long reply", async () => {
   reply.setBody(`right\n\n${"filler\n\n".repeat(600)}end again`);
   await shows(replies(page), "end again");
   expect(await replies(page).textContent()).toMatch(/^right/);
+});
+
+test("shows a message that an agent sends by itself, with its words in the content", async () => {
+  const { open, agent, hub, conversationId } = await stage();
+  const page = await open();
+  const { messages } = createRuntimeChatClient({
+    authority: agent.authority,
+    http: createRuntimeChatHttpPort({ baseUrl: hub.url }),
+    realtime: createCentrifugoRealtimePort(),
+  });
+  await messages.send({ conversationId, type: "agent_reply", content: { message: "The build is **green**." } });
+  await shows(replies(page), "The build is green.");
 });

@@ -7,6 +7,6 @@ export function promptContent(prompt?: Message): { text: string; attachments: At
 }
 
 /** An agent that sends messages of its own may put what it says into `content` alone. */
-export function hasOwnContent({ type, content }: Message): boolean {
-  return type !== "agent_reply" && content !== undefined && content !== null && JSON.stringify(content) !== "{}";
+export function hasOwnContent({ content }: Message): boolean {
+  return content !== undefined && content !== null && JSON.stringify(content) !== "{}";
 }
