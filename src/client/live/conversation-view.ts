@@ -1,5 +1,6 @@
 import type { Conversation } from "../../protocol/app-api.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { Message } from "../../protocol/message.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { RequestSignal, Routes } from "../routes.js";
@@ -88,6 +89,33 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     }
   }
 
+  /** Waits for the first message of the agent that names `prompt`, or that follows it and names none. */
+  awaitAnswer(prompt: Message, { signal }: RequestSignal = {}): Promise<Message> {
+    const isAnswer = ({ role, offset, replyTo = prompt.id }: Message): boolean =>
+      role === "agent" && offset > prompt.offset && replyTo === prompt.id;
+    let release = (): void => {};
+    return new Promise<Message>((resolve, reject) => {
+      const look = (): void => {
+        const { conversation, messages, hasOlder, error } = this.getSnapshot();
+        const answer = messages.find(isAnswer);
+        if (signal?.aborted) reject(signal.reason);
+        else if (this.closed) reject(new Error("the client was closed before the prompt was answered"));
+        else if (isFinalRefusal(error)) reject(error);
+        else if (conversation && conversation.historyGeneration > prompt.historyGeneration) {
+          reject(new HubError("the conversation has been cleared", NOT_FOUND));
+        } else if (hasOlder && messages.every(({ offset }) => offset > prompt.offset)) this.loadOlder().catch(reject);
+        else if (answer) resolve(answer);
+      };
+      const unsubscribe = this.subscribe(look);
+      signal?.addEventListener("abort", look);
+      release = () => {
+        signal?.removeEventListener("abort", look);
+        unsubscribe();
+      };
+      look();
+    }).finally(() => release());
+  }
+
   protected override started(life: AbortSignal): void {
     this.#quiet = new QuietWatch({
       life,
@@ -137,8 +165,8 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     return { conversation, messages: transcript.messages(), hasOlder: olderCursor !== undefined };
   }
 
-  async #fetchOlder(signal: AbortSignal): Promise<void> {
-    const { routes, conversationId, pageSize: limit } = this.#source;
+  async #fetchOlder(signal: AbortSignal, limit = this.#source.pageSize): Promise<void> {
+    const { routes, conversationId } = this.#source;
     const transcript = this.#transcript;
     const cursor = transcript.olderCursor;
     if (cursor === undefined) return;
@@ -152,7 +180,10 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     if (search.done || find()) return;
     this.fetch(async (signal) => {
       if (!find()) await this.refresh(signal);
-      while (!find() && this.#transcript.olderCursor !== undefined) await this.#fetchOlder(signal);
+      // A view that follows one reply has the smallest pages, and must not walk a long history in those.
+      for (let limit = 2; !find() && this.#transcript.olderCursor !== undefined; limit *= 2) {
+        await this.#fetchOlder(signal, Math.min(limit, LIMITS.pageSize));
+      }
       search.done = true;
     }).catch(() => {
       this.check();

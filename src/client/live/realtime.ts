@@ -1,13 +1,12 @@
 // The one socket of a client. It is open while something listens.
 
-import { Centrifuge } from "centrifuge";
 import type { IssuedToken } from "../../protocol/app-api.js";
 import { backoffMs } from "../../protocol/backoff.js";
 import { CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent } from "../../protocol/events.js";
 import type { Api } from "../api.js";
 import { isFinalRefusal } from "../hub-error.js";
 import { onWake } from "../wake.js";
-import { Socket } from "../web-socket.js";
+import { RealtimeSocket } from "./realtime-socket.js";
 
 const MAX_RECONNECT_DELAY_MS = 10_000;
 
@@ -26,17 +25,21 @@ export interface Listener {
   connectionChanged(): void;
 }
 
-const USER_TOPIC = "";
+/** Stands for the channel that the hub subscribes every socket to. */
+const USER_CHANNEL = "";
+
+const channelOf = (conversationId?: string): string =>
+  conversationId === undefined ? USER_CHANNEL : CONVERSATION_CHANNEL_PREFIX + conversationId;
 
 /**
- * Each try gets its own token and its own `Centrifuge`, because the hub names the socket's URL along with the token,
+ * Each try gets its own token and its own socket, because the hub names the socket's URL along with the token,
  * and because no close is final here: a new credential may be let in where the last one was not.
  */
 export class Realtime {
   state: ConnectionState = "connecting";
   readonly #api: Api;
-  readonly #topics = new Map<string, Set<Listener>>();
-  #socket?: Centrifuge;
+  readonly #channels = new Map<string, Set<Listener>>();
+  #socket?: RealtimeSocket;
   /** Ends the current try, its socket, or the wait before the next try. */
   #attempt?: AbortController;
   #failures = 0;
@@ -50,30 +53,30 @@ export class Realtime {
   /** Adds a listener, and answers how to remove it. */
   listen(listener: Listener): () => void {
     if (this.#closed) throw new Error("this client is closed; create another");
-    const topic = listener.conversationId ?? USER_TOPIC;
-    const known = this.#topics.get(topic);
+    const channel = channelOf(listener.conversationId);
+    const known = this.#channels.get(channel);
     const listeners = (known ?? new Set()).add(listener);
-    this.#topics.set(topic, listeners);
-    if (!known) this.#subscribe(topic, listeners);
+    this.#channels.set(channel, listeners);
+    if (!known && channel !== USER_CHANNEL) this.#socket?.subscribe(channel);
     if (!this.#attempt) {
       this.#stopWaking = onWake(() => this.reconnect());
       void this.#connect();
     }
     // A new subscription on an open socket checks a moment from now. Any other listener need not wait for a socket.
-    if (known || topic === USER_TOPIC || this.state !== "connected") listener.check();
+    if (known || channel === USER_CHANNEL || this.state !== "connected") listener.check();
     return () => {
       listeners.delete(listener);
       if (listeners.size > 0) return;
-      this.#topics.delete(topic);
-      this.#socket?.removeSubscription(this.#socket.getSubscription(CONVERSATION_CHANNEL_PREFIX + topic));
+      this.#channels.delete(channel);
+      if (channel !== USER_CHANNEL) this.#socket?.unsubscribe(channel);
       // A page that swaps one view for another keeps its socket.
-      setTimeout(() => this.#topics.size === 0 && this.#stop());
+      setTimeout(() => this.#channels.size === 0 && this.#stop());
     };
   }
 
   /** The listeners of one conversation, or else those of the lists. */
-  listenersOf(conversationId = USER_TOPIC): Iterable<Listener> {
-    return this.#topics.get(conversationId) ?? [];
+  listenersOf(conversationId?: string): Iterable<Listener> {
+    return this.#listenersOn(channelOf(conversationId));
   }
 
   /** Skips the wait before the next try, and has every view compare itself with the store. */
@@ -100,49 +103,41 @@ export class Realtime {
     const signal = this.#nextAttempt();
     try {
       const request = { body: { compact: true }, signal };
-      const { url, token } = await this.#api.request<IssuedToken & { url: string }>("POST", "/realtime/token", request);
-      if (!signal.aborted) this.#open(url, token, signal);
+      const grant = await this.#api.request<IssuedToken & { url: string }>("POST", "/realtime/token", request);
+      if (!signal.aborted) this.#open(grant, signal);
     } catch (error) {
       // A view learns of a refusal by asking for itself.
       if (!signal.aborted) this.#retry({ check: isFinalRefusal(error) });
     }
   }
 
-  #open(url: string, token: string, signal: AbortSignal): void {
-    const socket = new Centrifuge(url, { token, websocket: Socket, timeout: this.#api.timeoutMs });
-    signal.addEventListener("abort", () => {
-      this.#socket = undefined;
-      socket.disconnect();
-    });
-    socket.on("connected", () => {
-      this.#failures = 0;
-      this.#setState("connected");
-      for (const listener of this.listenersOf()) listener.check();
-    });
-    socket.on("publication", ({ data }) => {
-      for (const listener of this.listenersOf()) listener.hear(data);
+  #open(grant: { url: string; token: string }, signal: AbortSignal): void {
+    const check = (channel: string): void => {
+      for (const listener of this.#listenersOn(channel)) listener.check();
+    };
+    const socket = new RealtimeSocket(grant, this.#api.timeoutMs, {
+      onConnected: () => {
+        for (const channel of this.#channels.keys()) if (channel !== USER_CHANNEL) socket.subscribe(channel);
+        this.#failures = 0;
+        this.#setState("connected");
+        check(USER_CHANNEL);
+      },
+      onAnswered: check,
+      onEvent: (channel, event) => {
+        for (const listener of this.#listenersOn(channel)) listener.hear(event);
+      },
+      // Where requests pass but sockets do not, views stay right by checking at each try.
+      onLost: () => this.#retry({ check: this.state !== "connected" }),
     });
     this.#socket = socket;
-    for (const [topic, listeners] of this.#topics) this.#subscribe(topic, listeners);
-    socket.connect();
-    // Where requests pass but sockets do not, views stay right by checking at each try.
-    const lost = (): void => void (signal.aborted || this.#retry({ check: this.state !== "connected" }));
-    socket.on("connecting", lost).on("disconnected", lost).on("error", lost);
+    signal.addEventListener("abort", () => {
+      this.#socket = undefined;
+      socket.close();
+    });
   }
 
-  #subscribe(topic: string, listeners: Set<Listener>): void {
-    if (!this.#socket || topic === USER_TOPIC) return;
-    const check = (): void => {
-      for (const listener of listeners) listener.check();
-    };
-    this.#socket
-      .newSubscription(CONVERSATION_CHANNEL_PREFIX + topic)
-      .on("publication", ({ data }) => {
-        for (const listener of listeners) listener.hear(data);
-      })
-      .on("subscribed", check)
-      .on("unsubscribed", check)
-      .subscribe();
+  #listenersOn(channel: string): Iterable<Listener> {
+    return this.#channels.get(channel.startsWith(CONVERSATION_CHANNEL_PREFIX) ? channel : USER_CHANNEL) ?? [];
   }
 
   #retry({ check }: { check: boolean }): void {
@@ -174,6 +169,6 @@ export class Realtime {
   }
 
   #everyListener(): Listener[] {
-    return [...this.#topics.values()].flatMap((listeners) => [...listeners]);
+    return [...this.#channels.values()].flatMap((listeners) => [...listeners]);
   }
 }

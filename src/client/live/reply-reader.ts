@@ -36,7 +36,10 @@ export class ReplyReader {
   }
 
   read(): ReplyUpdate[] {
-    const message = this.message.snapshot();
+    const { current } = this.message;
+    const isTextOnly = current.parts === this.#parts && current.approvals === this.#approvals;
+    // A snapshot is a copy, which the usual change, more text, can do without.
+    const message = isTextOnly && current.state === "streaming" ? current : this.message.snapshot();
     const { parts, approvals } = message;
     const updates: ReplyUpdate[] = this.#reset ? [{ type: "reset" }] : [];
     if (parts !== this.#parts || approvals !== this.#approvals) {
