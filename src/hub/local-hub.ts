@@ -1,8 +1,9 @@
 // What a hub leaves in its data folder, so that commands on the same machine need no flags.
 
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import envPaths from "env-paths";
+import { messageOf } from "../protocol/errors.js";
 
 /** Holds the admin key. */
 export const ADMIN_KEY_FILE = "admin.key";
@@ -13,6 +14,17 @@ export const URL_FILE = "hub.url";
 /** The `waggle` folder in the user's data directory. */
 export function defaultDataDir(): string {
   return envPaths("waggle", { suffix: "" }).data;
+}
+
+/** Makes a data folder, if it is missing, that only its owner can enter. */
+export function makeDataDir(dataDir: string): void {
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  } catch (cause) {
+    throw new Error(`cannot use ${dataDir} as the data folder (${messageOf(cause)}); choose another with --data`, {
+      cause,
+    });
+  }
 }
 
 /** The text of a one-line file in a data folder, if there is any. */

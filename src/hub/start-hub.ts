@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
 import { Access } from "./access/access.js";
@@ -13,7 +13,7 @@ import type { Feature } from "./http/route.js";
 import { HubServer } from "./http/server.js";
 import { leasesFeature } from "./leases/feature.js";
 import { Ledgers } from "./ledger/ledgers.js";
-import { readLine, URL_FILE, writeLine } from "./local-hub.js";
+import { makeDataDir, readLine, URL_FILE, writeLine } from "./local-hub.js";
 import { operationsFeature } from "./operations/feature.js";
 import { Metrics } from "./operations/metrics.js";
 import { type HubOptions, type Settings, settingsOf } from "./options.js";
@@ -37,7 +37,7 @@ export interface Hub {
 export async function startHub(options: HubOptions = {}): Promise<Hub> {
   const settings = settingsOf(options);
   const { dataDir, limits, publicUrl } = settings;
-  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  makeDataDir(dataDir);
   const log = pino({ level: settings.logLevel, base: undefined }, process.stderr);
   const bus = new Bus(log);
   const store = await openBackend(settings, bus, log);

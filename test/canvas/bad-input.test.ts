@@ -87,7 +87,7 @@ test("closes a viewer for each kind of bad frame", async () => {
     [syncMessage(UPDATE, Y.encodeStateAsUpdate(nestedMaps(257))), 4400, "256 levels"],
     [awarenessMessage("{"), 4400, "not JSON"],
     [awarenessMessage(JSON.stringify("x".repeat(70_000))), 4413, "awareness state"],
-    [new Uint8Array(100_001), 1009, ""],
+    [new Uint8Array(100_001), 1009, "may hold 100000 bytes"],
   ];
   for (const [frame, code, reason] of cases) {
     const sender = await bareViewer(session);

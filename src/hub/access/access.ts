@@ -23,8 +23,8 @@ export class Access {
   readonly credentials: Credentials;
   readonly guard: SocketGuard;
   readonly rates = new RateLimiter();
-  /** The latest credential seen of each agent, so that a stream of patches costs no read for its credential. */
-  private readonly knownLeases = new Map<string, string>();
+  /** Credentials that have proved genuine, so that a stream of patches costs no read and no hash for its credential. */
+  private readonly knownLeases = new Map<string, Lease>();
 
   constructor(private readonly core: Core) {
     this.credentials = new Credentials(core.store);
@@ -56,8 +56,12 @@ export class Access {
     name: "lease",
     check: async (incoming) => {
       const credential = incoming.bearer();
-      const lease = parseLeaseCredential(credential);
-      if (this.knownLeases.get(lease.agentId) !== sha256(credential)) await this.leaseHolder(credential);
+      let lease = this.knownLeases.get(credential);
+      if (!lease) {
+        const { id: agentId, epoch } = await this.leaseHolder(credential);
+        lease = { agentId, epoch };
+        this.knownLeases.set(credential, lease);
+      }
       this.rates.take(lease.agentId, this.core.limits.trustedRequestsPerSecond);
       return lease;
     },
@@ -80,12 +84,16 @@ export class Access {
   async leaseHolder(credential: string): Promise<AgentRow> {
     const { agentId, epoch } = parseLeaseCredential(credential);
     const agent = await readOne(this.core.store, agentById({ id: agentId }));
-    const hash = sha256(credential);
-    if (!agent || (epoch >= agent.epoch && agent.credentialHash !== hash)) throw unknownLease();
+    if (!agent || (epoch >= agent.epoch && agent.credentialHash !== sha256(credential))) throw unknownLease();
     const end = leaseEnd(agent, epoch);
     if (end) throw end;
-    this.knownLeases.set(agentId, hash);
     return agent;
+  }
+
+  /** Forgets what is only kept for speed. */
+  sweep(): void {
+    this.rates.sweep();
+    this.knownLeases.clear();
   }
 
   private personWho(role: "owner" | "admin", problem: string): Auth<Person> {

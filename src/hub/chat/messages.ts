@@ -94,10 +94,11 @@ const isAppend = (patch: Patch<string>): boolean =>
   patch.bodyAppend !== undefined &&
   (patch.body ?? patch.parts ?? patch.partCount ?? patch.state ?? patch.stopReason) === undefined;
 
-function deltaEvent({ id, conversationId, senderId, revision }: StoredMessage, patch: Patch<string>): string {
-  const { bodyAppend, bodyFrom } = patch;
-  const data = { message: { id, conversationId, senderId, revision }, bodyAppend, bodyFrom };
-  return JSON.stringify({ type: "message.delta", data });
+/** Written by hand, since it is made for every chunk. The ids that stand here unescaped are the hub's own. */
+function deltaEvent({ id, conversationId, agentId, revision }: StoredMessage, patch: Patch<string>): string {
+  const message = `{"id":${JSON.stringify(id)},"conversationId":"${conversationId}","senderId":"${agentId}","revision":${revision}}`;
+  const data = `{"message":${message},"bodyAppend":${JSON.stringify(patch.bodyAppend)},"bodyFrom":${patch.bodyFrom}}`;
+  return `{"type":"message.delta","data":${data}}`;
 }
 
 function patchedEvent(message: StoredMessage, { parts, ...rest }: Patch<string>, now: number): string {

@@ -2,7 +2,7 @@
 
 import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
-import { type WebSocket, WebSocketServer } from "ws";
+import { WebSocket, WebSocketServer } from "ws";
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "./requests.js";
@@ -21,6 +21,18 @@ export function closeSocket(socket: WebSocket, code: number, reason: string): vo
   socket.close(code, reason.slice(0, read));
 }
 
+const MESSAGE_TOO_BIG = 1009;
+
+/** ws refuses a frame by itself, with a code alone. Its sockets of this class say why, too. */
+function socketsThatExplain(maxBytes: number): typeof WebSocket {
+  return class extends WebSocket {
+    override close(code?: number, reason?: string | Buffer): void {
+      const fault = code === MESSAGE_TOO_BIG ? `a frame may hold ${maxBytes} bytes` : "the frame is not valid";
+      super.close(code, reason ?? (code === undefined ? undefined : fault));
+    }
+  };
+}
+
 export class Upgrades {
   private readonly find;
   private readonly open = new Set<WebSocket>();
@@ -37,7 +49,11 @@ export class Upgrades {
       routes.map((route) => ({
         path: route.path,
         route,
-        server: new WebSocketServer({ ...options, maxPayload: core.limits[route.maxBytes] }),
+        server: new WebSocketServer({
+          ...options,
+          maxPayload: core.limits[route.maxBytes],
+          WebSocket: socketsThatExplain(core.limits[route.maxBytes]),
+        }),
       })),
     );
   }

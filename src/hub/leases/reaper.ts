@@ -84,7 +84,7 @@ export class Reaper {
 
     if (++this.ticks % TICKS_PER_RECHECK === 0) this.access.guard.recheckAll();
     if (this.ticks % TICKS_PER_SWEEP !== 0) return;
-    this.access.rates.sweep();
+    this.access.sweep();
     this.ledgers.sweep();
     await store.commit([removeExpiredCredentials({ now }), removeExpiredNonces({ now })]);
   }

@@ -3,6 +3,9 @@ import type Sqlite from "better-sqlite3";
 /** The store's file in a data folder. */
 export const SQLITE_FILE = "waggle.db";
 
+/** The page cache of each connection. The system caches the file too, and every commit empties a reader's cache. */
+export const CACHE_KIB = 2048;
+
 /** Loads the optional native driver, or says what to install. */
 export async function loadSqlite(): Promise<typeof Sqlite> {
   try {

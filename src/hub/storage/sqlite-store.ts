@@ -5,8 +5,19 @@ import { Worker } from "node:worker_threads";
 import type Sqlite from "better-sqlite3";
 import { messageOf, Refusal } from "../../protocol/errors.js";
 import type { Query } from "./query.js";
-import { type Job, loadSqlite, type Outcome, SQLITE_FILE, statementCache, type Write } from "./sqlite-connection.js";
+import {
+  CACHE_KIB,
+  type Job,
+  loadSqlite,
+  type Outcome,
+  SQLITE_FILE,
+  statementCache,
+  type Write,
+} from "./sqlite-connection.js";
 import { Conflict, type Session, type Store } from "./store.js";
+
+/** The writer keeps nothing from one commit to the next, so a large young generation would only be idle memory. */
+const WRITER_YOUNG_MB = 4;
 
 /** Opens the store in a data folder, which no other hub may be using. */
 export async function openSqliteStore(dataDir: string, now: () => number): Promise<Store> {
@@ -17,6 +28,7 @@ export async function openSqliteStore(dataDir: string, now: () => number): Promi
   try {
     reader.pragma("journal_mode = WAL");
     reader.pragma("query_only = ON");
+    reader.pragma(`cache_size = -${CACHE_KIB}`);
   } catch (cause) {
     reader.close();
     lock.close();
@@ -62,6 +74,7 @@ class SqliteStore implements Store {
   private readonly prepare: ReturnType<typeof statementCache>;
   private readonly writer: Worker;
   private readonly waiting: ((outcome: Outcome) => void)[] = [];
+  private readonly unsent: Job[] = [];
   private stopped?: Error;
 
   constructor(
@@ -70,7 +83,11 @@ class SqliteStore implements Store {
     readonly now: () => number,
   ) {
     this.prepare = statementCache(reader);
-    this.writer = new Worker(new URL("./sqlite-writer.js", import.meta.url), { workerData: reader.name, execArgv: [] });
+    this.writer = new Worker(new URL("./sqlite-writer.js", import.meta.url), {
+      workerData: reader.name,
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: WRITER_YOUNG_MB },
+    });
     this.writer.on("message", (outcomes: Outcome[]) => {
       for (const [index, settle] of this.waiting.splice(0, outcomes.length).entries()) settle(outcomes[index] ?? null);
     });
@@ -117,10 +134,17 @@ class SqliteStore implements Store {
     this.lock.close();
   }
 
+  /** An idle writer gets a job at once. A busy one gets all that this turn of the event loop brings, in one message. */
+  private sendJobs(): void {
+    const send = (): void => this.writer.postMessage(this.unsent.splice(0));
+    if (this.waiting.length === 0) send();
+    else setImmediate(send);
+  }
+
   private run(job: Job): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.stopped) throw this.stopped;
-      this.writer.postMessage(job);
+      if (this.unsent.push(job) === 1) this.sendJobs();
       this.waiting.push((outcome) => {
         if (!outcome) return resolve();
         const error = errorOf(outcome);

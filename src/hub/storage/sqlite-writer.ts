@@ -2,7 +2,7 @@
 // Whatever queued during one commit goes into the next, and shares its fsync.
 
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
-import { type Job, loadSqlite, type Outcome, statementCache, type Write } from "./sqlite-connection.js";
+import { CACHE_KIB, type Job, loadSqlite, type Outcome, statementCache, type Write } from "./sqlite-connection.js";
 
 const WAL_KEPT_BYTES = 16 * 1024 * 1024;
 
@@ -12,6 +12,7 @@ const db = new Database(workerData as string);
 db.pragma("synchronous = FULL");
 db.pragma("foreign_keys = ON");
 db.pragma("secure_delete = ON");
+db.pragma(`cache_size = -${CACHE_KIB}`);
 db.pragma("temp_store = MEMORY");
 db.pragma(`journal_size_limit = ${WAL_KEPT_BYTES}`);
 // A scrub waits for readers, such as a running backup, and every commit waits for the scrub.
@@ -46,9 +47,10 @@ const runGroup = db.transaction((jobs: Job[]) =>
   }),
 );
 
-port.on("message", (first: Job) => {
-  const jobs = [first];
-  for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) jobs.push(next.message);
+port.on("message", (jobs: Job[]) => {
+  for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
+    for (const job of next.message) jobs.push(job);
+  }
 
   let outcomes: Outcome[] = [];
   const failure = outcomeOf(() => {
