@@ -69,8 +69,10 @@ async function conversationOf(client, agent, messages) {
 /** From the start of the navigation to the frame that has the newest message. */
 async function timeOpening(page, url) {
   await page.goto(url, { waitUntil: "commit" });
-  const isShown = () => document.querySelector("article:last-child")?.textContent.includes("Answer to the last");
-  return (await page.waitForFunction(`(${isShown})() && performance.now()`)).jsonValue();
+  const shown = await page.waitForFunction(
+    () => document.querySelector("article:last-child")?.textContent.includes("Answer to the last") && performance.now(),
+  );
+  return shown.jsonValue();
 }
 
 /** For each key, from its press to the end of the frame that shows it. */

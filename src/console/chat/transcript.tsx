@@ -3,12 +3,10 @@ import { type ReactNode, useCallback, useEffect, useLayoutEffect, useRef } from 
 import type { ConversationView, Message } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
+import { watchNearness } from "../controls/use-near.js";
 import { MessageView } from "./message-view.js";
 import { useFollow } from "./use-follow.js";
 import "./chat.css";
-
-/** Older messages are asked for this far before the reader gets to them. */
-const LOAD_AHEAD = "600px";
 
 interface TranscriptProps {
   view?: ConversationView;
@@ -62,14 +60,7 @@ export function Transcript({ view, messages, hasOlder, sentKey, onRetry, childre
 function Older({ load }: { load(): Promise<void> }): ReactNode {
   const { run, isBusy, problem } = useAction();
   const watch = useCallback(
-    (element: HTMLDivElement) => {
-      const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && run(load), {
-        root: element.closest(".scroller"),
-        rootMargin: LOAD_AHEAD,
-      });
-      observer.observe(element);
-      return () => observer.disconnect();
-    },
+    (element: HTMLDivElement) => watchNearness(element, (isNear) => isNear && run(load)),
     [run, load],
   );
   return (

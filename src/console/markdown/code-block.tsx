@@ -1,13 +1,13 @@
-import { memo, type ReactNode, useEffect, useMemo, useState } from "react";
+import { memo, type ReactNode, useCallback, useEffect, useEffectEvent, useState } from "react";
 import { CopyButton } from "../controls/copy-button.js";
-import { useNear } from "../controls/use-near.js";
-import type { highlight } from "./highlight.js";
+import { watchNearness } from "../controls/use-near.js";
 import { cutPlainText, roomFor, usePieces } from "./pieces.js";
 
 /** Some grammars take quadratic time on one line, and minified code gains nothing from colours. */
 const LONG_LINE = /^.{1000}/m;
 
-let loaded: typeof highlight | undefined;
+const FIRST_COLOUR_MS = 60;
+const COLOUR_EVERY_MS = 200;
 
 /** Code of any length, with its language and a button that copies it. */
 export const CodeBlock = memo(function CodeBlock({ code, info = "" }: { code: string; info?: string }): ReactNode {
@@ -28,26 +28,30 @@ export const CodeBlock = memo(function CodeBlock({ code, info = "" }: { code: st
   );
 });
 
+/** Colours follow the text at a slower pace, and code that has left the screen by then is not coloured at all. */
 const Code = memo(function Code(props: { text: string; language: string; isOneOfMany: boolean }): ReactNode {
   const { text, language, isOneOfMany } = props;
-  const [isNear, ref] = useNear();
-  const [colour, setColour] = useState(() => loaded);
-  const isWanted = isNear && language !== "" && !LONG_LINE.test(text);
+  const [isNear, setNear] = useState(false);
+  const ref = useCallback((element: HTMLElement) => watchNearness(element, setNear), []);
+  const [coloured, setColoured] = useState<{ text: string; language: string; drawn: ReactNode }>();
+  const usable = coloured?.language === language && text.startsWith(coloured.text) ? coloured : undefined;
+  const isDue = isNear && language !== "" && usable?.text !== text && !LONG_LINE.test(text);
+
+  const colour = useEffectEvent(async () => {
+    // Without a connection, code is still readable in one colour.
+    const module = await import("./highlight.js").catch(() => undefined);
+    setColoured({ text, language, drawn: module?.highlight(text, language) ?? text });
+  });
   useEffect(() => {
-    if (!isWanted || colour) return;
-    import("./highlight.js").then(
-      (module) => {
-        loaded = module.highlight;
-        setColour(() => loaded);
-      },
-      // Without a connection, code is still readable in one colour.
-      () => {},
-    );
-  }, [isWanted, colour]);
-  const drawn = useMemo(() => (isWanted && colour ? colour(text, language) : text), [isWanted, colour, text, language]);
+    if (!isDue) return;
+    const timer = setTimeout(colour, coloured || isOneOfMany ? COLOUR_EVERY_MS : FIRST_COLOUR_MS);
+    return () => clearTimeout(timer);
+  }, [isDue, coloured, isOneOfMany]);
+
   return (
     <code ref={ref} className={isOneOfMany ? "piece" : undefined} style={isOneOfMany ? roomFor(text) : undefined}>
-      {drawn}
+      {usable?.drawn}
+      {text.slice(usable?.text.length)}
     </code>
   );
 });
