@@ -29,8 +29,3 @@ export function isFinalRefusal(error: unknown): error is HubError & { status: nu
   if (!(error instanceof HubError) || error.code === "bad_answer") return false;
   return error.status !== undefined && !isPassingStatus(error.status);
 }
-
-/** Anything that was thrown, as an `Error`. */
-export function asError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(String(thrown));
-}

@@ -24,7 +24,7 @@ export async function pipeToReply<Tools extends ToolSet>(
   try {
     for await (const event of result.fullStream) {
       if (signal?.aborted) return;
-      if (event.type === "error") throw asError(event.error);
+      if (event.type === "error") throw providerError(event.error);
       if (event.type === "finish") outcome ??= event.finishReason;
       else if (event.type === "abort") outcome = "abort";
       else write(event, parts);
@@ -55,7 +55,7 @@ function write<Tools extends ToolSet>(event: TextStreamPart<Tools>, parts: Reply
       return parts.changeTool(event.toolCallId, { name: event.toolName, state, output: event.output ?? null });
     }
     case "tool-error": {
-      const output = asError(event.error).message;
+      const output = providerError(event.error).message;
       return parts.changeTool(event.toolCallId, { name: event.toolName, state: "failed", output });
     }
     case "tool-output-denied":
@@ -75,7 +75,7 @@ function write<Tools extends ToolSet>(event: TextStreamPart<Tools>, parts: Reply
 }
 
 /** Providers pass on an error in a stream as the plain object that their server sent. */
-function asError(error: unknown): Error {
+function providerError(error: unknown): Error {
   if (error instanceof Error) return error;
   const isData = typeof error === "object" && error !== null;
   const message = isData ? (Object(error).message ?? JSON.stringify(error)) : error;

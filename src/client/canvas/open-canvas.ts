@@ -2,10 +2,11 @@
 
 import { CanvasReplica } from "../../protocol/canvas-replica.js";
 import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
+import { asError } from "../../protocol/errors.js";
 import { describeClose, type SocketClose } from "../../protocol/socket-close.js";
 import { type Api, path } from "../api.js";
 import { backOff } from "../back-off.js";
-import { asError, HubError, isFinalRefusal } from "../hub-error.js";
+import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";
 import { runSocket } from "./canvas-socket.js";
 

@@ -1,10 +1,11 @@
 // Keeps a viewer at its terminal, with a new ticket for each socket.
 
+import { asError } from "../../protocol/errors.js";
 import { describeClose } from "../../protocol/socket-close.js";
 import { DEFAULT_TERMINAL_SIZE, TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
 import { type Api, path } from "../api.js";
 import { backOff } from "../back-off.js";
-import { asError, HubError, isFinalRefusal } from "../hub-error.js";
+import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";
 import { ViewerSocket } from "./viewer-socket.js";
 

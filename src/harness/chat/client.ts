@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { asError, fieldsOf } from "../http/errors.js";
+import { asError } from "../../protocol/errors.js";
+import { fieldsOf } from "../http/errors.js";
 import { type RuntimeChatAuthorityPort, type RuntimeChatLease, requireLease } from "../lease/authority.js";
 import type {
   RuntimeChatConnectionState,

@@ -73,6 +73,3 @@ export function requireStrings<Name extends string>(what: string, body: unknown,
 /** It carries no `body`, since what did arrive may hold a credential. */
 export const incomplete = (what: string, missing: string): HarnessProtocolError =>
   new HarnessProtocolError(`${what} is incomplete: it has no valid ${missing}`);
-
-export const asError = (thrown: unknown): Error =>
-  thrown instanceof Error ? thrown : new Error(String(thrown), { cause: thrown });

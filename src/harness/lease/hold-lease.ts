@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { asError } from "../../protocol/errors.js";
 import { pause } from "../../protocol/pause.js";
 import { Endpoint } from "../http/endpoint.js";
-import { asError, hasCode } from "../http/errors.js";
+import { hasCode } from "../http/errors.js";
 import { retryDelayMs } from "../http/retry.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort, RuntimeChatLease } from "./authority.js";
