@@ -1,5 +1,6 @@
 import type { Agent, Conversation, SentPrompt } from "../protocol/app-api.js";
 import type { RealtimeEvent } from "../protocol/events.js";
+import type { Message } from "../protocol/message.js";
 import { Api, type ApiOptions } from "./api.js";
 import type { Canvas, OpenCanvasOptions } from "./canvas/index.js";
 import { type ConversationView, LiveConversation } from "./live/conversation-view.js";
@@ -51,6 +52,12 @@ export class Client extends Routes {
   /** Tells one reply from its start to its end, through lost connections and restarts. Leaving it is not Stop. */
   followReply(conversationId: string, replyId: string, options?: RequestSignal): AsyncGenerator<ReplyUpdate, void> {
     return this.watchConversation(conversationId, { pageSize: 1 }).followReply(replyId, options);
+  }
+
+  /** Waits for the message with which an agent answers a prompt for which `send` gave no `replyId`. */
+  async awaitAnswer(conversationId: string, requestId: string, options?: RequestSignal): Promise<Message> {
+    const prompt = await this.getMessage(conversationId, requestId, options);
+    return new LiveConversation(this, this.#realtime, conversationId, 2).awaitAnswer(prompt, options);
   }
 
   /** Joins a canvas. A conversation's canvas has the conversation's id. Its code is loaded at the first call. */

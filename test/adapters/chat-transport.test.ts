@@ -1,6 +1,7 @@
 import { tool } from "ai";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { generateAgentKeyPair, holdLease } from "waggle-harness";
 import { z } from "zod";
 import { calls, ends, gate, modelStage, openPage, says, thinks } from "./model.js";
 import { agentStage, custom } from "./stage.js";
@@ -81,6 +82,42 @@ test("resumes a running reply and the one that waits behind it", async () => {
   hold.open();
   await chat.resumeStream();
   expect(chat.messages.map(textOf)).toEqual(["One", "Checking. It is mild.", "Two", "Checking. It is mild."]);
+});
+
+/** A page that has sent a prompt to an agent that gets no reply in advance, and has not answered yet. */
+async function unansweredStage() {
+  const { hub, client } = await agentStage();
+  const keys = generateAgentKeyPair();
+  const agentId = await hub.addAgent(keys, "bot");
+  const lease = await holdLease({ hubUrl: hub.url, agentId, keys, methods: [] });
+  onTestFinished(() => lease.stop());
+  const { chat, transport } = await openPage(hub.url, await hub.newConversation(agentId));
+  void chat.sendMessage({ text: "Anyone?" });
+  await expect.poll(async () => (await client.listMessages(chat.id)).messages).toHaveLength(1);
+  return { hub, client, lease, chat, transport };
+}
+
+test("Stop ends the wait for an agent that gets no reply in advance", async () => {
+  const { chat, transport } = await unansweredStage();
+  await transport.stop(chat.id);
+  await expect.poll(() => chat.status).toBe("ready");
+  expect(chat.messages.map(textOf)).toEqual(["Anyone?"]);
+});
+
+test.each(["clearConversation", "deleteConversation"])("%s ends that wait with an error", async (method) => {
+  const { chat, client } = await unansweredStage();
+  await client[method](chat.id);
+  await expect.poll(() => chat.status).toBe("error");
+});
+
+test("takes such an agent's next message as the answer, if it names no prompt", async () => {
+  const { hub, lease, chat } = await unansweredStage();
+  await hub.call("POST", `/api/v1/runtime/conversations/${chat.id}/messages`, {
+    token: lease.currentLease().runtimeLeaseCredential,
+    headers: { "idempotency-key": "answer" },
+    body: { type: "chat_message", content: { message: "Here." } },
+  });
+  await shows(chat, "Here.");
 });
 
 test("sends files, shows approvals, and makes a failed reply the chat's error", async () => {

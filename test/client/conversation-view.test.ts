@@ -127,3 +127,18 @@ test("all views share one socket, which closes with the last and opens again", a
   await chat("b");
   await expect.poll((await watch(views[0])).bodies).toEqual(["echo a", "a", "echo b", "b"]);
 });
+
+test("finds an old reply to follow without a request for each message after it", async () => {
+  const { hub, token, id, chat, stored } = await stage();
+  await chat(...Array.from({ length: 20 }, (_, index) => `${index}`));
+  let pages = 0;
+  const counting = (url, init) => {
+    if (url.searchParams.has("cursor")) pages++;
+    return fetch(url, init);
+  };
+  const told = [];
+  const reader = clientOf(hub, { token, fetch: counting });
+  for await (const { text } of reader.followReply(id, (await stored())[1].id)) told.push(text);
+  expect(told.join("")).toBe("0");
+  expect(pages).toBeLessThan(10);
+});

@@ -19,6 +19,8 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
   /** By chat, the replies of which the page has seen only a beginning. One may have ended by the time it resumes. */
   const unfinished = new Map<string, Set<string>>();
   const sending = new Set<Promise<unknown>>();
+  /** The prompts for which an agent on the low-level API has written no reply yet. */
+  const unanswered = new Set<{ chatId: string; requestId: string; withdrawn: AbortController }>();
 
   function markUnfinished(chatId: string, replyIds: string[]): string[] {
     const all = new Set([...(unfinished.get(chatId) ?? []), ...replyIds]);
@@ -45,6 +47,21 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
     }
   }
 
+  /** The id of a prompt's answer, or nothing if Stop comes first. */
+  async function answerTo(chatId: string, requestId: string, left: AbortSignal): Promise<string | undefined> {
+    const prompt = { chatId, requestId, withdrawn: new AbortController() };
+    const { signal: withdrawn } = prompt.withdrawn;
+    unanswered.add(prompt);
+    try {
+      return (await client.awaitAnswer(chatId, requestId, { signal: AbortSignal.any([left, withdrawn]) })).id;
+    } catch (error) {
+      if (!withdrawn.aborted) throw error;
+      return undefined;
+    } finally {
+      unanswered.delete(prompt);
+    }
+  }
+
   async function streamingReplies(chatId: string, signal?: AbortSignal): Promise<string[]> {
     const { streaming } = await client.getHead(chatId, { signal });
     if (streaming.length < 2) return streaming.map(({ id }) => id);
@@ -61,7 +78,8 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
       sending.add(request);
       const { requestId, replyId } = await request.finally(() => sending.delete(request));
       return streamOf(abortSignal, async function* (signal) {
-        const id = replyId ?? (await answerTo(client, chatId, requestId, signal));
+        const id = replyId ?? (await answerTo(chatId, requestId, signal));
+        if (!id) return;
         markUnfinished(chatId, [id]);
         yield* tell(chatId, [id], signal);
       });
@@ -86,6 +104,11 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
       await Promise.allSettled(sending);
       // The newest first, or each Stop would start the prompt that waits behind it.
       for (const replyId of (await streamingReplies(chatId)).reverse()) await client.stop(chatId, replyId);
+      for (const prompt of unanswered) {
+        if (prompt.chatId !== chatId) continue;
+        await client.stop(chatId, prompt.requestId);
+        prompt.withdrawn.abort();
+      }
     },
   };
 }
@@ -107,22 +130,6 @@ async function upload(client: Client, chatId: string, { url, mediaType, filename
   if (!/^(data|blob):/i.test(url)) throw new Error("a file must be a data: or blob: URL; download it first");
   const file = new Blob([await (await fetch(url)).blob()], { type: mediaType });
   return (await client.uploadAttachment(chatId, file, { name: filename })).id;
-}
-
-/** An agent on the low-level API gets no reply in advance, and names the prompt in the one that it writes. */
-async function answerTo(client: Client, chatId: string, requestId: string, signal: AbortSignal): Promise<string> {
-  signal.throwIfAborted();
-  const view = client.watchConversation(chatId);
-  let unsubscribe = (): void => {};
-  return new Promise<string>((resolve, reject) => {
-    signal.addEventListener("abort", () => reject(signal.reason));
-    unsubscribe = view.subscribe(() => {
-      const { messages, status, error } = view.getSnapshot();
-      const answer = messages.findLast(({ replyTo }) => replyTo === requestId);
-      if (answer) resolve(answer.id);
-      else if (status === "error") reject(error);
-    });
-  }).finally(() => unsubscribe());
 }
 
 function streamOf(

@@ -39,7 +39,7 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
       if (!replyId) process.exit(exitCodeOf(name));
     })
     .catch(exitWithError);
-  replyId ??= await answerTo(view, await client.getMessage(conversationId, sent.requestId));
+  replyId ??= (await client.awaitAnswer(conversationId, sent.requestId)).id;
 
   const printer = new ReplyPrinter();
   const approvals = new Approvals(client, conversationId, replyId);
@@ -67,27 +67,6 @@ function reportOutages(view: ConversationView): () => void {
     const isLost = view.getSnapshot().connection === "disconnected";
     if (isLost && !wasLost) note("the connection to the hub is lost; the reply goes on when it is back");
     wasLost = isLost;
-  });
-}
-
-/** The id of the first message with which an agent that gets no reply in advance answers a prompt. */
-function answerTo(view: ConversationView, prompt: Message): Promise<string> {
-  const isAnswer = ({ role, offset, replyTo = prompt.id }: Message): boolean =>
-    role === "agent" && offset > prompt.offset && replyTo === prompt.id;
-  return new Promise((resolve, reject) => {
-    const look = (): void => {
-      const { conversation, messages, hasOlder, error } = view.getSnapshot();
-      const answer = messages.find(isAnswer);
-      if (hasOlder && messages.every(({ offset }) => offset > prompt.offset)) view.loadOlder().catch(reject);
-      else if (answer) {
-        unsubscribe();
-        resolve(answer.id);
-      } else if (error || (conversation && conversation.historyGeneration > prompt.historyGeneration)) {
-        reject(error ?? new Error("the conversation has been cleared"));
-      }
-    };
-    const unsubscribe = view.subscribe(look);
-    look();
   });
 }
 
