@@ -77,10 +77,14 @@ export class ReplyParts {
     this.#slots.set(key, { index: slot?.index ?? this.add(part), json });
   }
 
+  hasToolEnded(id: string): boolean {
+    const tool = this.#tools.get(id);
+    return tool !== undefined && hasEnded(tool.use);
+  }
+
   /** Announces a call. Some models number their calls anew at each step, so one that has ended gives up its id. */
   startTool(id: string, change: ToolChange): ToolUse {
-    const earlier = this.#tools.get(id);
-    if (earlier && hasEnded(earlier.use)) this.#tools.set(id, newTool(`${id}-${this.reply.partCount}`));
+    if (this.hasToolEnded(id)) this.#tools.set(id, newTool(`${id}-${this.reply.partCount}`));
     return this.changeTool(id, change);
   }
 

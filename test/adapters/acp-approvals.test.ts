@@ -67,3 +67,19 @@ test("ends the process of an agent that goes on after Stop", async () => {
   expect(await chat.ask([["say", "next"]])).toMatchObject({ state: "completed", body: "next" });
   expect(received("initialize")).toHaveLength(2);
 });
+
+test("tells the user when a permission request cannot be shown, and allows nothing", async () => {
+  const { chat, received } = await acpStage();
+  const twins = [options[0], options[0]];
+  const { parts } = await chat.ask([["ask", { toolCall: { toolCallId: "t" }, options: twins }]]);
+  expect(parts.at(-1)).toEqual(custom("notice", { message: expect.stringMatching(/not allowed.*same id/) }));
+  expect(received("permission")).toEqual([{ outcome: "cancelled" }]);
+});
+
+test("asks also when the agent has cut its title and an option's name inside a character", async () => {
+  const { chat } = await acpStage();
+  const cut = "echo \ud83d";
+  const question = { toolCall: { toolCallId: "t", title: cut }, options: [{ ...options[1], name: cut }] };
+  const turn = await chat.start([["ask", question]]);
+  expect(await turn.asks()).toMatchObject({ title: "echo \ufffd", options: [{ label: "echo \ufffd" }] });
+});

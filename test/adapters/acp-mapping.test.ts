@@ -158,3 +158,39 @@ test.each([
   expect(received("session/prompt")[0].prompt).toEqual([textBlock("[]"), ...blocks]);
   expect(parts).toEqual(leftOut.map((name) => custom("notice", { message: expect.stringContaining(name) })));
 });
+
+test("keeps all of a burst that comes just before the turn's end, or the agent's", async () => {
+  const { chat } = await acpStage();
+  const burst = Array.from({ length: 500 }, (_, index) => ["say", `${index} `]);
+  const body = burst.map(([, text]) => text).join("");
+  expect(await chat.ask(burst)).toMatchObject({ state: "completed", body });
+  expect(await chat.ask([...burst, ["exit", 1]])).toMatchObject({ state: "failed", body });
+});
+
+test("finds a message behind noise that has braces and no line end", async () => {
+  const { chat } = await acpStage();
+  const steps = [
+    ["print", "loading { config: 1 } "],
+    ["say", "one "],
+    ["print", '{"level":30}'],
+    ["say", "two"],
+  ];
+  expect((await chat.ask(steps)).body).toBe("one two");
+});
+
+test("reads an attached UTF-16 file in either byte order", async () => {
+  const { chat, client, received } = await acpStage();
+  const little = Buffer.from("\ufeffgrüß", "utf16le");
+  const files = [little, Buffer.from(little).swap16()].map((bytes) => new File([bytes], "a.txt"));
+  const attachments = await Promise.all(files.map((file) => client.uploadAttachment(chat.id, file)));
+  await chat.ask([], { attachmentIds: attachments.map(({ id }) => id) });
+  const quoted = { text: expect.stringMatching(/\n\ngrüß$/) };
+  expect(received("session/prompt")[0].prompt.slice(1)).toMatchObject([quoted, quoted]);
+});
+
+test("shows the raw output of a call that has the id of an ended one", async () => {
+  const { chat } = await acpStage();
+  const call = (fields) => update("tool_call", { toolCallId: "0", title: "Look", status: "completed", ...fields });
+  const { parts } = await chat.ask([call({ content: toolText("first") }), call({ rawOutput: "second" })]);
+  expect(parts.flatMap(({ content }) => content ?? [])).toEqual(["first", "second"]);
+});

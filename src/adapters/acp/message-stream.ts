@@ -3,6 +3,9 @@
 import type { Readable, Writable } from "node:stream";
 import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentclientprotocol/sdk";
 
+/** Each costs one more parse of its line. */
+const MAX_BRACES_IN_NOISE = 16;
+
 export interface MessageStreamOptions {
   /** Hears each line that is no message. */
   onNoise(line: string): void;
@@ -29,10 +32,7 @@ export function messageStream(input: Readable, output: Writable, options: Messag
 
 async function* messagesIn(input: Readable, { onNoise, accepts }: MessageStreamOptions): AsyncGenerator<AnyMessage> {
   for await (const line of linesIn(input)) {
-    // Noise that does not end its line has the next message behind it.
-    const start = line.indexOf("{");
-    const message = start < 0 ? undefined : parseMessage(line.slice(start));
-    const noise = (message ? line.slice(0, start) : line).trim();
+    const { noise, message } = splitLine(line);
     if (noise) onNoise(noise);
     if (message && accepts(message)) yield message;
   }
@@ -51,6 +51,17 @@ async function* linesIn(input: Readable): AsyncGenerator<string> {
     }
   }
   yield unended;
+}
+
+/** Noise that does not end its line has the next message behind it. */
+function splitLine(line: string): { noise: string; message?: AnyMessage } {
+  let start = line.indexOf("{");
+  for (let tries = 0; start >= 0 && tries < MAX_BRACES_IN_NOISE; tries++) {
+    const message = parseMessage(line.slice(start));
+    if (message) return { noise: line.slice(0, start).trim(), message };
+    start = line.indexOf("{", start + 1);
+  }
+  return { noise: line.trim() };
 }
 
 function parseMessage(text: string): AnyMessage | undefined {

@@ -88,7 +88,13 @@ export class Session implements SessionListener {
   }
 
   async askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<string | undefined> {
-    return this.#turn?.askPermission(request, signal).catch((error: Error) => void this.place.report(error));
+    const turn = this.#turn;
+    return turn?.askPermission(request, signal).catch((error: Error) => {
+      turn.parts.notice(
+        `The agent's request for permission could not be shown, so it was not allowed: ${error.message}`,
+      );
+      return undefined;
+    });
   }
 
   /** Never rejects: a session that cannot be closed is merely left alone. */

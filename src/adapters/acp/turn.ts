@@ -69,7 +69,11 @@ export class Turn {
       title: use.title || use.name,
       detail: [explanation, input].filter(Boolean).join("\n\n") || undefined,
       toolUseId: use.id,
-      options: request.options.map(({ optionId, name, kind }) => ({ id: optionId, label: name || kind, kind })),
+      options: request.options.map(({ optionId, name, kind }) => ({
+        id: optionId,
+        label: name.toWellFormed() || kind,
+        kind,
+      })),
       signal,
     });
     return option?.id;
@@ -87,6 +91,7 @@ export class Turn {
 
   #showTool(call: ToolCallUpdate, isAnnouncement: boolean): ToolUse {
     const content = call.content ?? [];
+    if (isAnnouncement && this.parts.hasToolEnded(call.toolCallId)) this.#withContent.delete(call.toolCallId);
     if (content.some(({ type }) => type === "content" || type === "diff")) this.#withContent.add(call.toolCallId);
     const change = {
       name: call.name ?? call.kind ?? undefined,
