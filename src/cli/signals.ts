@@ -1,16 +1,19 @@
 import { constants } from "node:os";
 
-/** Resolves at the first SIGINT or SIGTERM, so that the caller can end in good order. A later one ends the process. */
-export function shutdownSignal(): Promise<NodeJS.Signals> {
+/**
+ * Resolves at the first SIGINT, SIGTERM or one of `others`, so that the caller can end in good order.
+ * A later one ends the process.
+ */
+export function shutdownSignal(...others: NodeJS.Signals[]): Promise<NodeJS.Signals> {
   return new Promise((resolve) => {
     let firstAt: number | undefined;
-    const onSignal = (signal: "SIGINT" | "SIGTERM"): void => {
+    const onSignal = (signal: NodeJS.Signals): void => {
       firstAt ??= performance.now();
       // One Ctrl-C arrives twice under `npm start`: from the terminal, and again from npm.
       if (performance.now() - firstAt > 500) process.exit(exitCodeOf(signal));
       resolve(signal);
     };
-    process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+    for (const signal of ["SIGINT", "SIGTERM", ...others]) process.on(signal, onSignal);
   });
 }
 

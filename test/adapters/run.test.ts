@@ -61,6 +61,13 @@ test.each(["SIGTERM", "SIGKILL"])("leaves no process behind after %s", async (si
   expect(existsSync(socket.value)).toBe(false);
 });
 
+test("ends in good order when its terminal is closed", async () => {
+  const dataDir = scratchFolder();
+  const run = await runLocally(dataDir, project());
+  expect(await run.kill("SIGHUP")).toMatchObject({ code: 0, stderr: "" });
+  expectFailure(await waggleOn(dataDir).run(["agents", "list"]), /no hub is running/);
+});
+
 test("a second project joins as a second agent, and takes the hub over with its settings", async () => {
   const dataDir = scratchFolder();
   const first = await runLocally(dataDir, project(), ["--public-url", "https://hub.example"]);

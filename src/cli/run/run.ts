@@ -35,7 +35,7 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
   print(`Starting ${oneLine(commandLine.join(" "))}`);
   // The command comes first, so that a mistyped one leaves no agent on the hub.
   const coder = await startAcpAgent({ command, args, cwd, startTimeoutMs, onError });
-  const shutdown = shutdownSignal();
+  const shutdown = shutdownSignal("SIGHUP");
   // A hang-up ends the shared shell, but not every job that was started in it.
   const shellJobs = flags.terminal ? keepProcesses() : undefined;
   let hub: SharedHub | undefined;
