@@ -35,6 +35,16 @@ test("writes the body as it is to standard output, and tool calls to standard er
   expect(await ask.exited).toMatchObject({ code: 0, stdout: "你\r\n\x1b[1m\0😀", stderr });
 });
 
+test("writes an agent's notice to standard error, in full", async () => {
+  const { waggle, nextTurn } = await asking();
+  const ask = waggle.start(["ask", "puppet", "go on"]);
+  const turn = await nextTurn();
+  const message = `${"Much was said. ".repeat(20)}The context was lost.`;
+  turn.reply.addPart({ type: "custom", kind: "notice", data: { message } });
+  turn.finish();
+  expect(await ask.exited).toMatchObject({ code: 0, stdout: "", stderr: `! ${message}\n` });
+});
+
 test("makes control sequences harmless on a terminal, and ends the line", async () => {
   const { waggle, agentId } = await asking();
   const terminal = waggle.onTerminal(["ask", agentId, "echo \x1b]0;title\x07\x9b2J\rend"]);

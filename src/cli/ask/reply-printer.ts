@@ -2,8 +2,13 @@ import type { ReplyUpdate } from "../../client/index.js";
 import { note, oneLine, writeText } from "../output.js";
 
 const SUMMARY_LENGTH = 200;
+/** The kinds of custom part that hold a message for the person who has asked. */
+const MESSAGE_MARKS = new Map<unknown, string>([
+  ["error", "✗"],
+  ["notice", "!"],
+]);
 
-/** Puts a reply's body on standard output, and one line for each tool call, result and error on standard error. */
+/** Puts a reply's body on standard output, and one line for each tool call, result, error and notice on standard error. */
 export class ReplyPrinter {
   #isMidLine = false;
   #hasText = false;
@@ -39,8 +44,9 @@ function describePart(part: unknown): string | undefined {
   const fields: Record<string, unknown> = { ...(part as object) };
   if (fields.type === "tool_use") return `→ ${summary(fields.name)} ${summary(fields.arguments)}`.trimEnd();
   if (fields.type === "tool_result") return `${fields.is_error ? "✗" : "←"} ${summary(fields.content)}`.trimEnd();
-  if (fields.type === "custom" && fields.kind === "error") return `✗ ${summary(Object(fields.data).message)}`.trimEnd();
-  return undefined;
+  const mark = fields.type === "custom" ? MESSAGE_MARKS.get(fields.kind) : undefined;
+  // In full, since the cause of an error is often at its end.
+  return mark && `${mark} ${oneLine(String(Object(fields.data).message ?? ""))}`.trimEnd();
 }
 
 function summary(value: unknown): string {
