@@ -6,9 +6,11 @@ const card = (page) => page.getByRole("group", { name: "Approval" });
 
 /** Presses a button, but keeps its request from the hub until the returned function is called. */
 async function pressLate(page, name) {
-  const held = new Promise((resolve) => page.route("**/approvals/*", resolve));
+  const held = [];
+  await page.route("**/approvals/*", (route) => held.push(route));
   await button(page, name).click();
-  const route = await held;
+  await expect.poll(() => held.length).toBe(1);
+  const [route] = held;
   return async () => {
     await route.continue();
     return (await route.request().response()).status();

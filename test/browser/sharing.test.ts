@@ -30,7 +30,7 @@ test("a share link shows one conversation live, with no way to act, until it is 
 
   await button(owner, "Revoke").click();
   for (const page of [guest, ownersTab]) await shows(page, "This link no longer works");
-  expect(await guest.content()).not.toMatch(/a secret|tell me/);
+  await expect.poll(() => guest.content()).not.toMatch(/a secret|tell me/);
   await guest.reload();
   await shows(guest, "This link no longer works");
   await owner.reload();
