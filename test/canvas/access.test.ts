@@ -1,24 +1,36 @@
+import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import {
   CanvasRelayClient,
   canvasRelayUpgradeHeaders,
   canvasRelayWebSocketUrl,
+  encodeCanvasRelayBinary,
   generateAgentKeyPair,
   signRequestHeaders,
 } from "waggle-harness";
 import WebSocket from "ws";
-import { bareViewer, canvasAgent, canvasSession, items, storedItems } from "../support/canvas.js";
+import {
+  bareViewer,
+  canvasAgent,
+  canvasSession,
+  items,
+  STEP_1,
+  storedItems,
+  syncMessage,
+  UPDATE,
+  updatesOf,
+} from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
 import { eventually } from "../support/process.js";
 
-/** Answers the error code of a refused upgrade, or `{closed}` for an open socket. */
+/** Answers the error code of a refused upgrade, or `{socket, closed}` for an open socket. */
 function upgrade(hub, headers, options) {
   const socket = new WebSocket(canvasRelayWebSocketUrl(hub.url, options), { headers });
   onTestFinished(() => socket.terminate());
   const closed = new Promise((resolve) => socket.on("close", (code, text) => resolve({ code, reason: `${text}` })));
   return new Promise((resolve) => {
     socket.on("error", () => {});
-    socket.on("open", () => resolve({ closed }));
+    socket.on("open", () => resolve({ socket, closed }));
     socket.on("unexpected-response", async (_, response) =>
       resolve(JSON.parse((await response.toArray()).join("")).error.code),
     );
@@ -80,6 +92,24 @@ test("fences the sockets, tokens and edits of an earlier lease", async () => {
   authority.renewNow();
   await expect(canvas.flush()).rejects.toThrow("another process");
   expect(await storedItems(hub, agentId, "plan")).toEqual({});
+});
+
+test("drops a fenced agent's update that was waiting for the one before it", async () => {
+  const hub = await testHub();
+  const { agentId, keys, register } = await canvasAgent(hub);
+  const viewer = await bareViewer(await canvasSession(hub, agentId, "plan"));
+  const { socket } = await upgrade(hub, canvasRelayUpgradeHeaders(keys));
+  const [first, second] = updatesOf({ first: true, second: true });
+  socket.send(JSON.stringify({ type: "join", canvasId: "plan" }));
+  await once(socket, "message");
+  socket.send(encodeCanvasRelayBinary("plan", syncMessage(UPDATE, second)));
+  socket.send(encodeCanvasRelayBinary("plan", syncMessage(STEP_1, Uint8Array.of(0))));
+  await once(socket, "message");
+
+  await register();
+  viewer.update(first);
+  await viewer.sync();
+  expect(await storedItems(hub, agentId, "plan")).toEqual({ first: true });
 });
 
 test("does not let a fenced process borrow its successor's lease", async () => {

@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import pg from "pg";
+import { expect, onTestFinished, test } from "vitest";
 import { canvasAgent, items, loadedCanvases, stockViewer, storedItems } from "../support/canvas.js";
 import { queryPostgres } from "../support/database.js";
 import { testHub } from "../support/hub.js";
@@ -55,4 +56,25 @@ test("repairs edits and a deletion from the store when every notice is lost", as
   await first.api("DELETE", `/conversations/${conversationId}`);
   await expect.poll(() => viewer.closes).toMatchObject([{ code: 4404 }]);
   expect(await queryPostgres(backend.databaseUrl, 'select 1 from "canvasUpdates"')).toEqual([]);
+});
+
+test("stores no edit of an agent that is fenced while the edit is on its way to the store", async () => {
+  const hub = await testHub();
+  const { agentId, authority, canvases, register } = await canvasAgent(hub);
+  const canvas = await canvases.open("plan");
+  const blocker = new pg.Client(hub.databaseUrl);
+  await blocker.connect();
+  onTestFinished(() => blocker.end());
+  await blocker.query("begin; lock table canvases");
+
+  items(canvas.doc).set("from a fenced process", true);
+  const waiting = "select 1 from pg_locks where relation = 'canvases'::regclass and not granted";
+  await expect.poll(async () => (await blocker.query(waiting)).rowCount).toBeGreaterThan(0);
+  await register();
+  await blocker.query("rollback");
+
+  authority.renewNow();
+  await expect(canvas.flush()).rejects.toThrow("another process");
+  await expect.poll(() => loadedCanvases(hub)).toBe(0);
+  expect(await storedItems(hub, agentId, "plan")).toEqual({});
 });

@@ -2,7 +2,7 @@ import type { Agent } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
-import { query } from "../storage/query.js";
+import { mustChange, type Query, query } from "../storage/query.js";
 import { readOne } from "../storage/store.js";
 import type { AgentRow } from "../storage/tables.js";
 
@@ -48,3 +48,19 @@ export function leaseEnd(agent: AgentRow, epoch: number): Refusal | undefined {
   if (agent.leaseExpiresAt === null) return new Refusal("lease_expired", "the lease has ended; register again");
   return undefined;
 }
+
+const touchLiveLease = query((db, p: { id: string; epoch: number }) =>
+  db
+    .updateTable("agents")
+    .set({ epoch: p.epoch })
+    .where("id", "=", p.id)
+    .where("revokedAt", "is", null)
+    .where("epoch", "=", p.epoch)
+    .where("leaseExpiresAt", "is not", null),
+);
+
+/**
+ * Fails its commit if `leaseEnd` would refuse, and keeps the lease from ending before that commit does.
+ * Put it first: the ledger, too, locks the agent's row before any other.
+ */
+export const leaseGuard = (id: string, epoch: number): Query => mustChange(touchLiveLease({ id, epoch }));

@@ -5,12 +5,10 @@ import { setImmediate } from "node:timers/promises";
 import * as Y from "yjs";
 import { encodeCanvasMessage } from "../../protocol/canvas-messages.js";
 import { Refusal } from "../../protocol/errors.js";
-import { agentById, leaseEnd } from "../access/agent-rows.js";
 import type { Subscription, Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "../http/requests.js";
 import { newId } from "../ids.js";
-import { readOne } from "../storage/store.js";
 import { Audience } from "./audience.js";
 import { checkMessage, Inbox, type Item } from "./inbox.js";
 import type { Peer } from "./peer.js";
@@ -129,9 +127,8 @@ export class Room {
   private async round({ newcomers, edits, questions }: Inbox): Promise<void> {
     const { canvas, early } = this;
     const before = canvas.version;
-    await this.expelEndedLeases(edits);
     if (!(await this.store(edits))) await canvas.refresh();
-    if (canvas.version > before) await early.retry(Date.now(), (update) => this.storeLate(update));
+    if (canvas.version > before) await early.retry(Date.now(), (update, epochs) => this.storeLate(update, epochs));
     for (const peer of newcomers) {
       if (!this.peers.has(peer)) continue;
       this.ask(peer);
@@ -152,22 +149,13 @@ export class Room {
     }
   }
 
-  /** The hint that closes a fenced agent's socket may come from another node, later than the agent's next edit. */
-  private async expelEndedLeases(edits: Item[]): Promise<void> {
-    const agents = new Set(edits.map(({ peer }) => peer).filter(({ epoch }) => epoch !== undefined));
-    const row = agents.size > 0 && (await readOne(this.core.store, agentById({ id: this.key.agentId })));
-    for (const peer of agents) {
-      const end = row && leaseEnd(row, peer.epoch ?? 0);
-      if (end) this.expel(peer, end);
-    }
-  }
-
   /** Answers whether there was anything to try. Edits that fail together are halved, to find the one at fault. */
   private async store(queued: Item[]): Promise<boolean> {
     const edits = queued.filter(({ peer }) => !this.refused.has(peer));
     const [first] = edits;
     if (!first) return false;
-    const result = await this.canvas.append(edits.map(({ bytes }) => bytes));
+    const updates = edits.map(({ bytes }) => bytes);
+    const result = await this.canvas.append(updates, [...new Set(edits.flatMap(({ peer }) => peer.epoch ?? []))]);
     if (!(result instanceof Refusal)) {
       this.announce(result.change, edits.every(({ peer }) => peer === first.peer) ? first.peer : undefined);
       for (const edit of edits) this.followUp(edit, result.early.has(edit.bytes));
@@ -177,14 +165,14 @@ export class Room {
   }
 
   private followUp({ peer, type, bytes }: Item, isEarly: boolean): void {
-    if (isEarly) this.early.add(bytes, Date.now());
+    if (isEarly) this.early.add(bytes, peer.epoch, Date.now());
     // A step 2 holds all that its sender has, so asking again would bring nothing.
     if (type === "step2") this.asked.delete(peer);
     else if (isEarly && this.peers.has(peer)) this.ask(peer);
   }
 
-  private async storeLate(update: Uint8Array): Promise<boolean> {
-    const result = await this.canvas.append([update]);
+  private async storeLate(update: Uint8Array, epochs: number[]): Promise<boolean> {
+    const result = await this.canvas.append([update], epochs);
     if (result instanceof Refusal) return false;
     this.announce(result.change);
     return result.early.size > 0;

@@ -2,6 +2,7 @@
 
 import * as Y from "yjs";
 import { messageOf, Refusal } from "../../protocol/errors.js";
+import { agentById, leaseEnd, leaseGuard } from "../access/agent-rows.js";
 import { conversationById, noSuchConversation } from "../access/person.js";
 import type { Core } from "../core.js";
 import { mustChange, type Query } from "../storage/query.js";
@@ -54,17 +55,21 @@ export class StoredCanvas {
     if (change) this.onNews(change);
   }
 
-  /** Stores updates as one row. If they cannot be taken, nothing has changed and it answers why. */
-  append(updates: Uint8Array[]): Promise<Applied | Refusal> {
+  /**
+   * Stores updates as one row, provided that the leases of `epochs`, under which some were made, are live.
+   * If they cannot be taken, nothing has changed and it answers why.
+   */
+  append(updates: Uint8Array[], epochs: number[]): Promise<Applied | Refusal> {
     const { agentId, canvasId } = this.key;
     return this.core.store.exclusive(`canvas ${agentId} ${canvasId}`, async (session) => {
-      await this.refresh(session);
+      const [ended] = await Promise.all([this.checkLeases(session, epochs), this.refresh(session)]);
+      if (ended) return ended;
       const draft = this.draft(updates);
       if (draft instanceof Refusal) return this.undo(session, draft);
       if (!draft.change) return draft;
       const noRoom = this.version === 0 && (await this.checkCount(session));
       if (noRoom) return this.undo(session, noRoom);
-      await this.commit(session, draft.snapshot ?? draft.change, draft.snapshot !== undefined);
+      await this.commit(session, epochs, draft.snapshot ?? draft.change, draft.snapshot !== undefined);
       return draft;
     });
   }
@@ -99,6 +104,12 @@ export class StoredCanvas {
     }
   }
 
+  /** The hint that closes a fenced agent's socket may come from another node, later than the agent's next edit. */
+  private async checkLeases(session: Session, epochs: number[]): Promise<Refusal | undefined> {
+    const agent = epochs.length > 0 && (await readOne(session, agentById({ id: this.key.agentId })));
+    return agent ? epochs.map((epoch) => leaseEnd(agent, epoch)).find(Boolean) : undefined;
+  }
+
   private async checkCount(session: Session): Promise<Refusal | undefined> {
     const { canvasesPerAgent } = this.core.limits;
     const held = await readOne(session, countCanvases({ agentId: this.key.agentId }));
@@ -114,19 +125,20 @@ export class StoredCanvas {
     return refusal;
   }
 
-  private async commit(session: Session, bytes: Uint8Array, isSnapshot: boolean): Promise<void> {
+  private async commit(session: Session, epochs: number[], bytes: Uint8Array, isSnapshot: boolean): Promise<void> {
     const { agentId, canvasId } = this.key;
     const version = this.version + 1;
     const size = bytes.length + (isSnapshot ? 0 : this.size + ROW_BYTES);
     const conversationId = conversationOf(canvasId) ?? null;
     const writes: Query[] = [
+      ...epochs.map((epoch) => leaseGuard(agentId, epoch)),
       this.version === 0
         ? insertCanvas({ agentId, id: canvasId, conversationId, version, size, createdAt: this.core.store.now() })
         : mustChange(advanceCanvas({ ...this.key, from: this.version, version, size })),
       insertUpdate({ ...this.key, sequence: version, bytes }),
     ];
     if (isSnapshot) writes.push(removeUpdatesBefore({ ...this.key, version }));
-    // Its conversation has just been deleted, or the lock was lost. Peers find out which when they come back.
+    // A lease has just ended, the conversation was deleted, or the lock was lost. Peers learn which on their return.
     await commitOr(session, writes, () => new Refusal("busy", "the canvas changed meanwhile; connect again"));
     this.version = version;
     if (isSnapshot) this.compactedSize = size;

@@ -71,20 +71,24 @@ const MAX_EARLY_MS = 30_000;
 /** Updates that wait for those they depend on. Their senders are asked to sync, so dropping one loses nothing. */
 export class EarlyUpdates {
   private updates: Uint8Array[] = [];
+  /** Of the leases under which agents sent them. */
+  private readonly epochs = new Set<number>();
   private size = 0;
   private addedAt = 0;
 
-  add(update: Uint8Array, now: number): void {
+  add(update: Uint8Array, epoch: number | undefined, now: number): void {
     if (this.updates.length >= MAX_EARLY_UPDATES || this.size + update.length > MAX_EARLY_BYTES) return;
     this.updates.push(update);
+    if (epoch !== undefined) this.epochs.add(epoch);
     this.size += update.length;
     this.addedAt = now;
   }
 
   /** Offers them all as one update to `attempt`, which answers whether it has to wait longer. */
-  async retry(now: number, attempt: (update: Uint8Array) => Promise<boolean>): Promise<void> {
+  async retry(now: number, attempt: (update: Uint8Array, epochs: number[]) => Promise<boolean>): Promise<void> {
     const merged = now - this.addedAt < MAX_EARLY_MS ? mergedOrNothing(this.updates) : undefined;
-    this.updates = merged && (await attempt(merged)) ? [merged] : [];
+    this.updates = merged && (await attempt(merged, [...this.epochs])) ? [merged] : [];
+    if (this.updates.length === 0) this.epochs.clear();
     this.size = this.updates[0]?.length ?? 0;
   }
 }
