@@ -27,3 +27,28 @@ test.each([
   await expect.poll(state).not.toBe("streaming");
   expect(await storedItems(hub, agentId, conversationId)).toEqual({ drawn: true });
 });
+
+test("a conversation that is deleted while its agent draws is no error", async () => {
+  const hub = await testHub();
+  const proxy = await faultProxy(hub.url);
+  // The agent never reads of the deletion, so it learns of it from the canvas.
+  let reads = 0;
+  proxy.fault = ({ path }) => (path.endsWith("/deliveries/read") && ++reads > 1 ? new Promise(() => {}) : undefined);
+  const keys = generateAgentKeyPair();
+  const agentId = await hub.addAgent(keys);
+  const conversationId = await hub.newConversation(agentId);
+  await hub.send(conversationId, "draw");
+  const errors = [];
+  let hasDrawn = false;
+  async function onPrompt({ canvas }) {
+    const { doc } = await canvas();
+    await hub.api("DELETE", `/conversations/${conversationId}`);
+    items(doc).set("late", true);
+    hasDrawn = true;
+  }
+  const agent = await serveAgent({ hubUrl: proxy.url, agentId, keys, onPrompt, onError: (e) => errors.push(e) });
+  onTestFinished(() => agent.stop());
+  await expect.poll(() => hasDrawn).toBe(true);
+  await agent.stop();
+  expect(errors).toEqual([]);
+});

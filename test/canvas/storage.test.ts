@@ -94,7 +94,7 @@ test("deletes a conversation's canvas with it, and leaves the agent's other canv
   await expect.poll(() => viewer.closes).toMatchObject([{ code: 4404 }]);
   await expect(canvases.open(conversationId)).rejects.toThrow("there is no conversation");
   await expect(canvasSession(hub, agentId, conversationId)).rejects.toThrow("404");
-  expect(errors).toHaveLength(1);
+  expect(errors).toEqual([]);
   expect(await storedBytes(hub)).toBe(0);
 
   items(other.doc).set("still", "here");

@@ -106,7 +106,8 @@ export class Run {
     try {
       await this.#storeCanvas();
     } catch (error) {
-      thrown ??= { error };
+      // A deleted conversation has no reply left to fail.
+      if (!hasCode(error, "not_found")) thrown ??= { error };
     }
     return thrown;
   }

@@ -41,7 +41,7 @@ export interface ConnectCanvasesOptions {
   keys: AgentKeyPair;
   /** The lease, as `holdLease` gives it. When its `closed` resolves, so that no lease will follow, every canvas ends. */
   authority: RuntimeChatAuthorityPort & { closed?: Promise<Error | undefined> };
-  /** Hears failed tries to connect again, canvases that the hub has ended, and what an observer has thrown. */
+  /** Hears failed tries to connect again, canvases that the hub has ended over a fault, and what observers throw. */
   onError?: (error: Error) => void;
 }
 
@@ -170,9 +170,11 @@ class Canvases implements AgentCanvases {
   #onNotice({ type, canvasId, error }: CanvasRefusalFrame): void {
     const shared = type === "refused" && this.#open.get(canvasId);
     if (!shared) return;
-    const failure = new Error(`the hub refused canvas ${JSON.stringify(canvasId)}: ${error.message}`, { cause: error });
+    const message = `the hub refused canvas ${JSON.stringify(canvasId)}: ${error.message}`;
+    const failure = new HarnessProtocolError(message, { code: error.code, cause: error });
     this.#end(canvasId, failure);
-    if (shared.hasArrived) this.options.onError?.(failure);
+    // People may delete a conversation at any time, and its canvas goes with it.
+    if (shared.hasArrived && error.code !== "not_found") this.options.onError?.(failure);
   }
 
   /** A frame over the size limit would be sent again after every reconnect, and the close does not say whose it was. */
