@@ -55,14 +55,16 @@ test("runs as a user who owns the database and has no other rights", async () =>
   expect((await hub.api("GET", "/agents")).agents).toMatchObject([{ id: agentId }]);
 });
 
-test.each([`mysql://u:${SECRET}@127.0.0.1/db`, `postgres://u:1/${SECRET}@127.0.0.1/db`, `password=${SECRET}`])(
-  "does not repeat the malformed URL %s",
-  async (databaseUrl) => {
-    await expect(testHub({ databaseUrl })).rejects.toThrow(
-      /^--database-url must look like postgres:\/\/user:password@host:port, with special characters percent-encoded$/,
-    );
-  },
-);
+test.each([
+  `mysql://u:${SECRET}@127.0.0.1/db`,
+  `postgres://u:1/${SECRET}@127.0.0.1/db`,
+  `password=${SECRET}`,
+  `postgres://u:${SECRET}%@127.0.0.1/db`,
+])("does not repeat the malformed URL %s", async (databaseUrl) => {
+  await expect(testHub({ databaseUrl })).rejects.toThrow(
+    /^--database-url must look like postgres:\/\/user:password@host:port, with special characters percent-encoded$/,
+  );
+});
 
 test("gives up on a database or a Redis that never answers", async () => {
   const { databaseUrl, redisUrl } = await sharedBackend();
@@ -81,6 +83,20 @@ test("names what is wrong with Redis, and never its password", async () => {
   expect(await refusal({ databaseUrl, redisUrl })).toMatch(/cannot use Redis at 127.0.0.1:\d+: WRONGPASS/);
   await redis.stop();
   expect(await refusal({ databaseUrl, redisUrl })).toMatch("ECONNREFUSED");
+});
+
+test("speaks TLS to Redis however the scheme is written, and takes URLs with spaces around them", async () => {
+  const { databaseUrl, redisUrl } = await sharedBackend();
+  const wire = await faultyWire(redisUrl);
+  const sent = [];
+  wire.fault = (text) => sent.push(text) && "drop";
+  const shouted = wire.url.replace(/^\w+/, "REDISS");
+  await expect(testHub({ databaseUrl, redisUrl: shouted })).rejects.toThrow("cannot use Redis");
+  const TLS_HANDSHAKE = "\x16";
+  expect(sent[0][0]).toBe(TLS_HANDSHAKE);
+
+  const hub = await testHub({ databaseUrl: ` ${databaseUrl} `, redisUrl: ` ${redisUrl}\r` });
+  expect((await hub.call("GET", "/healthz")).status).toBe(200);
 });
 
 test("refuses a database of a newer format, and leaves it as it is", async () => {

@@ -6,7 +6,7 @@ import { deserialize, serialize } from "node:v8";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { backoffMs } from "../../protocol/backoff.js";
-import { addressOf, reasonOf } from "../service-url.js";
+import { reasonOf, serviceUrlOf } from "../service-url.js";
 import type { Receiver, Transport } from "./bus.js";
 
 const HEARTBEAT_MS = 1000;
@@ -36,8 +36,8 @@ export async function openRedisTransport(
   receiver: Receiver,
   log: Logger,
 ): Promise<ClusterTransport> {
-  const address = addressOf(url, "--redis-url", ["redis", "rediss"]);
-  const transport = new RedisTransport(url, `waggle:${databaseId}:`, receiver, log);
+  const { href, address } = serviceUrlOf(url, "--redis-url", ["redis", "rediss"]);
+  const transport = new RedisTransport(href, `waggle:${databaseId}:`, receiver, log);
   try {
     await transport.connect();
     return transport;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { sql } from "kysely";
 import type pg from "pg";
 import { Refusal } from "../../protocol/errors.js";
-import { addressOf, reasonOf } from "../service-url.js";
+import { reasonOf, serviceUrlOf } from "../service-url.js";
 import { errorOf, openPool, statementOf } from "./postgres-connection.js";
 import { Membership, type Role } from "./postgres-membership.js";
 import { Transaction } from "./postgres-transaction.js";
@@ -31,8 +31,8 @@ export async function openPostgresStore(
   role: Role,
   onDoubt?: () => void,
 ): Promise<{ store: Store; databaseId: string }> {
-  const address = addressOf(url, "--database-url", ["postgres", "postgresql"]);
-  const store = new PostgresStore(url, role, onDoubt);
+  const { href, address } = serviceUrlOf(url, "--database-url", ["postgres", "postgresql"]);
+  const store = new PostgresStore(href, role, onDoubt);
   try {
     await store.ping();
     const [{ id, encoding }] = (await store.read(facts)) as [Facts];
