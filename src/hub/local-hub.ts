@@ -11,6 +11,9 @@ export const ADMIN_KEY_FILE = "admin.key";
 /** Holds the hub's address while it runs. */
 export const URL_FILE = "hub.url";
 
+/** Holds `sqlite` or `postgres`: the database that the folder's latest hub used. */
+export const STORE_FILE = "hub.store";
+
 /** The `waggle` folder in the user's data directory. */
 export function defaultDataDir(): string {
   return envPaths("waggle", { suffix: "" }).data;

@@ -93,3 +93,15 @@ test("a copy that differs leaves nothing behind, and can be made again", async (
   expect((await migrate(dataDir, databaseUrl)).code).toBe(0);
   expect(await queryPostgres(databaseUrl, "select id from agents")).toHaveLength(1);
 });
+
+test("does not pass the SQLite store that a hub has left behind for a backup of that hub", async () => {
+  const old = await stoppedHubWithReply();
+  const databaseUrl = await newDatabase();
+  const backup = () => startNode([WAGGLE, "backup", "--data", old.dataDir]).exited;
+  await migrate(old.dataDir, databaseUrl);
+  await (await testHub({ dataDir: old.dataDir, databaseUrl })).stop();
+  expect(await backup()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("pg_dump") });
+
+  await old.start();
+  expect(await backup()).toMatchObject({ code: 0 });
+});
