@@ -45,7 +45,7 @@ export class Room {
 
   constructor(
     private readonly core: Core,
-    private readonly key: CanvasKey,
+    key: CanvasKey,
     private readonly onUnload: () => void,
   ) {
     const name = roomName(key);
