@@ -134,6 +134,7 @@ export function httpPortOn(
       return { messageId, outcome: isRepeat ? "duplicate" : "created" };
     },
     openStream: async (lease, input) => ({ messageId: (await post(lease, input, "streaming")).messageId }),
+    patchTurn: (lease) => (endpoint.features.has(FEATURES.patchBatch) ? batchesOf(lease).turn() : undefined),
     patchMessage(lease, input) {
       // A batch may be sent again, so a patch without a key cannot be in one.
       if (input.operationKey === undefined || !endpoint.features.has(FEATURES.patchBatch))

@@ -1,4 +1,4 @@
-// The patches of all replies of one lease, in shared requests. One is in flight, and the next gathers meanwhile.
+// The patches of all replies of one lease, in shared requests. While one is in flight, the next gathers.
 
 import { LIMITS } from "../../protocol/limits.js";
 import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
@@ -12,6 +12,14 @@ const BATCH_LENGTH = 2 * 1024 * 1024;
 /** About what a patch's ids and field names take. */
 const PATCH_OVERHEAD = 200;
 
+/**
+ * Replies take turns in batches of this many. Sealing all at once would make each chunk wait for two whole rounds of
+ * every reply, where this makes it wait for one, and a small batch stays in the processor's cache.
+ */
+const TURNS_PER_BATCH = 128;
+/** A full batch waits this long for the one in flight, so that a distant hub or a slow disk does not set the pace. */
+const OVERLAP_AFTER_MS = 8;
+
 interface Waiting {
   patch: BatchedPatch;
   length: number;
@@ -21,7 +29,11 @@ interface Waiting {
 
 export class PatchBatches {
   #waiting: Waiting[] = [];
-  #isBusy = false;
+  /** Writers that have something to send, and seal it when there is a place for it. */
+  readonly #turns: (() => void)[] = [];
+  #inFlight = 0;
+  #isDue = false;
+  #overlap: NodeJS.Timeout | undefined;
   #maxLength = BATCH_LENGTH;
 
   constructor(
@@ -33,27 +45,56 @@ export class PatchBatches {
     return new Promise((resolve, reject) => {
       const patch = batchedPatch(input);
       this.#waiting.push({ patch, length: lengthOf(patch), resolve, reject });
-      if (this.#isBusy) return;
-      this.#isBusy = true;
-      setImmediate(this.#sendNext);
+      this.#plan();
     });
   }
 
-  // It runs as an immediate, so that all that writes in one turn of the event loop, answered writers too, joins in.
-  readonly #sendNext = async (): Promise<void> => {
-    if (this.#waiting.length === 0) {
-      this.#isBusy = false;
-      return this.onIdle();
-    }
-    const batch = this.#take();
+  /** Resolves when a patch that is added at once leaves at once. */
+  turn(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#turns.push(resolve);
+      this.#plan();
+    });
+  }
+
+  #plan(): void {
+    if (this.#inFlight === 0) this.#sendSoon();
+    else if (this.#turns.length >= TURNS_PER_BATCH) this.#overlap ??= setTimeout(this.#sendSoon, OVERLAP_AFTER_MS);
+  }
+
+  // An immediate, so that all that writes in one turn of the event loop, answered writers too, joins in.
+  readonly #sendSoon = (): void => {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    setImmediate(this.#send);
+  };
+
+  readonly #send = async (): Promise<void> => {
+    clearTimeout(this.#overlap);
+    this.#overlap = undefined;
+    // A patch that did not wait for a turn may follow one of its own reply, and must not overtake it.
+    const maySend = this.#inFlight === 0 || this.#waiting.length === 0;
+    if (maySend) for (const resolve of this.#turns.splice(0, TURNS_PER_BATCH)) resolve();
+    // Those writers add their patches before this goes on.
+    await undefined;
+    this.#isDue = false;
+    if (!maySend) return;
+    if (this.#waiting.length > 0) await this.#post(this.#take());
+    if (this.#inFlight + this.#waiting.length + this.#turns.length === 0) this.onIdle();
+    else this.#plan();
+  };
+
+  async #post(batch: Waiting[]): Promise<void> {
+    this.#inFlight++;
+    this.#plan();
     try {
       settle(batch, await this.post(JSON.stringify({ patches: batch.map(({ patch }) => patch) })));
     } catch (error) {
       if (error instanceof HarnessProtocolError && error.status === 413 && batch.length > 1) this.#halve(batch);
       else for (const { reject } of batch) reject(error);
     }
-    setImmediate(this.#sendNext);
-  };
+    this.#inFlight--;
+  }
 
   /** Small patches pass a large one that does not fit, unless they are of its reply. The oldest always goes. */
   #take(): Waiting[] {

@@ -145,6 +145,8 @@ export interface RuntimeChatHttpPort {
   ): Promise<{ messageId: string; outcome?: string }>;
   /** Creates a message in the `streaming` state. */
   openStream(lease: RuntimeChatLease, input: RuntimeChatSendInput & { id: string }): Promise<{ messageId: string }>;
+  /** An addition, for a port whose patches wait for a shared request: resolves when one would leave at once. */
+  patchTurn?(lease: RuntimeChatLease): Promise<void> | undefined;
   /** Changes a streaming message, or ends it. */
   patchMessage(lease: RuntimeChatLease, input: RuntimeChatPatchInput): Promise<void>;
 }

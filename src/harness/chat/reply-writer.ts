@@ -109,6 +109,8 @@ export class ReplyWriter {
     let isFinal = false;
     try {
       while (!isFinal && (this.#ending || !draft.isEmpty)) {
+        const turn = this.#lease && setup.http.patchTurn?.(this.#lease);
+        if (turn) await turn;
         // Sealed here: a retry sends this same object.
         const patch = this.#newPatch();
         draft.takeInto(patch);

@@ -114,7 +114,8 @@ class LeaseHolder implements HeldLease {
   async #hold(): Promise<Error | undefined> {
     const { endpoint, signal } = this.#registrant;
     let failures = 0;
-    let delayMs = this.#registration?.heartbeatIntervalMs ?? 0;
+    // The first wait is cut short at random, so that agents that start together do not beat together.
+    let delayMs = ((this.#registration?.heartbeatIntervalMs ?? 0) * (1 + 3 * Math.random())) / 4;
     for (;;) {
       await pause(delayMs, this.#waking.signal);
       if (signal.aborted) break;
