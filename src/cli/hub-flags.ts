@@ -61,6 +61,8 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 
 /** Starts a hub as the flags and `WAGGLE_ADMIN_KEY` say. */
 export async function startHubFrom(flags: HubFlags): Promise<Hub> {
+  // Left alone, V8 lets garbage grow to several times the live heap. This process is ours, unlike an embedder's.
+  (await import("node:v8")).setFlagsFromString("--heap-growing-percent=30");
   const { startHub } = await import("../hub/index.js");
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
   return startHub({

@@ -16,6 +16,7 @@ export {
   type CanvasShape,
   canvasMaps,
   FRAME_RANGES,
+  readArrow,
   readCanvas,
   readShape,
   SHAPE_COLORS,

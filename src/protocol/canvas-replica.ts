@@ -29,10 +29,14 @@ export class CanvasReplica {
   #failure: Error | undefined;
 
   constructor() {
-    this.doc.on("update", (update: Uint8Array, origin: unknown) => {
-      if (origin === this) return;
+    const onEdit = (update: Uint8Array): void => {
       this.#edits++;
       this.#say("update", update);
+    };
+    // Right after this event Yjs encodes the transaction, but only if anyone listens. The hub's own need not be.
+    this.doc.on("afterTransactionCleanup", ({ origin }) => {
+      if (origin === this) this.doc.off("update", onEdit);
+      else this.doc.on("update", onEdit);
     });
     this.awareness.on("update", (changes: Record<string, number[]>) => {
       if (Object.values(changes).some((clients) => clients.includes(this.awareness.clientID))) this.#announce();

@@ -14,7 +14,7 @@ const cappedHub = () => hubProcess({ env: { NODE_OPTIONS: "--max-old-space-size=
 
 test("the manual gives every limit with its default", () => {
   const units = { KiB: 1024, MiB };
-  const rows = readFileSync("docs/security.md", "utf8").matchAll(/^\| `(\w+)` \| ([\d,]+) ?(KiB|MiB)? \|/gm);
+  const rows = readFileSync("docs/security.md", "utf8").matchAll(/^\| `(\w+)` +\| ([\d,]+) ?(KiB|MiB)? +\|/gm);
   const documented = [...rows].map(([, name, count, unit]) => [name, count.replaceAll(",", "") * (units[unit] ?? 1)]);
   expect(Object.fromEntries(documented)).toEqual(LIMITS);
 });

@@ -139,17 +139,28 @@ test("one refused patch spoils no other in its batch", async () => {
   expect(await stored()).toMatchObject({ body: "ab", parts: [{ ok: 1 }] });
 });
 
-test("keeps replies whole across folds of the log and restarts", async () => {
-  const { hub, agent, reply } = await streaming();
-  const replies = [reply, await started(hub, agent)];
-  const chunk = (round) => String(round % 10).repeat(300_000);
-  for (let round = 0; round < 24; round++) {
-    for (const each of replies) await agent.patch(each, { body_append: chunk(round), body_from: round * 300_000 });
-    if (round % 10 === 9) await hub.restart();
+test("keeps replies whole across folds of the log, and restarts in the middle of one", async () => {
+  const { hub, agent, reply } = await streaming({ leaseSeconds: 600 });
+  const replies = [reply];
+  while (replies.length < 30) replies.push(await started(hub, agent));
+  const bodies = replies.map(() => "");
+  const write = async (texts) => {
+    const patches = texts.map((bodyAppend, at) => {
+      const { conversationId, replyId: messageId } = replies[at];
+      return { conversationId, messageId, bodyAppend, bodyFrom: bodies[at].length };
+    });
+    expect((await agent.call("POST", "/patches", { patches })).body.results.filter(Boolean)).toEqual([]);
+    for (const [at, text] of texts.entries()) bodies[at] += text;
+  };
+  // Rewriting one body grows the log but not the rows, so a fold falls due; it then takes several commits.
+  for (let commitsAfter = 0; commitsAfter < 7; commitsAfter++) {
+    await write(replies.map((_, at) => `${commitsAfter}.${at} `));
+    for (let count = 0; count < 9; count++) await agent.patch(reply, { body: "x".repeat(500_000) });
+    await agent.patch(reply, { body: bodies[0] });
+    for (let count = 0; count < commitsAfter * 3; count++) await write(replies.map(() => `${count},`));
+    await hub.restart();
+    expect(await Promise.all(replies.map(async (each) => (await agent.row(each)).body.body))).toEqual(bodies);
   }
-  await hub.restart();
-  const expected = Array.from({ length: 24 }, (_, round) => chunk(round)).join("");
-  for (const each of replies) expect((await agent.row(each)).body.body === expected).toBe(true);
 });
 
 test("posts and streams an agent's own messages under any id, once", async () => {

@@ -7,7 +7,7 @@ import {
 import type { SocketClose } from "../../protocol/socket-close.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import { Connection } from "../sockets/connection.js";
-import { openWebSocket } from "../sockets/web-socket.js";
+import { openGatheringSocket } from "../sockets/web-socket.js";
 import { canvasRelayUpgradeHeaders, canvasRelayWebSocketUrl } from "./relay-url.js";
 
 /** The part of a WebSocket that `CanvasRelayClient` uses. Implement it to bring your own socket. */
@@ -47,7 +47,7 @@ export class CanvasRelayClient {
     return this.#connection.connect({
       open(succeed) {
         const url = canvasRelayWebSocketUrl(relayUrl, { agentId, token });
-        const socket: CanvasRelaySocket = (socketFactory ?? openWebSocket)(url, canvasRelayUpgradeHeaders(keys));
+        const socket: CanvasRelaySocket = (socketFactory ?? openGatheringSocket)(url, canvasRelayUpgradeHeaders(keys));
         socket.on("open", succeed);
         return socket;
       },

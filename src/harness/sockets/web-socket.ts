@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import WebSocket from "ws";
+import { corkForThisTurn } from "../../protocol/corking.js";
 import { keepAlive } from "../../protocol/keep-alive.js";
 import { refusalError } from "../http/errors.js";
 
@@ -19,6 +20,18 @@ export function openWebSocket(url: string, headers?: Record<string, string>): We
     socket.terminate();
   });
   return socket;
+}
+
+/** Like `openWebSocket`, for a sender of many small frames: those of one turn leave together. */
+export function openGatheringSocket(url: string, headers?: Record<string, string>): WebSocket {
+  const socket = openWebSocket(url, headers);
+  return socket.once("upgrade", ({ socket: stream }) => {
+    const send = socket.send.bind(socket);
+    socket.send = (data: string | Uint8Array): void => {
+      corkForThisTurn(stream);
+      send(data);
+    };
+  });
 }
 
 async function jsonOf(response: IncomingMessage): Promise<unknown> {

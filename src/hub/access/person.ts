@@ -38,7 +38,7 @@ export const noSuchConversation = (id: string): Refusal =>
 
 export const reachesAgent = (person: Grant, id: string): boolean => person.owner || person.agentIds.includes(id);
 
-export function requireScope(person: Grant, scope: Scope): void {
+function requireScope(person: Grant, scope: Scope): void {
   if (person.scopes.includes(scope)) return;
   const problem = person.conversationId ? "a share link can only watch" : `the token lacks the scope "${scope}"`;
   throw new Refusal("forbidden", problem);

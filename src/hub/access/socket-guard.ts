@@ -8,8 +8,6 @@ import type { Credentials } from "./credentials.js";
 /** Some credential has been deleted. */
 export const CREDENTIAL_REVOKED: Topic<null> = { name: "revocations" };
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
-
 /** What a socket or a stream depends on. A `Person` is one; add `agentId` if it is about one agent. */
 export interface Dependencies {
   /** Counts against `socketsPerCredential`. Without it, the agent does. */
@@ -75,7 +73,7 @@ export class SocketGuard {
     };
     const expire = (): void =>
       watch.end({ expired: true, refusal: new Refusal("unauthenticated", "the token has expired") });
-    const timer = expiresAt ? setTimeout(expire, Math.min(expiresAt - store.now(), MAX_TIMER_MS)) : undefined;
+    const timer = expiresAt ? setTimeout(expire, expiresAt - store.now()) : undefined;
     this.byHolder.join(holder, watch);
     this.byRoot.join(root, watch);
     this.byAgent.join(agentId, watch);

@@ -6,6 +6,7 @@ import { deserialize, serialize } from "node:v8";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { backoffMs } from "../../protocol/backoff.js";
+import { corkForThisTurn } from "../../protocol/corking.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
 import type { Receiver, Transport } from "./bus.js";
 
@@ -101,10 +102,7 @@ class RedisTransport implements ClusterTransport {
       this.lose();
       return;
     }
-    if (!stream.writableCorked) {
-      stream.cork();
-      process.nextTick(() => stream.uncork());
-    }
+    corkForThisTurn(stream);
     this.redis.publish(this.prefix + topic, Buffer.concat([this.id, serialize(message)])).catch(this.lose);
   }
 

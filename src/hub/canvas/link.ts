@@ -1,6 +1,7 @@
 // A relay socket, of a viewer or an agent: its credential's life, its close codes, and flow control in both directions.
 
 import { CANVAS_CLOSE, canvasCloseCode } from "../../protocol/canvas-sessions.js";
+import { corkForThisTurn } from "../../protocol/corking.js";
 import { keepAlive } from "../../protocol/keep-alive.js";
 import type { Access } from "../access/access.js";
 import type { Dependencies } from "../access/socket-guard.js";
@@ -64,10 +65,7 @@ export class Link {
     }
     const wanted = isAnswer ? this.allowance + frame.length : Math.max(this.allowance, frame.length);
     this.allowance = Math.min(wanted, canvasBytes);
-    if (stream.writableCorked === 0) {
-      stream.cork();
-      process.nextTick(() => stream.uncork());
-    }
+    corkForThisTurn(stream);
     socket.send(frame);
   }
 

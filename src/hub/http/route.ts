@@ -28,7 +28,7 @@ export class JsonText {
 }
 
 /** One call of a route, authenticated and checked. */
-export interface Call<Param extends string, Caller, Body, Search> {
+interface Call<Param extends string, Caller, Body, Search> {
   caller: Caller;
   params: Record<Param, string>;
   body: Body;

@@ -16,6 +16,10 @@ const FOLD_BYTES = 4 * 1024 * 1024;
 /** Writing a row costs about as much as writing this many bytes of it. */
 const ROW_COST_BYTES = 4096;
 
+// A fold in one commit would stall every reply. So it writes a few rows at a time, and the log goes bit by bit.
+const ROWS_PER_COMMIT = 8;
+const COMMITS_PER_TRIM = 16;
+
 /** An entry without a patch says that the message's row was written, and so holds every earlier entry. */
 type Entry = [conversationId: string, id: string, patch?: Patch<string>, receipt?: Receipt];
 
@@ -38,6 +42,15 @@ const upsertMessage = query((db, row: MessageRow) => {
 
 const appendLog = query((db, row: PatchLogRow) => db.insertInto("patchLog").values(row));
 const dropLog = query((db, p: { agentId: string }) => db.deleteFrom("patchLog").where("agentId", "=", p.agentId));
+const trimLog = query((db, p: { agentId: string; foldedVersion: number }) => {
+  const folded = db
+    .selectFrom("patchLog")
+    .select("version")
+    .where("agentId", "=", p.agentId)
+    .where("version", "<=", p.foldedVersion);
+  const oldest = folded.orderBy("version").limit(2 * COMMITS_PER_TRIM);
+  return db.deleteFrom("patchLog").where("agentId", "=", p.agentId).where("version", "in", oldest);
+});
 const logAfter = query((db, p: { agentId: string; version: number }) =>
   db
     .selectFrom("patchLog")
@@ -55,17 +68,19 @@ export class PatchLog {
   private readonly ahead = new Set<StoredMessage>();
   private logBytes = 0;
   private nextFoldCheck = FOLD_BYTES;
+  /** The fold under way: once the rows that are left have been written, the log up to that version is not needed. */
+  private fold?: { upTo: number; left: Set<StoredMessage> };
 
   // The commit that is being gathered.
   private entries: string[] = [];
   private readonly saved = new Set<StoredMessage>();
   private readonly visitors = new Set<StoredMessage>();
-  private mustFold = false;
+  private isPurged = false;
 
   constructor(private readonly agentId: string) {}
 
   get hasChanges(): boolean {
-    return this.entries.length > 0 || this.saved.size > 0 || this.mustFold;
+    return this.entries.length > 0 || this.saved.size > 0 || this.isPurged;
   }
 
   /** The message, if it is in memory. If it is not, its row is current. */
@@ -95,27 +110,34 @@ export class PatchLog {
   /** Forgets a conversation's messages, whose rows the caller deletes, and removes their patches from the log. */
   purge(conversationId: string): void {
     for (const message of this.held.values()) if (message.conversationId === conversationId) this.release(message);
-    this.mustFold = true;
+    this.isPurged = true;
   }
 
   /** The writes of the gathered commit, which takes the agent to `agent.version`. It may set `foldedVersion`. */
   writes(agent: AgentRow, now: number): Query[] {
+    if (!this.hasChanges) return [];
     const { agentId } = this;
+    const { version } = agent;
+    if (this.isPurged) for (const message of this.ahead) this.save(message);
+    else this.foldSome(agent);
+    const rows: Query[] = [];
     for (const message of this.saved) {
+      rows.push(upsertMessage(toRow(message)));
       this.ahead.delete(message);
+      this.fold?.left.delete(message);
       this.entries.push(JSON.stringify([message.conversationId, message.id] satisfies Entry));
     }
-    if (!this.hasChanges) return [];
+    if (this.ahead.size === 0) {
+      agent.foldedVersion = version;
+      this.fold = undefined;
+      this.logBytes = 0;
+      this.nextFoldCheck = FOLD_BYTES;
+      return [...rows, dropLog({ agentId })];
+    }
     const entries = `[${now},${this.entries.join()}]`;
     this.logBytes += entries.length;
-    const folds = this.isTimeToFold();
-    const rows = [...this.saved, ...(folds ? this.ahead : [])].map((message) => upsertMessage(toRow(message)));
-    if (!folds) return [...rows, appendLog({ agentId, version: agent.version, entries })];
-    agent.foldedVersion = agent.version;
-    this.ahead.clear();
-    this.logBytes = 0;
-    this.nextFoldCheck = FOLD_BYTES;
-    return [...rows, dropLog({ agentId })];
+    if (version % COMMITS_PER_TRIM === 0) rows.push(trimLog({ agentId, foldedVersion: agent.foldedVersion }));
+    return [...rows, appendLog({ agentId, version, entries })];
   }
 
   /** Ends the commit, and lets go of every message that nobody is writing. */
@@ -125,7 +147,7 @@ export class PatchLog {
     this.visitors.clear();
     this.saved.clear();
     this.entries = [];
-    this.mustFold = false;
+    this.isPurged = false;
   }
 
   /** Applies the rows after `version`, which must not be older than the last fold. */
@@ -158,13 +180,24 @@ export class PatchLog {
     );
   }
 
-  private isTimeToFold(): boolean {
-    if (this.mustFold || this.ahead.size === 0) return true;
-    if (this.logBytes < this.nextFoldCheck) return false;
-    let cost = 0;
-    for (const message of this.ahead) cost += sizeOf(message) + ROW_COST_BYTES;
-    this.nextFoldCheck = 2 * cost;
-    return this.logBytes >= cost;
+  /** Begins a fold if one is due, and takes it a few rows further. */
+  private foldSome(agent: AgentRow): void {
+    if (!this.fold && this.logBytes >= this.nextFoldCheck) {
+      let cost = 0;
+      for (const message of this.ahead) cost += sizeOf(message) + ROW_COST_BYTES;
+      this.nextFoldCheck = Math.max(FOLD_BYTES, 2 * cost);
+      if (this.logBytes < cost) return;
+      this.fold = { upTo: agent.version - 1, left: new Set(this.ahead) };
+      this.logBytes = 0;
+    }
+    if (!this.fold) return;
+    let count = 0;
+    for (const message of this.fold.left) {
+      if (++count > ROWS_PER_COMMIT) return;
+      this.save(message);
+    }
+    agent.foldedVersion = Math.max(agent.foldedVersion, this.fold.upTo);
+    this.fold = undefined;
   }
 
   private hold(message: StoredMessage): StoredMessage {
@@ -178,6 +211,7 @@ export class PatchLog {
     this.held.delete(keyOf(message.conversationId, message.id));
     this.ahead.delete(message);
     this.visitors.delete(message);
+    this.fold?.left.delete(message);
   }
 }
 

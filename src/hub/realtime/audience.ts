@@ -5,6 +5,14 @@ import type { Loss, Outlet } from "./outlet.js";
 /** Whole messages go to a plain audience no faster than this, so that many changes to a large one merge. */
 const WHOLE_BYTES_PER_MS = 20_000;
 
+/**
+ * A write costs far more than the bytes in it. So after writing to a crowd, events gather for this long for each
+ * viewer, up to a bound that nobody notices in streaming text. A handful of viewers never waits.
+ */
+const GATHER_MS_PER_VIEWER = 0.05;
+const MAX_GATHER_MS = 50;
+const CROWD = 50;
+
 /** Events that may wait for a whole message to be fetched. */
 const MAX_WAITING = 100_000;
 
@@ -36,6 +44,7 @@ export class Audience {
   readonly outlets = new Set<Outlet>();
   private waiting: ChatEvent[] = [];
   private isBusy = false;
+  private gathering?: NodeJS.Timeout;
   /** The revisions that have gone out in whole messages, ahead of events that are still waiting. */
   private readonly sent = new Map<string, number>();
 
@@ -52,7 +61,8 @@ export class Audience {
   }
 
   flush(): void {
-    if (this.isBusy) return;
+    if (this.isBusy || this.gathering || this.waiting.length === 0) return;
+    if (this.outlets.size >= CROWD) this.gather();
     if (this.delivery.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
     else this.send(this.take());
   }
@@ -92,6 +102,14 @@ export class Audience {
   drop(loss: Loss): void {
     this.waiting = [];
     for (const outlet of this.outlets) outlet.drop(loss);
+  }
+
+  private gather(): void {
+    const done = (): void => {
+      this.gathering = undefined;
+      this.flush();
+    };
+    this.gathering = setTimeout(done, Math.min(MAX_GATHER_MS, this.outlets.size * GATHER_MS_PER_VIEWER)).unref();
   }
 
   private take(): ChatEvent[] {

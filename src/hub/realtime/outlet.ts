@@ -1,4 +1,5 @@
 import type { Writable } from "node:stream";
+import { corkForThisTurn } from "../../protocol/corking.js";
 
 /** Why a viewer is dropped: it has stopped reading, or events may have been lost. Either way it must fetch again. */
 export type Loss = "slow" | "gap";
@@ -39,16 +40,4 @@ export class Outlet {
       this.stream.write(chunk);
     }
   }
-}
-
-const corked: Writable[] = [];
-
-/** Whatever one turn of the event loop writes to a stream leaves in one system call. */
-function corkForThisTurn(stream: Writable): void {
-  if (stream.writableCorked > 0) return;
-  stream.cork();
-  if (corked.push(stream) > 1) return;
-  process.nextTick(() => {
-    for (const each of corked.splice(0)) each.uncork();
-  });
 }

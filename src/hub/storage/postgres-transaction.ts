@@ -1,4 +1,5 @@
 import type pg from "pg";
+import { corkForThisTurn } from "../../protocol/corking.js";
 import { Refusal } from "../../protocol/errors.js";
 import { statementOf } from "./postgres-connection.js";
 import type { Query } from "./query.js";
@@ -48,11 +49,7 @@ export class Transaction implements Session {
   private send(statement: string | pg.QueryConfig): Promise<pg.QueryResult> {
     if (!this.isOpen) throw new Error("a session was used after its transaction had ended");
     const { stream } = this.client.connection;
-    // What is sent in one turn leaves in one packet.
-    if (!stream.writableCorked) {
-      stream.cork();
-      process.nextTick(() => stream.uncork());
-    }
+    corkForThisTurn(stream);
     return this.client.query(statement).catch((error) => {
       this.failure ??= this.translate(error);
       throw this.failure;

@@ -15,7 +15,7 @@ export interface AgentRow {
   revokedAt: number | null;
   /** Advanced, by compare-and-swap, with every commit of the agent's ledger. */
   version: number;
-  /** The patch log holds only rows of later versions. */
+  /** Rows of the patch log up to this version are in their messages' rows, and only wait to be deleted. */
   foldedVersion: number;
   /** Advanced by every change to the agent's deliveries. */
   queueVersion: number;
