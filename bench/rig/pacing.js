@@ -7,13 +7,14 @@ import { gate, range } from "./waiting.js";
 export const LATE_MS = 100;
 const LATE_SHARE = 0.01;
 /** Chunks of this first stretch are checked, but not timed. */
-const WARM_UP_SECONDS = 1;
+const WARM_UP_SECONDS = 3;
 
 /** Replies at `rate` chunks a second, with their phases spread evenly, and `audience` viewers each. */
 export class Pacing {
   #start = 0;
   #timed = 0;
   #onTime = 0;
+  #arrivals = 0;
 
   constructor({ replies, seconds, rate = 50, audience = 1 }) {
     Object.assign(this, { replies, audience, stepMs: 1000 / rate / replies, warmUp: WARM_UP_SECONDS * rate });
@@ -28,6 +29,7 @@ export class Pacing {
 
   #record(reply, from, to) {
     const now = performance.now() - this.#start;
+    if (to > this.warmUp) this.#arrivals++;
     for (let chunk = Math.max(from, this.warmUp); chunk < to; chunk++) {
       const latency = now - (chunk * this.replies + reply) * this.stepMs;
       this.latencies[this.#timed++] = latency;
@@ -67,7 +69,7 @@ export class Pacing {
       await Promise.all(writers.map((writer) => writer.end()));
       this.lastAckMs = performance.now() - this.#start - (total - 1) * stepMs;
       await Promise.all(this.viewers.map(({ done }) => done));
-      return { ...latencyFigures(this.latencies), ...usage };
+      return { ...latencyFigures(this.latencies), "chunks an event": this.#timed / this.#arrivals, ...usage };
     });
     return Promise.race([finished, lost]).finally(() => clearInterval(timer));
   }

@@ -58,8 +58,9 @@ async function openTerminal(contender, command, hub) {
 const afterKey = (command) => `head -c 1 >/dev/null; ${command}; exec cat`;
 
 export async function cat({ contender, megabytes }) {
-  const lines = range(megabytes * 12_500).map((index) => `${`${index} `.padEnd(78, "lorem ipsum ")}\r\n`);
-  const [file, content] = [join(newFolder(), "text"), Buffer.from(lines.join(""))];
+  // Line by line, so that the load has no garbage to collect while it is timed.
+  const [file, content] = [join(newFolder(), "text"), Buffer.alloc(megabytes * 1e6)];
+  for (let at = 0; at < content.length; at += 80) content.write(`${`${at / 80} `.padEnd(78, "lorem ipsum ")}\r\n`, at);
   writeFileSync(file, content, { flush: true });
   const terminal = await openTerminal(contender, afterKey(`cat '${file}'`));
   const shown = gate();

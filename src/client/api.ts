@@ -7,8 +7,6 @@ import { pause } from "../protocol/pause.js";
 import { withDeadline } from "./deadline.js";
 import { HubError, isFinalRefusal } from "./hub-error.js";
 
-export { HubError, isFinalRefusal };
-
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 6;
 const MAX_RETRY_DELAY_MS = 10_000;
