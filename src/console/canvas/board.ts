@@ -5,19 +5,21 @@ import { createContext, use } from "react";
 import { type Doc, UndoManager } from "yjs";
 import {
   addShape,
+  type CanvasContent,
   type CanvasShape,
   canvasMaps,
   changeArrow,
   changeShape,
   connectShapes,
   FRAME_RANGES,
-  readCanvas,
+  readArrow,
   readShape,
   removeFromCanvas,
   type ShapeChanges,
   type ShapeFrame,
   type ShapeKind,
 } from "../../client/index.js";
+import { contentReader } from "./content-reader.js";
 import { canvasIdOf, edgeId, type FlowElements, flowElements, nodeId } from "./flow-elements.js";
 
 export interface BoardState extends FlowElements {
@@ -41,6 +43,8 @@ export class Board {
   isTouched = false;
   private readonly history: UndoManager;
   private readonly listeners = new Set<() => void>();
+  private readonly read: () => CanvasContent;
+  private frame = 0;
   private selected = new Set<string>();
   private editing: string | undefined;
   private connectingFrom: string | undefined;
@@ -50,7 +54,12 @@ export class Board {
   constructor(private readonly doc: Doc) {
     // Only local edits are tracked. One step lasts until `begin`, however slowly someone drags or types.
     this.history = new UndoManager(Object.values(canvasMaps(doc)), { captureTimeout: Number.POSITIVE_INFINITY });
-    doc.on("update", () => this.refresh());
+    this.read = contentReader(doc);
+    doc.on("update", (_update, _origin, _doc, { local }) => {
+      if (local) this.refresh();
+      // An agent may send thousands of edits in a row.
+      else this.frame ||= requestAnimationFrame(() => this.refresh());
+    });
     this.refresh();
   }
 
@@ -92,7 +101,8 @@ export class Board {
   }
 
   relabel(id: string, label: string): void {
-    if (this.state.edges.some((edge) => edge.id === id)) changeArrow(this.doc, canvasIdOf(id), { label });
+    const arrowId = canvasIdOf(id);
+    if (readArrow(this.doc, arrowId)) changeArrow(this.doc, arrowId, { label });
   }
 
   changeSelected(changesOf: (shape: CanvasShape) => [ShapeChanges, Partial<ShapeFrame>?]): void {
@@ -151,8 +161,10 @@ export class Board {
   }
 
   private refresh(): void {
+    cancelAnimationFrame(this.frame);
+    this.frame = 0;
     const { selected, editing, history } = this;
-    const elements = flowElements(readCanvas(this.doc), { selected, editing }, this.state);
+    const elements = flowElements(this.read(), { selected, editing }, this.state);
     // What has been removed must not come back selected, or with its editor open.
     const present = new Set([...elements.nodes, ...elements.edges].map(({ id }) => id));
     this.selected = new Set([...selected].filter((id) => present.has(id)));

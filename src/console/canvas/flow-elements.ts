@@ -29,7 +29,7 @@ function isSame<T extends object>(a: T | undefined, b: T): a is T {
 }
 
 function nodeOf(shape: CanvasShape, selected: boolean, editing: boolean, old?: ShapeNode): ShapeNode {
-  if (old?.selected === selected && old.data.editing === editing && isSame(old.data.shape, shape)) return old;
+  if (old?.selected === selected && old.data.editing === editing && old.data.shape === shape) return old;
   const { x, y, width, height } = shape;
   return {
     id: nodeId(shape.id),
@@ -80,14 +80,12 @@ export function flowElements(
   });
   const shapeById = new Map(nodes.map(({ data }) => [data.shape.id, data.shape]));
   const joined = new Set(arrows.map(({ from, to }) => nodeId(from) + nodeId(to)));
-  const edges = arrows.flatMap((fresh) => {
-    const id = edgeId(fresh.id);
-    const [from, to, previous] = [shapeById.get(fresh.from), shapeById.get(fresh.to), oldEdges.get(id)];
+  const edges = arrows.flatMap((arrow) => {
+    const id = edgeId(arrow.id);
+    const [from, to] = [shapeById.get(arrow.from), shapeById.get(arrow.to)];
     if (!from || !to) return [];
-    const known = previous?.data?.arrow;
-    const arrow = isSame(known, fresh) ? known : fresh;
     const hasReverse = joined.has(nodeId(to.id) + nodeId(from.id));
-    return edgeOf({ arrow, from, to, hasReverse, editing: editing === id }, selected.has(id), previous);
+    return edgeOf({ arrow, from, to, hasReverse, editing: editing === id }, selected.has(id), oldEdges.get(id));
   });
   return { nodes, edges };
 }
