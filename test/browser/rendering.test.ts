@@ -16,7 +16,7 @@ async function openReply(options) {
 test("draws Markdown with tables and highlighted code that can be copied", async () => {
   const { page, reply } = await openReply(CLIPBOARD);
   reply.appendBody(
-    "# Title\r\n\r\nR&amp;D in `a &amp; b`, [a link](https://example.com/a)\n\n| n |\n|--:|\n| 7 |\n\n```js\nconst a",
+    "# Title\r\n\r\nR&amp;D in `a &amp; b`, [![a link](https://example.com/badge.png)](https://example.com/a)\n\n| n |\n|--:|\n| 7 |\n\n```js\nconst a",
   );
   await shows(page.locator(".hljs-keyword"), "const");
   reply.appendBody(' = "<b>";\n```\n\nThe end.');
@@ -98,4 +98,16 @@ test("shows a message that an agent sends by itself, with its words in the conte
   });
   await messages.send({ conversationId, type: "agent_reply", content: { message: "The build is **green**." } });
   await shows(replies(page), "The build is green.");
+});
+
+test("draws the text after a code part as it is, up to the next part", async () => {
+  const { page, reply } = await openReply();
+  const code = "# not a title\n  const a = `*b*`;\n```\n";
+  reply.addPart({ type: "custom", kind: "code", data: { language: "ts" } });
+  reply.appendBody(code);
+  reply.addPart({ type: "custom", kind: "notice", data: { message: "Read." } });
+  reply.appendBody("# A title");
+  await page.getByRole("heading", { name: "A title", exact: true }).waitFor();
+  await shows(page.locator(".hljs-keyword"), "const");
+  expect(await replies(page).locator("> div").allTextContents()).toEqual([`ts${code}`, "Read.", "A title", "Working…"]);
 });

@@ -47,6 +47,10 @@ test("lists, searches and reads, as tool calls, and says that it has no model", 
     "````\na note.md:2: Honey ```\nlink.ts:1: // honey\nsrc/b.ts:1: // honey\n````\n",
   );
   expect((await ask('read "a note.md"')).body).toBe("One\r\nHoney ```\r\n");
+  expect(await ask("read src/b.ts")).toMatchObject({
+    body: "// honey\n",
+    parts: [{ type: "tool_use" }, { kind: "code", data: { language: "ts" } }, { type: "tool_result" }],
+  });
   const attached = await waggle.run(["ask", "demo", "--attach", join(root, "link.ts"), "what is this?"]);
   expect(attached.stdout).toContain(sha256("// honey\n"));
 });

@@ -1,5 +1,6 @@
 // What the example agent does with files. Each tool writes its part of the reply, and answers a line for its result.
 
+import { extname } from "node:path";
 import type { Prompt } from "../../harness/index.js";
 import { Declined, type Folder, orElse } from "./folder.js";
 
@@ -48,7 +49,10 @@ export async function search({ prompt, folder, argument }: Job): Promise<string>
 /** The reply's body is the file and nothing else. */
 export async function read({ prompt, folder, argument }: Job): Promise<string> {
   if (!argument) throw new Declined("Say which file to read.");
-  const text = await folder.read(unquoted(argument));
+  const path = unquoted(argument);
+  const text = await folder.read(path);
+  const language = extname(path).slice(1).toLowerCase();
+  if (language !== "md") prompt.reply.addPart({ type: "custom", kind: "code", data: { language } });
   for (let start = 0; start < text.length; start += CHUNK_LENGTH) {
     prompt.signal.throwIfAborted();
     prompt.reply.appendBody(text.slice(start, start + CHUNK_LENGTH));

@@ -1,6 +1,7 @@
 import { type ReactNode, useMemo, useState } from "react";
 import { type Block, type Message, messageBlocks } from "../../client/index.js";
 import { Button } from "../controls/button.js";
+import { CodeBlock } from "../markdown/code-block.js";
 import { Markdown } from "../markdown/markdown.js";
 import { fieldsOf, pairTools, textOf } from "../parts/part-fields.js";
 import { PartView } from "../parts/part-view.js";
@@ -15,6 +16,12 @@ const isPending = (block: Block): boolean => block.type === "approval" && block.
 function thoughtOf(block?: Block): string {
   const { type, text } = fieldsOf(block?.type === "part" && block.part);
   return type === "thinking" ? textOf(text) : "";
+}
+
+/** The language of the text that follows, if this part says that it is code. */
+function languageAfter(block?: Block): string | undefined {
+  const { type, kind, data } = fieldsOf(block?.type === "part" && block.part);
+  return type === "custom" && kind === "code" ? textOf(fieldsOf(data).language) : undefined;
 }
 
 /** A long thought streams as a row of parts. */
@@ -33,13 +40,21 @@ function joinThoughts(blocks: Block[]): Block[] {
 export function ReplyBlocks({ message }: { message: Message }): ReactNode {
   const [shownCount, setShownCount] = useState(STEPS_AT_A_TIME);
   const { resultOf, paired } = useMemo(() => pairTools(message.parts), [message.parts]);
+  const all = messageBlocks(message);
+  const languages = new Map<Block | undefined, string>();
   const blocks = joinThoughts(
-    messageBlocks(message).filter((block) => block.type !== "part" || !paired.has(block.index)),
+    all.filter((block, index) => {
+      const language = languageAfter(block);
+      if (language !== undefined) languages.set(all[index + 1], language);
+      return block.type !== "part" || (language === undefined && !paired.has(block.index));
+    }),
   );
   const hiddenCount = Math.max(0, blocks.length - shownCount);
   const isLive = message.state === "streaming";
 
   function draw(block: Block): ReactNode {
+    if (block.type === "text" && languages.has(block))
+      return <CodeBlock key={block.key} code={block.text} info={languages.get(block)} />;
     if (block.type === "text") return block.text.trim() && <Markdown key={block.key} text={block.text} />;
     if (block.type === "approval")
       return <ApprovalCard key={block.key} approval={block.approval} replyId={message.id} />;

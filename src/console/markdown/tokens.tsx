@@ -65,7 +65,7 @@ function drawToken(token: MarkedToken, depth: number): ReactNode {
     case "codespan":
       return <code>{token.text}</code>;
     case "link":
-      return <SafeLink href={decodeEntities(token.href)}>{drawTokens(token.tokens, depth)}</SafeLink>;
+      return <SafeLink href={decodeEntities(token.href)}>{drawTokens(token.tokens.map(inLink), depth)}</SafeLink>;
     case "image":
       // Loading it would tell another host whatever the agent had been made to put in the address.
       return (
@@ -81,6 +81,11 @@ function drawToken(token: MarkedToken, depth: number): ReactNode {
     default:
       return (token as Token).raw;
   }
+}
+
+/** An image would become a second link, which would take every click. */
+function inLink(token: Token): Token {
+  return token.type === "image" ? { type: "text", raw: token.raw, text: token.text || "Image" } : token;
 }
 
 function drawTable({ header, rows, raw }: Tokens.Table, depth: number): ReactNode {
