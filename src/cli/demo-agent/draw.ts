@@ -5,8 +5,9 @@ import { addShape, connectShapes, readCanvas, removeFromCanvas } from "../../har
 import { type Folder, orElse } from "./folder.js";
 import { count, type Job } from "./tools.js";
 
-const MAX_FOLDERS = 40;
-const MAX_FILES_SHOWN = 6;
+/** Few enough that the whole drawing can be read beside the chat. */
+const MAX_FOLDERS = 8;
+const MAX_FILES_SHOWN = 3;
 const WIDTH = 260;
 const COLUMN = WIDTH + 100;
 const ID_PREFIX = "folder:";
