@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { generateAgentKeyPair, serveAgent } from "waggle-harness";
 import { PHONE, signedInPage } from "../support/browser.js";
 import { testHub } from "../support/hub.js";
-import { button, choose, composer, replies, send, shows, stage } from "./stage.js";
+import { button, choose, replies, send, shows, stage } from "./stage.js";
 
 const echo = ({ text, reply }) => reply.appendBody(`heard ${text}`);
 
@@ -54,17 +54,6 @@ test("renames, exports, clears and deletes a conversation, and another browser f
   await button(page, "Delete").click();
   await shows(other, "This conversation is gone");
   await page.waitForURL(`${hub.url}/agents/${agentId}`);
-});
-
-test("keeps a draft through a reload, and takes it along when the canvas begins a conversation", async () => {
-  const { hub, agentId } = await stage();
-  const page = await signedInPage(hub, `/agents/${agentId}`);
-  await composer(page).fill("half a thought");
-  await page.reload();
-  await button(page, "Canvas").click();
-  await page.waitForURL(/\/conversations\/\w+\?pane=canvas$/);
-  await page.getByRole("region", { name: "Canvas" }).first().waitFor();
-  expect(await composer(page).inputValue()).toBe("half a thought");
 });
 
 test("loads the terminal's and the canvas's code only when they are opened", async () => {

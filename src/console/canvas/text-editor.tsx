@@ -1,4 +1,5 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { isForInputMethod } from "../controls/input-method.js";
 import { useBoard } from "./board.js";
 
 interface TextEditorProps {
@@ -24,7 +25,7 @@ export function TextEditor({ id, label, text, isOneLine, onInput }: TextEditorPr
     // React passes a portal's events on to the arrow, which would take them as commands.
     event.stopPropagation();
     const confirms = event.key === "Enter" && (event.ctrlKey || event.metaKey || (isOneLine && !event.shiftKey));
-    if (event.nativeEvent.isComposing || !(confirms || event.key === "Escape")) return;
+    if (isForInputMethod(event) || !(confirms || event.key === "Escape")) return;
     event.preventDefault();
     const owner = event.currentTarget.closest(".react-flow")?.querySelector<HTMLElement>(`[data-id="${id}"]`);
     owner?.focus({ preventScroll: true });

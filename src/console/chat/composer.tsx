@@ -3,14 +3,13 @@ import { type ClipboardEvent, type KeyboardEvent, type ReactNode, useEffect, use
 import { Problem, useAction } from "../controls/action.js";
 import { IconButton } from "../controls/button.js";
 import { FileLabel, Picture } from "../controls/file-view.js";
+import { isForInputMethod } from "../controls/input-method.js";
 import { useChat } from "./chat-context.js";
 import { keepDraft, readDraft } from "./draft.js";
 import type { NewPrompt } from "./outbox.js";
 import { useFiles } from "./use-files.js";
 import "./composer.css";
 
-/** Safari ends a composition before it reports the Enter that confirms it, and marks that key only by this code. */
-const INPUT_METHOD_KEY_CODE = 229;
 /** More than fills the field at its tallest. */
 const MEASURED_LENGTH = 2000;
 
@@ -30,7 +29,7 @@ interface ComposerProps {
 export function Composer({ place, runningId, isStopping, onSend }: ComposerProps): ReactNode {
   const { client, conversationId, agentName } = useChat();
   const [text, setText] = useState(() => readDraft(place));
-  const { files, refusal, isDragging, add, keep } = useFiles();
+  const { files, refusal, isDragging, add, keep } = useFiles(place);
   const sending = useAction();
   const stopping = useAction();
   const field = useRef<HTMLTextAreaElement>(null);
@@ -63,7 +62,7 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || event.nativeEvent.isComposing || event.keyCode === INPUT_METHOD_KEY_CODE) return;
+    if (event.key !== "Enter" || isForInputMethod(event)) return;
     if (event.shiftKey || (isTouchScreen() && !event.metaKey && !event.ctrlKey)) return;
     event.preventDefault();
     void send();

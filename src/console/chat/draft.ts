@@ -1,6 +1,7 @@
-// What has been typed but not sent outlives a reload, and a visit to another conversation.
+// What has not been sent outlives a visit to another conversation. Its text outlives a reload too.
 
-const MAX_KEPT_LENGTH = 100_000;
+/** The files that wait to go with the next prompt, by the place of its draft. */
+export const draftFiles = new Map<string, File[]>();
 
 const keyOf = (place: string): string => `waggle.draft.${place}`;
 
@@ -13,14 +14,23 @@ export function readDraft(place: string): string {
 export function keepDraft(place: string, text: string): void {
   sessionStorage.removeItem(keyOf(place));
   try {
-    if (text && text.length <= MAX_KEPT_LENGTH) sessionStorage.setItem(keyOf(place), text);
+    if (text) sessionStorage.setItem(keyOf(place), text);
   } catch {
     // A full store must not stop anyone from typing.
   }
 }
 
-/** Takes unsent text along to the conversation that has just begun. */
+/** Takes a draft along to the conversation that has just begun. */
 export function moveDraft(from: string, to: string): void {
-  keepDraft(to, readDraft(from));
+  const text = readDraft(from);
   keepDraft(from, "");
+  keepDraft(to, text);
+  draftFiles.set(to, draftFiles.get(from) ?? []);
+  draftFiles.delete(from);
+}
+
+/** Leaves nothing of what the owner has written to whoever uses this tab next. */
+export function forgetDrafts(): void {
+  sessionStorage.clear();
+  draftFiles.clear();
 }

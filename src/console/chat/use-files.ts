@@ -1,6 +1,7 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { LIMITS } from "../../client/index.js";
 import { formatBytes } from "../controls/file-view.js";
+import { draftFiles } from "./draft.js";
 
 interface Files {
   files: File[];
@@ -13,9 +14,14 @@ interface Files {
 }
 
 /** The files that wait to go with the next prompt. They can be dropped anywhere on the page. */
-export function useFiles(): Files {
-  const [state, setState] = useState<Pick<Files, "files" | "refusal">>({ files: [] });
+export function useFiles(place: string): Files {
+  const [state, setState] = useState<Pick<Files, "files" | "refusal">>({ files: draftFiles.get(place) ?? [] });
   const [isDragging, setDragging] = useState(false);
+
+  function keep(files: File[], refusal?: string): void {
+    draftFiles.set(place, files);
+    setState({ files, refusal });
+  }
 
   function add(more: Iterable<File>): void {
     const files = [...state.files];
@@ -27,7 +33,7 @@ export function useFiles(): Files {
         refusal = `A prompt can carry ${LIMITS.attachmentsPerPrompt} files at most.`;
       } else files.push(file);
     }
-    setState({ files, refusal });
+    keep(files, refusal);
   }
 
   const onDrag = useEffectEvent((event: DragEvent) => {
@@ -43,5 +49,5 @@ export function useFiles(): Files {
     return () => listening.abort();
   }, []);
 
-  return { ...state, isDragging, add, keep: (files) => setState({ files }) };
+  return { ...state, isDragging, add, keep };
 }

@@ -1,6 +1,7 @@
 // Who is looking at the page: the owner, someone with a share link, or nobody yet.
 
 import { type Client, createClient, HubError, messageOf, mintOwnerToken, signIn, signOut } from "../../client/index.js";
+import { forgetDrafts } from "../chat/draft.js";
 
 const CREDENTIAL_KEY = "waggle.credential";
 const hubUrl = location.origin;
@@ -29,13 +30,13 @@ function forget(credential: string, reason?: string): void {
   // Another tab may have signed in anew.
   if (localStorage.getItem(CREDENTIAL_KEY) !== credential) return;
   localStorage.removeItem(CREDENTIAL_KEY);
-  sessionStorage.clear();
-  become({ kind: "signed-out", reason });
+  resumeOwner(reason);
 }
 
 function resumeOwner(reason?: string): void {
   const credential = localStorage.getItem(CREDENTIAL_KEY);
   if (session.kind === "owner" && session.credential === credential) return;
+  if (!credential) forgetDrafts();
   const getToken = (credential: string): Promise<string> =>
     mintOwnerToken({ hubUrl, credential }).catch((error: unknown) => {
       if (isRefused(error)) forget(credential, "This browser's sign-in has ended.");
