@@ -21,10 +21,10 @@ test("a pending approval survives a reload, and of two answers one counts on bot
   const { open, nextPrompt } = await stage();
   const [laptop, phone] = [await open(), await open(PHONE)];
   await send(laptop, "clean up");
-  const asking = (await nextPrompt()).requestApproval({ title: "Run a command", detail: "rm -r build\u202e" });
+  const asking = (await nextPrompt()).requestApproval({ title: "Run a command", detail: "rm -r build\u202e\u3164" });
   await card(laptop).waitFor();
   await laptop.reload();
-  await shows(card(laptop), "rm -r build\\u{202e}");
+  await shows(card(laptop), "rm -r build\\u{202e}\\u{3164}");
 
   const deny = await pressLate(laptop, "Deny");
   await button(phone, "Allow").tap();

@@ -123,10 +123,13 @@ test("output stays text, and only a web link asks to be opened", async () => {
 test("says when the agent has gone, and when it shares no terminal", async () => {
   const hub = await testHub();
   const { agentId, terminal } = await sharingAgent(hub, { shell: false });
-  const { says } = await openPane(hub, agentId);
+  const { page, says, focus } = await openPane(hub, agentId);
   await says("You are in control");
+  await focus();
   await terminal.close();
   await says("The agent is offline");
+  await page.keyboard.press("Control+]");
+  await page.locator(".terminal-bar :focus").waitFor({ state: "attached" });
   const { pane } = await openPane(hub, (await leasedAgent(hub)).agentId);
   expect(await pane.getByRole("alert").innerText()).toContain("shares no terminal");
 });

@@ -8,7 +8,7 @@ import { useChat } from "./chat-context.js";
 import "./approval.css";
 
 /** What is allowed must be what was read: these characters could hide or reorder a part of a command. */
-const UNSEEN = /(?![\n\t]|\r\n)[\p{Cc}\p{Cf}]/gu;
+const UNSEEN = /(?![\n\t]|\r\n|(?<=\p{ExtPict})\ufe0f)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 const reveal = (text: string): string => text.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 
@@ -68,7 +68,7 @@ export const ApprovalCard = memo(function ApprovalCard(props: { approval: Approv
                 disabled={isBusy}
                 onClick={() => run(() => answer(id))}
               >
-                {label}
+                {reveal(label)}
               </Button>
             ))
           ) : (

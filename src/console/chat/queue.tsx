@@ -23,6 +23,7 @@ export function Queue({ queued, unsent, outbox }: QueueProps): ReactNode {
   const { client, conversationId } = useChat();
   const { run, problem } = useAction();
   if (queued.length + unsent.length === 0) return null;
+  const isHeldUp = unsent[0]?.problem !== undefined;
   return (
     <ul className="queue" aria-label="Waiting prompts">
       {queued.map(({ replyId, prompt }) => (
@@ -47,9 +48,9 @@ export function Queue({ queued, unsent, outbox }: QueueProps): ReactNode {
           </li>
         ) : (
           <li key={prompt.key} className="row sending">
-            <LoaderCircle className="spin muted" />
+            {isHeldUp ? <Clock className="muted" /> : <LoaderCircle className="spin muted" />}
             <span className="grow one-line">{preview(prompt.text)}</span>
-            <span className="muted">Sending…</span>
+            <span className="muted">{isHeldUp ? "Waits its turn" : "Sending…"}</span>
           </li>
         ),
       )}

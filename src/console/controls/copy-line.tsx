@@ -5,7 +5,11 @@ import { CopyButton } from "./copy-button.js";
 export function CopyLine({ text, label }: { text: string; label: string }): ReactNode {
   return (
     <div className="copy-line">
-      <code>{text}</code>
+      <code>
+        {text.split(/(?<= )/).map((word, index) => (
+          <span key={index}>{word}</span>
+        ))}
+      </code>
       <CopyButton text={text} label={label} />
     </div>
   );

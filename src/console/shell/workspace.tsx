@@ -31,7 +31,6 @@ export function Workspace({ client }: { client: Client }): ReactNode {
   }, [homeAgentId]);
 
   function lobby(): ReactNode {
-    if (status === "loading" || agents.length > 0) return <Loading />;
     if (error) {
       return (
         <EmptyState title="The hub does not answer">
@@ -39,6 +38,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
         </EmptyState>
       );
     }
+    if (status === "loading" || agents.length > 0) return <Loading />;
     return (
       <EmptyState title="Welcome to Waggle">
         <p>

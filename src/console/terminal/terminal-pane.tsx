@@ -27,7 +27,7 @@ function describe(state: TerminalState | undefined): string {
 
 function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): void }): ReactNode {
   const screen = useRef<HTMLDivElement>(null);
-  const controlButton = useRef<HTMLButtonElement>(null);
+  const bar = useRef<HTMLDivElement>(null);
   const [display, setDisplay] = useState<Display>();
   const [{ state, mayControl }, setSeen] = useState<{ state?: TerminalState; mayControl?: boolean }>({});
   const [failure, setFailure] = useState<Error>();
@@ -39,7 +39,7 @@ function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): voi
     const made = new Display(screen.current as HTMLDivElement, {
       onState: (state, mayControl) => setSeen({ state, mayControl }),
       onCtrl: setCtrlHeld,
-      onLeave: () => controlButton.current?.focus(),
+      onLeave: () => bar.current?.querySelector<HTMLElement>("button:last-child")?.focus(),
     });
     setDisplay(made);
     made.connect(client, agentId).catch((error: Error) => isWanted && setFailure(error));
@@ -75,7 +75,7 @@ function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): voi
           </button>
         </div>
       ) : (
-        <div className="terminal-bar">
+        <div className="terminal-bar" ref={bar}>
           <span className="terminal-status" role="status">
             {describe(state)}
           </span>
@@ -86,7 +86,7 @@ function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): voi
             Screen reader mode
           </button>
           {mayControl && state?.online && (
-            <button type="button" className="button" ref={controlButton} onClick={switchControl}>
+            <button type="button" className="button" onClick={switchControl}>
               {state.controlling ? "Release" : state.controller ? "Take over" : "Take control"}
             </button>
           )}
