@@ -1,6 +1,6 @@
 // What a hub leaves in its data folder, so that commands on the same machine need no flags.
 
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import envPaths from "env-paths";
 import { messageOf } from "../protocol/errors.js";
@@ -8,8 +8,9 @@ import { messageOf } from "../protocol/errors.js";
 /** Holds the admin key. */
 export const ADMIN_KEY_FILE = "admin.key";
 
-/** Holds the hub's address while it runs. */
-export const URL_FILE = "hub.url";
+/** These hold the hub's address and its process id while it runs. */
+const URL_FILE = "hub.url";
+const PID_FILE = "hub.pid";
 
 /** Holds `sqlite` or `postgres`: the database that the folder's latest hub used. */
 export const STORE_FILE = "hub.store";
@@ -44,9 +45,28 @@ export function writeLine(dataDir: string, name: string, line: string): void {
   renameSync(draft, path);
 }
 
-/** How to reach the hub that uses a data folder. A hub that was killed leaves its address behind. */
+/** Whether a process of this user has this id. */
+export function isOwnProcess(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+/** Says where this process serves a data folder. Gives the function that takes it back. */
+export function announceLocalHub(dataDir: string, url: string): () => void {
+  writeLine(dataDir, PID_FILE, String(process.pid));
+  writeLine(dataDir, URL_FILE, url);
+  return () => {
+    if (readLine(dataDir, URL_FILE) === url) for (const name of [URL_FILE, PID_FILE]) rmSync(join(dataDir, name));
+  };
+}
+
+/** How to reach the hub that runs on a data folder. */
 export function readLocalHub(dataDir: string): { url: string; adminKey: string } | undefined {
   const url = readLine(dataDir, URL_FILE);
   const adminKey = readLine(dataDir, ADMIN_KEY_FILE);
-  return url && adminKey ? { url, adminKey } : undefined;
+  // A hub that was killed leaves its address behind, and whoever listens there now must not get the admin key.
+  return url && adminKey && isOwnProcess(Number(readLine(dataDir, PID_FILE))) ? { url, adminKey } : undefined;
 }

@@ -1,5 +1,3 @@
-import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { pino } from "pino";
 import { Access } from "./access/access.js";
 import { AdminKey } from "./access/admin-key.js";
@@ -13,7 +11,7 @@ import type { Feature } from "./http/route.js";
 import { HubServer } from "./http/server.js";
 import { leasesFeature } from "./leases/feature.js";
 import { Ledgers } from "./ledger/ledgers.js";
-import { makeDataDir, readLine, STORE_FILE, URL_FILE, writeLine } from "./local-hub.js";
+import { announceLocalHub, makeDataDir, STORE_FILE, writeLine } from "./local-hub.js";
 import { operationsFeature } from "./operations/feature.js";
 import { Metrics } from "./operations/metrics.js";
 import { type HubOptions, type Settings, settingsOf } from "./options.js";
@@ -59,8 +57,7 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
     await adminKey.settle(settings.adminKey);
     const url = await serveFeatures(core, settings, access, adminKey, undoings);
     writeLine(dataDir, STORE_FILE, store.dialect);
-    writeLine(dataDir, URL_FILE, url);
-    undoings.push(() => readLine(dataDir, URL_FILE) === url && rmSync(join(dataDir, URL_FILE)));
+    undoings.push(announceLocalHub(dataDir, url));
     log.info({ url, publicUrl, store: store.dialect }, "the hub is listening");
     return {
       url,

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { signIn } from "waggle-harness/client";
 import { hubApi, scratchFolder, testHub } from "../support/hub.js";
-import { freePort } from "../support/process.js";
+import { freePort, hubProcess, startNode, WAGGLE } from "../support/process.js";
 import { expectFailure, waggleFor, waggleOn } from "./waggle.js";
 
 async function serve(args = [], env = {}) {
@@ -102,4 +102,16 @@ test("link prints a link that works, and a QR code only when a phone can reach i
 
   const proxied = await waggleFor(await testHub({ publicUrl: "https://hub.example.com" })).run(["link"]);
   expect(proxied.stdout).toMatch(/https:\/\/hub\.example\.com\/#sign-in=.*█/s);
+});
+
+test("sends the admin key to nobody who listens where a killed hub was", async () => {
+  const hub = await hubProcess();
+  await hub.kill();
+  const heard = [];
+  const squatter = createServer((request, response) => response.end(String(heard.push(request.headers))));
+  await once(squatter.listen(Number(new URL(hub.url).port), "127.0.0.1"), "listening");
+  onTestFinished(() => void squatter.close());
+  const listing = await startNode([WAGGLE, "agents", "list", "--data", hub.dataDir]).exited;
+  expect(listing).toMatchObject({ code: 1, stderr: expect.stringContaining("no hub is running") });
+  expect(heard).toEqual([]);
 });

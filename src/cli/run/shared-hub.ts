@@ -2,7 +2,7 @@
 
 import { type Client, createClient } from "../../client/index.js";
 import type { Hub } from "../../hub/index.js";
-import { readLine, readLocalHub, writeLine } from "../../hub/local-hub.js";
+import { isOwnProcess, readLine, readLocalHub, writeLine } from "../../hub/local-hub.js";
 import { pause } from "../../protocol/pause.js";
 import { dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
 import { note, print } from "../output.js";
@@ -95,15 +95,11 @@ async function host(flags: HubFlags): Promise<Hub> {
 
 /** The settings of the `waggle run` that hosts the hub, if one does. */
 function liveHostFlags(dataDir: string): HubFlags | undefined {
-  try {
-    const { pid, flags } = JSON.parse(readLine(dataDir, HOST_FILE) ?? "");
-    return process.kill(pid, 0) && flags;
-  } catch {
-    return undefined;
-  }
+  const { pid, flags } = JSON.parse(readLine(dataDir, HOST_FILE) ?? "{}");
+  return isOwnProcess(pid) ? flags : undefined;
 }
 
-/** A hub that was killed leaves its address behind, and by now something else may listen there. */
+/** A hub that is starting or stopping has an address, but cannot be joined. */
 async function isRunning({ url, adminKey }: { url: string; adminKey: string }): Promise<boolean> {
   if (!(await answers(url))) return false;
   const asking = createClient({ hubUrl: url, token: adminKey }).me({ signal: AbortSignal.timeout(ANSWER_WAIT_MS) });
