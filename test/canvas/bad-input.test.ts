@@ -64,7 +64,7 @@ function nestedMaps(levels) {
 
 const [whole] = updatesOf({ intruder: "some text" });
 
-test("V5: closes the sender of an update cut at any byte, and changes nothing", async () => {
+test("closes the sender of an update cut at any byte, and changes nothing", async () => {
   const { session, expectUntouched } = await drawnCanvas();
   for (let length = 0; length < whole.length; length++) {
     const sender = await bareViewer(session);

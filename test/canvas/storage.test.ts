@@ -31,7 +31,7 @@ async function inStore({ databaseUrl, dataDir }, statement) {
 const storedBytes = async (hub) =>
   Number((await inStore(hub, 'select coalesce(sum(length(bytes)), 0) as total from "canvasUpdates"'))[0].total);
 
-test.each(["SIGTERM", "SIGKILL"])("V1: keeps what a viewer has seen through %s", async (signal) => {
+test.each(["SIGTERM", "SIGKILL"])("keeps what a viewer has seen through %s", async (signal) => {
   const hub = await hubProcess();
   const agentId = await hub.addAgent(generateAgentKeyPair());
   const [writer, reader] = [await stockViewer(hub, agentId, "plan"), await stockViewer(hub, agentId, "plan")];

@@ -65,7 +65,7 @@ test("shares one document between two openings, until the last is closed", async
   expect(items((await canvases.open("plan")).doc).toJSON()).toEqual({ a: 1, b: 2 });
 });
 
-test("V2: unloads 1,000 canvases and their timers once they are closed", { timeout: 180_000 }, async () => {
+test("unloads 1,000 canvases and their timers once they are closed", { timeout: 180_000 }, async () => {
   const hub = await testHub();
   const { canvases } = await canvasAgent(hub);
   const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
@@ -82,7 +82,7 @@ test("V2: unloads 1,000 canvases and their timers once they are closed", { timeo
   expect(items((await canvases.open("canvas 999")).doc).get("id")).toBe("canvas 999");
 });
 
-test("V3: drops the cursor of a destroyed socket, and shows one when it is back", async () => {
+test("drops the cursor of a destroyed socket, and shows one when it is back", async () => {
   const hub = await testHub();
   const { agentId, canvases } = await canvasAgent(hub);
   const canvas = await canvases.open("plan");
@@ -102,7 +102,7 @@ test("V3: drops the cursor of a destroyed socket, and shows one when it is back"
   await expect.poll(() => names(watcher.awareness), soon).toEqual(["lost"]);
 });
 
-test("V4: converges after an agent and a viewer have both edited while cut off", async () => {
+test("converges after an agent and a viewer have both edited while cut off", async () => {
   const hub = await testHub();
   const { agentId, canvases } = await canvasAgent(hub);
   const canvas = await canvases.open("plan");

@@ -40,7 +40,7 @@ test("never changes a snapshot, and keeps the identity of what has not changed",
   for (const index of [0, 1, 2]) expect(now().messages[index]).toBe(before.messages[index]);
 });
 
-test("C1: a reply goes on when its tab is closed, until another device presses Stop", async () => {
+test("a reply goes on when its tab is closed, until another device presses Stop", async () => {
   const { hub, token, client, id, nextTurn } = await stage();
   const tab = clientOf(hub, { token });
   const first = await watch(tab.watchConversation(id));

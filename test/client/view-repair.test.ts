@@ -28,7 +28,7 @@ function expectOnlyPrefixes(snapshots, truth) {
   }
 }
 
-test("C2: shows only a prefix of the truth, whichever event the connection is cut after", async () => {
+test("shows only a prefix of the truth, whichever event the connection is cut after", async () => {
   const { client, viewer, link, agentId, nextTurn } = await lossyStage();
   // The prompt, its reply, the reply's start, three writes and the end.
   for (let cutAfter = 1; cutAfter <= 7; cutAfter++) {
@@ -87,7 +87,7 @@ test("ends equal to the store whatever happens to its events", async () => {
   await fc.assert(property, { seed: 7, numRuns: 20, endOnFailure: true });
 });
 
-test("C8: recovers after its token has expired offline and the first renewal has failed", async () => {
+test("recovers after its token has expired offline and the first renewal has failed", async () => {
   let ahead = 0;
   const { hub, link, agentId, id, chat } = await lossyStage({ now: () => Date.now() + ahead, leaseSeconds: 600 });
   const getToken = vi
@@ -106,7 +106,7 @@ test("C8: recovers after its token has expired offline and the first renewal has
   expect(getToken).toHaveBeenCalledTimes(3);
 });
 
-test("C9: repairs lost events from the store, the last one included", async () => {
+test("repairs lost events from the store, the last one included", async () => {
   const { client, viewer, link, id, nextTurn } = await lossyStage();
   const { now, bodies } = await watch(viewer.watchConversation(id));
   link.fate = ({ type, data }) => (type === "message.created" || data.bodyAppend === "b" ? "drop" : "pass");
@@ -124,7 +124,7 @@ test("C9: repairs lost events from the store, the last one included", async () =
   await expect.poll(() => now().messages[1]).toMatchObject({ body: "abcd", state: "completed" });
 });
 
-test("C9: repairs events that were lost across a restart of the hub", async () => {
+test("repairs events that were lost across a restart of the hub", async () => {
   const { hub, client, viewer, link, id, nextTurn } = await lossyStage();
   const { now, bodies } = await watch(viewer.watchConversation(id));
   await client.send(id, "go");
@@ -143,7 +143,7 @@ test.each([
   ["the network is back", (page) => page.window.dispatchEvent(new Event("online"))],
   ["the page comes to the front", (page) => page.document.dispatchEvent(new Event("visibilitychange"))],
   ["the app says so", (_page, client) => client.reconnect()],
-])("C10: skips its longest backoff when %s", async (_name, wake) => {
+])("skips its longest backoff when %s", async (_name, wake) => {
   const { viewer, link, id, chat } = await lossyStage();
   await chat("a");
   const page = { window: new EventTarget(), document: new EventTarget() };

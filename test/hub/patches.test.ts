@@ -90,6 +90,7 @@ test.each([
   ["malformed JSON", '{"body":', "400 invalid_json", /not JSON/],
   ["half a surrogate pair", '{"body":"\\ud83d"}', "400 invalid_text", /body: .*surrogate/],
   ["bytes that are not UTF-8", Buffer.from('{"body":"\xff"}', "latin1"), "400 invalid_text", /UTF-8/],
+  ["the hub's own stop reason", { state: "failed", stop_reason: "agent_lost" }, "400 invalid_request", /only the hub/],
   ["an unknown state", { state: "done" }, "400 invalid_request", /^state/],
   ["deep nesting", `{"parts":${"[".repeat(99)}${"]".repeat(99)}}`, "400 too_deep", /64 levels/],
 ])("refuses %s and changes nothing", async (_, patch, refusal, message) => {

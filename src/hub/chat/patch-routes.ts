@@ -26,6 +26,7 @@ function writerPatch(sent: BatchedPatch): WriterPatch {
 
 export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: Ledgers): Route[] {
   const line = lineSchema(limits.nameLength);
+  const stopReason = line.refine((reason) => reason !== "agent_lost", "only the hub sets agent_lost").optional();
   const offset = z.int().nonnegative();
   const batchedPatch: z.ZodType<BatchedPatch> = z.object({
     conversationId: line,
@@ -37,7 +38,7 @@ export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: 
     parts: z.array(z.tuple([offset, textSchema])).optional(),
     partCount: offset.optional(),
     state: z.enum(FINAL_STATES).optional(),
-    stopReason: line.optional(),
+    stopReason,
   });
 
   function fromBatch(value: unknown): WriterPatch | Refusal {
@@ -88,7 +89,7 @@ export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: 
           .optional(),
         parts: z.array(z.unknown()).optional(),
         state: z.enum(["streaming", ...FINAL_STATES]).optional(),
-        stop_reason: line.optional(),
+        stop_reason: stopReason,
       }),
       async handle({ caller, params, body, bodyText, incoming }) {
         const patch = writerPatch({
