@@ -52,3 +52,23 @@ test("a conversation that is deleted while its agent draws is no error", async (
   await agent.stop();
   expect(errors).toEqual([]);
 });
+
+test("a prompt gets its canvas although the network has duplicated its signed request", async () => {
+  const hub = await testHub();
+  const proxy = await faultProxy(hub.url);
+  proxy.fault = async ({ method, path, headers, body }) => {
+    if (!path.endsWith("/canvas/token")) return;
+    proxy.fault = undefined;
+    const signature = Object.entries(headers).filter(([name]) => name.startsWith("x-agent-"));
+    await hub.call(method, path, { body, headers: Object.fromEntries(signature) });
+  };
+  const keys = generateAgentKeyPair();
+  const agentId = await hub.addAgent(keys);
+  const agent = await serveAgent({ hubUrl: proxy.url, agentId, keys, onPrompt: ({ canvas }) => canvas() });
+  onTestFinished(() => agent.stop());
+
+  const conversationId = await hub.newConversation(agentId);
+  const { replyId } = await hub.send(conversationId, "draw");
+  await expect.poll(async () => (await hub.message(conversationId, replyId)).state).toBe("completed");
+  expect(proxy.requests.filter(({ path }) => path.endsWith("/canvas/token"))).toHaveLength(2);
+});

@@ -35,9 +35,10 @@ export function hasCode(error: unknown, ...codes: string[]): error is HarnessPro
   return error instanceof HarnessProtocolError && codes.includes(error.code ?? "");
 }
 
-/** Whether the same call may succeed later. */
+/** Whether the same call may succeed later. A nonce is new at each try, so a used one means a duplicated request. */
 export function isPassing(error: unknown): error is HarnessProtocolError {
-  return error instanceof HarnessProtocolError && (error.code === UNREACHABLE || isPassingStatus(error.status ?? 0));
+  if (!(error instanceof HarnessProtocolError)) return false;
+  return error.code === UNREACHABLE || error.code === "nonce_reused" || isPassingStatus(error.status ?? 0);
 }
 
 /** The members of a JSON object, or none for any other value. */
