@@ -40,6 +40,8 @@ export default defineConfig({
           ...shared,
           name,
           include: [`test/${name}/**/*.test.ts`],
+          // Packing and linking rebuild the checkout, which no other test may be reading then.
+          ...(name === "package" && { fileParallelism: false }),
           ...(name === "cluster" && { globalSetup, testTimeout: 240_000 }),
         },
       })),

@@ -21,16 +21,23 @@ const FAN_OUT_RATES = [50, 25, 10, 5];
 const single = (file, name) => (input) => trial(file, name, input);
 const paced = single("chat", "paced");
 
-/** The CPU time of each part with and without viewers, in milliseconds a second. */
+/** So few replies that each chunk is a commit with or without the further viewers, which would otherwise hide them. */
+const FEW_REPLIES = 4;
+const AUDIENCE = 49;
+
+/** The CPU time of each part, in milliseconds a second, for a reply with one viewer and for each further viewer. */
 async function cost(input) {
-  const [alone, watched] = [await paced({ ...input, unwatched: true }), await paced(input)];
-  const each = (percent) => (10 * percent) / input.replies;
+  const few = (audience) => paced({ ...input, replies: FEW_REPLIES, audience });
+  const [many, alone, watched] = [await paced(input), await few(1), await few(AUDIENCE)];
   const rows = ["server", "PostgreSQL", "Redis"]
-    .map((part) => [part, alone[`${part} CPU %`], watched[`${part} CPU %`]])
-    .filter(([, without]) => without !== undefined)
-    .map(([part, without, withViewers]) => [
+    .map((part) => [part, `${part} CPU %`])
+    .filter(([, cpu]) => cpu in many)
+    .map(([part, cpu]) => [
       `${input.contender}: ${part}`,
-      { "CPU ms/s a reply": each(without), "CPU ms/s a viewer": each(withViewers - without) },
+      {
+        "CPU ms/s a reply with one viewer": (10 * many[cpu]) / input.replies,
+        "CPU ms/s a further viewer": (10 * (watched[cpu] - alone[cpu])) / (FEW_REPLIES * (AUDIENCE - 1)),
+      },
     ]);
   return { rows: Object.fromEntries(rows) };
 }

@@ -1,7 +1,7 @@
 // `serveAgent` writes, and each viewer is a user with a client and a live view.
 
 import assert from "node:assert/strict";
-import { liveView, newConversation, startAgent, startHub } from "../rig/hub.js";
+import { liveView, newConversation, newUser, startAgent, startHub } from "../rig/hub.js";
 import { services } from "../rig/servers.js";
 import { slowLink } from "../rig/slow-link.js";
 import { gate, mapConcurrently, range } from "../rig/waiting.js";
@@ -42,7 +42,7 @@ async function follow(updates, viewer) {
   viewer.end();
 }
 
-export async function start({ agents: count, roundTripMs, unwatched, ...options }) {
+export async function start({ agents: count, roundTripMs, ...options }) {
   const parts = await startNodes(options);
   const hubs = parts.server;
   const { onPrompt, ask } = promptedWriters();
@@ -53,20 +53,20 @@ export async function start({ agents: count, roundTripMs, unwatched, ...options 
   });
 
   async function open(viewers) {
-    const seats = await mapConcurrently(viewers, async (_, index) => {
-      // On two nodes, half of the viewers are not on their agent's.
-      const hub = hubs[(index >> 1) % hubs.length];
-      const conversation = await newConversation(hub, agents[index % agents.length].agentId);
-      return { ...conversation, view: unwatched ? undefined : await liveView(conversation) };
+    // On two nodes, half of the viewers are not on their agent's.
+    const hubOf = (index) => hubs[(index >> 1) % hubs.length];
+    const agentOf = (reply) => agents[reply % agents.length].agentId;
+    const askers = viewers.filter(({ reply }, index) => reply === index);
+    const conversations = await mapConcurrently(askers, ({ reply }) => newConversation(hubOf(reply), agentOf(reply)));
+    const views = await mapConcurrently(viewers, async ({ reply }, index) => {
+      const asker = conversations[reply];
+      const { client } = reply === index ? asker : await newUser(hubOf(index), agentOf(reply), asker.userId);
+      return liveView({ client, id: asker.id });
     });
-    return mapConcurrently(seats, async (seat, index) => {
-      const writer = await ask(seat);
-      const read = () =>
-        follow((seat.view ?? seat.client.watchConversation(seat.id)).followReply(writer.replyId), viewers[index]);
-      if (unwatched) return { ...writer, end: () => writer.end().then(read) };
-      read();
-      return writer;
-    });
+    const writers = await mapConcurrently(conversations, ask);
+    for (const [index, viewer] of viewers.entries())
+      follow(views[index].followReply(writers[viewer.reply].replyId), viewer);
+    return writers;
   }
   return { parts, open, agents };
 }
