@@ -4,6 +4,7 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { appendFileSync } from "node:fs";
+import { createInterface } from "node:readline";
 
 const settings = JSON.parse(process.env.SCRIPTED_AGENT ?? "{}");
 const sessions = new Map();
@@ -12,14 +13,7 @@ const sessions = new Map();
 function peer(input, output, handle) {
   const waiting = new Map();
   const send = (message) => output.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  // Not `readline`, which in Node 24 also splits at U+2028.
-  let rest = "";
-  input.setEncoding("utf8").on("data", (text) => {
-    const lines = (rest + text).split("\n");
-    rest = lines.pop();
-    for (const line of lines) receive(line);
-  });
-  async function receive(line) {
+  createInterface({ input }).on("line", async (line) => {
     const { id, method, params, ...answer } = JSON.parse(line);
     if (!method) return waiting.get(id)?.(answer);
     const outcome = await handle(method, params).then(
@@ -27,7 +21,7 @@ function peer(input, output, handle) {
       (error) => ({ error }),
     );
     if (id !== undefined) send({ id, ...outcome });
-  }
+  });
   return {
     notify: (method, params) => send({ method, params }),
     request(method, params) {

@@ -25,7 +25,7 @@ export function messageStream(input: Readable, output: Writable, options: Messag
       cancel: () => void input.destroy(),
     }),
     writable: new WritableStream({
-      write: (message) => new Promise((resolve) => output.write(`${JSON.stringify(message)}\n`, () => resolve())),
+      write: (message) => new Promise((resolve) => output.write(lineOf(message), () => resolve())),
     }),
   };
 }
@@ -71,4 +71,9 @@ function parseMessage(text: string): AnyMessage | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** An agent that reads with Node 24's `readline` would take U+2028 and U+2029 for the end of the line. */
+function lineOf(message: unknown): string {
+  return `${JSON.stringify(message).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
 }
