@@ -4,11 +4,12 @@
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { connect, createServer } from "node:net";
+import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
+import { freePort } from "./free-port.js";
 
 const run = promisify(execFile);
 const DEBIAN_POSTGRES = "/usr/lib/postgresql";
@@ -17,13 +18,7 @@ const START_MS = 60_000;
 /** The password of the servers that are started here. */
 export const PASSWORD = "a-password-that-only-tests-use";
 
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
+export { freePort };
 
 /** Debian keeps PostgreSQL's programs off PATH, and nginx off an ordinary user's. */
 function searchPath() {
