@@ -42,6 +42,8 @@ export const FEATURES_HEADER = "waggle-features";
 export const FEATURES = {
   /** `POST RUNTIME_PATHS.patches` takes `{patches: BatchedPatch[]}` and answers `{results: BatchResult[]}`. */
   patchBatch: "patch-batch",
+  /** A WebSocket at the same path takes those bodies as frames, and answers each in turn. */
+  patchSocket: "patch-socket",
   /** A registration with `resume: true` is `fenced` unless the last one had the same `handlerIdentity`. */
   resume: "resume",
   /** `POST RUNTIME_PATHS.release` ends the caller's lease at once. */

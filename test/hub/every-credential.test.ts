@@ -239,6 +239,7 @@ const SOCKETS = {
       admits: (frame) => frame.includes('"subs"'),
     }),
   ],
+  "/api/v1/runtime/patches": [["lease", "other lease"], () => ({ first: ['{"patches":[]}'] })],
   "/ws/canvas/{room}": [["canvas session"], (w, name) => ({ query: `token=${w.bearers[name]}` })],
   "/ws/terminal/viewer": [["terminal ticket"], (w, name) => ({ query: `ticket=${w.bearers[name]}` })],
   "/ws/agent": [["key"], (w) => ({ first: [JSON.stringify({ type: "join", canvasId: w.params.conversationId })] })],

@@ -3,6 +3,7 @@ import { createServer, request as httpRequest } from "node:http";
 import { connect } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import WebSocket, { WebSocketServer } from "ws";
 
 const ADDED_ROUTES = /\/patches$|\/lease\/release$|\/approvals\/|[?&]before=/;
 
@@ -26,11 +27,13 @@ export async function listenForTest(server) {
  * Set `proxy.fault = async (request) => …` to answer for each request:
  * nothing (pass it on), `"drop-request"`, `"drop-answer"`, `"cut-answer"` (half of it arrives),
  * `{status, body?, headers?}`, or `{edit(answerText)}`.
+ * A frame of patches counts as a request with `isFrame`, and any fault but `edit` costs its socket.
+ * With `refusesSockets` it upgrades nothing.
  * With `plain` the hub looks like a server that has no additions; `idleMs` cuts connections that stay silent.
  */
-export async function faultProxy(target, { plain = false, idleMs = 0 } = {}) {
+export async function faultProxy(target, { plain = false, idleMs = 0, refusesSockets = false } = {}) {
   const { host, hostname, port } = new URL(target);
-  const proxy = { requests: [], fault: undefined };
+  const proxy = { requests: [], fault: undefined, upgrades: [] };
 
   async function relay(incoming, response) {
     const bytes = await buffer(incoming);
@@ -57,9 +60,41 @@ export async function faultProxy(target, { plain = false, idleMs = 0 } = {}) {
     answer.on("error", () => response.destroy()).pipe(response.writeHead(answer.statusCode, headers));
   }
 
+  function relayFrames(near, far, { url: path, headers: { authorization } }) {
+    const headers = { authorization, "content-type": "application/json" };
+    const faults = [];
+    let last = Promise.resolve();
+    near.on("message", (frame) => {
+      const request = { method: "POST", path, headers, body: String(frame), isFrame: true };
+      proxy.requests.push(request);
+      last = Promise.all([proxy.fault?.(request), last]).then(([fault]) => {
+        if (fault === "drop-request" || fault?.status) return near.terminate();
+        faults.push(fault);
+        far.send(request.body);
+      });
+    });
+    far.on("message", (frame) => {
+      const fault = faults.shift();
+      if (fault === "drop-answer" || fault === "cut-answer") near.terminate();
+      else near.send(fault?.edit?.(String(frame)) ?? String(frame));
+    });
+    near.on("error", () => {}).on("close", () => far.terminate());
+  }
+
+  const frameServer = new WebSocketServer({ noServer: true });
+  function upgradePatches(incoming, socket, head) {
+    const far = new WebSocket(target + incoming.url, { headers: { authorization: incoming.headers.authorization } });
+    socket.on("error", () => {}).on("close", () => far.terminate());
+    far.on("error", () => {}).on("close", () => socket.destroy());
+    far.on("open", () => frameServer.handleUpgrade(incoming, socket, head, (near) => relayFrames(near, far, incoming)));
+  }
+
   const server = createServer((incoming, response) => relay(incoming, response).catch(() => response.destroy()));
   server.setTimeout(idleMs);
   server.on("upgrade", (incoming, socket, head) => {
+    proxy.upgrades.push(incoming.url);
+    if (refusesSockets) return socket.end("HTTP/1.1 501 Not Implemented\r\n\r\n");
+    if (incoming.url.endsWith("/patches")) return upgradePatches(incoming, socket, head);
     const onward = connect(Number(port), hostname);
     const headers = Object.entries({ ...incoming.headers, host }).map(([name, value]) => `${name}: ${value}\r\n`);
     onward.write(`GET ${incoming.url} HTTP/1.1\r\n${headers.join("")}\r\n`);

@@ -5,11 +5,12 @@ import { Endpoint } from "../http/endpoint.js";
 import { fieldsOf, HarnessProtocolError, requireStrings } from "../http/errors.js";
 import { bearer } from "../http/lease-http.js";
 import { retrying } from "../http/retry.js";
-import type { Call } from "../http/transports.js";
+import { type Call, REQUEST_TIMEOUT_MS } from "../http/transports.js";
 import { type RuntimeChatLease, requireLease } from "../lease/authority.js";
 import { realtimeGrantOf } from "../realtime/token.js";
 import { partJsonAt } from "./part-json.js";
 import { PatchBatches } from "./patch-batches.js";
+import { PatchSocket } from "./patch-socket.js";
 import type {
   RuntimeChatHttpPort,
   RuntimeChatPatchInput,
@@ -40,7 +41,7 @@ export const RUNTIME_CHAT_PATHS: Readonly<{
 export interface RuntimeChatHttpPortOptions {
   /** The hub's URL. */
   baseUrl: string;
-  /** Sends the requests in place of undici. */
+  /** Sends the requests in place of undici. With it, the port opens no socket. */
   fetchImpl?: typeof fetch;
   /** The clock, in milliseconds, by which a lease has expired. */
   now?: () => number;
@@ -50,7 +51,8 @@ export interface RuntimeChatHttpPortOptions {
 
 /**
  * The HTTP calls of chat, each with the lease's credential as `Authorization: Bearer`. Those that are safe to repeat
- * are tried four times. Where the server has announced it, the patches of all replies share requests.
+ * are tried four times. Where the server has announced it, the patches of all replies share requests, and a steady
+ * stream of them moves to a WebSocket.
  */
 export function createRuntimeChatHttpPort(options: RuntimeChatHttpPortOptions): Required<RuntimeChatHttpPort> {
   return httpPortOn(new Endpoint(options.baseUrl, options.fetchImpl), options);
@@ -58,7 +60,7 @@ export function createRuntimeChatHttpPort(options: RuntimeChatHttpPortOptions): 
 
 export function httpPortOn(
   endpoint: Endpoint,
-  { now, timeoutMs }: Pick<RuntimeChatHttpPortOptions, "now" | "timeoutMs"> = {},
+  { now, timeoutMs = REQUEST_TIMEOUT_MS }: Pick<RuntimeChatHttpPortOptions, "now" | "timeoutMs"> = {},
 ): Required<RuntimeChatHttpPort> {
   const slots = new Slots(CONCURRENT_REQUESTS);
   const batchesByCredential = new Map<string, PatchBatches>();
@@ -98,11 +100,14 @@ export function httpPortOn(
     const credential = lease.runtimeLeaseCredential;
     let batches = batchesByCredential.get(credential);
     if (batches) return batches;
-    const send = (body: string): Promise<unknown> =>
-      retrying(() =>
-        endpoint.json({ method: "POST", path: RUNTIME_PATHS.patches, headers: bearer(lease), body, timeoutMs }),
-      );
-    batches = new PatchBatches(send, () => batchesByCredential.delete(credential));
+    const path = RUNTIME_PATHS.patches;
+    const socket = new PatchSocket({
+      url: () => (endpoint.features.has(FEATURES.patchSocket) ? endpoint.socketUrlOf(path) : undefined),
+      headers: bearer(lease),
+      timeoutMs,
+      post: (body) => retrying(() => endpoint.json({ method: "POST", path, headers: bearer(lease), body, timeoutMs })),
+    });
+    batches = new PatchBatches(socket, () => batchesByCredential.delete(credential));
     batchesByCredential.set(credential, batches);
     return batches;
   }

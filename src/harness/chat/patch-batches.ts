@@ -4,6 +4,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
 import { fieldsOf, HarnessProtocolError, incomplete, refusalError } from "../http/errors.js";
 import { partJsonAt } from "./part-json.js";
+import type { PatchSocket } from "./patch-socket.js";
 import type { RuntimeChatPatchInput } from "./ports.js";
 import { patchError } from "./prepared-clear.js";
 
@@ -16,9 +17,12 @@ const PATCH_OVERHEAD = 200;
  * Replies take turns in batches of this many. Sealing all at once would make each chunk wait for two whole rounds of
  * every reply, where this makes it wait for one, and a small batch stays in the processor's cache.
  */
-const TURNS_PER_BATCH = 128;
-/** A full batch waits this long for the one in flight, so that a distant hub or a slow disk does not set the pace. */
-const OVERLAP_AFTER_MS = 8;
+const TURNS_PER_BATCH = 64;
+/** A full batch leaves while fewer than this are in flight, so that the agent and the hub work at the same time. */
+const FREE_IN_FLIGHT = 2;
+/** Any further one waits this long, so that a distant hub or a slow disk does not set the pace. */
+const OVERLAP_AFTER_MS = 2;
+const UNUSED_AFTER_MS = 10_000;
 
 interface Waiting {
   patch: BatchedPatch;
@@ -27,19 +31,37 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
+/** The writers that will seal their patches for one batch. */
+interface Turn {
+  writers: number;
+  comes: Promise<void>;
+  begin(): void;
+}
+
 export class PatchBatches {
   #waiting: Waiting[] = [];
   /** Writers that have something to send, and seal it when there is a place for it. */
-  readonly #turns: (() => void)[] = [];
+  readonly #turns: Turn[] = [];
   #inFlight = 0;
   #isDue = false;
   #overlap: NodeJS.Timeout | undefined;
+  readonly #unused: NodeJS.Timeout;
   #maxLength = BATCH_LENGTH;
 
   constructor(
-    private readonly post: (body: string) => Promise<unknown>,
-    private readonly onIdle: () => void,
-  ) {}
+    private readonly socket: PatchSocket,
+    onUnused: () => void,
+  ) {
+    this.#unused = setTimeout(() => {
+      if (this.#hasWork) return;
+      socket.close();
+      onUnused();
+    }, UNUSED_AFTER_MS).unref();
+  }
+
+  get #hasWork(): boolean {
+    return this.#inFlight + this.#waiting.length + this.#turns.length > 0;
+  }
 
   add(input: RuntimeChatPatchInput): Promise<void> {
     return new Promise((resolve, reject) => {
@@ -51,15 +73,20 @@ export class PatchBatches {
 
   /** Resolves when a patch that is added at once leaves at once. */
   turn(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#turns.push(resolve);
-      this.#plan();
-    });
+    let turn = this.#turns.at(-1);
+    if (!turn || turn.writers === TURNS_PER_BATCH) {
+      turn = newTurn();
+      this.#turns.push(turn);
+    }
+    turn.writers++;
+    this.#plan();
+    return turn.comes;
   }
 
   #plan(): void {
-    if (this.#inFlight === 0) this.#sendSoon();
-    else if (this.#turns.length >= TURNS_PER_BATCH) this.#overlap ??= setTimeout(this.#sendSoon, OVERLAP_AFTER_MS);
+    const isFull = this.#turns[0]?.writers === TURNS_PER_BATCH;
+    if (this.#inFlight < (isFull ? FREE_IN_FLIGHT : 1)) this.#sendSoon();
+    else if (isFull) this.#overlap ??= setTimeout(this.#sendSoon, OVERLAP_AFTER_MS);
   }
 
   // An immediate, so that all that writes in one turn of the event loop, answered writers too, joins in.
@@ -74,21 +101,21 @@ export class PatchBatches {
     this.#overlap = undefined;
     // A patch that did not wait for a turn may follow one of its own reply, and must not overtake it.
     const maySend = this.#inFlight === 0 || this.#waiting.length === 0;
-    if (maySend) for (const resolve of this.#turns.splice(0, TURNS_PER_BATCH)) resolve();
+    if (maySend) this.#turns.shift()?.begin();
     // Those writers add their patches before this goes on.
     await undefined;
     this.#isDue = false;
     if (!maySend) return;
     if (this.#waiting.length > 0) await this.#post(this.#take());
-    if (this.#inFlight + this.#waiting.length + this.#turns.length === 0) this.onIdle();
-    else this.#plan();
+    if (this.#hasWork) this.#plan();
+    else this.#unused.refresh();
   };
 
   async #post(batch: Waiting[]): Promise<void> {
     this.#inFlight++;
     this.#plan();
     try {
-      settle(batch, await this.post(JSON.stringify({ patches: batch.map(({ patch }) => patch) })));
+      settle(batch, await this.socket.send(JSON.stringify({ patches: batch.map(({ patch }) => patch) })));
     } catch (error) {
       if (error instanceof HarnessProtocolError && error.status === 413 && batch.length > 1) this.#halve(batch);
       else for (const { reject } of batch) reject(error);
@@ -122,6 +149,14 @@ export class PatchBatches {
     this.#maxLength = batch.reduce((sum, { length }) => sum + length, 0) / 2;
     this.#waiting = batch.concat(this.#waiting);
   }
+}
+
+function newTurn(): Turn {
+  let begin = (): void => {};
+  const comes = new Promise<void>((resolve) => {
+    begin = resolve;
+  });
+  return { writers: 0, comes, begin };
 }
 
 function batchedPatch(input: RuntimeChatPatchInput): BatchedPatch {

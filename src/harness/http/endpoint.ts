@@ -9,6 +9,7 @@ export class Endpoint {
   readonly #base: string;
   readonly #origin: string;
   readonly #send: Transport;
+  readonly #mayOpenSockets: boolean;
   #announced = "";
   #features: ReadonlySet<string> = new Set();
 
@@ -20,6 +21,7 @@ export class Endpoint {
     this.#origin = url.origin;
     this.#base = url.origin + url.pathname.replace(/\/+$/, "");
     this.#send = fetchImpl ? fetchTransport(fetchImpl) : undiciTransport(url.origin);
+    this.#mayOpenSockets = !fetchImpl;
   }
 
   /** The additions that the server announced in its last successful answer. */
@@ -34,6 +36,11 @@ export class Endpoint {
     const url = URL.canParse(path) ? new URL(path) : undefined;
     if (url?.origin === this.#origin) return url.origin + url.pathname + url.search;
     throw new HarnessProtocolError(`credentials go only to ${this.#origin}, and ${JSON.stringify(path)} is not there`);
+  }
+
+  /** A socket's URL, unless everything must go through the `fetch` that was given. */
+  socketUrlOf(path: string): string | undefined {
+    return this.#mayOpenSockets ? this.urlOf(path).replace(/^http/, "ws") : undefined;
   }
 
   /** The bytes of a successful answer. Anything else is a `HarnessProtocolError`, or the signal's reason. */

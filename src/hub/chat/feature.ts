@@ -6,20 +6,24 @@ import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
 import { LongPolls } from "./long-poll.js";
 import { messageRoutes } from "./message-routes.js";
+import { Batches } from "./patch-input.js";
 import { patchRoutes } from "./patch-routes.js";
+import { patchSocket } from "./patch-socket.js";
 import { runtimeRoutes } from "./runtime-routes.js";
 
 /** Conversations, prompts, replies and deliveries, for apps and for agents. */
 export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
   const polls = new LongPolls(core.bus, ledgers);
+  const batches = new Batches(core.limits, ledgers);
   return {
     routes: [
       ...conversationRoutes(core, access, ledgers),
       ...messageRoutes(core, access, ledgers),
       ...runtimeRoutes(core, access, ledgers),
-      ...patchRoutes(core, access, ledgers),
+      ...patchRoutes(core, access, ledgers, batches),
       ...deliveryRoutes(access, ledgers, polls),
     ],
+    sockets: [patchSocket(core, access, batches)],
     gauges: {
       ledgers: { help: "Agents whose chat state is in memory", read: () => ledgers.size },
       long_polls: { help: "Reads of deliveries that are waiting", read: () => polls.count },
