@@ -7,6 +7,12 @@ import { defaultDataDir } from "../hub/local-hub.js";
 
 const LOG_LEVELS = ["silent", "error", "warn", "info", "debug"] as const;
 
+/**
+ * Left alone, V8 lets garbage grow to several times the live heap, and after one burst of new replies it allocates
+ * every later patch as if it would live long. This process is ours to tune, unlike an embedder's.
+ */
+const HEAP_FLAGS = ["--heap-growing-percent=40", "--no-allocation-site-pretenuring"];
+
 /** What `dataOption` parses. */
 export interface DataFlag {
   data?: string;
@@ -61,8 +67,8 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 
 /** Starts a hub as the flags and `WAGGLE_ADMIN_KEY` say. */
 export async function startHubFrom(flags: HubFlags): Promise<Hub> {
-  // Left alone, V8 lets garbage grow to several times the live heap. This process is ours, unlike an embedder's.
-  (await import("node:v8")).setFlagsFromString("--heap-growing-percent=30");
+  const { setFlagsFromString } = await import("node:v8");
+  for (const flag of HEAP_FLAGS) setFlagsFromString(flag);
   const { startHub } = await import("../hub/index.js");
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
   return startHub({

@@ -79,12 +79,12 @@ export function patchMessage(
   message: StoredMessage,
   patch: Patch<string>,
   to: ChatEvent["to"] = "people",
-  logged?: { json: string; receipt?: Receipt },
+  receipt?: Receipt,
 ): void {
-  advance(message, patch, book, logged?.receipt);
+  advance(message, patch, book, receipt);
   // The log holds no more than a patch, so a change to the writer or to the time of the stop needs the row.
   if (patch.state || patch.stopRequested || patch.queued !== undefined) book.messages.save(message);
-  else book.messages.record(message, logged?.json ?? JSON.stringify(patch), logged?.receipt);
+  else book.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
   if (isAppend(patch)) emit(book, message, "message", to, deltaEvent(message, patch));
   else emit(book, message, "patch", to, patchedEvent(message, patch, book.now));

@@ -48,8 +48,8 @@ function writePatch(book: Book, reply: StoredMessage, { key, patch: sent }: Writ
   const proof = clearProofOf(reply);
   if (proof && !isWriter) return noSuchMessage(reply.id);
 
-  const sentJson = JSON.stringify(sent);
-  const receipt: Receipt | undefined = key === undefined ? undefined : [fingerprint(key), fingerprint(sentJson)];
+  const receipt: Receipt | undefined =
+    key === undefined ? undefined : [fingerprint(key), fingerprint(JSON.stringify(sent))];
   const earlier = receipt && reply.receipts.get(receipt[0]);
   if (earlier !== undefined) {
     if (earlier === receipt?.[1]) return undefined;
@@ -70,7 +70,7 @@ function writePatch(book: Book, reply: StoredMessage, { key, patch: sent }: Writ
     patchMessage(book, reply, { state: "failed", stopReason: "too_large" });
     return new Refusal("reply_too_large", `a reply may hold ${excess}; it has been ended, with its text kept`);
   }
-  patchMessage(book, reply, patch, "people", { json: patch === sent ? sentJson : JSON.stringify(patch), receipt });
+  patchMessage(book, reply, patch, "people", receipt);
   return undefined;
 }
 

@@ -131,8 +131,8 @@ export class Book {
       await this.session.commit([swap, ...(this.leaseChanged ? [updateLease(agent)] : []), ...writes, ...logWrites]);
     }
     this.messages.settle();
-    this.conversations.clear();
-    this.changedConversations.clear();
+    if (this.conversations.size > 0) this.conversations.clear();
+    if (this.changedConversations.size > 0) this.changedConversations.clear();
     this.writes = [];
     this.events = [];
     this.leaseChanged = false;

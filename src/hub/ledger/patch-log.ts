@@ -72,7 +72,7 @@ export class PatchLog {
   private fold?: { upTo: number; left: Set<StoredMessage> };
 
   // The commit that is being gathered.
-  private entries: string[] = [];
+  private entries: Entry[] = [];
   private readonly saved = new Set<StoredMessage>();
   private readonly visitors = new Set<StoredMessage>();
   private isPurged = false;
@@ -95,10 +95,10 @@ export class PatchLog {
     return row?.agentId === this.agentId ? this.hold(fromRow(row)) : undefined;
   }
 
-  /** Logs a patch that has been applied. `patchJson` is its JSON text. */
-  record(message: StoredMessage, patchJson: string, receipt?: Receipt): void {
-    const tail = receipt ? `,[${receipt[0]},${receipt[1]}]` : "";
-    this.entries.push(`["${message.conversationId}",${JSON.stringify(message.id)},${patchJson}${tail}]`);
+  /** Logs a patch that has been applied. */
+  record(message: StoredMessage, patch: Patch<string>, receipt?: Receipt): void {
+    const { conversationId, id } = message;
+    this.entries.push(receipt ? [conversationId, id, patch, receipt] : [conversationId, id, patch]);
     this.ahead.add(message);
   }
 
@@ -125,7 +125,7 @@ export class PatchLog {
       rows.push(upsertMessage(toRow(message)));
       this.ahead.delete(message);
       this.fold?.left.delete(message);
-      this.entries.push(JSON.stringify([message.conversationId, message.id] satisfies Entry));
+      this.entries.push([message.conversationId, message.id]);
     }
     if (this.ahead.size === 0) {
       agent.foldedVersion = version;
@@ -134,7 +134,7 @@ export class PatchLog {
       this.nextFoldCheck = FOLD_BYTES;
       return [...rows, dropLog({ agentId })];
     }
-    const entries = `[${now},${this.entries.join()}]`;
+    const entries = JSON.stringify([now, ...this.entries]);
     this.logBytes += entries.length;
     if (version % COMMITS_PER_TRIM === 0) rows.push(trimLog({ agentId, foldedVersion: agent.foldedVersion }));
     return [...rows, appendLog({ agentId, version, entries })];
@@ -144,8 +144,9 @@ export class PatchLog {
   settle(): void {
     for (const message of this.visitors)
       if (!this.ahead.has(message) && !isBeingWritten(message)) this.release(message);
-    this.visitors.clear();
-    this.saved.clear();
+    // Clearing allocates, even when there is nothing to clear.
+    if (this.visitors.size > 0) this.visitors.clear();
+    if (this.saved.size > 0) this.saved.clear();
     this.entries = [];
     this.isPurged = false;
   }

@@ -33,16 +33,11 @@ export type FetchWhole = (
   id: string,
 ) => Promise<{ json: string; revision: number } | undefined>;
 
-const HEARS: Record<Detail, ChatEvent["kind"][]> = {
-  compact: ["message", "patch", "conversation", "activity"],
-  plain: ["message", "patch", "conversation", "operation"],
-  outline: ["conversation", "activity"],
-};
-
 /** The viewers on this node who get the same bytes, which are therefore encoded once. */
 export class Audience {
   readonly outlets = new Set<Outlet>();
-  private waiting: ChatEvent[] = [];
+  /** Never an empty array: one that has waited is in the old heap, and would carry its events there after it. */
+  private waiting?: ChatEvent[];
   private isBusy = false;
   private gathering?: NodeJS.Timeout;
   /** The revisions that have gone out in whole messages, ahead of events that are still waiting. */
@@ -53,15 +48,14 @@ export class Audience {
     private readonly fetchWhole: FetchWhole,
   ) {}
 
-  /** Takes an event for the next `flush`. Says whether it is one that this audience hears. */
-  add(event: ChatEvent): boolean {
-    if (!HEARS[this.delivery.detail].includes(event.kind)) return false;
-    if (this.waiting.push(event) > MAX_WAITING && this.isBusy) this.drop("slow");
-    return true;
+  /** Takes an event for the next `flush`. */
+  add(event: ChatEvent): void {
+    if (!this.waiting) this.waiting = [event];
+    else if (this.waiting.push(event) > MAX_WAITING && this.isBusy) this.drop("slow");
   }
 
   flush(): void {
-    if (this.isBusy || this.gathering || this.waiting.length === 0) return;
+    if (this.isBusy || this.gathering || !this.waiting) return;
     if (this.outlets.size >= CROWD) this.gather();
     if (this.delivery.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
     else this.send(this.take());
@@ -73,7 +67,7 @@ export class Audience {
     const work = async (): Promise<void> => {
       try {
         await first?.();
-        while (this.waiting.length > 0 && this.outlets.size > 0) await this.sendPlain(this.take());
+        while (this.waiting && this.outlets.size > 0) await this.sendPlain(this.take());
       } finally {
         // A dropped viewer may be slow to leave, and a new one may join meanwhile.
         this.sent.clear();
@@ -100,7 +94,7 @@ export class Audience {
   }
 
   drop(loss: Loss): void {
-    this.waiting = [];
+    this.waiting = undefined;
     for (const outlet of this.outlets) outlet.drop(loss);
   }
 
@@ -113,8 +107,8 @@ export class Audience {
   }
 
   private take(): ChatEvent[] {
-    const events = this.waiting;
-    this.waiting = [];
+    const events = this.waiting ?? [];
+    this.waiting = undefined;
     return events;
   }
 

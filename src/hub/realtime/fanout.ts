@@ -1,10 +1,10 @@
-// From the bus to viewers: one subscription for each agent that anyone on this node is listening to.
+// From the bus to viewers: one feed for each agent, and each detail, that anyone on this node is listening to.
 
 import type { Bus, Subscription } from "../bus/bus.js";
 import { wholeMessageEvent } from "../chat/views.js";
 import { type ChatEvent, chatEvents } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import { Audience, type Delivery, type FetchWhole } from "./audience.js";
+import { Audience, type Delivery, type Detail, type FetchWhole } from "./audience.js";
 import type { Outlet } from "./outlet.js";
 
 /** Which of an agent's events a viewer hears: one conversation's, one person's, everyone's, or the agent's own. */
@@ -15,15 +15,21 @@ export interface Seat extends Subscription {
   audience: Audience;
 }
 
+const HEARS: Record<Detail, ChatEvent["kind"][]> = {
+  compact: ["message", "patch", "conversation", "activity"],
+  plain: ["message", "patch", "conversation", "operation"],
+  outline: ["conversation", "activity"],
+};
+
 interface Feed {
   subscription: Subscription;
-  /** By the interest's kind, then its id, then the delivery. */
+  /** By the interest's kind, then its id, then the delivery's name. */
   audiences: Record<Interest["by"], Map<string | undefined, Map<string, Audience>>>;
 }
 
 export class Fanout {
   private readonly feeds = new Map<string, Feed>();
-  private readonly due = new Set<Audience>();
+  private readonly due: Audience[] = [];
 
   constructor(
     private readonly bus: Bus,
@@ -31,27 +37,29 @@ export class Fanout {
   ) {}
 
   join(agentId: string, { by, id }: Interest, delivery: Delivery, outlet: Outlet): Seat {
-    const feed = this.feeds.get(agentId) ?? this.openFeed(agentId);
+    const { detail, name } = delivery;
+    const key = `${detail} ${agentId}`;
+    const feed = this.feeds.get(key) ?? this.openFeed(agentId, detail);
+    this.feeds.set(key, feed);
     const group = feed.audiences[by].get(id) ?? new Map<string, Audience>();
-    const key = `${delivery.detail} ${delivery.name}`;
-    const audience = group.get(key) ?? new Audience(delivery, (...ids) => this.fetchWhole(agentId, ...ids));
-    feed.audiences[by].set(id, group.set(key, audience));
+    const audience = group.get(name) ?? new Audience(delivery, (...ids) => this.fetchWhole(agentId, ...ids));
+    feed.audiences[by].set(id, group.set(name, audience));
     audience.outlets.add(outlet);
     return {
       audience,
       ready: feed.subscription.ready,
       close: () => {
         if (!audience.outlets.delete(outlet) || audience.outlets.size > 0) return;
-        group.delete(key);
+        group.delete(name);
         if (group.size === 0) feed.audiences[by].delete(id);
         if (Object.values(feed.audiences).some(({ size }) => size > 0)) return;
         feed.subscription.close();
-        this.feeds.delete(agentId);
+        this.feeds.delete(key);
       },
     };
   }
 
-  private openFeed(agentId: string): Feed {
+  private openFeed(agentId: string, detail: Detail): Feed {
     const audiences: Feed["audiences"] = {
       conversation: new Map(),
       owner: new Map(),
@@ -60,6 +68,7 @@ export class Fanout {
     };
     const onEvents = (events: ChatEvent[]): void => {
       for (const event of events) {
+        if (!HEARS[detail].includes(event.kind)) continue;
         if (event.to !== "people") this.offer(event, audiences.agent.get(undefined));
         if (event.to === "agent") continue;
         this.offer(event, audiences.conversation.get(event.conversationId));
@@ -71,24 +80,20 @@ export class Fanout {
       const groups = Object.values(audiences).flatMap((byId) => [...byId.values()]);
       for (const audience of groups.flatMap((group) => [...group.values()])) audience.drop("gap");
     };
-    const feed = { audiences, subscription: this.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
-    this.feeds.set(agentId, feed);
-    return feed;
+    return { audiences, subscription: this.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
   }
 
   private offer(event: ChatEvent, group: Map<string, Audience> | undefined): void {
     if (!group) return;
     for (const audience of group.values()) {
-      if (!audience.add(event)) continue;
+      audience.add(event);
       // Writers are answered first, so they prepare their next batch while this one goes out.
-      if (this.due.size === 0) setImmediate(this.flush);
-      this.due.add(audience);
+      if (this.due.push(audience) === 1) setImmediate(this.flush);
     }
   }
 
   private readonly flush = (): void => {
-    for (const audience of this.due) audience.flush();
-    this.due.clear();
+    for (const audience of this.due.splice(0)) audience.flush();
   };
 
   private fetchWhole(agentId: string, conversationId: string, id: string): ReturnType<FetchWhole> {
