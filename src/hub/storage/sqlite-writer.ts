@@ -4,9 +4,8 @@
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { CACHE_KIB, type Job, loadSqlite, type Outcome, statementCache, type Write } from "./sqlite-connection.js";
 
-/** Commits wait for a checkpoint, and most of the log is the same few pages, so a rarer one takes no longer. */
-const CHECKPOINT_PAGES = 10_000;
-const WAL_KEPT_BYTES = 48 * 1024 * 1024;
+/** What a large commit has added to the write-ahead log is given back down to this. */
+const WAL_KEPT_BYTES = 8 * 1024 * 1024;
 
 const port = parentPort as MessagePort;
 const Database = await loadSqlite();
@@ -16,7 +15,6 @@ db.pragma("foreign_keys = ON");
 db.pragma("secure_delete = ON");
 db.pragma(`cache_size = -${CACHE_KIB}`);
 db.pragma("temp_store = MEMORY");
-db.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
 db.pragma(`journal_size_limit = ${WAL_KEPT_BYTES}`);
 // A scrub waits for readers, such as a running backup, and every commit waits for the scrub.
 db.pragma("busy_timeout = 200");
