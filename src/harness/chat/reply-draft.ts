@@ -1,5 +1,6 @@
 // A reply's unsent changes, merged into as few patches as keep their meaning, and the row that the sent ones make.
 
+import { crc32 } from "node:zlib";
 import { endsInsidePair } from "../../protocol/text.js";
 import { isSameJson, partsWithSource } from "./part-json.js";
 import type { RuntimeChatPatchInput } from "./ports.js";
@@ -15,6 +16,7 @@ interface Change {
   partsLength: number;
   /** Later text would move a part if it joined this change. */
   endsText: boolean;
+  next: Change | undefined;
 }
 
 export class ReplyDraft {
@@ -23,22 +25,25 @@ export class ReplyDraft {
   taken = 0;
   /** The number of parts, unsent ones included. */
   partCount = 0;
-  #changes: Change[] = [];
+  /** The oldest unsent change and the newest. */
+  #first: Change | undefined;
+  #last: Change | undefined;
   /** A high surrogate that waits for its other half. */
   #half = "";
   /** No part stands later in the body than this many bytes. */
   #partsEnd = 0;
-  #body = "";
+  /** The sent body is not kept. Its checksum and size are enough to tell a row that differs. */
+  #bodyCrc = 0;
   #bodyBytes = 0;
   #partTexts: string[] = [];
   #partValues: unknown[] = [];
 
   /** Starts from a stored row, and forgets what was unsent. */
   reset(body: string, parts: string[]): void {
-    this.#changes = [];
+    this.#first = this.#last = undefined;
     this.taken = this.started;
     this.#half = "";
-    this.#body = body;
+    this.#bodyCrc = crc32(body);
     this.#bodyBytes = Buffer.byteLength(body);
     this.#partTexts = parts;
     this.#partValues = parts.map((json) => JSON.parse(json));
@@ -47,7 +52,7 @@ export class ReplyDraft {
   }
 
   get isEmpty(): boolean {
-    return this.#changes.length === 0;
+    return this.#first === undefined;
   }
 
   append(chunk: string): void {
@@ -66,7 +71,7 @@ export class ReplyDraft {
   }
 
   putPart(index: number, json: string): void {
-    const last = this.#changes.at(-1);
+    const last = this.#last;
     const change = last && last.partsLength + json.length <= PATCH_LENGTH ? last : this.#startChange();
     change.parts ??= new Map();
     change.partsLength += json.length - (change.parts.get(index)?.length ?? 0);
@@ -85,18 +90,19 @@ export class ReplyDraft {
 
   /** Moves the oldest unsent content into `patch`. */
   takeInto(patch: RuntimeChatPatchInput): void {
-    const change = this.#changes[0];
+    const change = this.#first;
     if (!change) return;
     if (change.text || change.replacesBody) this.#takeText(change, patch);
     if (change.text) return;
     if (change.parts) this.#takeParts(change.parts, patch);
-    this.#changes.shift();
+    this.#first = change.next;
+    if (!change.next) this.#last = undefined;
     this.taken++;
   }
 
   /** What of a stored row is not as the taken patches left it, if anything. */
   differenceFrom(body: string, parts: string[]): "body" | "parts" | undefined {
-    if (body !== this.#body) return "body";
+    if (Buffer.byteLength(body) !== this.#bodyBytes || crc32(body) !== this.#bodyCrc) return "body";
     const sent = this.#partTexts;
     const isSame =
       parts.length === sent.length && parts.every((json, index) => isSameJson(json, sent[index] as string));
@@ -113,13 +119,13 @@ export class ReplyDraft {
     if (change.replacesBody) {
       change.replacesBody = false;
       patch.body = text;
-      this.#body = "";
+      this.#bodyCrc = 0;
       this.#bodyBytes = 0;
     } else {
       patch.bodyAppend = text;
       patch.bodyFrom = this.#bodyBytes;
     }
-    this.#body += text;
+    this.#bodyCrc = crc32(text, this.#bodyCrc);
     this.#bodyBytes += Buffer.byteLength(text);
   }
 
@@ -138,13 +144,22 @@ export class ReplyDraft {
   }
 
   #changeForText(): Change {
-    const last = this.#changes.at(-1);
+    const last = this.#last;
     return last && !last.endsText ? last : this.#startChange();
   }
 
   #startChange(): Change {
-    const change = { text: "", replacesBody: false, parts: undefined, partsLength: 0, endsText: false };
-    this.#changes.push(change);
+    const change = {
+      text: "",
+      replacesBody: false,
+      parts: undefined,
+      partsLength: 0,
+      endsText: false,
+      next: undefined,
+    };
+    if (this.#last) this.#last.next = change;
+    else this.#first = change;
+    this.#last = change;
     this.started++;
     return change;
   }

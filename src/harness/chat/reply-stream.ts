@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { RuntimeChatSendInput } from "./ports.js";
 import { Reply } from "./reply.js";
 import type { Ending, WriterSetup } from "./reply-writer.js";
@@ -13,7 +13,7 @@ export interface RuntimeChatReplyStream extends Pick<Reply<unknown>, keyof Reply
 
 /** Keys that no other writer of the same message makes. */
 export function attemptKeys(): (sequence: number) => string {
-  const attemptId = randomUUID();
+  const attemptId = randomBytes(12).toString("base64url");
   return (sequence) => `${attemptId}:${sequence}`;
 }
 
