@@ -114,3 +114,18 @@ test("followReply rejects a reply that is not there", async () => {
   await chat("a");
   await expect(follow(client.followReply(id, "unknown")).done).rejects.toMatchObject({ code: "not_found" });
 });
+
+test("followReply answers overlapping calls in order, and `return` ends one that is waiting", async () => {
+  const { client, id, nextTurn } = await stage();
+  const updates = client.followReply(id, (await client.send(id, "go")).replyId);
+  const [first, second] = [updates.next(), updates.next()];
+  const { write } = await nextTurn();
+  await write("a");
+  expect(await first).toEqual({ done: false, value: { type: "text", text: "a" } });
+  await write("b");
+  expect(await second).toEqual({ done: false, value: { type: "text", text: "b" } });
+  const third = updates.next();
+  await updates.return();
+  await write("c");
+  expect([(await third).done, (await updates.next()).done]).toEqual([true, true]);
+});

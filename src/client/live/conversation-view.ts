@@ -9,6 +9,7 @@ import type { LiveMessage } from "./live-message.js";
 import { type Effect, LiveView, type View, type ViewState } from "./live-view.js";
 import { QuietWatch } from "./quiet-watch.js";
 import type { Realtime } from "./realtime.js";
+import { type FollowedReply, ReplyFollower } from "./reply-follower.js";
 import { ReplyReader, type ReplyUpdate } from "./reply-reader.js";
 import { Transcript } from "./transcript.js";
 
@@ -52,41 +53,8 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     });
   };
 
-  async *followReply(replyId: string, { signal }: RequestSignal = {}): AsyncGenerator<ReplyUpdate, void> {
-    let wake = (): void => {};
-    const onChange = (): void => wake();
-    const nextChange = (): Promise<void> =>
-      new Promise((resolve) => {
-        wake = resolve;
-      });
-    const unsubscribe = this.subscribe(onChange);
-    signal?.addEventListener("abort", onChange);
-    let reader: ReplyReader | undefined;
-    const search = { done: false, timer: setTimeout(() => this.#search(replyId, search), SENT_GRACE_MS) };
-    try {
-      for (;;) {
-        const changed = nextChange();
-        signal?.throwIfAborted();
-        const message = this.#transcript.get(replyId);
-        reader ??= message && new ReplyReader(message);
-        for (const update of reader?.read() ?? []) {
-          yield update;
-          if (update.type === "end") return;
-        }
-        if (this.closed) throw new Error("the client was closed before the reply had ended");
-        if (isFinalRefusal(this.error)) throw this.error;
-        if (reader ? reader.message !== message : search.done && !this.#transcript.get(replyId)) {
-          throw new HubError(`reply ${replyId} is not in the conversation; it may have been cleared`, NOT_FOUND);
-        }
-        await changed;
-      }
-    } finally {
-      search.done = true;
-      clearTimeout(search.timer);
-      reader?.close();
-      signal?.removeEventListener("abort", onChange);
-      unsubscribe();
-    }
+  followReply(replyId: string, { signal }: RequestSignal = {}): AsyncGenerator<ReplyUpdate, void> {
+    return new ReplyFollower((onChange) => this.#watchReply(replyId, onChange, signal));
   }
 
   /** Waits for the first message of the agent that names `prompt`, or that follows it and names none. */
@@ -163,6 +131,35 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     const transcript = this.#transcript;
     const { conversation, olderCursor } = transcript;
     return { conversation, messages: transcript.messages(), hasOlder: olderCursor !== undefined };
+  }
+
+  #watchReply(replyId: string, onChange: () => void, signal?: AbortSignal): FollowedReply {
+    const unsubscribe = this.subscribe(onChange);
+    signal?.addEventListener("abort", onChange);
+    const search = { done: false, timer: setTimeout(() => this.#search(replyId, search), SENT_GRACE_MS) };
+    let reader: ReplyReader | undefined;
+    return {
+      read: () => {
+        signal?.throwIfAborted();
+        const message = reader?.message ?? this.#transcript.get(replyId);
+        reader ??= message && new ReplyReader(message);
+        const updates = reader?.read() ?? [];
+        if (updates.length > 0) return updates;
+        if (this.closed) throw new Error("the client was closed before the reply had ended");
+        if (isFinalRefusal(this.error)) throw this.error;
+        if (reader ? this.#transcript.get(replyId) !== message : search.done) {
+          throw new HubError(`reply ${replyId} is not in the conversation; it may have been cleared`, NOT_FOUND);
+        }
+        return updates;
+      },
+      close() {
+        search.done = true;
+        clearTimeout(search.timer);
+        reader?.close();
+        signal?.removeEventListener("abort", onChange);
+        unsubscribe();
+      },
+    };
   }
 
   async #fetchOlder(signal: AbortSignal, limit = this.#source.pageSize): Promise<void> {

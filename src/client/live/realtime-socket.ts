@@ -71,7 +71,7 @@ export class RealtimeSocket {
     this.#hasHeard = true;
     let lines: Line[];
     try {
-      lines = JSON.parse(`[${frame.trim().replaceAll("\n", ",")}]`);
+      lines = frame.includes("\n") ? JSON.parse(`[${frame.trim().replaceAll("\n", ",")}]`) : [JSON.parse(frame)];
     } catch {
       this.#lose();
       return;
