@@ -7,13 +7,13 @@ import { trial } from "./rig/trial.js";
 const ON_EACH_STORE = ["waggle", "waggle-postgres", "waggle-postgres-2"];
 /** Where each contender's search starts. */
 const EXPECTED_CAPACITY = {
-  waggle: 1200,
-  limit: 2400,
-  "resumable-sse": 600,
+  waggle: 1400,
+  limit: 2800,
+  "resumable-sse": 700,
   resumable: 800,
   "durable-streams": 25,
   "waggle-slow-fsync": 1200,
-  "waggle-postgres": 800,
+  "waggle-postgres": 1200,
   "waggle-postgres-2": 800,
 };
 const FAN_OUT_RATES = [50, 25, 10, 5];
@@ -84,7 +84,7 @@ export const WORKLOADS = {
     title: "Paced chat latency",
     contenders: ["waggle", "limit", "resumable-sse"],
     others: Object.keys(EXPECTED_CAPACITY),
-    size: { replies: 100, seconds: 5 },
+    size: { replies: 100, seconds: 10 },
     measure: paced,
   },
   burst: {
