@@ -3,6 +3,7 @@
 import { Awareness, applyAwarenessUpdate, encodeAwarenessUpdate, removeAwarenessStates } from "y-protocols/awareness";
 import * as Y from "yjs";
 import { type CanvasMessageType, decodeCanvasMessage, encodeCanvasMessage } from "./canvas-messages.js";
+import { CanvasOutbox } from "./canvas-outbox.js";
 
 interface Waiter {
   edits: number;
@@ -17,10 +18,10 @@ interface Waiter {
 export class CanvasReplica {
   readonly doc = new Y.Doc();
   readonly awareness = new Awareness(this.doc);
+  readonly #outbox = new CanvasOutbox(this.doc, this, (update) => this.#say("update", update));
   #send: ((payload: Uint8Array) => void) | undefined;
   /** Whether the hub has said what it holds. Until then an edit might depend on one that the hub lacks. */
   #greeted = false;
-  #edits = 0;
   /** How many edits the hub has confirmed; -1 until the document has first arrived. */
   #stored = -1;
   /** The count of edits at each question that is still unanswered. */
@@ -29,15 +30,6 @@ export class CanvasReplica {
   #failure: Error | undefined;
 
   constructor() {
-    const onEdit = (update: Uint8Array): void => {
-      this.#edits++;
-      this.#say("update", update);
-    };
-    // Right after this event Yjs encodes the transaction, but only if anyone listens. The hub's own need not be.
-    this.doc.on("afterTransactionCleanup", ({ origin }) => {
-      if (origin === this) this.doc.off("update", onEdit);
-      else this.doc.on("update", onEdit);
-    });
     this.awareness.on("update", (changes: Record<string, number[]>) => {
       if (Object.values(changes).some((clients) => clients.includes(this.awareness.clientID))) this.#announce();
     });
@@ -80,7 +72,7 @@ export class CanvasReplica {
 
   /** Resolves when the document has arrived and every edit made so far is stored. It waits through outages. */
   flush(): Promise<void> {
-    const edits = this.#edits;
+    const { edits } = this.#outbox;
     if (this.#stored >= edits) return Promise.resolve();
     if (this.#failure) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
@@ -92,6 +84,7 @@ export class CanvasReplica {
   /** Stops for good. What waits for `flush` is rejected with `error`. The document stays readable. */
   end(error: Error): void {
     this.#failure ??= error;
+    this.#outbox.release();
     this.disconnect();
     this.awareness.destroy();
     for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
@@ -109,7 +102,8 @@ export class CanvasReplica {
 
   #ask(): void {
     if (!this.#greeted) return;
-    this.#questions.push(this.#edits);
+    this.#outbox.release();
+    this.#questions.push(this.#outbox.edits);
     this.#say("step1", Y.encodeStateVector(this.doc));
   }
 

@@ -1,0 +1,55 @@
+import * as Y from "yjs";
+
+/** So many edits in one synchronous run are each an update of their own. */
+const SINGLE_EDITS = 64;
+/** A burst's update walks the whole document, which costs as much as one single edit for this many of its structs. */
+const STRUCTS_PER_EDIT = 16;
+
+/** Turns a document's own edits into updates: one for each, but only one for the rest of a long synchronous burst. */
+export class CanvasOutbox {
+  /** How many edits there have been. */
+  edits = 0;
+  #run = 0;
+  /** The document's state before the edits that are held back. */
+  #heldFrom: Map<number, number> | undefined;
+
+  /** Transactions from `remote` are not its own. */
+  constructor(
+    private readonly doc: Y.Doc,
+    remote: unknown,
+    private readonly send: (update: Uint8Array) => void,
+  ) {
+    const onUpdate = (update: Uint8Array): void => {
+      this.edits++;
+      send(update);
+    };
+    // Right after this event Yjs encodes the transaction, but only if anyone listens.
+    doc.on("afterTransactionCleanup", (transaction) => {
+      if (transaction.origin === remote || this.#holds(transaction)) doc.off("update", onUpdate);
+      else doc.on("update", onUpdate);
+    });
+  }
+
+  /** Sends what is held back. It runs by itself when the burst is over. */
+  readonly release = (): void => {
+    const from = this.#heldFrom;
+    this.#heldFrom = undefined;
+    this.#run = 0;
+    if (from) this.send(Y.encodeStateAsUpdate(this.doc, Y.encodeStateVector(from)));
+  };
+
+  #holds({ beforeState }: Y.Transaction): boolean {
+    if (this.#run++ === 0) queueMicrotask(this.release);
+    if (!this.#heldFrom && !this.#isWorthMerging()) return false;
+    this.#heldFrom ??= beforeState;
+    this.edits++;
+    return true;
+  }
+
+  #isWorthMerging(): boolean {
+    if (this.#run <= SINGLE_EDITS) return false;
+    let structs = 0;
+    for (const { length } of this.doc.store.clients.values()) structs += length;
+    return this.#run * STRUCTS_PER_EDIT > structs;
+  }
+}

@@ -1,0 +1,48 @@
+import fc from "fast-check";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { CanvasRelayClient } from "waggle-harness";
+import { canvasAgent, items, storedItems } from "../support/canvas.js";
+import { testHub } from "../support/hub.js";
+
+const edit = fc.tuple(fc.nat(40).map(String), fc.option(fc.nat()));
+const burst = fc.array(edit, { maxLength: 400, size: "max" });
+
+test("any bursts of edits and deletions are stored whole, after a flush and after a close in the same run", async () => {
+  const hub = await testHub();
+  const { agentId, canvases } = await canvasAgent(hub);
+  let count = 0;
+  const property = fc.asyncProperty(fc.array(burst, { maxLength: 3 }), burst, async (flushed, last) => {
+    const id = `canvas-${count++}`;
+    const canvas = await canvases.open(id);
+    const map = items(canvas.doc);
+    const apply = (edits) => {
+      for (const [key, value] of edits) value === null ? map.delete(key) : map.set(key, value);
+    };
+    for (const edits of flushed) {
+      apply(edits);
+      await canvas.flush();
+      expect(await storedItems(hub, agentId, id)).toEqual(map.toJSON());
+    }
+    apply(last);
+    canvas.close();
+    await expect.poll(() => storedItems(hub, agentId, id)).toEqual(map.toJSON());
+  });
+  await fc.assert(property, { seed: 1, numRuns: 15 });
+});
+
+test("a long burst leaves in few frames, and a short one on a large canvas does not send the whole", async () => {
+  const { canvases } = await canvasAgent(await testHub());
+  const { doc, flush } = await canvases.open("plan");
+  const sendBinary = vi.spyOn(CanvasRelayClient.prototype, "sendBinary");
+  onTestFinished(() => sendBinary.mockRestore());
+  async function framesFor(edits) {
+    sendBinary.mockClear();
+    for (let index = 0; index < edits; index++) items(doc).set(`${edits} ${index}`, index);
+    await undefined;
+    const frames = sendBinary.mock.calls.length;
+    await flush();
+    return frames;
+  }
+  expect(await framesFor(10_000)).toBeLessThan(100);
+  expect(await framesFor(200)).toBe(200);
+});
