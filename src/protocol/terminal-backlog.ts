@@ -1,8 +1,9 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: escape sequences are the subject of this file.
 
 const ESC = "\x1b";
+const ESC_BYTE = 0x1b;
 
-/** Output is kept, and dropped, in pieces of at most this many characters. */
+/** Text is kept, and dropped, in pieces of at most this many characters. */
 const PIECE_LENGTH = 16 * 1024;
 const MAX_LENGTH = 2 * 1024 * 1024;
 const MAX_UNFINISHED_LENGTH = 16 * 1024;
@@ -16,13 +17,16 @@ const UNFINISHED = /^\x1b(?:[ -/]*|\[[^@-~\x18\x1a]*|\][^\x07\x18\x1a\x9c]*|[P^_
 const SETTING = /\x1b(?:\[(\??[\d;]{1,40})[hl]|\[[\d;]{0,12}(r| q)|([=>])|(\()[0B]|(c))/g;
 const STYLE = /\x1b\[[\d;:]*m/g;
 
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+const textOf = (output: string | Uint8Array): string => (typeof output === "string" ? output : decoder.decode(output));
+
 /**
  * Output that no emulator has read yet. It stays small under any flood: the oldest text goes, since it would have
  * scrolled away, and only the settings made in it are kept. It never hands out half an escape sequence.
  */
 export class TerminalBacklog {
-  /** No piece ends inside a sequence. */
-  #pieces: string[] = [];
+  /** No piece ends inside a sequence. Bytes hold none at all, and are decoded only if they outlast the flood. */
+  #pieces: (string | Uint8Array)[] = [];
   #length = 0;
   #unfinished = "";
   /** The last sequence for each setting in the dropped text, oldest first. */
@@ -41,15 +45,19 @@ export class TerminalBacklog {
     return this.#unfinished;
   }
 
-  push(text: string): void {
-    for (let at = 0; at < text.length; at += PIECE_LENGTH) this.#pushPiece(text.slice(at, at + PIECE_LENGTH));
+  /** Bytes must be whole UTF-8 characters, and must not change afterwards. */
+  push(output: string | Uint8Array): void {
+    if (typeof output === "string") this.#pushText(output);
+    else if (output.length < PIECE_LENGTH || this.#unfinished || output.includes(ESC_BYTE)) {
+      this.#pushText(textOf(output));
+    } else this.#keep(output);
     while (this.#length > MAX_LENGTH) this.#dropOldest();
   }
 
   /** What an emulator must read to catch up. */
   peek(): string[] {
     for (let count = this.#scrolledAway(); count > 0; count--) this.#dropOldest();
-    return [...this.#settings.values(), this.#style, ...this.#pieces];
+    return [...this.#settings.values(), this.#style, ...this.#pieces.map(textOf)];
   }
 
   /** Like `peek`, and leaves the backlog empty. */
@@ -62,6 +70,10 @@ export class TerminalBacklog {
     return pieces;
   }
 
+  #pushText(text: string): void {
+    for (let at = 0; at < text.length; at += PIECE_LENGTH) this.#pushPiece(text.slice(at, at + PIECE_LENGTH));
+  }
+
   #pushPiece(more: string): void {
     const text = this.#unfinished + more;
     // `includes` is many times faster than `lastIndexOf`, and most of a flood has no sequence at all.
@@ -69,16 +81,20 @@ export class TerminalBacklog {
     const end = last !== -1 && UNFINISHED.test(text.slice(last)) ? last : text.length;
     // A sequence this long is an image or a clipboard, which a screen does not keep: its opening is enough.
     this.#unfinished = text.length - end > MAX_UNFINISHED_LENGTH ? `${text.slice(end, end + 2)}0000;` : text.slice(end);
-    if (end === 0) return;
-    this.#pieces.push(text.slice(0, end));
-    this.#length += end;
+    if (end > 0) this.#keep(text.slice(0, end));
+  }
+
+  #keep(piece: string | Uint8Array): void {
+    this.#pieces.push(piece);
+    this.#length += piece.length;
   }
 
   /** How many of the oldest pieces are followed by more lines than can matter. */
   #scrolledAway(): number {
     let lines = 0;
     const oldestNeeded = this.#pieces.findLastIndex((piece) => {
-      for (let at = piece.indexOf("\n"); at !== -1; at = piece.indexOf("\n", at + 1)) lines++;
+      const text = textOf(piece);
+      for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) lines++;
       return lines > this.lines;
     });
     return Math.max(oldestNeeded, 0);
@@ -87,7 +103,7 @@ export class TerminalBacklog {
   #dropOldest(): void {
     const piece = this.#pieces.shift() ?? "";
     this.#length -= piece.length;
-    if (!piece.includes(ESC)) return;
+    if (typeof piece !== "string" || !piece.includes(ESC)) return;
     for (const [sequence, mode, final, keypad, characterSet, reset] of piece.matchAll(SETTING)) {
       if (reset) this.#settings.clear();
       const name = mode ?? final ?? (keypad ? "keypad" : (characterSet ?? "reset"));

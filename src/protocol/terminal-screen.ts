@@ -33,9 +33,10 @@ export class TerminalScreen {
     return this.#size;
   }
 
-  write(text: string): void {
-    this.#backlog.push(text);
-    this.#lengthSinceTimer += text.length;
+  /** Bytes must be whole UTF-8 characters, and must not change afterwards. */
+  write(output: string | Uint8Array): void {
+    this.#backlog.push(output);
+    this.#lengthSinceTimer += output.length;
     if (this.#backlog.length > LAZY_LENGTH) this.#catchUpLater();
   }
 

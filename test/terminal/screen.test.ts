@@ -135,3 +135,14 @@ test("a very wide terminal's fresh screen has fewer lines of scrollback", async 
   const late = await rawViewer(hub, agentId, "watch");
   expect(late.text().match(/line \d+/g)).toEqual(numbered(1500).split("\r\n").slice(-1010, -1));
 });
+
+test("a flood of wide characters leaves a late viewer the same lines as an early one", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const early = await appViewer(hub, agentId);
+  await terminal.write(`${numbered(30_000).replaceAll("line", "行é")}end`);
+  await early.shows("end");
+  const late = await appViewer(hub, agentId, { mode: "watch" });
+  await late.shows("end");
+  expect(late.picture()).toEqual(early.picture());
+});

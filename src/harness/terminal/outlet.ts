@@ -5,8 +5,8 @@ import { endsInsidePair } from "../../protocol/text.js";
 /** Output goes out at once until this much has come within `BATCH_MS`; the rest of a burst is sent in batches. */
 const BURST_LENGTH = 2048;
 const BATCH_MS = 2;
-/** In UTF-16 units, so at most three times as many bytes. */
-const FRAME_LENGTH = 128 * 1024;
+/** In UTF-16 units, so at most three times as many bytes. V8 maps fresh memory for each string of 128 KiB or more. */
+const FRAME_LENGTH = 120 * 1024;
 /** A writer that ignores `hold` is cut off at this backlog, and the screen is drawn anew when that has drained. */
 const MAX_BACKLOG_BYTES = 16 * TERMINAL_WINDOW_BYTES;
 
@@ -52,6 +52,7 @@ export class Outlet {
     const now = performance.now();
     if (now - this.#burst.startedAt > BATCH_MS) this.#burst = { startedAt: now, length: 0 };
     this.#burst.length += text.length;
+    if (this.#batch.length + text.length > FRAME_LENGTH) this.flush();
     this.#batch += text;
     if (this.#burst.length <= BURST_LENGTH || this.#batch.length >= FRAME_LENGTH) this.flush();
     else this.#timer ??= setTimeout(() => this.flush(), BATCH_MS);

@@ -18,7 +18,8 @@ const CHECK_ALIVE_MS = 25;
 const KILL_AFTER_MS = 1000;
 /** A read of this size suggests that more is waiting. */
 const FLOOD_BYTES = 1024;
-const SCRATCH = Buffer.allocUnsafe(64 * 1024);
+/** With the read that came before it, this fills one frame. */
+const SCRATCH = Buffer.allocUnsafe(116 * 1024);
 
 /** Variables that describe the terminal in which the agent itself was started. */
 const OUTER_TERMINAL = ["TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "TERMCAP", "COLUMNS", "LINES"];

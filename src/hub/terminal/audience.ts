@@ -21,7 +21,7 @@ export class Audience extends Map<string, Viewer> {
   }
 
   show(bytes: Buffer): void {
-    this.screen.write(bytes.toString());
+    this.screen.write(bytes);
     for (const viewer of this.values()) {
       if (viewer.phase !== "live") continue;
       if (viewer.lag > this.maxLag) viewer.phase = "behind";
