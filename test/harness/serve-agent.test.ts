@@ -271,3 +271,30 @@ test("a handler that ends its reply itself has its drawing stored first", async 
   await ask("draw");
   expect(await confirmed.opened).toBe(true);
 });
+
+test("a prompt starts on the row that came with its ack, unless it was withdrawn before that", async () => {
+  const hub = await testHub();
+  const proxy = await faultProxy(hub.url);
+  const heard = [];
+  const rowReads = () => proxy.requests.filter(({ method, path }) => method === "GET" && /messages\//.test(path));
+  const onPrompt = ({ text }) => void heard.push([text, rowReads().length]);
+  const { ask, errors } = await served(hub, onPrompt, { hubUrl: proxy.url });
+  await (await ask("first")).ended();
+
+  const [acking, stopped] = [gate(), gate()];
+  proxy.fault = ({ path }) => {
+    if (!path.endsWith("/ack")) return undefined;
+    acking.open();
+    return stopped.opened;
+  };
+  const withdrawn = await ask("withdrawn");
+  await acking.opened;
+  await withdrawn.stop();
+  stopped.open();
+  await (await ask("last")).ended();
+  expect(heard).toEqual([
+    ["first", 0],
+    ["last", expect.any(Number)],
+  ]);
+  expect(errors).toEqual([]);
+});

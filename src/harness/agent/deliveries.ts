@@ -47,8 +47,11 @@ export async function pollDeliveries(calls: LeaseCalls, { methods, signal, room,
   }
 }
 
-export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<void> {
-  if (deliveryIds.length > 0) await calls.json("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
+/** Answers, by delivery, the JSON text of each reply's row that the hub has sent along. */
+export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<Record<string, unknown>> {
+  if (deliveryIds.length === 0) return {};
+  const answer = await calls.json("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
+  return fieldsOf(fieldsOf(answer).replies);
 }
 
 /** If it fails the deliveries come again, which does no harm. */

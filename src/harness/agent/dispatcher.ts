@@ -151,11 +151,11 @@ export class Dispatcher {
       starting.map(([deliveryId]) => deliveryId),
     );
     acking.catch((error: unknown) => calls.signal.aborted || this.#onReadError(error, 1));
-    for (const [, run] of starting) {
+    for (const [deliveryId, run] of starting) {
       // A prompt whose ack fails has not started, and comes again.
       const work: Promise<void> = acking
         .then(
-          () => run.perform(),
+          (rows) => run.perform(rows[deliveryId]),
           () => {},
         )
         .catch(this.place.report)

@@ -16,6 +16,11 @@ export class PromptReply extends BoundRuntimeChatReply {
     this.#beforeEnd = beforeEnd;
   }
 
+  /** Like `initialize`, but it need not read a row that is known. */
+  async bind(known: RuntimeChatRetainedSnapshot | undefined): Promise<void> {
+    await this.open(known);
+  }
+
   /** Waits for the call that ended the reply. If that fails, a bare patch sees to it that the reply ends anyway. */
   async settle(): Promise<void> {
     try {

@@ -6,6 +6,7 @@ import type { AgentCanvas, AgentCanvases } from "../canvas/index.js";
 import type { CustomPart } from "../chat/parts.js";
 import type { RuntimeChatHistoryInput, RuntimeChatHttpPort, RuntimeChatPreparedClearProof } from "../chat/ports.js";
 import { attemptKeys } from "../chat/reply-stream.js";
+import { snapshotOf } from "../chat/rows.js";
 import { hasCode } from "../http/errors.js";
 import { retrying } from "../http/retry.js";
 import { unlessAborted, within } from "../http/waiting.js";
@@ -74,11 +75,11 @@ export class Run {
   }
 
   /** Resolves when the reply has ended and the handler has returned. It never rejects. */
-  async perform(): Promise<void> {
+  async perform(rowWithAck: unknown): Promise<void> {
     const reply = this.#reply;
     try {
-      // Read after the ack: a prompt that was withdrawn before it gets no `session/cancel`.
-      await reply.initialize();
+      // No older than the ack: a prompt that was withdrawn before it gets no `session/cancel`.
+      await reply.bind(typeof rowWithAck === "string" ? snapshotOf(rowWithAck) : undefined);
     } catch (error) {
       this.#reportUnlessGone(error);
       return reply.abandon(error);

@@ -68,11 +68,7 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
 
   /** The row as it was when it was bound. */
   opened(): Promise<RuntimeChatRetainedSnapshot> {
-    this.#opening ??= this.#open().catch((error: unknown) => {
-      this.#opening = undefined;
-      throw error;
-    });
-    return this.#opening;
+    return this.open();
   }
 
   /** Throws unless `row` has the state, body, stop reason and parts with which the reply ended. */
@@ -87,6 +83,15 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
     const difference = this.writer.draft.differenceFrom(row.body, partsIn(row.rawText));
     if (difference && !this.#accepts(clearProofIn(row)))
       throw mismatch(difference === "body" ? "body" : "list of parts");
+  }
+
+  /** Binds once, to `known` or else to the row as it is now. */
+  protected open(known?: RuntimeChatRetainedSnapshot): Promise<RuntimeChatRetainedSnapshot> {
+    this.#opening ??= this.#bindTo(known).catch((error: unknown) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
   }
 
   /** Hears the first lasting error. */
@@ -111,8 +116,8 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
     return this.#readBack();
   }
 
-  async #open(): Promise<RuntimeChatRetainedSnapshot> {
-    const row = await this.#read();
+  async #bindTo(known?: RuntimeChatRetainedSnapshot): Promise<RuntimeChatRetainedSnapshot> {
+    const row = await this.#read(known);
     if (row.state !== "streaming") {
       throw new HarnessProtocolError(`the reply is not streaming: it has ended as ${row.state}`, {
         code: "reply_ended",
@@ -125,12 +130,12 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
     return row;
   }
 
-  async #read(): Promise<RuntimeChatRetainedSnapshot> {
+  async #read(known?: RuntimeChatRetainedSnapshot): Promise<RuntimeChatRetainedSnapshot> {
     const { http, binding } = this.input;
     const getMessage = http.getMessage?.bind(http);
     if (!getMessage) throw new TypeError("binding a reply needs an HTTP port that has getMessage");
     const { conversationId, messageId } = binding;
-    const row = await this.writer.request((lease) => getMessage(lease, { conversationId, messageId }));
+    const row = await this.writer.request(async (lease) => known ?? getMessage(lease, { conversationId, messageId }));
     this.#assertIsOwn(row);
     return row;
   }

@@ -10,6 +10,7 @@ import { sessionOperationId } from "./conversations.js";
 import { addQueuedReply, findMessage } from "./messages.js";
 import { acksBeforeStart, isNextPrompt, isPrompt, takes } from "./queue.js";
 import { startReply } from "./replies.js";
+import { runtimeRowJson } from "./views.js";
 
 /** How long an unacked delivery is left alone: by a harness that acks at once, and by one that renews every 20 s. */
 const ACK_WAIT_MS = 2000;
@@ -106,10 +107,20 @@ export async function renewDeliveries(book: Book, ids: string[]): Promise<{ rene
   return { renewed: [...renewed], notPending: ids.filter((id) => !renewed.has(id)) };
 }
 
-export async function ackDeliveries(book: Book, ids: string[]): Promise<void> {
+/** Answers the rows of the replies that the agent will now start, which spares it a round trip to read them. */
+export async function ackDeliveries(book: Book, ids: string[]): Promise<Record<string, string> | undefined> {
   const queue = await book.deliveries();
+  const starts = acksBeforeStart(book.agent);
+  let replies: Record<string, string> | undefined;
   for (const row of await pendingAmong(book, ids)) {
     if (isPrompt(row)) queue.update(row, { acked: 1 });
     else queue.remove(row);
+    const reply =
+      starts && isPrompt(row) && row.replyId !== null && (await book.message(row.conversationId, row.replyId));
+    // One that has been written to may be large.
+    if (!reply || reply.bodyBytes + reply.partsBytes > 0) continue;
+    replies ??= {};
+    replies[row.id] = runtimeRowJson(reply);
   }
+  return replies;
 }

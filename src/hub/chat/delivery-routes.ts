@@ -49,8 +49,8 @@ export function deliveryRoutes({ lease: auth }: Access, ledgers: Ledgers, polls:
       auth,
       body: named,
       async handle({ caller, body: { deliveryIds } }) {
-        await ledgers.run("write", caller, (book) => ackDeliveries(book, deliveryIds));
-        return { status: "acknowledged", deliveryIds };
+        const replies = await ledgers.run("write", caller, (book) => ackDeliveries(book, deliveryIds));
+        return { status: "acknowledged", deliveryIds, replies };
       },
     }),
   ];
