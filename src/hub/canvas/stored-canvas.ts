@@ -18,7 +18,7 @@ import {
   removeUpdatesBefore,
   updatesAfter,
 } from "./queries.js";
-import { type Applied, applyTogether } from "./updates.js";
+import { type Applied, applyTogether, integrate } from "./updates.js";
 
 /** What an update's row counts for besides its bytes, so that many tiny rows are compacted too. */
 const ROW_BYTES = 64;
@@ -37,6 +37,7 @@ export class StoredCanvas {
   version = 0;
   private size = 0;
   private compactedSize = 0;
+  private isLoaded = false;
 
   /** `onNews` hears what other nodes have stored. */
   constructor(
@@ -51,7 +52,9 @@ export class StoredCanvas {
     if (id && (await readOne(session, conversationById({ id })))?.agentId !== this.key.agentId) {
       throw noSuchConversation(id);
     }
-    const change = await this.read(session);
+    if (!this.isLoaded) return this.load(session);
+    const unseen = await this.readUnseen(session);
+    const change = unseen.length > 0 && applyTogether(this.doc, unseen).change;
     if (change) this.onNews(change);
   }
 
@@ -74,19 +77,24 @@ export class StoredCanvas {
     });
   }
 
-  private async read(session: Session): Promise<Uint8Array | undefined> {
+  /** Makes the copy from nothing, which is no news to anyone. */
+  private async load(session: Session): Promise<void> {
+    this.doc = new Y.Doc();
+    this.version = 0;
+    integrate(this.doc, await this.readUnseen(session));
+    this.isLoaded = true;
+  }
+
+  private async readUnseen(session: Session): Promise<Uint8Array[]> {
     const head = await readOne(session, canvasHead(this.key));
     this.size = head?.size ?? 0;
-    if (!head || head.version <= this.version) return undefined;
+    if (!head || head.version <= this.version) return [];
     // Rows that were compacted away in the meantime are all in the snapshot that replaced them.
     const rows = await session.read(updatesAfter({ ...this.key, version: this.version }));
     const [first] = rows;
     if (first && (this.version === 0 || first.sequence > this.version + 1)) this.compactedSize = first.bytes.length;
     this.version = rows.at(-1)?.sequence ?? this.version;
-    return applyTogether(
-      this.doc,
-      rows.map(({ bytes }) => bytes),
-    ).change;
+    return rows.map(({ bytes }) => bytes);
   }
 
   private draft(updates: Uint8Array[]): Draft | Refusal {
@@ -119,9 +127,7 @@ export class StoredCanvas {
 
   /** Yjs cannot roll back, so the copy is read anew. No other node can have written since the last read. */
   private async undo(session: Session, refusal: Refusal): Promise<Refusal> {
-    this.doc = new Y.Doc();
-    this.version = 0;
-    await this.read(session);
+    await this.load(session);
     return refusal;
   }
 

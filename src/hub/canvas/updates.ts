@@ -43,12 +43,9 @@ export interface Applied {
   early: Set<Uint8Array>;
 }
 
-/** Applies updates in one transaction, which merges them in linear time where `Y.mergeUpdates` does not. */
-export function applyTogether(doc: Y.Doc, updates: Uint8Array[]): Applied {
-  const changes: Uint8Array[] = [];
+/** Applies updates in one transaction, and answers those that are early. */
+export function integrate(doc: Y.Doc, updates: Uint8Array[]): Applied["early"] {
   const early = new Set<Uint8Array>();
-  const collect = (change: Uint8Array): void => void changes.push(change);
-  doc.on("update", collect);
   doc.transact((transaction) => {
     for (const update of updates) {
       Y.applyUpdate(doc, update);
@@ -59,6 +56,15 @@ export function applyTogether(doc: Y.Doc, updates: Uint8Array[]): Applied {
     }
     checkDepth(transaction);
   });
+  return early;
+}
+
+/** Like `integrate`, and merges the updates, in linear time where `Y.mergeUpdates` does not. */
+export function applyTogether(doc: Y.Doc, updates: Uint8Array[]): Applied {
+  const changes: Uint8Array[] = [];
+  const collect = (change: Uint8Array): void => void changes.push(change);
+  doc.on("update", collect);
+  const early = integrate(doc, updates);
   doc.off("update", collect);
   // Yjs may follow up with a transaction of its own, to tidy the formatting of text.
   return { change: changes.length > 0 ? Y.mergeUpdates(changes) : undefined, early };
