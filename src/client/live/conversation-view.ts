@@ -37,6 +37,7 @@ type ConversationData = Omit<ConversationSnapshot, keyof ViewState>;
 export class LiveConversation extends LiveView<ConversationData> implements ConversationView {
   readonly #source: { routes: Routes; conversationId: string; pageSize?: number };
   readonly #transcript = new Transcript();
+  readonly #expecting = new Set<ReturnType<typeof setTimeout>>();
   #quiet?: QuietWatch;
   #deleted?: HubError;
 
@@ -85,6 +86,10 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
   }
 
   protected override started(life: AbortSignal): void {
+    life.addEventListener("abort", () => {
+      for (const timer of this.#expecting) clearTimeout(timer);
+      this.#expecting.clear();
+    });
     this.#quiet = new QuietWatch({
       life,
       isAwaiting: () => this.#transcript.streaming.size > 0 || this.#transcript.messages().at(-1)?.role === "user",
@@ -94,7 +99,9 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
 
   protected override expect(messageId: string): void {
     const isMissing = (): boolean => !this.#transcript.get(messageId);
-    if (isMissing()) setTimeout(() => isMissing() && this.check(), SENT_GRACE_MS);
+    if (!isMissing()) return;
+    const timer = setTimeout(() => this.#expecting.delete(timer) && isMissing() && this.check(), SENT_GRACE_MS);
+    this.#expecting.add(timer);
   }
 
   protected async refresh(signal: AbortSignal): Promise<void> {

@@ -50,7 +50,7 @@ export class ReplyReader {
         if (approval !== this.#approvals[index]) updates.push({ type: "approval", approval });
       }
       const from = {
-        byte: message.bodyBytes - utf8Length(this.#untold),
+        byte: this.#untold.length === message.body.length ? 0 : message.bodyBytes - utf8Length(this.#untold),
         part: this.#parts.length,
         approval: this.#approvals.length,
       };
