@@ -67,9 +67,9 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 
 /** Starts a hub as the flags and `WAGGLE_ADMIN_KEY` say. */
 export async function startHubFrom(flags: HubFlags): Promise<Hub> {
-  const { setFlagsFromString } = await import("node:v8");
+  const [{ startHub }, { setFlagsFromString }] = await Promise.all([import("../hub/index.js"), import("node:v8")]);
+  // Only now, since Node's own modules load from a cache that holds for the flags at its start.
   for (const flag of HEAP_FLAGS) setFlagsFromString(flag);
-  const { startHub } = await import("../hub/index.js");
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
   return startHub({
     ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel },
