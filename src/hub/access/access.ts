@@ -39,7 +39,12 @@ export class Access {
       const { trustedRequestsPerSecond, userRequestsPerSecond } = this.core.limits;
       const admin = found.kind === ADMIN_KEY.name;
       this.rates.take(found.id, admin ? trustedRequestsPerSecond : userRequestsPerSecond);
-      return { ...found.claims, admin, credentialId: found.id, root: found.root, expiresAt: found.expiresAt };
+      return Object.assign(found.claims, {
+        admin,
+        credentialId: found.id,
+        root: found.root,
+        expiresAt: found.expiresAt,
+      });
     },
   };
 

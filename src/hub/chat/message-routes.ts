@@ -44,7 +44,12 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
         if (Buffer.byteLength(body.text) > limits.promptBytes) {
           throw new Refusal("too_large", `a prompt may hold ${limits.promptBytes} bytes; attach it as a file instead`);
         }
-        const prompt = { ...body, senderId: caller.userId, key: idempotencyKey(incoming, line) };
+        const prompt = {
+          text: body.text,
+          attachmentIds: body.attachmentIds,
+          senderId: caller.userId,
+          key: idempotencyKey(incoming, line),
+        };
         return ledgers.run("write", agentId, (book) => sendPrompt(book, id, prompt));
       },
     }),

@@ -41,8 +41,8 @@ export function addMessage(
   conversation.latestOffset++;
   conversation.lastActivityAt = book.now;
   book.saveConversation(conversation);
+  // No spread comes first: V8 would make new hidden classes for every message.
   const message = fromRow({
-    ...EMPTY_COLUMNS,
     conversationId: conversation.id,
     agentId: conversation.agentId,
     ownerId: conversation.ownerId,
@@ -59,6 +59,7 @@ export function addMessage(
     clearId: null,
     createdAt: book.now,
     updatedAt: null,
+    ...EMPTY_COLUMNS,
     ...given,
   });
   message.body = body;

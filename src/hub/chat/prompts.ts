@@ -49,7 +49,7 @@ export async function sendPrompt(book: Book, conversationId: string, prompt: Pro
 
   const replyId = takes(book.agent, "session/prompt") ? newId("msg") : undefined;
   const request = { id: requestId, type: PROMPT_TYPE, senderId, content, body: text, replyId: replyId ?? null };
-  addMessage(book, conversation, { ...request, role: "user", state: "completed" });
+  addMessage(book, conversation, { role: "user", state: "completed", ...request });
   if (replyId) addQueuedReply(book, conversation, replyId, requestId);
   await enqueue(book, "session/prompt", conversationId, { requestId, replyId });
   changeConversation(book, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");

@@ -56,7 +56,7 @@ export class DeliveryQueue {
   }
 
   add(delivery: Omit<DeliveryRow, "agentId" | "sequence" | "readAt" | "acked">): void {
-    const row: DeliveryRow = { ...delivery, agentId: this.agentId, sequence: this.version + 1, readAt: null, acked: 0 };
+    const row: DeliveryRow = { agentId: this.agentId, sequence: this.version + 1, readAt: null, acked: 0, ...delivery };
     this.index(row);
     this.touch(row);
   }
