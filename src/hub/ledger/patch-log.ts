@@ -16,8 +16,9 @@ const FOLD_BYTES = 4 * 1024 * 1024;
 /** Writing a row costs about as much as writing this many bytes of it. */
 const ROW_COST_BYTES = 4096;
 
-// A fold in one commit would stall every reply. So it writes a few rows at a time, and the log goes bit by bit.
-const ROWS_PER_COMMIT = 8;
+// A fold in one commit would stall every reply. So a commit writes a row for every few of its patches, and at least
+// one, and the log goes bit by bit.
+const PATCHES_PER_ROW = 8;
 const COMMITS_PER_TRIM = 16;
 
 /** An entry without a patch says that the message's row was written, and so holds every earlier entry. */
@@ -192,9 +193,9 @@ export class PatchLog {
       this.logBytes = 0;
     }
     if (!this.fold) return;
-    let count = 0;
+    let room = Math.max(1, this.entries.length / PATCHES_PER_ROW);
     for (const message of this.fold.left) {
-      if (++count > ROWS_PER_COMMIT) return;
+      if (room-- < 1) return;
       this.save(message);
     }
     agent.foldedVersion = Math.max(agent.foldedVersion, this.fold.upTo);
