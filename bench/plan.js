@@ -7,13 +7,13 @@ import { trial } from "./rig/trial.js";
 const ON_EACH_STORE = ["waggle", "waggle-postgres", "waggle-postgres-2"];
 /** Where each contender's search starts. */
 const EXPECTED_CAPACITY = {
-  waggle: 1400,
+  waggle: 1600,
   limit: 2800,
-  "resumable-sse": 700,
-  resumable: 800,
-  "durable-streams": 25,
-  "waggle-slow-fsync": 1200,
-  "waggle-postgres": 1200,
+  "resumable-sse": 800,
+  resumable: 1000,
+  "durable-streams": 30,
+  "waggle-slow-fsync": 1000,
+  "waggle-postgres": 1000,
   "waggle-postgres-2": 800,
 };
 const FAN_OUT_RATES = [50, 25, 10, 5];
@@ -77,7 +77,7 @@ export const WORKLOADS = {
   capacity: {
     title: "Paced chat capacity",
     contenders: Object.keys(EXPECTED_CAPACITY),
-    size: { seconds: 10, runs: 1, patience: 40 },
+    size: { seconds: 10, patience: 40 },
     measure: (input) => capacity(paced, input, input.replies ?? EXPECTED_CAPACITY[input.contender]),
   },
   paced: {
