@@ -98,32 +98,32 @@ export class Routes {
   }
 
   /** Starts a conversation. Without a title, it takes one from its first prompt. */
-  createConversation(agentId: string, { title }: { title?: string } = {}): Promise<Conversation> {
+  async createConversation(agentId: string, { title }: { title?: string } = {}): Promise<Conversation> {
     return this.api.request("POST", path`/agents/${agentId}/conversations`, { body: { title } });
   }
 
   /** A page of an agent's conversations, the most recently active first. */
-  listConversations(agentId: string, { signal, ...query }: PageOptions = {}): Promise<ConversationPage> {
+  async listConversations(agentId: string, { signal, ...query }: PageOptions = {}): Promise<ConversationPage> {
     return this.api.request("GET", path`/agents/${agentId}/conversations`, { query, signal });
   }
 
   /** One conversation, without its messages. */
-  getConversation(conversationId: string, options?: RequestSignal): Promise<Conversation> {
+  async getConversation(conversationId: string, options?: RequestSignal): Promise<Conversation> {
     return this.api.request("GET", path`/conversations/${conversationId}`, options);
   }
 
   /** How far a conversation has come. */
-  getHead(conversationId: string, options?: RequestSignal): Promise<ConversationHead> {
+  async getHead(conversationId: string, options?: RequestSignal): Promise<ConversationHead> {
     return this.api.request("GET", path`/conversations/${conversationId}/head`, options);
   }
 
   /** Gives a conversation another title. */
-  renameConversation(conversationId: string, title: string): Promise<Conversation> {
+  async renameConversation(conversationId: string, title: string): Promise<Conversation> {
     return this.api.request("PATCH", path`/conversations/${conversationId}`, { body: { title }, repeatable: true });
   }
 
   /** Removes every message of a conversation from the store. */
-  clearConversation(conversationId: string): Promise<Conversation> {
+  async clearConversation(conversationId: string): Promise<Conversation> {
     return this.api.request("POST", path`/conversations/${conversationId}/clear`, { body: {} });
   }
 
@@ -133,12 +133,12 @@ export class Routes {
   }
 
   /** A whole conversation as a document. */
-  exportConversation(conversationId: string, format: "markdown" | "json" = "markdown"): Promise<Blob> {
+  async exportConversation(conversationId: string, format: "markdown" | "json" = "markdown"): Promise<Blob> {
     return this.#download(path`/conversations/${conversationId}/export`, { query: { format } });
   }
 
   /** Stores a prompt. It is stored once, however often the request has to be repeated. */
-  send(conversationId: string, text: string, options: SendOptions = {}): Promise<SentPrompt> {
+  async send(conversationId: string, text: string, options: SendOptions = {}): Promise<SentPrompt> {
     const { attachmentIds, idempotencyKey = randomKey(), signal } = options;
     return this.api.request("POST", path`/conversations/${conversationId}/messages`, {
       body: { text, attachmentIds },
@@ -149,12 +149,12 @@ export class Routes {
   }
 
   /** The newest messages before a cursor, oldest first. */
-  listMessages(conversationId: string, { signal, ...query }: PageOptions = {}): Promise<MessagePage> {
+  async listMessages(conversationId: string, { signal, ...query }: PageOptions = {}): Promise<MessagePage> {
     return this.api.request("GET", path`/conversations/${conversationId}/messages`, { query, signal });
   }
 
   /** One message, as it is stored now. */
-  getMessage(conversationId: string, messageId: string, options?: RequestSignal): Promise<Message> {
+  async getMessage(conversationId: string, messageId: string, options?: RequestSignal): Promise<Message> {
     return this.api.request("GET", path`/conversations/${conversationId}/messages/${messageId}`, options);
   }
 
@@ -165,13 +165,18 @@ export class Routes {
   }
 
   /** Answers an approval. Only the first answer counts: a later one rejects with `approval_closed`. */
-  answerApproval(conversationId: string, replyId: string, approvalId: string, optionId: string): Promise<Approval> {
+  async answerApproval(
+    conversationId: string,
+    replyId: string,
+    approvalId: string,
+    optionId: string,
+  ): Promise<Approval> {
     const route = path`/conversations/${conversationId}/messages/${replyId}/approvals/${approvalId}`;
     return this.api.request("POST", route, { body: { optionId } });
   }
 
   /** Stores a file with a conversation, for a prompt to name. Its media type is the blob's `type`. */
-  uploadAttachment(
+  async uploadAttachment(
     conversationId: string,
     file: Blob & { name?: string },
     { name = file.name ?? "file", signal }: RequestSignal & { name?: string } = {},
@@ -181,12 +186,12 @@ export class Routes {
   }
 
   /** The bytes of an attachment. */
-  downloadAttachment(conversationId: string, attachmentId: string, options: RequestSignal = {}): Promise<Blob> {
+  async downloadAttachment(conversationId: string, attachmentId: string, options: RequestSignal = {}): Promise<Blob> {
     return this.#download(path`/conversations/${conversationId}/attachments/${attachmentId}`, options);
   }
 
   /** Makes a link that lets anyone who has it watch this conversation. Its token is given only this once. */
-  createShare(conversationId: string): Promise<Share & { token: string; url: string }> {
+  async createShare(conversationId: string): Promise<Share & { token: string; url: string }> {
     return this.api.request("POST", path`/conversations/${conversationId}/shares`, { body: {} });
   }
 

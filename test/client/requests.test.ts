@@ -137,6 +137,9 @@ test("names bad settings, and lets no id reach another route", async () => {
   expect(() => createClient({ hubUrl: "http://localhost", token: "se\ncret" })).toThrow(/^a token must be one line/);
   const { client, id } = await stage();
   await expect(client.revokeShare(id, "..")).rejects.toThrow(/not an id/);
+  for (const method of ["getConversation", "listMessages", "exportConversation", "createShare", "listConversations"]) {
+    await expect(client[method]("..")).rejects.toThrow(/not an id/);
+  }
   await expect(client.revokeShare(id, "../")).rejects.toMatchObject({ status: 404 });
   expect(await client.getConversation(id)).toMatchObject({ id });
 });
