@@ -121,6 +121,10 @@ test("joins another hub with a token, and from then on without one, until it is 
   expect((await chat.ask([["say", "one"]])).body).toBe("one");
   await enrolling.printed(/is online/);
   expect((await enrolling.kill("SIGTERM")).code).toBe(0);
+  const repeating = run("--token", "another");
+  await repeating.printed(`already enrolled as ${id}, so --token is not used`);
+  await repeating.printed(/is online/);
+  await repeating.kill("SIGTERM");
   const remembering = run();
   expect((await chat.ask([["say", "two"]])).body).toBe("two");
   await client.revokeAgent(id);

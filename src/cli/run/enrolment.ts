@@ -44,6 +44,7 @@ export async function enrolLocally(job: Job, admin: Client, wanted: string | und
 export async function enrolByToken(job: Job, hubUrl: string, token: string | undefined): Promise<Enrolled> {
   const keyFile = keyFileOf(job, hubUrl);
   const known = await recall(keyFile, hubUrl);
+  if (known && token) note(`this folder and command are already enrolled as ${known.agentId}, so --token is not used`);
   if (known) return { ...known, label: known.agentId };
   if (!token) {
     const problem = existsSync(keyFile) ? "has been revoked" : "is not enrolled yet";
