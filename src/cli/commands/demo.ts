@@ -9,11 +9,12 @@ export function addDemoCommand(program: Command): void {
     .description("run a hub and an example agent that works in this folder")
     .action(async (flags: HubFlags) => {
       const shutdown = shutdownSignal();
+      // First, so that the agent is there a moment after the hub answers.
+      const { createClient } = await import("../../client/index.js");
+      const { serveDemoAgent } = await import("../demo-agent/serve.js");
+      const { printSignInLink } = await import("../sign-in-link.js");
       const hub = await startHubFrom(flags);
       try {
-        const { createClient } = await import("../../client/index.js");
-        const { serveDemoAgent } = await import("../demo-agent/serve.js");
-        const { printSignInLink } = await import("../sign-in-link.js");
         const client = createClient({ hubUrl: hub.url, token: hub.adminKey });
         const agent = await serveDemoAgent(client, { root: process.cwd(), dataDir: dataDirOf(flags) });
         print(`Waggle is running at ${hub.url}. Ctrl-C ends it.`);
