@@ -4,12 +4,17 @@ import * as Y from "yjs";
 const SINGLE_EDITS = 64;
 /** A burst's update walks the whole document, which costs as much as one single edit for this many of its structs. */
 const STRUCTS_PER_EDIT = 16;
+/** An oversized frame ends the socket with all its canvases, so a burst is cut at about this size. */
+const MERGED_BYTES = 4 * 1024 * 1024;
 
 /** Turns a document's own edits into updates: one for each, but only one for the rest of a long synchronous burst. */
 export class CanvasOutbox {
   /** How many edits there have been. */
   edits = 0;
   #run = 0;
+  /** The updates of this run that have left singly. Held ones are not encoded, and are taken to be like them. */
+  #singles = 0;
+  #singleBytes = 0;
   /** The document's state before the edits that are held back. */
   #heldFrom: Map<number, number> | undefined;
 
@@ -21,6 +26,8 @@ export class CanvasOutbox {
   ) {
     const onUpdate = (update: Uint8Array): void => {
       this.edits++;
+      this.#singles++;
+      this.#singleBytes += update.length;
       send(update);
     };
     // Right after this event Yjs encodes the transaction, but only if anyone listens.
@@ -34,7 +41,7 @@ export class CanvasOutbox {
   readonly release = (): void => {
     const from = this.#heldFrom;
     this.#heldFrom = undefined;
-    this.#run = 0;
+    this.#run = this.#singles = this.#singleBytes = 0;
     if (from) this.send(Y.encodeStateAsUpdate(this.doc, Y.encodeStateVector(from)));
   };
 
@@ -43,6 +50,7 @@ export class CanvasOutbox {
     if (!this.#heldFrom && !this.#isWorthMerging()) return false;
     this.#heldFrom ??= beforeState;
     this.edits++;
+    if ((this.#run - this.#singles) * this.#singleBytes > MERGED_BYTES * this.#singles) this.release();
     return true;
   }
 

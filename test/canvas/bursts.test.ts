@@ -46,3 +46,13 @@ test("a long burst leaves in few frames, and a short one on a large canvas does 
   expect(await framesFor(10_000)).toBeLessThan(100);
   expect(await framesFor(200)).toBe(200);
 });
+
+test("a burst that outgrows a canvas ends that canvas, and not the agent's socket", async () => {
+  const size = 5 * 1024 * 1024;
+  const { canvases } = await canvasAgent(await testHub({ limits: { canvasBytes: size, canvasFrameBytes: size } }));
+  const [full, other] = [await canvases.open("full"), await canvases.open("other")];
+  for (let index = 0; index < 300; index++) items(full.doc).set(`${index}`, "x".repeat(30_000));
+  await expect(full.flush()).rejects.toMatchObject({ code: "too_large" });
+  items(other.doc).set("still", "open");
+  await other.flush();
+});
