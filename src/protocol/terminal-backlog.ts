@@ -45,7 +45,7 @@ export class TerminalBacklog {
     return this.#unfinished;
   }
 
-  /** Bytes must be whole UTF-8 characters, and must not change afterwards. */
+  /** Bytes count as characters, so they must be ASCII. They must not change afterwards. */
   push(output: string | Uint8Array): void {
     if (typeof output === "string") this.#pushText(output);
     else if (output.length < PIECE_LENGTH || this.#unfinished || output.includes(ESC_BYTE)) {

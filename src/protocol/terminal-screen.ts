@@ -33,7 +33,7 @@ export class TerminalScreen {
     return this.#size;
   }
 
-  /** Bytes must be whole UTF-8 characters, and must not change afterwards. */
+  /** Bytes count as characters, so they must be ASCII. They must not change afterwards. */
   write(output: string | Uint8Array): void {
     this.#backlog.push(output);
     this.#lengthSinceTimer += output.length;

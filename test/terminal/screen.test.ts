@@ -146,3 +146,13 @@ test("a flood of wide characters leaves a late viewer the same lines as an early
   await late.shows("end");
   expect(late.picture()).toEqual(early.picture());
 });
+
+test("what is kept of a flood is counted in characters, however many bytes they take", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false, size: { cols: 200, rows: 10 } });
+  const witness = await rawViewer(hub, agentId, "watch");
+  await terminal.write(`${numbered(6000).replaceAll("line", `${"─".repeat(185)}line`)}done`);
+  await until(() => witness.text().endsWith("done"));
+  const late = await rawViewer(hub, agentId, "watch");
+  expect(late.text().match(/line \d+/g)).toHaveLength(5009);
+});

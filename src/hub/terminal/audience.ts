@@ -1,3 +1,4 @@
+import { isAscii } from "node:buffer";
 import { TERMINAL_RESET } from "../../protocol/terminal.js";
 import type { TerminalScreen } from "../../protocol/terminal-screen.js";
 import type { Viewer } from "./viewer.js";
@@ -21,7 +22,7 @@ export class Audience extends Map<string, Viewer> {
   }
 
   show(bytes: Buffer): void {
-    this.screen.write(bytes);
+    this.screen.write(isAscii(bytes) ? bytes : bytes.toString());
     for (const viewer of this.values()) {
       if (viewer.phase !== "live") continue;
       if (viewer.lag > this.maxLag) viewer.phase = "behind";
