@@ -129,3 +129,17 @@ test("followReply answers overlapping calls in order, and `return` ends one that
   await write("c");
   expect([(await third).done, (await updates.next()).done]).toEqual([true, true]);
 });
+
+test("a call that followReply gets while it answers one waits behind those that came before it", async () => {
+  const { client, id, nextTurn } = await stage();
+  const updates = client.followReply(id, (await client.send(id, "go")).replyId);
+  const first = updates.next();
+  const third = first.then(() => updates.next());
+  const second = updates.next();
+  const { write } = await nextTurn();
+  await write("a");
+  await first;
+  await write("b");
+  expect(await Promise.race([second.then(() => "second"), third.then(() => "third")])).toBe("second");
+  await updates.return();
+});

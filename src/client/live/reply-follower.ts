@@ -4,6 +4,7 @@
 import type { ReplyUpdate } from "./reply-reader.js";
 
 type Step = IteratorResult<ReplyUpdate, void>;
+type Resolve = (step: Step | Promise<never>) => void;
 
 /** A reply that is being watched. */
 export interface FollowedReply {
@@ -18,9 +19,10 @@ export class ReplyFollower implements AsyncGenerator<ReplyUpdate, void> {
   /** Read and not yet told, last first. */
   #untold?: ReplyUpdate[];
   #isDone = false;
-  /** The `next` that is waiting, and its answer. */
-  #step?: Promise<Step>;
-  #resolve?: (step: Step | Promise<never>) => void;
+  /** Answers the oldest `next` that is waiting. */
+  #resolve?: Resolve;
+  /** The calls that overlap it, oldest first. */
+  readonly #behind: Resolve[] = [];
 
   /** `open` runs at the first `next`. */
   constructor(open: (onChange: () => void) => FollowedReply) {
@@ -32,9 +34,7 @@ export class ReplyFollower implements AsyncGenerator<ReplyUpdate, void> {
   }
 
   next(): Promise<Step> {
-    if (this.#resolve) return (this.#step as Promise<Step>).then(this.#nextAgain, this.#nextAgain);
-    this.#step = new Promise(this.#wait);
-    return this.#step;
+    return new Promise(this.#wait);
   }
 
   async return(): Promise<Step> {
@@ -52,27 +52,37 @@ export class ReplyFollower implements AsyncGenerator<ReplyUpdate, void> {
     await this.return();
   }
 
-  readonly #nextAgain = (): Promise<Step> => this.next();
-
-  readonly #wait = (resolve: (step: Step | Promise<never>) => void): void => {
-    this.#resolve = resolve;
-    this.#answer();
+  readonly #wait = (resolve: Resolve): void => {
+    if (this.#resolve) this.#behind.push(resolve);
+    else this.#answerFrom(resolve);
   };
 
   readonly #answer = (): void => {
-    const resolve = this.#resolve;
-    if (!resolve) return;
+    if (this.#resolve) this.#answerFrom(this.#resolve);
+  };
+
+  /** Answers calls in turn, up to one that has to wait. */
+  #answerFrom(oldest: Resolve): void {
+    // A change that reading itself causes must not answer anyone.
     this.#resolve = undefined;
+    let resolve: Resolve | undefined = oldest;
+    while (resolve && this.#tell(resolve)) resolve = this.#behind.shift();
+    this.#resolve = resolve;
+  }
+
+  /** Answers whether there was anything to tell. */
+  #tell(resolve: Resolve): boolean {
     try {
       const value = this.#isDone ? undefined : this.#take();
       if (value) resolve({ done: false, value });
       else if (this.#isDone) resolve({ done: true, value });
-      else this.#resolve = resolve;
+      else return false;
     } catch (error) {
       this.#end();
       resolve(Promise.reject(error));
     }
-  };
+    return true;
+  }
 
   #take(): ReplyUpdate | undefined {
     this.#reply ??= this.#open(this.#answer);
