@@ -1,6 +1,6 @@
 // A reply's unsent changes, merged into as few patches as keep their meaning, and the row that the sent ones make.
 
-import { crc32 } from "node:zlib";
+import { createHash, type Hash } from "node:crypto";
 import { endsInsidePair } from "../../protocol/text.js";
 import { isSameJson, partsWithSource } from "./part-json.js";
 import type { RuntimeChatPatchInput } from "./ports.js";
@@ -19,6 +19,8 @@ interface Change {
   next: Change | undefined;
 }
 
+const hashOf = (text: string): Hash => createHash("sha256").update(text);
+
 export class ReplyDraft {
   /** How many changes have been started, and how many of those are wholly in patches. */
   started = 0;
@@ -32,8 +34,8 @@ export class ReplyDraft {
   #half = "";
   /** No part stands later in the body than this many bytes. */
   #partsEnd = 0;
-  /** The sent body is not kept. Its checksum and size are enough to tell a row that differs. */
-  #bodyCrc = 0;
+  /** The sent body is not kept. Its hash is enough to tell a row that differs. */
+  #bodyHash = hashOf("");
   #bodyBytes = 0;
   #partTexts: string[] = [];
   #partValues: unknown[] = [];
@@ -43,7 +45,7 @@ export class ReplyDraft {
     this.#first = this.#last = undefined;
     this.taken = this.started;
     this.#half = "";
-    this.#bodyCrc = crc32(body);
+    this.#bodyHash = hashOf(body);
     this.#bodyBytes = Buffer.byteLength(body);
     this.#partTexts = parts;
     this.#partValues = parts.map((json) => JSON.parse(json));
@@ -102,7 +104,7 @@ export class ReplyDraft {
 
   /** What of a stored row is not as the taken patches left it, if anything. */
   differenceFrom(body: string, parts: string[]): "body" | "parts" | undefined {
-    if (Buffer.byteLength(body) !== this.#bodyBytes || crc32(body) !== this.#bodyCrc) return "body";
+    if (!hashOf(body).digest().equals(this.#bodyHash.copy().digest())) return "body";
     const sent = this.#partTexts;
     const isSame =
       parts.length === sent.length && parts.every((json, index) => isSameJson(json, sent[index] as string));
@@ -119,13 +121,13 @@ export class ReplyDraft {
     if (change.replacesBody) {
       change.replacesBody = false;
       patch.body = text;
-      this.#bodyCrc = 0;
+      this.#bodyHash = hashOf("");
       this.#bodyBytes = 0;
     } else {
       patch.bodyAppend = text;
       patch.bodyFrom = this.#bodyBytes;
     }
-    this.#bodyCrc = crc32(text, this.#bodyCrc);
+    this.#bodyHash.update(text);
     this.#bodyBytes += Buffer.byteLength(text);
   }
 
