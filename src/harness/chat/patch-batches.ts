@@ -18,7 +18,9 @@ const PATCH_OVERHEAD = 200;
  * every reply, where this makes it wait for one, and a small batch stays in the processor's cache.
  */
 const TURNS_PER_BATCH = 64;
-/** A full batch leaves while fewer than this are in flight, so that the agent and the hub work at the same time. */
+/** So few turns are no crowd. They leave as one batch when none is in flight, which lets the most text merge. */
+const FEW_TURNS = 2;
+/** A crowd's batch leaves while fewer than this are in flight, so that the agent and the hub work at the same time. */
 const FREE_IN_FLIGHT = 2;
 /** Any further one waits this long, so that a distant hub or a slow disk does not set the pace. */
 const OVERLAP_AFTER_MS = 2;
@@ -63,6 +65,10 @@ export class PatchBatches {
     return this.#inFlight + this.#waiting.length + this.#turns.length > 0;
   }
 
+  get #isCrowded(): boolean {
+    return this.#turns.length > FEW_TURNS;
+  }
+
   add(input: RuntimeChatPatchInput): Promise<void> {
     return new Promise((resolve, reject) => {
       const patch = batchedPatch(input);
@@ -84,9 +90,8 @@ export class PatchBatches {
   }
 
   #plan(): void {
-    const isFull = this.#turns[0]?.writers === TURNS_PER_BATCH;
-    if (this.#inFlight < (isFull ? FREE_IN_FLIGHT : 1)) this.#sendSoon();
-    else if (isFull) this.#overlap ??= setTimeout(this.#sendSoon, OVERLAP_AFTER_MS);
+    if (this.#inFlight < (this.#isCrowded ? FREE_IN_FLIGHT : 1)) this.#sendSoon();
+    else if (this.#isCrowded) this.#overlap ??= setTimeout(this.#sendSoon, OVERLAP_AFTER_MS);
   }
 
   // An immediate, so that all that writes in one turn of the event loop, answered writers too, joins in.
@@ -101,7 +106,7 @@ export class PatchBatches {
     this.#overlap = undefined;
     // A patch that did not wait for a turn may follow one of its own reply, and must not overtake it.
     const maySend = this.#inFlight === 0 || this.#waiting.length === 0;
-    if (maySend) this.#turns.shift()?.begin();
+    if (maySend) for (const { begin } of this.#turns.splice(0, this.#isCrowded ? 1 : FEW_TURNS)) begin();
     // Those writers add their patches before this goes on.
     await undefined;
     this.#isDue = false;
