@@ -41,9 +41,9 @@ export async function lossyLink() {
   server.on("connection", (viewer) => {
     if (link.offline || link.refusesSockets) return viewer.terminate();
     const hub = new WebSocket(hubSocketUrl);
-    viewer.pause();
-    hub.on("open", () => viewer.resume());
-    viewer.on("message", (frame) => hub.send(`${frame}`));
+    // Pausing the viewer would not do: a socket that is cut hands over its buffered frames, paused or not.
+    const opened = new Promise((resolve) => hub.on("open", resolve));
+    viewer.on("message", (frame) => opened.then(() => hub.send(`${frame}`)));
     hub.on("message", (frame) => {
       for (const line of `${frame}`.split("\n").filter(Boolean)) {
         if (viewer.readyState !== WebSocket.OPEN) return;
