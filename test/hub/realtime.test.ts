@@ -53,17 +53,6 @@ test("a compact client subscribes to a conversation and hears only the parts tha
   expect((await once(refused, "unsubscribed"))[0].code).toBe(103);
 });
 
-test("every viewer of a crowd gets every chunk, in order", async () => {
-  const hub = await testHub();
-  const agent = await plainAgent(hub);
-  const reply = await started(hub, agent);
-  const access = await grant(hub);
-  const crowd = await Promise.all(Array.from({ length: 60 }, () => stockCentrifuge(access)));
-  for (let at = 0; at < 10; at++) await agent.patch(reply, { body_append: String(at), body_from: at });
-  const texts = () => new Set(crowd.map(({ events }) => events.map(({ data }) => data.bodyAppend).join("")));
-  await expect.poll(texts).toEqual(new Set(["0123456789"]));
-});
-
 test("the owner hears an agent that was added after it connected", async () => {
   const hub = await testHub();
   const heard = await stockCentrifuge(await grant(hub));

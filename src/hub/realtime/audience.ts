@@ -1,17 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ChatEvent } from "../ledger/events.js";
-import type { Loss, Outlet } from "./outlet.js";
+import { Crowd, type Sendable } from "./crowd.js";
+import type { Loss } from "./outlet.js";
 
 /** Whole messages go to a plain audience no faster than this, so that many changes to a large one merge. */
 const WHOLE_BYTES_PER_MS = 20_000;
-
-/**
- * A write costs far more than the bytes in it. So after writing to a crowd, events gather for this long for each
- * viewer, up to a bound that nobody notices in streaming text. A handful of viewers never waits.
- */
-const GATHER_MS_PER_VIEWER = 0.05;
-const MAX_GATHER_MS = 50;
-const CROWD = 50;
 
 /** Events that may wait for a whole message to be fetched. */
 const MAX_WAITING = 100_000;
@@ -24,7 +17,7 @@ export interface Delivery {
   detail: Detail;
   /** Audiences with the same route, detail and name are one. */
   name: string;
-  encode(events: Pick<ChatEvent, "json" | "version">[]): Buffer;
+  encode(events: Sendable[]): Buffer;
 }
 
 /** Gives the event that holds a message as it is now, unless it has gone. */
@@ -35,18 +28,19 @@ export type FetchWhole = (
 
 /** The viewers on this node who get the same bytes, which are therefore encoded once. */
 export class Audience {
-  readonly outlets = new Set<Outlet>();
+  readonly viewers: Crowd;
   /** Never an empty array: one that has waited is in the old heap, and would carry its events there after it. */
   private waiting?: ChatEvent[];
   private isBusy = false;
-  private gathering?: NodeJS.Timeout;
   /** The revisions that have gone out in whole messages, ahead of events that are still waiting. */
   private readonly sent = new Map<string, number>();
 
   constructor(
     private readonly delivery: Delivery,
     private readonly fetchWhole: FetchWhole,
-  ) {}
+  ) {
+    this.viewers = new Crowd(delivery.encode);
+  }
 
   /** Takes an event for the next `flush`. */
   add(event: ChatEvent): void {
@@ -55,10 +49,9 @@ export class Audience {
   }
 
   flush(): void {
-    if (this.isBusy || this.gathering || !this.waiting) return;
-    if (this.outlets.size >= CROWD) this.gather();
+    if (this.isBusy || !this.waiting) return;
     if (this.delivery.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
-    else this.send(this.take());
+    else this.viewers.send(this.take());
   }
 
   /** Holds live events back while `first` sends what came before them. A failure drops the viewers. */
@@ -67,7 +60,7 @@ export class Audience {
     const work = async (): Promise<void> => {
       try {
         await first?.();
-        while (this.waiting && this.outlets.size > 0) await this.sendPlain(this.take());
+        while (this.waiting && this.viewers.size > 0) await this.sendPlain(this.take());
       } finally {
         // A dropped viewer may be slow to leave, and a new one may join meanwhile.
         this.sent.clear();
@@ -83,27 +76,17 @@ export class Audience {
     this.sent.set(`${conversationId}\n${id}`, whole?.revision ?? Infinity);
     if (!whole) return;
     this.send([{ json: whole.json, version }]);
-    if (whole.json.length > WHOLE_BYTES_PER_MS)
-      await sleep(whole.json.length / WHOLE_BYTES_PER_MS, null, { ref: false });
+    const restMs = Math.max(whole.json.length / WHOLE_BYTES_PER_MS, this.viewers.roundMs);
+    if (restMs > 1) await sleep(restMs, null, { ref: false });
   }
 
-  send(events: Pick<ChatEvent, "json" | "version">[]): void {
-    if (events.length === 0) return;
-    const chunk = this.delivery.encode(events);
-    for (const outlet of this.outlets) outlet.write(chunk);
+  send(events: Sendable[]): void {
+    if (events.length > 0) this.viewers.sendNow(events);
   }
 
   drop(loss: Loss): void {
     this.waiting = undefined;
-    for (const outlet of this.outlets) outlet.drop(loss);
-  }
-
-  private gather(): void {
-    const done = (): void => {
-      this.gathering = undefined;
-      this.flush();
-    };
-    this.gathering = setTimeout(done, Math.min(MAX_GATHER_MS, this.outlets.size * GATHER_MS_PER_VIEWER)).unref();
+    for (const outlet of this.viewers.outlets) outlet.drop(loss);
   }
 
   private take(): ChatEvent[] {

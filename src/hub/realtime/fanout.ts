@@ -44,12 +44,12 @@ export class Fanout {
     const group = feed.audiences[by].get(id) ?? new Map<string, Audience>();
     const audience = group.get(name) ?? new Audience(delivery, (...ids) => this.fetchWhole(agentId, ...ids));
     feed.audiences[by].set(id, group.set(name, audience));
-    audience.outlets.add(outlet);
+    audience.viewers.add(outlet);
     return {
       audience,
       ready: feed.subscription.ready,
       close: () => {
-        if (!audience.outlets.delete(outlet) || audience.outlets.size > 0) return;
+        if (!audience.viewers.delete(outlet) || audience.viewers.size > 0) return;
         group.delete(name);
         if (group.size === 0) feed.audiences[by].delete(id);
         if (Object.values(feed.audiences).some(({ size }) => size > 0)) return;

@@ -1,5 +1,4 @@
 import type { Writable } from "node:stream";
-import { corkForThisTurn } from "../../protocol/corking.js";
 
 /** Why a viewer is dropped: it has stopped reading, or events may have been lost. Either way it must fetch again. */
 export type Loss = "slow" | "gap";
@@ -35,9 +34,6 @@ export class Outlet {
     const waiting = this.stream.writableLength;
     this.largest = waiting === 0 ? chunk.length : Math.max(this.largest, chunk.length);
     if (waiting > this.backlogBytes + this.largest) this.drop("slow");
-    else if (!this.stream.writableEnded) {
-      corkForThisTurn(this.stream);
-      this.stream.write(chunk);
-    }
+    else if (!this.stream.writableEnded) this.stream.write(chunk);
   }
 }
