@@ -7,12 +7,6 @@ import { defaultDataDir } from "../hub/local-hub.js";
 
 const LOG_LEVELS = ["silent", "error", "warn", "info", "debug"] as const;
 
-/**
- * Left alone, V8 lets garbage grow to several times the live heap, and after one burst of new replies it allocates
- * every later patch as if it would live long. This process is ours to tune, unlike an embedder's.
- */
-const HEAP_FLAGS = ["--heap-growing-percent=40", "--no-allocation-site-pretenuring"];
-
 /** What `dataOption` parses. */
 export interface DataFlag {
   data?: string;
@@ -67,9 +61,9 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 
 /** Starts a hub as the flags and `WAGGLE_ADMIN_KEY` say. */
 export async function startHubFrom(flags: HubFlags): Promise<Hub> {
-  const [{ startHub }, { setFlagsFromString }] = await Promise.all([import("../hub/index.js"), import("node:v8")]);
+  const [{ startHub }, { tuneHeap }] = await Promise.all([import("../hub/index.js"), import("./heap.js")]);
   // Only now, since Node's own modules load from a cache that holds for the flags at its start.
-  for (const flag of HEAP_FLAGS) setFlagsFromString(flag);
+  tuneHeap();
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
   return startHub({
     ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel },

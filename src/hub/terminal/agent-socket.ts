@@ -7,6 +7,20 @@ import { asRefusal } from "../http/requests.js";
 import { closeSocket } from "../http/upgrades.js";
 import { boundedSize, parseFrame, refuse, resizeSchema } from "./frames.js";
 
+/**
+ * A flood fills buffers but hardly the heap, so V8 would free them late, in full collections that stall every reply.
+ * Where the process allows it, the young generation is collected after this much output instead.
+ */
+const COLLECT_AFTER_BYTES = 4 * 1024 * 1024;
+let uncollectedBytes = 0;
+
+function collectAfter(bytes: number): void {
+  uncollectedBytes += bytes;
+  if (uncollectedBytes < COLLECT_AFTER_BYTES) return;
+  uncollectedBytes = 0;
+  globalThis.gc?.({ type: "minor" });
+}
+
 interface Listener {
   /** Always whole UTF-8 characters. */
   output(bytes: Buffer): void;
@@ -72,6 +86,7 @@ export class AgentSocket {
 
   #output(bytes: Buffer): void {
     if (bytes.length > 0) this.#listener?.output(bytes);
+    collectAfter(bytes.length);
     this.#read += bytes.length;
     if (!this.speaksControl || this.#read - this.#acked < TERMINAL_ACK_BYTES) return;
     this.#acked = this.#read;
