@@ -18,8 +18,8 @@ const CHECK_ALIVE_MS = 25;
 const KILL_AFTER_MS = 1000;
 /** A read of this size suggests that more is waiting. */
 const FLOOD_BYTES = 1024;
-/** With the read that came before it, this fills one frame. */
-const SCRATCH = Buffer.allocUnsafe(116 * 1024);
+/** This fills one frame. */
+const SCRATCH = Buffer.allocUnsafe(120 * 1024);
 
 /** Variables that describe the terminal in which the agent itself was started. */
 const OUTER_TERMINAL = ["TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "TERMCAP", "COLUMNS", "LINES"];
@@ -177,14 +177,15 @@ export class Pty {
   }
 
   #receive(latin1: string): void {
-    this.onOutput(this.#decoder.write(Buffer.from(latin1, "latin1")));
+    const isFlood = latin1.length >= FLOOD_BYTES && latin1.length < SCRATCH.length;
     // A flood costs far less in one loop than in one event for each read.
-    if (latin1.length >= FLOOD_BYTES && this.#flow === "steady" && this.#isOpen) this.#readWaiting();
+    if (isFlood && this.#flow === "steady" && this.#isOpen) this.#readWaiting(latin1);
+    else this.onOutput(this.#decoder.write(Buffer.from(latin1, "latin1")));
   }
 
-  /** Reads past Node's stream, which must hold nothing. Answers whether there was anything. */
-  #readWaiting(): boolean {
-    let length = 0;
+  /** Reads on after `latin1`, past Node's stream, which must hold nothing. Answers whether there was anything. */
+  #readWaiting(latin1 = ""): boolean {
+    let length = SCRATCH.write(latin1, "latin1");
     try {
       for (let read = 1; read > 0 && length < SCRATCH.length; length += read) {
         read = readSync(this.#pty.fd, SCRATCH, length, SCRATCH.length - length, null);
