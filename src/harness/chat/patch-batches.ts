@@ -14,10 +14,10 @@ const BATCH_LENGTH = 2 * 1024 * 1024;
 const PATCH_OVERHEAD = 200;
 
 /**
- * Replies take turns in batches of this many. Sealing all at once would make each chunk wait for two whole rounds of
+ * Replies take turns in groups of this many. Sealing all at once would make each chunk wait for two whole rounds of
  * every reply, where this makes it wait for one, and a small batch stays in the processor's cache.
  */
-const TURNS_PER_BATCH = 64;
+const WRITERS_PER_TURN = 64;
 /** So few turns are no crowd. They leave as one batch when none is in flight, which lets the most text merge. */
 const FEW_TURNS = 2;
 /** A crowd's batch leaves while fewer than this are in flight, so that the agent and the hub work at the same time. */
@@ -80,7 +80,7 @@ export class PatchBatches {
   /** Resolves when a patch that is added at once leaves at once. */
   turn(): Promise<void> {
     let turn = this.#turns.at(-1);
-    if (!turn || turn.writers === TURNS_PER_BATCH) {
+    if (!turn || turn.writers === WRITERS_PER_TURN) {
       turn = newTurn();
       this.#turns.push(turn);
     }
