@@ -66,7 +66,7 @@ export class Crowd {
     }
     this.sendNow(events);
     if (this.size < CROWD) return;
-    const timer = setInterval(() => this.step(), STEP_MS).unref();
+    const timer = setInterval(() => this.step(this.round as Round), STEP_MS).unref();
     this.round = { events: [], skipped: this.count, upTo: this.count, left: this.had.entries(), timer };
   }
 
@@ -81,14 +81,16 @@ export class Crowd {
     for (const outlet of this.had.keys()) outlet.write(chunk);
   }
 
-  private step(round = this.round as Round): void {
+  private step(round: Round): void {
     const isOver = this.serve(round, Math.max(GROUP, this.size / MAX_STEPS));
     if (!isOver) return;
-    if (round.upTo === this.count) return this.rest(round);
-    round.events = round.events.slice(round.upTo - round.skipped);
-    round.skipped = round.upTo;
-    round.upTo = this.count;
-    round.left = this.had.entries();
+    if (round.upTo === this.count) this.rest(round);
+    else {
+      round.events = round.events.slice(round.upTo - round.skipped);
+      round.skipped = round.upTo;
+      round.upTo = this.count;
+      round.left = this.had.entries();
+    }
   }
 
   /** Brings the next viewers up to date, and says whether they were the round's last. */
