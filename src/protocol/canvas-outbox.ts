@@ -4,7 +4,7 @@ import * as Y from "yjs";
 const SINGLE_EDITS = 64;
 /** A burst's update walks the whole document, which costs as much as one single edit for this many of its structs. */
 const STRUCTS_PER_EDIT = 16;
-/** An oversized frame ends the socket with all its canvases, so a burst is cut at about this size. */
+/** An oversized frame ends its canvas, so a burst is cut at about this size. */
 const MERGED_BYTES = 512 * 1024;
 
 /** Turns a document's own edits into updates: one for each, but few for the rest of a long synchronous burst. */

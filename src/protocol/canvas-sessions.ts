@@ -1,6 +1,7 @@
 // How a relay socket starts and ends.
 
 import { isPassingStatus, type Refusal } from "./errors.js";
+import { MESSAGE_TOO_BIG } from "./socket-close.js";
 
 /** Codes after which a peer should connect again. */
 export const CANVAS_CLOSE = { tryAgain: 1013, tokenExpired: 4001, tooSlow: 4008 } as const;
@@ -9,8 +10,6 @@ export const CANVAS_CLOSE = { tryAgain: 1013, tokenExpired: 4001, tooSlow: 4008 
 export function canvasCloseCode({ status }: Refusal): number {
   return isPassingStatus(status) ? CANVAS_CLOSE.tryAgain : 4000 + status;
 }
-
-const MESSAGE_TOO_BIG = 1009;
 
 /** Whether connecting again with the same credential and the same document would end the same way. */
 export const isFinalCanvasClose = (code: number): boolean => code === MESSAGE_TOO_BIG || (code >= 4400 && code < 4500);

@@ -9,3 +9,6 @@ export const ABNORMAL_CLOSURE = 1006;
 
 /** A close, as the end of an error's message. */
 export const describeClose = ({ code, reason }: SocketClose): string => `${reason || "no reason given"} (${code})`;
+
+/** The close code for a frame over the size limit. */
+export const MESSAGE_TOO_BIG = 1009;

@@ -190,10 +190,15 @@ test("closes a plain client for each kind of bad frame", async () => {
   await expectUntouched();
 });
 
-test("ends an agent's canvas, and does not retry for ever, when an edit is too large for a frame", async () => {
+test("an edit that is too large for a frame ends its canvas for good, and the agent's others lose nothing", async () => {
   const { canvases } = await drawnCanvas({ limits: { canvasFrameBytes: 10_000 } });
-  const canvas = await canvases.open("large");
-  items(canvas.doc).set("text", "x".repeat(20_000));
-  await expect(canvas.flush()).rejects.toThrow("1009");
+  const sizes = { large: 20_000, small: 10, larger: 30_000 };
+  const open = await Promise.all(Object.keys(sizes).map((id) => canvases.open(id)));
+  for (const { id, doc } of open) items(doc).set("text", "x".repeat(sizes[id]));
+  const outcomes = await Promise.all(open.map((canvas) => canvas.flush().catch(({ message }) => message)));
+  expect(outcomes).toEqual([expect.stringContaining("1009"), undefined, expect.stringContaining("1009")]);
+
+  for (const canvas of open) canvas.close();
   expect(items((await canvases.open("large")).doc).size).toBe(0);
+  expect(items((await canvases.open("small")).doc).get("text")).toHaveLength(10);
 });

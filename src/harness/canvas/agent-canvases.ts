@@ -6,7 +6,7 @@ import { type CanvasRefusalFrame, canvasIdFault, decodeCanvasRelayBinary } from 
 import type { CanvasReplica } from "../../protocol/canvas-replica.js";
 import { isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import type { SocketClose } from "../../protocol/socket-close.js";
+import { MESSAGE_TOO_BIG, type SocketClose } from "../../protocol/socket-close.js";
 import { HarnessProtocolError, requireStrings, UNREACHABLE } from "../http/errors.js";
 import { type AgentKeyPair, signedRequest } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
@@ -62,6 +62,8 @@ const LEASE_ENDED = 4401;
 class Canvases implements AgentCanvases {
   readonly #open = new Map<string, Shared>();
   #relay: CanvasRelayClient | undefined;
+  /** Of those sent on the latest socket. */
+  #largestFrame: { id: string; replica: CanvasReplica; bytes: number } | undefined;
   #connecting: Promise<() => void> | undefined;
   #closed: Error | undefined;
 
@@ -145,13 +147,23 @@ class Canvases implements AgentCanvases {
       });
     signal.throwIfAborted();
     this.#relay = relay;
-    for (const [id, { replica }] of this.#open) join(relay, id, replica);
+    this.#largestFrame = undefined;
+    for (const [id, { replica }] of this.#open) this.#join(relay, id, replica);
+  }
+
+  #join(relay: CanvasRelayClient, id: string, replica: CanvasReplica): void {
+    relay.join(id, { reportRefusal: true });
+    replica.connect((payload) => {
+      const bytes = Buffer.byteLength(id) + payload.length;
+      if (bytes > (this.#largestFrame?.bytes ?? 0)) this.#largestFrame = { id, replica, bytes };
+      relay.sendBinary(id, payload);
+    });
   }
 
   #add(id: string, replica: CanvasReplica): Shared {
     const shared = { replica, handles: new Set<AgentCanvas>(), hasArrived: false };
     this.#open.set(id, shared);
-    if (this.#relay) join(this.#relay, id, replica);
+    if (this.#relay) this.#join(this.#relay, id, replica);
     return shared;
   }
 
@@ -177,11 +189,13 @@ class Canvases implements AgentCanvases {
     if (shared.hasArrived && error.code !== "not_found") this.options.onError?.(failure);
   }
 
-  /** A frame over the size limit would be sent again after every reconnect, and the close does not say whose it was. */
   #onClose(close: SocketClose): void {
     if (!isFinalCanvasClose(close.code) || close.code === LEASE_ENDED) return;
     const failure = closedError("the canvas relay", close);
-    this.#endAll(failure);
+    // An oversized frame would be sent again after every reconnect. The close does not say whose it was.
+    const culprit = close.code === MESSAGE_TOO_BIG && this.#largestFrame;
+    if (!culprit) this.#endAll(failure);
+    else if (this.#open.get(culprit.id)?.replica === culprit.replica) this.#end(culprit.id, failure);
     this.options.onError?.(failure);
   }
 
@@ -193,9 +207,4 @@ class Canvases implements AgentCanvases {
   #endAll(error: Error): void {
     for (const id of [...this.#open.keys()]) this.#end(id, error);
   }
-}
-
-function join(relay: CanvasRelayClient, id: string, replica: CanvasReplica): void {
-  relay.join(id, { reportRefusal: true });
-  replica.connect((payload) => relay.sendBinary(id, payload));
 }

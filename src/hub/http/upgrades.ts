@@ -4,6 +4,7 @@ import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { WebSocket, WebSocketServer } from "ws";
 import { Refusal } from "../../protocol/errors.js";
+import { MESSAGE_TOO_BIG } from "../../protocol/socket-close.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "./requests.js";
 import type { Connection, SocketRoute } from "./route.js";
@@ -20,8 +21,6 @@ export function closeSocket(socket: WebSocket, code: number, reason: string): vo
   const { read } = new TextEncoder().encodeInto(reason, new Uint8Array(MAX_REASON_BYTES));
   socket.close(code, reason.slice(0, read));
 }
-
-const MESSAGE_TOO_BIG = 1009;
 
 /** ws refuses a frame by itself, with a code alone. Its sockets of this class say why, too. */
 function socketsThatExplain(maxBytes: number): typeof WebSocket {
