@@ -27,7 +27,7 @@ async function connected(options) {
 }
 
 test("answers frames in turn, each patch by itself, and shares keys with requests", async () => {
-  const { agent, append, send, results, body } = await connected();
+  const { hub, agent, append, send, results, body } = await connected();
   send(append("你", 0, "a"));
   send(append("x", 99), { messageId: 7 }, append("好", 3));
   send();
@@ -40,6 +40,7 @@ test("answers frames in turn, each patch by itself, and shares keys with request
   expect(await results()).toEqual([]);
   expect((await agent.call("POST", "/patches", { patches: [append("你", 0, "a")] })).body.results).toEqual([null]);
   expect(await body()).toBe("你好");
+  expect((await hub.call("GET", "/metrics")).text).toContain(" counter\nwaggle_batched_patches_total 5\n");
 });
 
 test.each([

@@ -26,6 +26,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
     sockets: [patchSocket(core, access, batches)],
     gauges: {
       ledgers: { help: "Agents whose chat state is in memory", read: () => ledgers.size },
+      batched_patches_total: { help: "Patches received in batches, by request or socket", read: () => batches.count },
       long_polls: { help: "Reads of deliveries that are waiting", read: () => polls.count },
     },
     close: () => polls.close(),

@@ -37,6 +37,8 @@ interface Batch {
 
 export class Batches {
   readonly schema: z.ZodType<Batch>;
+  /** How many patches have come, refused ones too. */
+  count = 0;
   private readonly patchSchema: z.ZodType<BatchedPatch>;
 
   constructor(
@@ -61,6 +63,7 @@ export class Batches {
 
   /** Resolves when the patches are on disk. The batches of one agent resolve in the order in which they came. */
   async write(lease: Lease, batch: Batch): Promise<{ results: BatchResult[] }> {
+    this.count += batch.patches.length;
     const patches = batch.patches.map(this.check);
     const refusals = await this.ledgers.run("write", lease, (book) => writePatches(book, patches));
     return { results: refusals.map((error) => (error ? { status: error.status, error } : null)) };

@@ -93,7 +93,7 @@ export interface SocketRoute {
 export interface Feature {
   routes: Route[];
   sockets?: SocketRoute[];
-  /** Current counts for `/metrics`, by name. */
+  /** Current counts for `/metrics`, by name. One that ends in `_total` only ever grows. */
   gauges?: Record<string, { help: string; read(): number }>;
   /** Ends long requests, sockets and timers. The store is still open. */
   close?(): void | Promise<void>;

@@ -33,7 +33,8 @@ export class Metrics {
     const registry = new Registry();
     const registers = [registry];
     for (const [name, { help, read }] of Object.entries({ ...gauges, ...PROCESS_GAUGES })) {
-      new Gauge({ name: `waggle_${name}`, help, registers }).set(read());
+      const Metric = name.endsWith("_total") ? Counter : Gauge;
+      new Metric({ name: `waggle_${name}`, help, registers }).inc(read());
     }
     const counter = (name: string, help: string) =>
       new Counter({ name, help, labelNames: ["route", "status"], registers });
