@@ -1,6 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { testHub } from "../support/hub.js";
 import { eventStream, stockCentrifuge } from "../support/listeners.js";
 import { plainAgent, started } from "../support/plain-harness.js";
@@ -62,17 +62,37 @@ test("each viewer of a crowd gets every chunk since it came, once and in order, 
   }
 });
 
-test("the last viewer of a crowd that leaves in the middle of a stream misses nothing", async () => {
-  const { join, patch } = await stage();
-  const others = await many(VIEWERS, join);
-  const last = await join();
-  for (let at = 0; at < 10; at++) {
-    await patch({ body_append: String(at), body_from: at });
-    if (at === 4) for (const { client } of others) client.disconnect();
+test("a steady stream reaches a crowd a group at a time, and whoever is left of it at once", async () => {
+  const { hub, join, patch } = await stage();
+  const crowd = await many(VIEWERS, join);
+  const countWith = (text) => crowd.filter((heard) => heardText(heard).text === text).length;
+  const append = (text, from) => patch({ body_append: text, body_from: from });
+  // The hub is in this process, so its rounds now move only when told to. `expect.poll` would tell them.
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => vi.useRealTimers());
+  async function until(isSo) {
+    while (!(await isSo())) await pause(5);
   }
-  await patch({ state: "completed" });
-  await expect.poll(() => hasEnded(last)).toBe(true);
-  expect(heardText(last)).toEqual({ from: 0, text: "0123456789" });
+
+  await append("a", 0);
+  await until(() => countWith("a") === VIEWERS);
+  await append("b", 1);
+  await append("c", 2);
+  // Events go out a turn after the writer's answer.
+  await hub.call("GET", "/healthz");
+  expect(countWith("a")).toBe(VIEWERS);
+  vi.advanceTimersByTime(8);
+  await until(() => countWith("abc") > 0);
+  await hub.call("GET", "/healthz");
+  expect(countWith("abc")).toBeLessThan(VIEWERS / 2);
+  vi.advanceTimersByTime(16);
+  await until(() => countWith("abc") === VIEWERS);
+
+  await append("d", 3);
+  for (const { client } of crowd.slice(1)) client.disconnect();
+  await until(async () => (await hub.call("GET", "/metrics")).text.includes("waggle_sockets 1\n"));
+  await append("e", 4);
+  await until(() => countWith("abcde") === 1);
 });
 
 test("a crowd that needs whole messages sees only newer ones, and ends with the last", async () => {

@@ -1,6 +1,7 @@
 // A write costs far more than the bytes in it. So a crowd that hears a steady stream is served in rounds, a group at a
-// time, and each write holds all that its viewer has missed. No step stalls the hub for long, or floods the network.
+// time, and each write holds all that its viewer has missed.
 
+import { corkForThisTurn } from "../../protocol/corking.js";
 import type { ChatEvent } from "../ledger/events.js";
 import type { Outlet } from "./outlet.js";
 
@@ -9,10 +10,10 @@ export type Sendable = Pick<ChatEvent, "json" | "version">;
 
 /** Fewer viewers than this never wait. */
 const CROWD = 50;
-const STEP_MS = 7;
+const STEP_MS = 8;
 const GROUP = 100;
 /** Groups grow beyond this many steps, so that a round stays shorter than anyone notices in streaming text. */
-const MAX_STEPS = 11;
+const MAX_STEPS = 10;
 /** From this many characters on, sharing a write saves nothing, and each group would hold a copy. */
 const LARGE = 64 * 1024;
 
@@ -41,7 +42,11 @@ export class Crowd {
 
   /** How long a round takes. */
   get roundMs(): number {
-    return this.size < CROWD ? 0 : STEP_MS * Math.min(MAX_STEPS, Math.ceil(this.size / GROUP));
+    return this.size < CROWD ? 0 : STEP_MS * this.steps;
+  }
+
+  private get steps(): number {
+    return Math.min(MAX_STEPS, Math.ceil(this.size / GROUP));
   }
 
   get outlets(): Iterable<Outlet> {
@@ -59,13 +64,14 @@ export class Crowd {
 
   /** Writes at once, unless the crowd has just been written to. */
   send(events: Sendable[]): void {
-    if (this.round && events.reduce((sum, { json }) => sum + json.length, 0) < LARGE) {
+    const isCrowded = this.size >= CROWD;
+    if (this.round && isCrowded && events.reduce((sum, { json }) => sum + json.length, 0) < LARGE) {
       for (const event of events) this.round.events.push(event);
       this.count += events.length;
       return;
     }
     this.sendNow(events);
-    if (this.size < CROWD) return;
+    if (!isCrowded) return;
     const timer = setInterval(() => this.step(this.round as Round), STEP_MS).unref();
     this.round = { events: [], skipped: this.count, upTo: this.count, left: this.had.entries(), timer };
   }
@@ -78,11 +84,16 @@ export class Crowd {
       this.rest(round);
     }
     const chunk = this.encode(events);
-    for (const outlet of this.had.keys()) outlet.write(chunk);
+    for (const outlet of this.had.keys()) {
+      // One socket may follow many conversations that all have news.
+      corkForThisTurn(outlet.stream);
+      outlet.write(chunk);
+    }
   }
 
   private step(round: Round): void {
-    const isOver = this.serve(round, Math.max(GROUP, this.size / MAX_STEPS));
+    // One more than an even share, so that the last step also finds that nobody is left.
+    const isOver = this.serve(round, this.size / Math.max(1, this.steps) + 1);
     if (!isOver) return;
     if (round.upTo === this.count) this.rest(round);
     else {
