@@ -1,10 +1,11 @@
+import * as encoding from "lib0/encoding";
 import * as Y from "yjs";
 
 /** So many edits in one synchronous run are each an update of their own. */
 const SINGLE_EDITS = 64;
 /** A burst's update walks the whole document, which costs as much as one single edit for this many of its structs. */
 const STRUCTS_PER_EDIT = 16;
-/** An oversized frame ends its canvas, so a burst is cut at about this size. */
+/** An oversized frame ends its canvas, so a burst is cut after the edit that takes it past this size. */
 const MERGED_BYTES = 512 * 1024;
 
 /** Turns a document's own edits into updates: one for each, but few for the rest of a long synchronous burst. */
@@ -12,11 +13,8 @@ export class CanvasOutbox {
   /** How many edits there have been. */
   edits = 0;
   #run = 0;
-  /** The updates of this run that have left singly. Held ones are not encoded, and are taken to be like them. */
-  #singles = 0;
-  #singleBytes = 0;
-  /** The document's state before the edits that are held back. */
-  #heldFrom: Map<number, number> | undefined;
+  /** The document's state before the edits that are held back, and what they add, encoded only for its size. */
+  #held: { from: Map<number, number>; added: Y.UpdateEncoderV1 } | undefined;
 
   /** Transactions from `remote` are not its own. */
   constructor(
@@ -26,8 +24,6 @@ export class CanvasOutbox {
   ) {
     const onUpdate = (update: Uint8Array): void => {
       this.edits++;
-      this.#singles++;
-      this.#singleBytes += update.length;
       send(update);
     };
     // Right after this event Yjs encodes the transaction, but only if anyone listens.
@@ -39,18 +35,19 @@ export class CanvasOutbox {
 
   /** Sends what is held back. It runs by itself when the burst is over. */
   readonly release = (): void => {
-    const from = this.#heldFrom;
-    this.#heldFrom = undefined;
-    this.#run = this.#singles = this.#singleBytes = 0;
-    if (from) this.send(Y.encodeStateAsUpdate(this.doc, Y.encodeStateVector(from)));
+    const held = this.#held;
+    this.#held = undefined;
+    this.#run = 0;
+    if (held) this.send(Y.encodeStateAsUpdate(this.doc, Y.encodeStateVector(held.from)));
   };
 
-  #holds({ beforeState }: Y.Transaction): boolean {
+  #holds(transaction: Y.Transaction): boolean {
     if (this.#run++ === 0) queueMicrotask(this.release);
-    if (!this.#heldFrom && !this.#isWorthMerging()) return false;
-    this.#heldFrom ??= beforeState;
+    if (!this.#held && !this.#isWorthMerging()) return false;
+    this.#held ??= { from: transaction.beforeState, added: new Y.UpdateEncoderV1() };
     this.edits++;
-    if ((this.#run - this.#singles) * this.#singleBytes > MERGED_BYTES * this.#singles) this.release();
+    writeAdded(this.#held.added, transaction);
+    if (encoding.length(this.#held.added.restEncoder) > MERGED_BYTES) this.release();
     return true;
   }
 
@@ -59,5 +56,15 @@ export class CanvasOutbox {
     let structs = 0;
     for (const { length } of this.doc.store.clients.values()) structs += length;
     return this.#run * STRUCTS_PER_EDIT > structs;
+  }
+}
+
+function writeAdded(encoder: Y.UpdateEncoderV1, { doc, beforeState }: Y.Transaction): void {
+  for (const [client, structs] of doc.store.clients) {
+    const from = beforeState.get(client) ?? 0;
+    if (from === Y.getState(doc.store, client)) continue;
+    for (const struct of structs.slice(Y.findIndexSS(structs, from))) {
+      struct.write(encoder, Math.max(0, from - struct.id.clock));
+    }
   }
 }

@@ -56,3 +56,13 @@ test("a burst that outgrows a canvas ends that canvas, and not the agent's socke
   items(other.doc).set("still", "open");
   await other.flush();
 });
+
+test("a burst is cut by its real size, also when its first edits are tiny", async () => {
+  const hub = await testHub({ limits: { canvasFrameBytes: 600_000 } });
+  const { agentId, canvases } = await canvasAgent(hub);
+  const { doc, flush } = await canvases.open("plan");
+  for (let index = 0; index < 1500; index++) items(doc).set(`${index}`, "x".repeat(index < 100 ? 1 : 1000));
+  for (let index = 0; index < 1500; index++) doc.getText("notes").insert(index * 1000, "y".repeat(1000));
+  await flush();
+  expect(await storedItems(hub, agentId, "plan")).toEqual(items(doc).toJSON());
+});
