@@ -196,7 +196,11 @@ test("an edit that is too large for a frame ends its canvas for good, and the ag
   const open = await Promise.all(Object.keys(sizes).map((id) => canvases.open(id)));
   for (const { id, doc } of open) items(doc).set("text", "x".repeat(sizes[id]));
   const outcomes = await Promise.all(open.map((canvas) => canvas.flush().catch(({ message }) => message)));
-  expect(outcomes).toEqual([expect.stringContaining("1009"), undefined, expect.stringContaining("1009")]);
+  expect(outcomes).toEqual([
+    expect.stringMatching(/"large".*1009/),
+    undefined,
+    expect.stringMatching(/"larger".*1009/),
+  ]);
 
   for (const canvas of open) canvas.close();
   expect(items((await canvases.open("large")).doc).size).toBe(0);

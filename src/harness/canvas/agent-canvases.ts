@@ -191,9 +191,12 @@ class Canvases implements AgentCanvases {
 
   #onClose(close: SocketClose): void {
     if (!isFinalCanvasClose(close.code) || close.code === LEASE_ENDED) return;
-    const failure = closedError("the canvas relay", close);
     // An oversized frame would be sent again after every reconnect. The close does not say whose it was.
     const culprit = close.code === MESSAGE_TOO_BIG && this.#largestFrame;
+    const failure = closedError(
+      culprit ? `the relay of canvas ${JSON.stringify(culprit.id)}` : "the canvas relay",
+      close,
+    );
     if (!culprit) this.#endAll(failure);
     else if (this.#open.get(culprit.id)?.replica === culprit.replica) this.#end(culprit.id, failure);
     this.options.onError?.(failure);
