@@ -17,6 +17,8 @@ const EXPECTED_CAPACITY = {
   "waggle-postgres-2": 800,
 };
 const FAN_OUT_RATES = [50, 25, 10, 5];
+/** For trials that are over within a second. One differs from the next by a fifth, which three do not even out. */
+const SHORT_RUNS = 11;
 
 const single = (file, name) => (input) => trial(file, name, input);
 const paced = single("chat", "paced");
@@ -90,7 +92,7 @@ export const WORKLOADS = {
   burst: {
     title: "Burst chat",
     contenders: ["waggle", "limit", "resumable-sse", "resumable", "durable-streams", "patch"],
-    size: { replies: 100, chunks: 500 },
+    size: { replies: 100, chunks: 500, runs: SHORT_RUNS },
     measure: single("chat", "burst"),
   },
   link: { title: "A 50 ms round trip", size: { seconds: 9 }, measure: single("chat", "link") },
@@ -117,13 +119,13 @@ export const WORKLOADS = {
   canvas: {
     title: "Canvas burst",
     contenders: ["waggle", "hocuspocus", "hocuspocus-batching"],
-    size: { viewers: 20, updates: 5000 },
+    size: { viewers: 20, updates: 5000, runs: SHORT_RUNS },
     measure: single("canvas", "canvas"),
   },
   cat: {
     title: "Terminal `cat`",
     contenders: ["waggle", "ttyd"],
-    size: { megabytes: 50 },
+    size: { megabytes: 50, runs: SHORT_RUNS },
     measure: single("terminal", "cat"),
   },
   echo: {
