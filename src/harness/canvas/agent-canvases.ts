@@ -62,8 +62,8 @@ const LEASE_ENDED = 4401;
 class Canvases implements AgentCanvases {
   readonly #open = new Map<string, Shared>();
   #relay: CanvasRelayClient | undefined;
-  /** Of those sent on the latest socket. */
-  #largestFrame: { id: string; replica: CanvasReplica; bytes: number } | undefined;
+  /** Of those sent on the latest socket. It must not keep a closed canvas in memory. */
+  #largestFrame: { id: string; replica: WeakRef<CanvasReplica>; bytes: number } | undefined;
   #connecting: Promise<() => void> | undefined;
   #closed: Error | undefined;
 
@@ -155,7 +155,7 @@ class Canvases implements AgentCanvases {
     relay.join(id, { reportRefusal: true });
     replica.connect((payload) => {
       const bytes = Buffer.byteLength(id) + payload.length;
-      if (bytes > (this.#largestFrame?.bytes ?? 0)) this.#largestFrame = { id, replica, bytes };
+      if (bytes > (this.#largestFrame?.bytes ?? 0)) this.#largestFrame = { id, replica: new WeakRef(replica), bytes };
       relay.sendBinary(id, payload);
     });
   }
@@ -198,7 +198,7 @@ class Canvases implements AgentCanvases {
       close,
     );
     if (!culprit) this.#endAll(failure);
-    else if (this.#open.get(culprit.id)?.replica === culprit.replica) this.#end(culprit.id, failure);
+    else if (this.#open.get(culprit.id)?.replica === culprit.replica.deref()) this.#end(culprit.id, failure);
     this.options.onError?.(failure);
   }
 
