@@ -1,12 +1,18 @@
 /** What each folder of src/ may import besides itself. The CLI wires them all together. */
 const arrows = {
   protocol: [],
-  harness: ["protocol"],
-  client: ["protocol"],
-  hub: ["protocol"],
+  net: ["protocol"],
+  canvas: ["protocol"],
+  screen: ["protocol"],
+  harness: ["protocol", "net", "canvas", "screen"],
+  client: ["protocol", "net", "canvas", "screen"],
+  hub: ["protocol", "net", "screen"],
   adapters: ["harness", "client"],
   console: ["client"],
 };
+
+/** The folders of the hub on which its features stand. */
+const hubBase = "ledger|records|storage|bus";
 
 module.exports = {
   forbidden: [
@@ -18,6 +24,12 @@ module.exports = {
       to: { path: "^src/", pathNot: `^src/(${[folder, ...allowed].join("|")})/` },
     })),
     {
+      name: "the-hubs-base-knows-no-feature",
+      severity: "error",
+      from: { path: `^src/hub/(${hubBase})/` },
+      to: { path: "^src/hub/[^/]+/", pathNot: `^src/hub/(${hubBase})/` },
+    },
+    {
       name: "console-uses-the-public-client",
       severity: "error",
       from: { path: "^src/console/" },
@@ -26,7 +38,7 @@ module.exports = {
     {
       name: "runs-in-a-browser",
       severity: "error",
-      from: { path: "^src/(protocol|client|console)/" },
+      from: { path: "^src/(protocol|net|canvas|screen|client|console)/" },
       to: { dependencyTypes: ["core"] },
     },
   ],

@@ -1,9 +1,9 @@
 // Calls to the app API: the credential, deadlines, retries and errors.
 
+import { backoffMs } from "../net/backoff.js";
+import { pause } from "../net/pause.js";
 import { API_PREFIX } from "../protocol/app-api.js";
-import { backoffMs } from "../protocol/backoff.js";
 import { type ErrorDetail, messageOf } from "../protocol/errors.js";
-import { pause } from "../protocol/pause.js";
 import { withDeadline } from "./deadline.js";
 import { HubError, isFinalRefusal } from "./hub-error.js";
 

@@ -1,5 +1,5 @@
-import { backoffMs } from "../protocol/backoff.js";
-import { pause } from "../protocol/pause.js";
+import { backoffMs } from "../net/backoff.js";
+import { pause } from "../net/pause.js";
 import { onWake } from "./wake.js";
 
 /** Waits before a socket's next try. The wait ends early when the page wakes or `signal` aborts. */

@@ -1,4 +1,4 @@
-import { isPassingStatus } from "../protocol/errors.js";
+import { isTransientStatus } from "../protocol/errors.js";
 
 /** A request that the hub refused, or that got no answer. */
 export class HubError extends Error {
@@ -27,5 +27,5 @@ export class HubError extends Error {
 export function isFinalRefusal(error: unknown): error is HubError & { status: number } {
   // Whatever answers in a hub's place, such as a tunnel that is down, settles nothing.
   if (!(error instanceof HubError) || error.code === "bad_answer") return false;
-  return error.status !== undefined && !isPassingStatus(error.status);
+  return error.status !== undefined && !isTransientStatus(error.status);
 }

@@ -1,6 +1,6 @@
 // How a relay socket starts and ends.
 
-import { isPassingStatus, type Refusal } from "./errors.js";
+import { isTransientStatus, type Refusal } from "./errors.js";
 import { MESSAGE_TOO_BIG } from "./socket-close.js";
 
 /** Codes after which a peer should connect again. */
@@ -8,7 +8,7 @@ export const CANVAS_CLOSE = { tryAgain: 1013, tokenExpired: 4001, tooSlow: 4008 
 
 /** 4000 plus the HTTP status for a lasting refusal, which y-websocket takes as final. */
 export function canvasCloseCode({ status }: Refusal): number {
-  return isPassingStatus(status) ? CANVAS_CLOSE.tryAgain : 4000 + status;
+  return isTransientStatus(status) ? CANVAS_CLOSE.tryAgain : 4000 + status;
 }
 
 /** Whether connecting again with the same credential and the same document would end the same way. */

@@ -66,7 +66,7 @@ export class Refusal extends Error {
 }
 
 /** Whether the same request may succeed later. */
-export function isPassingStatus(status: number): boolean {
+export function isTransientStatus(status: number): boolean {
   return status === 408 || status === 429 || (status >= 500 && status !== 501);
 }
 

@@ -3,7 +3,7 @@
 import { type Client, createClient } from "../../client/index.js";
 import type { Hub } from "../../hub/index.js";
 import { isOwnProcess, readLine, readLocalHub, writeLine } from "../../hub/local-hub.js";
-import { pause } from "../../protocol/pause.js";
+import { pause } from "../../net/pause.js";
 import { dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
 import { note, print } from "../output.js";
 

@@ -1,6 +1,6 @@
 // One socket of an open canvas, from its opening to its end.
 
-import type { CanvasReplica } from "../../protocol/canvas-replica.js";
+import type { CanvasReplica } from "../../canvas/replica.js";
 import type { CanvasSession } from "../../protocol/canvas-sessions.js";
 import { ABNORMAL_CLOSURE, type SocketClose } from "../../protocol/socket-close.js";
 import { Socket } from "../web-socket.js";

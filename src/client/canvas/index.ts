@@ -1,2 +1,2 @@
-export * from "../../protocol/canvas-layout.js";
+export * from "../../canvas/index.js";
 export type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";

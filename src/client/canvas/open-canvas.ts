@@ -1,6 +1,6 @@
 // Keeps a canvas connected, with a fresh session for each socket.
 
-import { CanvasReplica } from "../../protocol/canvas-replica.js";
+import { CanvasReplica } from "../../canvas/replica.js";
 import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
 import { asError } from "../../protocol/errors.js";
 import { describeClose, type SocketClose } from "../../protocol/socket-close.js";

@@ -1,9 +1,9 @@
 // What every live view shares: subscribers, snapshots, and the order of fetches and events.
 
-import { backoffMs } from "../../protocol/backoff.js";
+import { backoffMs } from "../../net/backoff.js";
+import { pause } from "../../net/pause.js";
 import { asError } from "../../protocol/errors.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
-import { pause } from "../../protocol/pause.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { ConnectionState, Listener, Realtime } from "./realtime.js";
 

@@ -1,7 +1,7 @@
 // The one socket of a client. It is open while something listens.
 
+import { backoffMs } from "../../net/backoff.js";
 import type { IssuedToken } from "../../protocol/app-api.js";
-import { backoffMs } from "../../protocol/backoff.js";
 import { CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent } from "../../protocol/events.js";
 import type { Api } from "../api.js";
 import { isFinalRefusal } from "../hub-error.js";

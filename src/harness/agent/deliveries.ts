@@ -1,6 +1,6 @@
 // The requests of an agent's queue.
 
-import { pause } from "../../protocol/pause.js";
+import { pause } from "../../net/pause.js";
 import { type Delivery, type DeliveryMethod, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { fieldsOf, incomplete } from "../http/errors.js";
 import { retryDelayMs } from "../http/retry.js";

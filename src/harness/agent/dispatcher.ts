@@ -2,7 +2,7 @@
 
 import { type Delivery, type DeliveryMethod, type DeliveryParams, FEATURES } from "../../protocol/runtime-api.js";
 import type { Endpoint } from "../http/endpoint.js";
-import { HarnessProtocolError, isPassing } from "../http/errors.js";
+import { HarnessProtocolError, isTransient } from "../http/errors.js";
 import { isSameLease, type RuntimeChatLease } from "../lease/authority.js";
 import { ackDeliveries, MAX_COUNT, pollDeliveries, renewDeliveries } from "./deliveries.js";
 import { LeaseCalls } from "./lease-calls.js";
@@ -98,7 +98,7 @@ export class Dispatcher {
   /** The heartbeat says what has become of the lease, and reports an outage. */
   #onReadError(error: unknown, failures: number): void {
     if (error instanceof HarnessProtocolError && error.status === 401) this.place.authority.renewNow();
-    else if (failures === 1 && !isPassing(error)) this.place.report(error);
+    else if (failures === 1 && !isTransient(error)) this.place.report(error);
   }
 
   async #take(calls: LeaseCalls, deliveries: Delivery[]): Promise<void> {

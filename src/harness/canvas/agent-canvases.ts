@@ -2,8 +2,8 @@
 
 import type { Awareness } from "y-protocols/awareness";
 import type { Doc } from "yjs";
+import type { CanvasReplica } from "../../canvas/replica.js";
 import { type CanvasRefusalFrame, canvasIdFault, decodeCanvasRelayBinary } from "../../protocol/canvas-frames.js";
-import type { CanvasReplica } from "../../protocol/canvas-replica.js";
 import { isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { MESSAGE_TOO_BIG, type SocketClose } from "../../protocol/socket-close.js";
@@ -74,7 +74,7 @@ class Canvases implements AgentCanvases {
   async open(id: string): Promise<AgentCanvas> {
     const fault = canvasIdFault(id) ?? (/\p{Cc}/u.test(id) && "a canvas id must hold no control character");
     if (fault) throw new RangeError(fault);
-    const [{ CanvasReplica }] = await Promise.all([import("../../protocol/canvas-replica.js"), this.#connect()]);
+    const [{ CanvasReplica }] = await Promise.all([import("../../canvas/replica.js"), this.#connect()]);
     if (this.#closed) throw this.#closed;
     const shared = this.#open.get(id) ?? this.#add(id, new CanvasReplica());
     const { replica, handles } = shared;

@@ -1,3 +1,4 @@
+export * from "../../canvas/index.js";
 export {
   CANVAS_RELAY_PATH,
   type CanvasJoinOptions,
@@ -8,7 +9,6 @@ export {
   decodeCanvasRelayBinary,
   encodeCanvasRelayBinary,
 } from "../../protocol/canvas-frames.js";
-export * from "../../protocol/canvas-layout.js";
 export {
   type AgentCanvas,
   type AgentCanvases,

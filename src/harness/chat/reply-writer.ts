@@ -1,8 +1,8 @@
 // Sends a reply's draft, one patch at a time, each under its own key.
 
+import { pause } from "../../net/pause.js";
 import type { FinalState } from "../../protocol/message.js";
-import { pause } from "../../protocol/pause.js";
-import { isPassing } from "../http/errors.js";
+import { isTransient } from "../http/errors.js";
 import { retryDelayMs } from "../http/retry.js";
 import {
   isSameLease,
@@ -145,7 +145,7 @@ export class ReplyWriter {
   async #repeat<T>(call: (lease: RuntimeChatLease) => Promise<T>, first: unknown): Promise<T> {
     const deadline = this.#lease?.held ? Infinity : performance.now() + PATIENCE_MS;
     let error = first;
-    for (let failures = 1; isPassing(error) && performance.now() < deadline; failures++) {
+    for (let failures = 1; isTransient(error) && performance.now() < deadline; failures++) {
       await pause(retryDelayMs(failures, error));
       try {
         return await call(this.#currentLease());

@@ -1,4 +1,4 @@
-import { isPassingStatus } from "../../protocol/errors.js";
+import { isTransientStatus } from "../../protocol/errors.js";
 
 /** What is known of a failed call besides its message. */
 export interface HarnessProtocolErrorOptions extends ErrorOptions {
@@ -36,9 +36,9 @@ export function hasCode(error: unknown, ...codes: string[]): error is HarnessPro
 }
 
 /** Whether the same call may succeed later. A nonce is new at each try, so a used one means a duplicated request. */
-export function isPassing(error: unknown): error is HarnessProtocolError {
+export function isTransient(error: unknown): error is HarnessProtocolError {
   if (!(error instanceof HarnessProtocolError)) return false;
-  return error.code === UNREACHABLE || error.code === "nonce_reused" || isPassingStatus(error.status ?? 0);
+  return error.code === UNREACHABLE || error.code === "nonce_reused" || isTransientStatus(error.status ?? 0);
 }
 
 /** The members of a JSON object, or none for any other value. */
@@ -60,7 +60,7 @@ export function refusalError(what: string, status: number, body: unknown, retryA
 
 function hintFor(status: number): string {
   if (status >= 300 && status < 400) return ", and redirects are not followed; use the hub's final URL";
-  return isPassingStatus(status) ? "" : "; check that this is the hub's URL";
+  return isTransientStatus(status) ? "" : "; check that this is the hub's URL";
 }
 
 /** The named members of an answer, each of which must be a string that is not empty. */

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { pause } from "../../net/pause.js";
 import { asError } from "../../protocol/errors.js";
-import { pause } from "../../protocol/pause.js";
 import { Endpoint } from "../http/endpoint.js";
 import { hasCode } from "../http/errors.js";
 import { retryDelayMs } from "../http/retry.js";

@@ -1,6 +1,6 @@
 // The chat client's realtime connection: a series of sessions, each with its own token.
 
-import { backoffMs } from "../../protocol/backoff.js";
+import { backoffMs } from "../../net/backoff.js";
 import type { SocketClose } from "../../protocol/socket-close.js";
 import type { RuntimeChatHttpPort } from "../chat/ports.js";
 import { HarnessProtocolError, incomplete } from "../http/errors.js";

@@ -1,6 +1,6 @@
 // Keeps one socket open for as long as there is a lease to open it with.
 
-import { backoffMs } from "../../protocol/backoff.js";
+import { backoffMs } from "../../net/backoff.js";
 import { isSameLease, type RuntimeChatAuthorityPort, type RuntimeChatLease } from "../lease/authority.js";
 
 const MAX_DELAY_MS = 3000;

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import WebSocket from "ws";
-import { corkForThisTurn } from "../../protocol/corking.js";
-import { keepAlive } from "../../protocol/keep-alive.js";
+import { corkForThisTurn } from "../../net/corking.js";
+import { keepAlive } from "../../net/keep-alive.js";
 import { refusalError } from "../http/errors.js";
 
 /** How long a hub has to answer a close frame, so that a dead one does not keep this process alive. */

@@ -1,6 +1,6 @@
 import { TERMINAL_RESET, TERMINAL_WINDOW_BYTES, type TerminalSize } from "../../protocol/terminal.js";
-import type { TerminalScreen } from "../../protocol/terminal-screen.js";
 import { endsInsidePair } from "../../protocol/text.js";
+import type { TerminalScreen } from "../../screen/screen.js";
 
 /** Output goes out at once until this much has come within `BATCH_MS`; the rest of a burst is sent in batches. */
 const BURST_LENGTH = 2048;

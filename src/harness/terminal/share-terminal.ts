@@ -68,7 +68,7 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
   const { hubUrl, keys, authority, shell = userShell(), args = [], cwd, env, onError } = options;
   const size = checkSize(options.size ?? DEFAULT_TERMINAL_SIZE);
   const programs = new Programs({ cwd, env }, size, (text) => outlet.write(text));
-  const { TerminalScreen } = await import("../../protocol/terminal-screen.js");
+  const { TerminalScreen } = await import("../../screen/screen.js");
   const screen = new TerminalScreen(size, LIMITS.terminalScrollbackLines);
   const decoder = new StringDecoder();
   let halfPair = "";

@@ -2,21 +2,16 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import type { Auth } from "../http/route.js";
 import { sha256 } from "../ids.js";
+import type { Lease } from "../records/agents.js";
+import { agentById, agentRevoked, agentsByKey, leaseEnd } from "../records/agents.js";
 import { readOne } from "../storage/store.js";
 import type { AgentRow } from "../storage/tables.js";
-import { agentById, agentRevoked, agentsByKey, leaseEnd } from "./agent-rows.js";
 import { Credentials } from "./credentials.js";
 import { parseLeaseCredential, unknownLease } from "./lease-credential.js";
 import { ADMIN_KEY, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
 import { RateLimiter } from "./rate-limiter.js";
 import { type Signed, signedRequestOf, spendNonce, verifySigned } from "./signatures.js";
 import { SocketGuard } from "./socket-guard.js";
-
-/** A lease whose credential is genuine. It may end at any time, so every write checks it again with `leaseEnd`. */
-export interface Lease {
-  agentId: string;
-  epoch: number;
-}
 
 /** Every way of showing who one is. */
 export class Access {

@@ -2,10 +2,10 @@
 
 import { SCOPES, type Scope } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
-import { query } from "../storage/query.js";
+import { agentById, noSuchAgent } from "../records/agents.js";
+import { conversationById, noSuchConversation } from "../records/conversations.js";
 import { readOne, type Session } from "../storage/store.js";
 import type { AgentRow, ConversationRow } from "../storage/tables.js";
-import { agentById, noSuchAgent } from "./agent-rows.js";
 import type { CredentialKind, Validity } from "./credentials.js";
 
 export interface Grant {
@@ -28,13 +28,6 @@ export const OWNER: Grant = { userId: "owner", owner: true, agentIds: [], scopes
 export const ADMIN_KEY: CredentialKind<Grant> = { name: "admin key" };
 export const USER_TOKEN: CredentialKind<Grant> = { name: "token" };
 export const SHARE_LINK: CredentialKind<Grant> = { name: "share link" };
-
-export const conversationById = query((db, p: { id: string }) =>
-  db.selectFrom("conversations").selectAll().where("id", "=", p.id),
-);
-
-export const noSuchConversation = (id: string): Refusal =>
-  new Refusal("not_found", `there is no conversation ${JSON.stringify(id)}`);
 
 export const reachesAgent = (person: Grant, id: string): boolean => person.owner || person.agentIds.includes(id);
 

@@ -6,10 +6,11 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import { type Route, route } from "../http/route.js";
 import { isoTime } from "../ids.js";
+import { noSuchConversation } from "../records/conversations.js";
 import { mustChange, query } from "../storage/query.js";
 import { commitOr } from "../storage/store.js";
 import type { Access } from "./access.js";
-import { conversationFor, type Grant, noSuchConversation, SHARE_LINK } from "./person.js";
+import { conversationFor, type Grant, SHARE_LINK } from "./person.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 
 const sharesOf = query((db, p: { conversationId: string }) =>

@@ -1,8 +1,8 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
+import { AGENT_CHANGED, agentById, leaseEnd, noSuchAgent } from "../records/agents.js";
 import { readOne } from "../storage/store.js";
-import { AGENT_CHANGED, agentById, leaseEnd, noSuchAgent } from "./agent-rows.js";
 import type { Credentials } from "./credentials.js";
 
 /** Some credential has been deleted. */

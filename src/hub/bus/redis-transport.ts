@@ -5,8 +5,8 @@ import { randomBytes } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
-import { backoffMs } from "../../protocol/backoff.js";
-import { corkForThisTurn } from "../../protocol/corking.js";
+import { backoffMs } from "../../net/backoff.js";
+import { corkForThisTurn } from "../../net/corking.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
 import type { Receiver, Transport } from "./bus.js";
 

@@ -7,10 +7,10 @@ import {
   decodeCanvasRelayBinary,
   encodeCanvasRelayBinary,
 } from "../../protocol/canvas-frames.js";
-import { isPassingStatus, messageOf, Refusal } from "../../protocol/errors.js";
+import { isTransientStatus, messageOf, Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
-import type { Lease } from "../access/access.js";
 import { parseJson, validate } from "../http/json-input.js";
+import type { Lease } from "../records/agents.js";
 import { canvasIdSchema } from "./canvas-id.js";
 import type { Link, LinkListener } from "./link.js";
 import type { Peer } from "./peer.js";
@@ -74,7 +74,7 @@ export class AgentSeats implements LinkListener {
       holdUntil: (done) => link.holdUntil(done),
       refuse: (refusal) => {
         // An outage or the end of the lease concerns the whole socket.
-        if (!reportRefusal || isPassingStatus(refusal.status) || refusal.status === 401) return link.refuse(refusal);
+        if (!reportRefusal || isTransientStatus(refusal.status) || refusal.status === 401) return link.refuse(refusal);
         this.seats.delete(canvasId);
         this.hasReported = true;
         link.send(JSON.stringify({ type: "refused", canvasId, error: refusal } satisfies CanvasRefusalFrame));

@@ -1,8 +1,8 @@
 // A relay socket, of a viewer or an agent: its credential's life, its close codes, and flow control in both directions.
 
+import { corkForThisTurn } from "../../net/corking.js";
+import { keepAlive } from "../../net/keep-alive.js";
 import { CANVAS_CLOSE, canvasCloseCode } from "../../protocol/canvas-sessions.js";
-import { corkForThisTurn } from "../../protocol/corking.js";
-import { keepAlive } from "../../protocol/keep-alive.js";
 import type { Access } from "../access/access.js";
 import type { Dependencies } from "../access/socket-guard.js";
 import type { Core } from "../core.js";

@@ -2,9 +2,9 @@
 
 import * as Y from "yjs";
 import { messageOf, Refusal } from "../../protocol/errors.js";
-import { agentById, leaseEnd, leaseGuard } from "../access/agent-rows.js";
-import { conversationById, noSuchConversation } from "../access/person.js";
 import type { Core } from "../core.js";
+import { agentById, leaseEnd, leaseGuard } from "../records/agents.js";
+import { conversationById, noSuchConversation } from "../records/conversations.js";
 import { mustChange, type Query } from "../storage/query.js";
 import { commitOr, readOne, type Session } from "../storage/store.js";
 import {

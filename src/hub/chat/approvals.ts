@@ -3,7 +3,7 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { Approval, ApprovalRequest } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
 import { enqueue } from "./queue.js";
@@ -18,15 +18,22 @@ export interface ApprovalRef {
 const approvalOf = (reply: StoredMessage, id: string): Approval | undefined =>
   reply.approvals.find((approval) => approval.id === id);
 
-async function findApproval(book: Book, ref: ApprovalRef): Promise<{ reply: StoredMessage; approval: Approval }> {
-  const reply = await findMessage(book, ref.conversationId, ref.messageId);
+async function findApproval(
+  agentState: AgentState,
+  ref: ApprovalRef,
+): Promise<{ reply: StoredMessage; approval: Approval }> {
+  const reply = await findMessage(agentState, ref.conversationId, ref.messageId);
   const approval = approvalOf(reply, ref.approvalId);
   if (!approval) throw new Refusal("not_found", `this reply has no approval ${JSON.stringify(ref.approvalId)}`);
   return { reply, approval };
 }
 
-export async function askApproval(book: Book, ref: ApprovalRef, request: ApprovalRequest): Promise<Approval> {
-  const reply = await findMessage(book, ref.conversationId, ref.messageId);
+export async function askApproval(
+  agentState: AgentState,
+  ref: ApprovalRef,
+  request: ApprovalRequest,
+): Promise<Approval> {
+  const reply = await findMessage(agentState, ref.conversationId, ref.messageId);
   const earlier = approvalOf(reply, ref.approvalId);
   if (earlier) return earlier;
   const ended = checkPatch(reply, {});
@@ -40,38 +47,38 @@ export async function askApproval(book: Book, ref: ApprovalRef, request: Approva
     bodyOffset: reply.bodyBytes,
     partCount: reply.parts.length,
   };
-  const { replyPartsBytes } = book.core.limits;
+  const { replyPartsBytes } = agentState.core.limits;
   if (reply.partsBytes + JSON.stringify([...reply.approvals, approval]).length > replyPartsBytes) {
     throw new Refusal("too_large", `a reply may hold ${replyPartsBytes} bytes of parts and approvals`);
   }
-  patchMessage(book, reply, { approval });
+  patchMessage(agentState, reply, { approval });
   return approval;
 }
 
 /** Closes an approval that the agent no longer waits for. An answer that came first stands. */
-export async function withdrawApproval(book: Book, ref: ApprovalRef): Promise<Approval> {
-  const { reply, approval } = await findApproval(book, ref);
+export async function withdrawApproval(agentState: AgentState, ref: ApprovalRef): Promise<Approval> {
+  const { reply, approval } = await findApproval(agentState, ref);
   if (approval.state !== "pending") return approval;
   const cancelled: Approval = { ...approval, state: "cancelled" };
-  patchMessage(book, reply, { approval: cancelled });
+  patchMessage(agentState, reply, { approval: cancelled });
   return cancelled;
 }
 
 /** The first answer wins, and is the only one that reaches the agent. */
 export async function answerApproval(
-  book: Book,
+  agentState: AgentState,
   ref: ApprovalRef,
   optionId: string,
   userId: string,
 ): Promise<Approval> {
-  const { reply, approval } = await findApproval(book, ref);
+  const { reply, approval } = await findApproval(agentState, ref);
   if (approval.state !== "pending") throw new Refusal("approval_closed", `the approval has been ${approval.state}`);
   if (!approval.options.some(({ id }) => id === optionId)) {
     throw new Refusal("invalid_request", `the approval has no option ${JSON.stringify(optionId)}`);
   }
   const answered: Approval = { ...approval, state: "answered", optionId, answeredBy: userId };
-  patchMessage(book, reply, { approval: answered });
+  patchMessage(agentState, reply, { approval: answered });
   const params = { approvalId: approval.id, optionId };
-  await enqueue(book, "session/approval", ref.conversationId, { replyId: reply.id, params });
+  await enqueue(agentState, "session/approval", ref.conversationId, { replyId: reply.id, params });
   return answered;
 }

@@ -1,9 +1,9 @@
 import type { ServerResponse } from "node:http";
 import { Refusal } from "../../protocol/errors.js";
 import type { Attachment } from "../../protocol/message.js";
-import { noSuchConversation } from "../access/person.js";
 import { beginDownload } from "../http/download.js";
 import { newId } from "../ids.js";
+import { noSuchConversation } from "../records/conversations.js";
 import { query } from "../storage/query.js";
 import { commitOr, readOne, type Session, type Store } from "../storage/store.js";
 import type { AttachmentRow } from "../storage/tables.js";

@@ -31,7 +31,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       async handle({ caller, params, body }) {
         const { id } = await agentFor(store, caller, params.agentId, "chat");
         return conversationView(
-          await ledgers.run("write", id, (book) => createConversation(book, caller.userId, body.title)),
+          await ledgers.run("write", id, (agentState) => createConversation(agentState, caller.userId, body.title)),
         );
       },
     }),
@@ -64,9 +64,9 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       answer: headSchema,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (book) => {
-          const conversation = await book.conversation(id);
-          const streaming = (await streamingIn(book, conversation)).map(({ id, revision }) => ({ id, revision }));
+        return ledgers.run("read", agentId, async (agentState) => {
+          const conversation = await agentState.conversation(id);
+          const streaming = (await streamingIn(agentState, conversation)).map(({ id, revision }) => ({ id, revision }));
           return { conversation: conversationView(conversation), streaming };
         });
       },
@@ -81,7 +81,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       async handle({ caller, params, body }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
         return conversationView(
-          await ledgers.run("write", agentId, (book) => renameConversation(book, id, body.title)),
+          await ledgers.run("write", agentId, (agentState) => renameConversation(agentState, id, body.title)),
         );
       },
     }),
@@ -93,7 +93,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       answer: conversationSchema,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        const cleared = await ledgers.run("alone", agentId, (book) => clearConversation(book, id));
+        const cleared = await ledgers.run("alone", agentId, (agentState) => clearConversation(agentState, id));
         await store.scrub();
         return conversationView(cleared);
       },
@@ -105,7 +105,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       auth,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        await ledgers.run("alone", agentId, (book) => deleteConversation(book, id));
+        await ledgers.run("alone", agentId, (agentState) => deleteConversation(agentState, id));
         bus.publish(CONVERSATION_DELETED, { agentId, conversationId: id });
         await store.scrub();
         bus.publish(CREDENTIAL_REVOKED, null);

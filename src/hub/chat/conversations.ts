@@ -1,10 +1,10 @@
 // Creating, renaming, clearing and deleting a conversation.
 
 import { Refusal } from "../../protocol/errors.js";
-import { agentRevoked } from "../access/agent-rows.js";
 import { newId } from "../ids.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
+import { agentRevoked } from "../records/agents.js";
 import { query } from "../storage/query.js";
 import type { ConversationRow } from "../storage/tables.js";
 import { streamingIn } from "./history.js";
@@ -20,30 +20,46 @@ export const sessionOperationId = (conversationId: string, historyGeneration?: n
 
 /** Stores a change to a conversation's own fields, and tells its viewers. */
 export function changeConversation(
-  book: Book,
+  agentState: AgentState,
   conversation: ConversationRow,
   changes: Partial<ConversationRow>,
   kind: "conversation" | "activity" = "conversation",
 ): ConversationRow {
   Object.assign(conversation, changes).metadataVersion++;
-  book.saveConversation(conversation);
-  emit(book, conversation, kind, {
+  agentState.saveConversation(conversation);
+  emit(agentState, conversation, kind, {
     type: "conversation.updated",
     data: { conversation: conversationView(conversation) },
   });
   return { ...conversation };
 }
 
-function emit(book: Book, { id, ownerId }: ConversationRow, kind: "conversation" | "activity", event: object): void {
-  book.emit({ kind, to: "people", conversationId: id, ownerId, version: book.version, json: JSON.stringify(event) });
+function emit(
+  agentState: AgentState,
+  { id, ownerId }: ConversationRow,
+  kind: "conversation" | "activity",
+  event: object,
+): void {
+  agentState.emit({
+    kind,
+    to: "people",
+    conversationId: id,
+    ownerId,
+    version: agentState.version,
+    json: JSON.stringify(event),
+  });
 }
 
-export async function createConversation(book: Book, ownerId: string, title?: string): Promise<ConversationRow> {
-  if (book.agent.revokedAt !== null) throw agentRevoked(book.agent);
-  if (takes(book.agent, "session/new")) await requireRoom(book);
+export async function createConversation(
+  agentState: AgentState,
+  ownerId: string,
+  title?: string,
+): Promise<ConversationRow> {
+  if (agentState.agent.revokedAt !== null) throw agentRevoked(agentState.agent);
+  if (takes(agentState.agent, "session/new")) await requireRoom(agentState);
   const conversation: ConversationRow = {
     id: newId("conv"),
-    agentId: book.agent.id,
+    agentId: agentState.agent.id,
     ownerId,
     title: title ?? null,
     titleChosen: title ? 1 : 0,
@@ -53,34 +69,34 @@ export async function createConversation(book: Book, ownerId: string, title?: st
     historyGeneration: 1,
     boundaryOffset: 0,
     latestOffset: 0,
-    createdAt: book.now,
-    lastActivityAt: book.now,
+    createdAt: agentState.now,
+    lastActivityAt: agentState.now,
   };
-  await enqueue(book, "session/new", conversation.id, { id: sessionOperationId(conversation.id) });
-  return changeConversation(book, conversation, {}, "activity");
+  await enqueue(agentState, "session/new", conversation.id, { id: sessionOperationId(conversation.id) });
+  return changeConversation(agentState, conversation, {}, "activity");
 }
 
-export async function renameConversation(book: Book, id: string, title: string): Promise<ConversationRow> {
-  return changeConversation(book, await book.conversation(id), { title, titleChosen: 1 });
+export async function renameConversation(agentState: AgentState, id: string, title: string): Promise<ConversationRow> {
+  return changeConversation(agentState, await agentState.conversation(id), { title, titleChosen: 1 });
 }
 
 /** Records the agent's own session for the conversation of a `session/new` operation. */
 export async function syncConversation(
-  book: Book,
+  agentState: AgentState,
   sync: { operationId: string; runtimeSessionId: string; runtimeSessionKey?: string; title?: string },
 ): Promise<ConversationRow> {
   const [, id, generation] = /^new_(\w+)(?:\.(\d+))?$/.exec(sync.operationId) ?? [];
   if (!id) {
     throw new Refusal("not_found", `${JSON.stringify(sync.operationId)} is not a session/new operation`);
   }
-  const conversation = await book.conversation(id);
+  const conversation = await agentState.conversation(id);
   if (generation && Number(generation) < conversation.historyGeneration) return { ...conversation };
   const { runtimeSessionId, runtimeSessionKey = conversation.runtimeSessionKey } = sync;
   // A person's title stands.
   const title = conversation.titleChosen ? conversation.title : sync.title || conversation.title;
   const changes = { runtimeSessionId, runtimeSessionKey, title };
   const isSame = Object.entries(changes).every(([name, value]) => conversation[name as keyof typeof changes] === value);
-  return isSame ? { ...conversation } : changeConversation(book, conversation, changes);
+  return isSame ? { ...conversation } : changeConversation(agentState, conversation, changes);
 }
 
 const deleteAgentMessages = query((db, p: { id: string }) =>
@@ -103,17 +119,17 @@ const deleteAttachments = query((db, p: { id: string }) =>
 const deleteRow = query((db, p: { id: string }) => db.deleteFrom("conversations").where("id", "=", p.id));
 
 /** Removes a conversation's text. Run it alone. */
-export async function clearConversation(book: Book, id: string): Promise<ConversationRow> {
-  const conversation = await book.conversation(id);
+export async function clearConversation(agentState: AgentState, id: string): Promise<ConversationRow> {
+  const conversation = await agentState.conversation(id);
   const clearId = newId("clear");
-  const written = (await streamingIn(book, conversation)).filter((reply) => !reply.queued);
-  book.messages.purge(id);
-  book.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
-  for (const reply of written) book.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
+  const written = (await streamingIn(agentState, conversation)).filter((reply) => !reply.queued);
+  agentState.messages.purge(id);
+  agentState.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
+  for (const reply of written) agentState.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
   const historyGeneration = conversation.historyGeneration + 1;
-  await resetQueue(book, id, { historyGeneration });
-  return changeConversation(book, conversation, {
+  await resetQueue(agentState, id, { historyGeneration });
+  return changeConversation(agentState, conversation, {
     historyGeneration,
     boundaryOffset: conversation.latestOffset,
     title: conversation.titleChosen ? conversation.title : null,
@@ -123,21 +139,21 @@ export async function clearConversation(book: Book, id: string): Promise<Convers
 }
 
 /** Deletes a conversation; foreign keys take its messages, files, canvas and share links. Run it alone. */
-export async function deleteConversation(book: Book, id: string): Promise<void> {
-  const conversation = await book.conversation(id);
-  book.messages.purge(id);
-  book.write(deleteRow({ id }));
-  await resetQueue(book, id, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
+export async function deleteConversation(agentState: AgentState, id: string): Promise<void> {
+  const conversation = await agentState.conversation(id);
+  agentState.messages.purge(id);
+  agentState.write(deleteRow({ id }));
+  await resetQueue(agentState, id, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
   const data = { conversationId: id, agentId: conversation.agentId };
-  emit(book, conversation, "conversation", { type: "conversation.deleted", data });
+  emit(agentState, conversation, "conversation", { type: "conversation.deleted", data });
 }
 
 async function resetQueue(
-  book: Book,
+  agentState: AgentState,
   id: string,
   params: { historyGeneration: number; deleted?: true },
 ): Promise<void> {
-  const queue = await book.deliveries();
+  const queue = await agentState.deliveries();
   for (const delivery of queue.of(id)) if (params.deleted || delivery.method !== "session/new") queue.remove(delivery);
-  await enqueue(book, "session/clear", id, { params });
+  await enqueue(agentState, "session/clear", id, { params });
 }

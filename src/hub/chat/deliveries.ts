@@ -3,7 +3,7 @@
 import type { PromptContent } from "../../protocol/message.js";
 import { type Delivery, type DeliveryParams, type PromptPart, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { newId } from "../ids.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { sessionOperationId } from "./conversations.js";
@@ -23,15 +23,15 @@ export interface Taken {
 }
 
 /** Hands out what is ready. Reading a prompt makes this lease its reply's writer. */
-export async function takeDeliveries(book: Book, maxCount: number, methods?: string[]): Promise<Taken> {
-  const { agent, now } = book;
-  const queue = await book.deliveries();
+export async function takeDeliveries(agentState: AgentState, maxCount: number, methods?: string[]): Promise<Taken> {
+  const { agent, now } = agentState;
+  const queue = await agentState.deliveries();
   const acksFirst = acksBeforeStart(agent);
   const takesPrompts = takes(agent, "session/prompt");
   const taken: Taken = { deliveries: [], dueInMs: Infinity };
   let bytes = 0;
   for (const row of queue.all()) {
-    if (taken.deliveries.length >= maxCount || bytes > book.core.limits.pageBytes) break;
+    if (taken.deliveries.length >= maxCount || bytes > agentState.core.limits.pageBytes) break;
     if (row.acked || (methods && !methods.includes(row.method))) continue;
     const { readAt } = row;
     if (isPrompt(row) && !(takesPrompts && (readAt === null ? isNextPrompt(queue, row) : acksFirst))) continue;
@@ -40,8 +40,9 @@ export async function takeDeliveries(book: Book, maxCount: number, methods?: str
       taken.dueInMs = Math.min(taken.dueInMs, dueInMs);
       continue;
     }
-    const prompt = row.requestId === null ? undefined : await findMessage(book, row.conversationId, row.requestId);
-    const params = prompt ? await startPrompt(book, row, prompt) : controlParams(row);
+    const prompt =
+      row.requestId === null ? undefined : await findMessage(agentState, row.conversationId, row.requestId);
+    const params = prompt ? await startPrompt(agentState, row, prompt) : controlParams(row);
     const request = { jsonrpc: "2.0", id: row.id, method: row.method, params } as Delivery["message"]["request"];
     const message = { operationId: row.id, method: row.method, request };
     taken.deliveries.push({ deliveryId: row.id, redelivered: readAt !== null, idleMs: now - (readAt ?? now), message });
@@ -56,20 +57,20 @@ function controlParams({ conversationId, replyId, params }: DeliveryRow): object
 }
 
 async function startPrompt(
-  book: Book,
+  agentState: AgentState,
   row: DeliveryRow,
   prompt: StoredMessage,
 ): Promise<DeliveryParams["session/prompt"]> {
   const { conversationId } = row;
-  const conversation = await book.conversation(conversationId);
+  const conversation = await agentState.conversation(conversationId);
   const replyId = row.replyId ?? newId("msg");
   // The prompt came while the agent was registered without `session/prompt`.
   if (row.replyId === null) {
-    addQueuedReply(book, conversation, replyId, prompt.id);
-    (await book.deliveries()).update(row, { replyId });
+    addQueuedReply(agentState, conversation, replyId, prompt.id);
+    (await agentState.deliveries()).update(row, { replyId });
   }
-  const reply = await findMessage(book, conversationId, replyId);
-  if (reply.queued) startReply(book, reply);
+  const reply = await findMessage(agentState, conversationId, replyId);
+  if (reply.queued) startReply(agentState, reply);
 
   const { message: text, attachments = [] } = JSON.parse(prompt.content) as PromptContent;
   const files = attachments.map(({ id, name, mimeType, size }): PromptPart => {
@@ -81,7 +82,7 @@ async function startPrompt(
     taskRequestMessageId: prompt.id,
     taskId: row.id,
     runtimeRunId: replyId,
-    platformAgentId: book.agent.id,
+    platformAgentId: agentState.agent.id,
     parts: [{ type: "text", text }, ...files],
     userId: prompt.senderId,
     offset: prompt.offset,
@@ -92,31 +93,37 @@ async function startPrompt(
 }
 
 /** The deliveries among `ids` that this lease has read and not yet acked. */
-async function pendingAmong(book: Book, ids: string[]): Promise<DeliveryRow[]> {
-  const queue = await book.deliveries();
+async function pendingAmong(agentState: AgentState, ids: string[]): Promise<DeliveryRow[]> {
+  const queue = await agentState.deliveries();
   return [...new Set(ids)].flatMap((id) => queue.get(id) ?? []).filter((row) => row.readAt !== null && !row.acked);
 }
 
-export async function renewDeliveries(book: Book, ids: string[]): Promise<{ renewed: string[]; notPending: string[] }> {
-  const queue = await book.deliveries();
+export async function renewDeliveries(
+  agentState: AgentState,
+  ids: string[],
+): Promise<{ renewed: string[]; notPending: string[] }> {
+  const queue = await agentState.deliveries();
   const renewed = new Set<string>();
-  for (const row of await pendingAmong(book, ids)) {
-    queue.update(row, { readAt: book.now });
+  for (const row of await pendingAmong(agentState, ids)) {
+    queue.update(row, { readAt: agentState.now });
     renewed.add(row.id);
   }
   return { renewed: [...renewed], notPending: ids.filter((id) => !renewed.has(id)) };
 }
 
 /** Answers the rows of the replies that the agent will now start, which spares it a round trip to read them. */
-export async function ackDeliveries(book: Book, ids: string[]): Promise<Record<string, string> | undefined> {
-  const queue = await book.deliveries();
-  const starts = acksBeforeStart(book.agent);
+export async function ackDeliveries(
+  agentState: AgentState,
+  ids: string[],
+): Promise<Record<string, string> | undefined> {
+  const queue = await agentState.deliveries();
+  const starts = acksBeforeStart(agentState.agent);
   let replies: Record<string, string> | undefined;
-  for (const row of await pendingAmong(book, ids)) {
+  for (const row of await pendingAmong(agentState, ids)) {
     if (isPrompt(row)) queue.update(row, { acked: 1 });
     else queue.remove(row);
     const reply =
-      starts && isPrompt(row) && row.replyId !== null && (await book.message(row.conversationId, row.replyId));
+      starts && isPrompt(row) && row.replyId !== null && (await agentState.message(row.conversationId, row.replyId));
     // One that has been written to may be large.
     if (!reply || reply.bodyBytes + reply.partsBytes > 0) continue;
     replies ??= {};

@@ -44,9 +44,12 @@ export async function* exportText(
   yield format.head(conversation);
   for (let after: number | undefined = 0; after !== undefined; ) {
     const start: { after: number } = { after };
-    const page = await ledgers.run("read", conversation.agentId, async (book) => {
-      const { messages, next } = await readPage(book, conversation.id, start, Infinity);
-      return { next, text: messages.map((message) => format.message(message, book.agent.name)).join(format.separator) };
+    const page = await ledgers.run("read", conversation.agentId, async (agentState) => {
+      const { messages, next } = await readPage(agentState, conversation.id, start, Infinity);
+      return {
+        next,
+        text: messages.map((message) => format.message(message, agentState.agent.name)).join(format.separator),
+      };
     });
     if (page.text) yield (after > 0 ? format.separator : "") + page.text;
     after = page.next;

@@ -1,6 +1,6 @@
 // Reading a conversation: rows from the store, with streaming replies taken from memory.
 
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import { fromRow, type StoredMessage, sizeOf } from "../ledger/stored-message.js";
 import { query } from "../storage/query.js";
 import type { ConversationRow } from "../storage/tables.js";
@@ -47,9 +47,14 @@ export interface Page {
   next?: number;
 }
 
-export async function readPage(book: Book, conversationId: string, start: PageStart, wanted: number): Promise<Page> {
-  const { pageSize, pageBytes } = book.core.limits;
-  const conversation = await book.conversation(conversationId);
+export async function readPage(
+  agentState: AgentState,
+  conversationId: string,
+  start: PageStart,
+  wanted: number,
+): Promise<Page> {
+  const { pageSize, pageBytes } = agentState.core.limits;
+  const conversation = await agentState.conversation(conversationId);
   const limit = Math.min(wanted, pageSize);
   const isForward = "after" in start;
   const span = {
@@ -58,23 +63,23 @@ export async function readPage(book: Book, conversationId: string, start: PageSt
     before: (isForward ? undefined : start.before) ?? conversation.latestOffset + 1,
     limit: limit + 1,
   };
-  const sizes = await book.session.read((isForward ? oldestSizes : newestSizes)(span));
+  const sizes = await agentState.session.read((isForward ? oldestSizes : newestSizes)(span));
 
   const offsets: number[] = [];
   let bytes = 0;
   for (const { id, offset, size } of sizes.slice(0, limit)) {
-    const held = book.messages.peek(conversationId, id);
+    const held = agentState.messages.peek(conversationId, id);
     bytes += held ? sizeOf(held) : size;
     if (bytes > pageBytes && offsets.length > 0) break;
     offsets.push(offset);
   }
   if (offsets.length === 0) return { conversation, messages: [] };
-  const rows = await book.session.read(
+  const rows = await agentState.session.read(
     rowsIn({ conversationId, after: Math.min(...offsets) - 1, before: Math.max(...offsets) + 1 }),
   );
   return {
     conversation,
-    messages: rows.map((row) => book.messages.peek(conversationId, row.id) ?? fromRow(row)),
+    messages: rows.map((row) => agentState.messages.peek(conversationId, row.id) ?? fromRow(row)),
     next: sizes.length > offsets.length ? offsets.at(-1) : undefined,
   };
 }
@@ -90,9 +95,9 @@ const streamingIds = query((db, p: { agentId: string; id: string }) =>
 );
 
 /** The messages of a conversation that are streaming, queued ones included. */
-export async function streamingIn(book: Book, { agentId, id }: ConversationRow): Promise<StoredMessage[]> {
-  const rows = await book.session.read(streamingIds({ agentId, id }));
-  return Promise.all(rows.map((row) => book.message(id, row.id) as Promise<StoredMessage>));
+export async function streamingIn(agentState: AgentState, { agentId, id }: ConversationRow): Promise<StoredMessage[]> {
+  const rows = await agentState.session.read(streamingIds({ agentId, id }));
+  return Promise.all(rows.map((row) => agentState.message(id, row.id) as Promise<StoredMessage>));
 }
 
 const changedIds = query((db, p: { conversationId: string; version: number }) =>
@@ -106,9 +111,9 @@ const changedIds = query((db, p: { conversationId: string; version: number }) =>
 );
 
 /** The ids of the messages that may have changed in or after a version of their agent, oldest first. */
-export async function changedSince(book: Book, conversationId: string, version: number): Promise<string[]> {
-  const rows = await book.session.read(changedIds({ conversationId, version }));
+export async function changedSince(agentState: AgentState, conversationId: string, version: number): Promise<string[]> {
+  const rows = await agentState.session.read(changedIds({ conversationId, version }));
   return rows
     .map(({ id }) => id)
-    .filter((id) => (book.messages.peek(conversationId, id)?.version ?? version) >= version);
+    .filter((id) => (agentState.messages.peek(conversationId, id)?.version ?? version) >= version);
 }

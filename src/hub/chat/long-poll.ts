@@ -1,9 +1,9 @@
 import type { ServerResponse } from "node:http";
 import type { Delivery } from "../../protocol/runtime-api.js";
-import type { Lease } from "../access/access.js";
 import type { Bus } from "../bus/bus.js";
 import { deliveriesChanged } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import type { Lease } from "../records/agents.js";
 import { takeDeliveries } from "./deliveries.js";
 
 export interface Read {
@@ -43,8 +43,8 @@ export class LongPolls {
         const woken = new Promise<void>((resolve) => {
           resume = resolve;
         });
-        const { deliveries, dueInMs } = await this.ledgers.run("write", lease, (book) =>
-          takeDeliveries(book, isOver() ? 0 : maxCount, methods),
+        const { deliveries, dueInMs } = await this.ledgers.run("write", lease, (agentState) =>
+          takeDeliveries(agentState, isOver() ? 0 : maxCount, methods),
         );
         const leftMs = deadline - performance.now();
         if (deliveries.length > 0 || leftMs <= 0 || isOver()) return deliveries;

@@ -50,7 +50,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
           senderId: caller.userId,
           key: idempotencyKey(incoming, line),
         };
-        return ledgers.run("write", agentId, (book) => sendPrompt(book, id, prompt));
+        return ledgers.run("write", agentId, (agentState) => sendPrompt(agentState, id, prompt));
       },
     }),
     route({
@@ -62,8 +62,13 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       answer: messagePageSchema,
       async handle({ caller, params, query }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (book) => {
-          const { conversation, messages, next } = await readPage(book, id, { before: query.cursor }, query.limit);
+        return ledgers.run("read", agentId, async (agentState) => {
+          const { conversation, messages, next } = await readPage(
+            agentState,
+            id,
+            { before: query.cursor },
+            query.limit,
+          );
           const page = { conversation: conversationView(conversation), nextCursor: next?.toString() };
           return new JsonText(stringifyWith(page, { messages: `[${messages.map(messageJson).join()}]` }));
         });
@@ -80,7 +85,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
         return ledgers.run(
           "read",
           agentId,
-          async (book) => new JsonText(messageJson(await findMessage(book, id, params.messageId))),
+          async (agentState) => new JsonText(messageJson(await findMessage(agentState, id, params.messageId))),
         );
       },
     }),
@@ -91,7 +96,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       auth,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        await ledgers.run("write", agentId, (book) => stopReply(book, id, params.messageId));
+        await ledgers.run("write", agentId, (agentState) => stopReply(agentState, id, params.messageId));
       },
     }),
     route({
@@ -103,7 +108,9 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       answer: approvalSchema,
       async handle({ caller, params, body }) {
         const { agentId } = await conversationFor(store, caller, params.conversationId, "chat");
-        return ledgers.run("write", agentId, (book) => answerApproval(book, params, body.optionId, caller.userId));
+        return ledgers.run("write", agentId, (agentState) =>
+          answerApproval(agentState, params, body.optionId, caller.userId),
+        );
       },
     }),
     route({

@@ -6,7 +6,7 @@ import { stringifyWith } from "../../protocol/json-text.js";
 import { REPLY_TYPE } from "../../protocol/message.js";
 import type { Patch } from "../../protocol/patch.js";
 import { isoTime } from "../ids.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { ChatEvent } from "../ledger/events.js";
 import { advance, EMPTY_COLUMNS, fromRow, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
 import type { ConversationRow, MessageRow } from "../storage/tables.js";
@@ -20,12 +20,12 @@ export const noSuchMessage = (id: string): Refusal =>
 
 /** A message that has not been cleared. With `epoch`, also a cleared reply that this lease was writing. */
 export async function findMessage(
-  book: Book,
+  agentState: AgentState,
   conversationId: string,
   id: string,
   epoch?: number,
 ): Promise<StoredMessage> {
-  const message = await book.message(conversationId, id);
+  const message = await agentState.message(conversationId, id);
   if (!message || (message.clearId !== null && message.writerEpoch !== epoch)) throw noSuchMessage(id);
   return message;
 }
@@ -34,13 +34,13 @@ type NewMessage = Pick<MessageRow, "id" | "type" | "role" | "state"> &
   Partial<Pick<MessageRow, "senderId" | "content" | "replyTo" | "replyId" | "writerEpoch">> & { body?: string };
 
 export function addMessage(
-  book: Book,
+  agentState: AgentState,
   conversation: ConversationRow,
   { body = "", ...given }: NewMessage,
 ): StoredMessage {
   conversation.latestOffset++;
-  conversation.lastActivityAt = book.now;
-  book.saveConversation(conversation);
+  conversation.lastActivityAt = agentState.now;
+  agentState.saveConversation(conversation);
   // No spread comes first: V8 would make new hidden classes for every message.
   const message = fromRow({
     conversationId: conversation.id,
@@ -53,42 +53,47 @@ export function addMessage(
     replyId: null,
     stopReason: null,
     revision: 1,
-    version: book.version,
+    version: agentState.version,
     writerEpoch: null,
     stopAt: null,
     clearId: null,
-    createdAt: book.now,
+    createdAt: agentState.now,
     updatedAt: null,
     ...EMPTY_COLUMNS,
     ...given,
   });
   message.body = body;
   message.bodyBytes = Buffer.byteLength(body);
-  book.messages.save(message);
-  emit(book, message, "message", given.role === "user" ? "both" : "people", wholeMessageEvent(message, true));
+  agentState.messages.save(message);
+  emit(agentState, message, "message", given.role === "user" ? "both" : "people", wholeMessageEvent(message, true));
   return message;
 }
 
 /** Adds the empty reply that waits for the agent to read a prompt. */
-export function addQueuedReply(book: Book, conversation: ConversationRow, id: string, replyTo: string): void {
-  addMessage(book, conversation, { id, type: REPLY_TYPE, role: "agent", state: "streaming", replyTo });
+export function addQueuedReply(
+  agentState: AgentState,
+  conversation: ConversationRow,
+  id: string,
+  replyTo: string,
+): void {
+  addMessage(agentState, conversation, { id, type: REPLY_TYPE, role: "agent", state: "streaming", replyTo });
 }
 
 /** Applies, logs and announces a patch that has been checked. An agent does not hear its own patches. */
 export function patchMessage(
-  book: Book,
+  agentState: AgentState,
   message: StoredMessage,
   patch: Patch<string>,
   to: ChatEvent["to"] = "people",
   receipt?: Receipt,
 ): void {
-  advance(message, patch, book, receipt);
+  advance(message, patch, agentState, receipt);
   // The log holds no more than a patch, so a change to the writer or to the time of the stop needs the row.
-  if (patch.state || patch.stopRequested || patch.queued !== undefined) book.messages.save(message);
-  else book.messages.record(message, patch, receipt);
+  if (patch.state || patch.stopRequested || patch.queued !== undefined) agentState.messages.save(message);
+  else agentState.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
-  if (isAppend(patch)) emit(book, message, "message", to, deltaEvent(message, patch));
-  else emit(book, message, "patch", to, patchedEvent(message, patch, book.now));
+  if (isAppend(patch)) emit(agentState, message, "message", to, deltaEvent(message, patch));
+  else emit(agentState, message, "patch", to, patchedEvent(message, patch, agentState.now));
 }
 
 const isAppend = (patch: Patch<string>): boolean =>
@@ -114,7 +119,13 @@ function patchedEvent(message: StoredMessage, { parts, ...rest }: Patch<string>,
   return `{"type":"message.patched","data":${data}}`;
 }
 
-function emit(book: Book, message: StoredMessage, kind: ChatEvent["kind"], to: ChatEvent["to"], json: string): void {
+function emit(
+  agentState: AgentState,
+  message: StoredMessage,
+  kind: ChatEvent["kind"],
+  to: ChatEvent["to"],
+  json: string,
+): void {
   const { conversationId, ownerId, id: messageId, revision } = message;
-  book.emit({ kind, to, conversationId, ownerId, messageId, revision, version: book.version, json });
+  agentState.emit({ kind, to, conversationId, ownerId, messageId, revision, version: agentState.version, json });
 }

@@ -6,9 +6,9 @@ import { onOneLine } from "../../protocol/json-text.js";
 import type { Limits } from "../../protocol/limits.js";
 import { FINAL_STATES } from "../../protocol/message.js";
 import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
-import type { Lease } from "../access/access.js";
 import { lineSchema, parseJson, textSchema, validate } from "../http/json-input.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import type { Lease } from "../records/agents.js";
 import { type WriterPatch, writePatches } from "./replies.js";
 
 export const offsetSchema = z.int().nonnegative();
@@ -65,7 +65,7 @@ export class Batches {
   async write(lease: Lease, batch: Batch): Promise<{ results: BatchResult[] }> {
     this.count += batch.patches.length;
     const patches = batch.patches.map(this.check);
-    const refusals = await this.ledgers.run("write", lease, (book) => writePatches(book, patches));
+    const refusals = await this.ledgers.run("write", lease, (agentState) => writePatches(agentState, patches));
     return { results: refusals.map((error) => (error ? { status: error.status, error } : null)) };
   }
 

@@ -55,7 +55,7 @@ export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: 
           state: body.state === "streaming" ? undefined : body.state,
           stopReason: body.stop_reason,
         });
-        const [refusal] = await ledgers.run("write", caller, (book) => writePatches(book, [patch]));
+        const [refusal] = await ledgers.run("write", caller, (agentState) => writePatches(agentState, [patch]));
         if (refusal) throw refusal;
       },
     }),

@@ -1,14 +1,15 @@
 // Batches of patches as frames, which cost a fraction of a request. Whatever would refuse a request closes the socket.
 
+import { keepAlive } from "../../net/keep-alive.js";
 import { Refusal } from "../../protocol/errors.js";
-import { keepAlive } from "../../protocol/keep-alive.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import type { Access, Lease } from "../access/access.js";
+import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
 import { decodeText, parseJson, validate } from "../http/json-input.js";
 import { asRefusal } from "../http/requests.js";
 import type { Connection, SocketRoute } from "../http/route.js";
 import { closeSocket } from "../http/upgrades.js";
+import type { Lease } from "../records/agents.js";
 import type { Batches } from "./patch-input.js";
 
 /** A close code is this plus the status that a request would have got. */

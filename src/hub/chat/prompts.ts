@@ -4,7 +4,7 @@ import type { SentPrompt } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import { PROMPT_TYPE, type PromptContent } from "../../protocol/message.js";
 import { newId } from "../ids.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { findAttachments } from "./attachments.js";
 import { changeConversation } from "./conversations.js";
@@ -25,34 +25,36 @@ const keyConflict = (): Refusal =>
   new Refusal("idempotency_conflict", "this Idempotency-Key has been used for another message");
 
 /** Stores a prompt, its reply and its delivery in one commit. */
-export async function sendPrompt(book: Book, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
+export async function sendPrompt(agentState: AgentState, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
   const { text, attachmentIds, senderId, key } = prompt;
-  const { limits } = book.core;
-  const conversation = await book.conversation(conversationId);
+  const { limits } = agentState.core;
+  const conversation = await agentState.conversation(conversationId);
   const requestId = newId("msg", key && `${conversationId} ${key}`);
-  const earlier = key ? await book.message(conversationId, requestId) : undefined;
+  const earlier = key ? await agentState.message(conversationId, requestId) : undefined;
   const sameIds = (): SentPrompt => ({ requestId, replyId: earlier?.replyId ?? undefined });
   if (earlier?.clearId) return sameIds();
 
-  const attachments = await findAttachments(book.session, conversationId, attachmentIds);
+  const attachments = await findAttachments(agentState.session, conversationId, attachmentIds);
   const content = JSON.stringify({ message: text, ...(attachments[0] && { attachments }) } satisfies PromptContent);
   if (earlier) {
     if (earlier.content !== content) throw keyConflict();
     return sameIds();
   }
-  if (book.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
-  await requireRoom(book);
-  if ((await book.deliveries()).of(conversationId).filter(isPrompt).length >= limits.queuedPromptsPerConversation) {
+  if (agentState.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
+  await requireRoom(agentState);
+  if (
+    (await agentState.deliveries()).of(conversationId).filter(isPrompt).length >= limits.queuedPromptsPerConversation
+  ) {
     const problem = `${limits.queuedPromptsPerConversation} prompts are waiting in this conversation; stop some, or wait`;
     throw new Refusal("queue_full", problem);
   }
 
-  const replyId = takes(book.agent, "session/prompt") ? newId("msg") : undefined;
+  const replyId = takes(agentState.agent, "session/prompt") ? newId("msg") : undefined;
   const request = { id: requestId, type: PROMPT_TYPE, senderId, content, body: text, replyId: replyId ?? null };
-  addMessage(book, conversation, { role: "user", state: "completed", ...request });
-  if (replyId) addQueuedReply(book, conversation, replyId, requestId);
-  await enqueue(book, "session/prompt", conversationId, { requestId, replyId });
-  changeConversation(book, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
+  addMessage(agentState, conversation, { role: "user", state: "completed", ...request });
+  if (replyId) addQueuedReply(agentState, conversation, replyId, requestId);
+  await enqueue(agentState, "session/prompt", conversationId, { requestId, replyId });
+  changeConversation(agentState, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
   return { requestId, replyId };
 }
 
@@ -82,23 +84,23 @@ export interface Post {
 
 /** Stores an agent's own message, or finds it if the same one was posted before. */
 export async function postMessage(
-  book: Book,
+  agentState: AgentState,
   conversationId: string,
   { id, type, content, body, replyTo, streams }: Post,
 ): Promise<{ message: StoredMessage; isRepeat: boolean }> {
-  const conversation = await book.conversation(conversationId);
-  const earlier = await book.message(conversationId, id);
+  const conversation = await agentState.conversation(conversationId);
+  const earlier = await agentState.message(conversationId, id);
   if (earlier) {
     const isSame = earlier.role === "agent" && earlier.type === type && earlier.replyTo === (replyTo ?? null);
     if (!isSame || (earlier.clearId === null && earlier.content !== content)) throw keyConflict();
     return { message: earlier, isRepeat: true };
   }
-  if (replyTo !== undefined) await findMessage(book, conversationId, replyTo);
+  if (replyTo !== undefined) await findMessage(agentState, conversationId, replyTo);
 
   const writing = streams
-    ? { state: "streaming" as const, writerEpoch: book.agent.epoch }
+    ? { state: "streaming" as const, writerEpoch: agentState.agent.epoch }
     : { state: "completed" as const, body };
-  const message = addMessage(book, conversation, {
+  const message = addMessage(agentState, conversation, {
     id,
     type,
     role: "agent",
@@ -106,26 +108,26 @@ export async function postMessage(
     replyTo: replyTo ?? null,
     ...writing,
   });
-  if (!takes(book.agent, "session/prompt")) await markAnswered(book, conversationId, replyTo);
-  changeConversation(book, conversation, {}, "activity");
+  if (!takes(agentState.agent, "session/prompt")) await markAnswered(agentState, conversationId, replyTo);
+  changeConversation(agentState, conversation, {}, "activity");
   return { message, isRepeat: false };
 }
 
 /** An agent without `session/prompt` answers the prompt that it names or, if it names none, every one so far. */
-async function markAnswered(book: Book, conversationId: string, requestId?: string): Promise<void> {
-  const queue = await book.deliveries();
+async function markAnswered(agentState: AgentState, conversationId: string, requestId?: string): Promise<void> {
+  const queue = await agentState.deliveries();
   for (const prompt of queue.of(conversationId).filter(isPrompt)) {
     if (requestId !== undefined && prompt.requestId !== requestId) continue;
     queue.remove(prompt);
     // A prompt from before the agent's first registration has a reply that nobody will write.
-    const unused = prompt.replyId === null ? undefined : await book.message(conversationId, prompt.replyId);
-    if (unused) await endReply(book, unused, "cancelled", "superseded");
+    const unused = prompt.replyId === null ? undefined : await agentState.message(conversationId, prompt.replyId);
+    if (unused) await endReply(agentState, unused, "cancelled", "superseded");
   }
 }
 
 /** The prompts that an agent without `session/prompt` has yet to answer, oldest first. */
-export async function unansweredPrompts(book: Book): Promise<{ conversationId: string; id: string }[]> {
-  if (takes(book.agent, "session/prompt")) return [];
-  const prompts = [...(await book.deliveries()).all()].filter(isPrompt);
+export async function unansweredPrompts(agentState: AgentState): Promise<{ conversationId: string; id: string }[]> {
+  if (takes(agentState.agent, "session/prompt")) return [];
+  const prompts = [...(await agentState.deliveries()).all()].filter(isPrompt);
   return prompts.map(({ conversationId, requestId }) => ({ conversationId, id: requestId as string }));
 }

@@ -3,7 +3,7 @@
 import { Refusal } from "../../protocol/errors.js";
 import { CAPABILITIES, type DeliveryMethod } from "../../protocol/runtime-api.js";
 import { newId } from "../ids.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { DeliveryQueue } from "../ledger/delivery-queue.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { AgentRow, DeliveryRow } from "../storage/tables.js";
@@ -31,15 +31,15 @@ export const isNextPrompt = (queue: DeliveryQueue, prompt: DeliveryRow): boolean
   queue.of(prompt.conversationId).find(isPrompt) === prompt;
 
 /** Refuses work for an agent that has too much waiting. */
-export async function requireRoom(book: Book): Promise<void> {
-  const limit = book.core.limits.queuedPromptsPerAgent;
-  if ((await book.deliveries()).size < limit) return;
+export async function requireRoom(agentState: AgentState): Promise<void> {
+  const limit = agentState.core.limits.queuedPromptsPerAgent;
+  if ((await agentState.deliveries()).size < limit) return;
   throw new Refusal("queue_full", `${limit} prompts are waiting for this agent; stop some, or wait`);
 }
 
 /** Queues an operation. Any but a prompt is dropped if the agent does not take its method. */
 export async function enqueue(
-  book: Book,
+  agentState: AgentState,
   method: DeliveryMethod,
   conversationId: string,
   {
@@ -49,9 +49,9 @@ export async function enqueue(
     params = {},
   }: { id?: string; requestId?: string; replyId?: string; params?: object },
 ): Promise<void> {
-  const isTaken = takes(book.agent, method);
+  const isTaken = takes(agentState.agent, method);
   if (!isTaken && method !== "session/prompt") return;
-  (await book.deliveries()).add({
+  (await agentState.deliveries()).add({
     id,
     method,
     conversationId,
@@ -59,18 +59,18 @@ export async function enqueue(
     replyId: replyId ?? null,
     params: JSON.stringify(params),
   });
-  if (isTaken) announce(book, conversationId, id);
+  if (isTaken) announce(agentState, conversationId, id);
 }
 
 /** Takes a prompt out of the queue, which may let the next one through. */
-export function dropPrompt(book: Book, queue: DeliveryQueue, prompt: DeliveryRow): void {
+export function dropPrompt(agentState: AgentState, queue: DeliveryQueue, prompt: DeliveryRow): void {
   queue.remove(prompt);
   const next = queue.of(prompt.conversationId).find(isPrompt);
-  if (next?.readAt === null) announce(book, next.conversationId, next.id);
+  if (next?.readAt === null) announce(agentState, next.conversationId, next.id);
 }
 
-function announce(book: Book, conversationId: string, operationId: string): void {
+function announce(agentState: AgentState, conversationId: string, operationId: string): void {
   const json = JSON.stringify({ type: "operation.available", data: { operationId } });
-  book.emit({ kind: "operation", to: "agent", conversationId, ownerId: "", version: book.version, json });
-  book.wake();
+  agentState.emit({ kind: "operation", to: "agent", conversationId, ownerId: "", version: agentState.version, json });
+  agentState.wake();
 }

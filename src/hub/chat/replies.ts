@@ -4,7 +4,7 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import type { FinalState } from "../../protocol/message.js";
 import { checkPatch, type Patch } from "../../protocol/patch.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import { fingerprint } from "../ledger/receipts.js";
 import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
 import { query } from "../storage/query.js";
@@ -25,7 +25,10 @@ export interface WriterPatch {
 }
 
 /** Applies patches in order. Each result is `undefined` or that patch's refusal, which spoils no other. */
-export async function writePatches(book: Book, patches: (WriterPatch | Refusal)[]): Promise<(Refusal | undefined)[]> {
+export async function writePatches(
+  agentState: AgentState,
+  patches: (WriterPatch | Refusal)[],
+): Promise<(Refusal | undefined)[]> {
   const results: (Refusal | undefined)[] = [];
   // The usual patch finds its reply in memory and leaves it streaming, and then nothing here waits.
   for (const write of patches) {
@@ -34,17 +37,22 @@ export async function writePatches(book: Book, patches: (WriterPatch | Refusal)[
       continue;
     }
     const { conversationId, messageId } = write;
-    const reply = book.messages.peek(conversationId, messageId) ?? (await book.message(conversationId, messageId));
-    if (reply?.queued) await claim(book, reply);
+    const reply =
+      agentState.messages.peek(conversationId, messageId) ?? (await agentState.message(conversationId, messageId));
+    if (reply?.queued) await claim(agentState, reply);
     const wasStreaming = reply?.state === "streaming";
-    results.push(reply ? writePatch(book, reply, write) : noSuchMessage(messageId));
-    if (wasStreaming && reply.state !== "streaming") await dropPromptOf(book, reply);
+    results.push(reply ? writePatch(agentState, reply, write) : noSuchMessage(messageId));
+    if (wasStreaming && reply.state !== "streaming") await dropPromptOf(agentState, reply);
   }
   return results;
 }
 
-function writePatch(book: Book, reply: StoredMessage, { key, patch: sent }: WriterPatch): Refusal | undefined {
-  const isWriter = reply.writerEpoch === book.agent.epoch;
+function writePatch(
+  agentState: AgentState,
+  reply: StoredMessage,
+  { key, patch: sent }: WriterPatch,
+): Refusal | undefined {
+  const isWriter = reply.writerEpoch === agentState.agent.epoch;
   const proof = clearProofOf(reply);
   if (proof && !isWriter) return noSuchMessage(reply.id);
 
@@ -65,12 +73,12 @@ function writePatch(book: Book, reply: StoredMessage, { key, patch: sent }: Writ
   const misfit = checkPatch(reply, patch);
   if (misfit) return misfit;
 
-  const excess = excessOf(reply, patch, book.core.limits);
+  const excess = excessOf(reply, patch, agentState.core.limits);
   if (excess) {
-    patchMessage(book, reply, { state: "failed", stopReason: "too_large" });
+    patchMessage(agentState, reply, { state: "failed", stopReason: "too_large" });
     return new Refusal("reply_too_large", `a reply may hold ${excess}; it has been ended, with its text kept`);
   }
-  patchMessage(book, reply, patch, "people", receipt);
+  patchMessage(agentState, reply, patch, "people", receipt);
   return undefined;
 }
 
@@ -91,57 +99,62 @@ function excessOf(reply: StoredMessage, patch: Patch<string>, limits: Limits): s
 }
 
 /** Makes the current lease a queued reply's writer. */
-export function startReply(book: Book, reply: StoredMessage): void {
-  reply.writerEpoch = book.agent.epoch;
-  patchMessage(book, reply, { queued: false });
+export function startReply(agentState: AgentState, reply: StoredMessage): void {
+  reply.writerEpoch = agentState.agent.epoch;
+  patchMessage(agentState, reply, { queued: false });
 }
 
 /** A harness that knows a reply's id may write it without reading the prompt, which then counts as started. */
-async function claim(book: Book, reply: StoredMessage): Promise<void> {
-  const queue = await book.deliveries();
+async function claim(agentState: AgentState, reply: StoredMessage): Promise<void> {
+  const queue = await agentState.deliveries();
   const prompt = promptOf(queue, reply);
   if (!prompt || !isNextPrompt(queue, prompt)) return;
-  queue.update(prompt, { readAt: book.now, acked: 1 });
-  startReply(book, reply);
+  queue.update(prompt, { readAt: agentState.now, acked: 1 });
+  startReply(agentState, reply);
 }
 
-async function dropPromptOf(book: Book, reply: StoredMessage): Promise<void> {
-  const queue = await book.deliveries();
+async function dropPromptOf(agentState: AgentState, reply: StoredMessage): Promise<void> {
+  const queue = await agentState.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt) dropPrompt(book, queue, prompt);
+  if (prompt) dropPrompt(agentState, queue, prompt);
 }
 
 /** Ends a reply in place of its writer, unless it has ended. */
-export async function endReply(book: Book, reply: StoredMessage, state: FinalState, stopReason: string): Promise<void> {
+export async function endReply(
+  agentState: AgentState,
+  reply: StoredMessage,
+  state: FinalState,
+  stopReason: string,
+): Promise<void> {
   if (reply.state !== "streaming") return;
-  patchMessage(book, reply, { state, stopReason }, "both");
-  await dropPromptOf(book, reply);
+  patchMessage(agentState, reply, { state, stopReason }, "both");
+  await dropPromptOf(agentState, reply);
 }
 
 /** Stops a reply, which is named by its own id or by its prompt's. */
-export async function stopReply(book: Book, conversationId: string, id: string): Promise<void> {
-  const named = await findMessage(book, conversationId, id);
-  if (named.role === "agent") return stop(book, named);
-  if (named.replyId !== null) return stop(book, await findMessage(book, conversationId, named.replyId));
+export async function stopReply(agentState: AgentState, conversationId: string, id: string): Promise<void> {
+  const named = await findMessage(agentState, conversationId, id);
+  if (named.role === "agent") return stop(agentState, named);
+  if (named.replyId !== null) return stop(agentState, await findMessage(agentState, conversationId, named.replyId));
 
   // The prompt got no reply in advance, so it has none yet, or any number.
-  const queue = await book.deliveries();
+  const queue = await agentState.deliveries();
   const unanswered = queue.of(conversationId).find(({ requestId, replyId }) => requestId === id && replyId === null);
-  if (unanswered) dropPrompt(book, queue, unanswered);
-  for (const reply of await streamingIn(book, await book.conversation(conversationId))) {
-    if (reply.replyTo === id) await stop(book, reply);
+  if (unanswered) dropPrompt(agentState, queue, unanswered);
+  for (const reply of await streamingIn(agentState, await agentState.conversation(conversationId))) {
+    if (reply.replyTo === id) await stop(agentState, reply);
   }
 }
 
 /** Withdraws a prompt that has not started, and otherwise gives the agent a moment to end the reply itself. */
-async function stop(book: Book, reply: StoredMessage): Promise<void> {
+async function stop(agentState: AgentState, reply: StoredMessage): Promise<void> {
   if (reply.state !== "streaming" || reply.stopRequested) return;
-  const queue = await book.deliveries();
+  const queue = await agentState.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt && !mayHaveStarted(book.agent, prompt)) return endReply(book, reply, "cancelled", "user_stop");
-  reply.stopAt = book.now + STOP_GRACE_MS;
-  patchMessage(book, reply, { stopRequested: true }, "both");
-  await enqueue(book, "session/cancel", reply.conversationId, { replyId: reply.id });
+  if (prompt && !mayHaveStarted(agentState.agent, prompt)) return endReply(agentState, reply, "cancelled", "user_stop");
+  reply.stopAt = agentState.now + STOP_GRACE_MS;
+  patchMessage(agentState, reply, { stopRequested: true }, "both");
+  await enqueue(agentState, "session/cancel", reply.conversationId, { replyId: reply.id });
 }
 
 const writtenReplies = query((db, p: { agentId: string }) =>
@@ -154,29 +167,32 @@ const writtenReplies = query((db, p: { agentId: string }) =>
 );
 
 /** Settles what a lease leaves behind. Run it alone, while the agent's row still describes that lease. */
-export async function abandonReplies(book: Book): Promise<void> {
-  const queue = await book.deliveries();
-  for (const { conversationId, id } of await book.session.read(writtenReplies({ agentId: book.agent.id }))) {
-    const reply = (await book.message(conversationId, id)) as StoredMessage;
+export async function abandonReplies(agentState: AgentState): Promise<void> {
+  const queue = await agentState.deliveries();
+  for (const { conversationId, id } of await agentState.session.read(
+    writtenReplies({ agentId: agentState.agent.id }),
+  )) {
+    const reply = (await agentState.message(conversationId, id)) as StoredMessage;
     const prompt = promptOf(queue, reply);
-    if (prompt && !mayHaveStarted(book.agent, prompt)) {
+    if (prompt && !mayHaveStarted(agentState.agent, prompt)) {
       reply.writerEpoch = null;
-      patchMessage(book, reply, { queued: true });
-    } else await endReply(book, reply, "failed", "agent_lost");
+      patchMessage(agentState, reply, { queued: true });
+    } else await endReply(agentState, reply, "failed", "agent_lost");
   }
   for (const delivery of queue.all()) {
     if (delivery.method === "session/cancel" || delivery.method === "session/approval") queue.remove(delivery);
     else if (delivery.readAt !== null) queue.update(delivery, { readAt: null });
   }
-  book.wake();
+  agentState.wake();
 }
 
 /** Ends every prompt of an agent that will never read them. */
-export async function abandonQueue(book: Book): Promise<void> {
-  const queue = await book.deliveries();
+export async function abandonQueue(agentState: AgentState): Promise<void> {
+  const queue = await agentState.deliveries();
   for (const delivery of queue.all()) {
     queue.remove(delivery);
-    const reply = delivery.replyId === null ? undefined : await book.message(delivery.conversationId, delivery.replyId);
-    if (reply) await endReply(book, reply, "failed", "agent_lost");
+    const reply =
+      delivery.replyId === null ? undefined : await agentState.message(delivery.conversationId, delivery.replyId);
+    if (reply) await endReply(agentState, reply, "failed", "agent_lost");
   }
 }

@@ -46,7 +46,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
         title: z.union([line, z.literal("")]).optional(),
       }),
       handle: async ({ caller, body }) =>
-        runtimeConversation(await ledgers.run("write", caller, (book) => syncConversation(book, body))),
+        runtimeConversation(await ledgers.run("write", caller, (agentState) => syncConversation(agentState, body))),
     }),
     route({
       method: "GET",
@@ -55,9 +55,9 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       auth,
       query: z.object({ cursor: queryNumber, before: queryNumber, limit: pageLimit }),
       handle: ({ caller, params, query: { cursor, before, limit } }) =>
-        ledgers.run("read", caller, async (book) => {
+        ledgers.run("read", caller, async (agentState) => {
           const start = before === undefined ? { after: cursor ?? 0 } : { before: cursor ?? before };
-          const { conversation, messages, next } = await readPage(book, params.conversationId, start, limit);
+          const { conversation, messages, next } = await readPage(agentState, params.conversationId, start, limit);
           const page = {
             has_more: next !== undefined,
             next_cursor: next?.toString(),
@@ -92,8 +92,8 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
           replyTo: body.reply_to,
           streams: body.state === "streaming",
         };
-        return ledgers.run("write", caller, async (book) => {
-          const { message, isRepeat } = await postMessage(book, params.conversationId, post);
+        return ledgers.run("write", caller, async (agentState) => {
+          const { message, isRepeat } = await postMessage(agentState, params.conversationId, post);
           return new JsonText(runtimeRowJson(message, isRepeat || undefined));
         });
       },
@@ -104,8 +104,8 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       summary: "Read one message",
       auth,
       handle: ({ caller, params }) =>
-        ledgers.run("read", caller, async (book) => {
-          const message = await findMessage(book, params.conversationId, params.messageId, caller.epoch);
+        ledgers.run("read", caller, async (agentState) => {
+          const message = await findMessage(agentState, params.conversationId, params.messageId, caller.epoch);
           return new JsonText(runtimeRowJson(message));
         }),
     }),
@@ -125,14 +125,16 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
           .max(MAX_APPROVAL_OPTIONS)
           .refine((options) => new Set(options.map(({ id }) => id)).size === options.length, "two have the same id"),
       }),
-      handle: ({ caller, params, body }) => ledgers.run("write", caller, (book) => askApproval(book, params, body)),
+      handle: ({ caller, params, body }) =>
+        ledgers.run("write", caller, (agentState) => askApproval(agentState, params, body)),
     }),
     route({
       method: "DELETE",
       path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
       summary: "Withdraw a request for approval",
       auth,
-      handle: ({ caller, params }) => ledgers.run("write", caller, (book) => withdrawApproval(book, params)),
+      handle: ({ caller, params }) =>
+        ledgers.run("write", caller, (agentState) => withdrawApproval(agentState, params)),
     }),
     route({
       method: "GET",
@@ -140,7 +142,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       summary: "Download a prompt's file",
       auth,
       async handle({ caller, params: { conversationId, attachmentId }, response, reserve }) {
-        await ledgers.run("read", caller, (book) => book.conversation(conversationId));
+        await ledgers.run("read", caller, (agentState) => agentState.conversation(conversationId));
         await sendAttachment(store, { conversationId, id: attachmentId }, { response, reserve });
       },
     }),

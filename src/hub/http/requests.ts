@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Logger } from "pino";
-import { isPassingStatus, Refusal } from "../../protocol/errors.js";
+import { isTransientStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
 import { decodeText, parseJson, validate } from "./json-input.js";
@@ -120,6 +120,6 @@ function refuse(request: IncomingMessage, response: ServerResponse, refusal: Ref
     drained += chunk.length;
     if (drained > DRAINED_BYTES) request.destroy();
   });
-  if (isPassingStatus(refusal.status)) response.setHeader("retry-after", 1);
+  if (isTransientStatus(refusal.status)) response.setHeader("retry-after", 1);
   sendJson(response, refusal.status, JSON.stringify({ error: refusal }));
 }

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
-import { announceAgent } from "../access/agent-rows.js";
 import type { Core } from "../core.js";
 import { lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { announceAgent } from "../records/agents.js";
 import { beginLease, endLease, renewLease, revokeAgent } from "./leases.js";
 import { verifyProof } from "./proofs.js";
 import { Reaper } from "./reaper.js";
@@ -41,7 +41,7 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         }),
         async handle({ caller, body, bodyText }) {
           verifyProof(caller, "runtime.register", bodyText, store.now());
-          const answer = await ledgers.run("alone", caller.id, (book) => beginLease(book, body));
+          const answer = await ledgers.run("alone", caller.id, (agentState) => beginLease(agentState, body));
           log.info({ agentId: caller.id }, "an agent registered");
           await announceAgent(core, caller.id);
           return answer;
@@ -55,7 +55,7 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         body: z.object({ leaseId: line, handlerIdentity: line, runtimeEpoch: decimal }),
         async handle({ caller, params, body, bodyText }) {
           verifyProof(caller, "runtime.heartbeat", bodyText, store.now());
-          return ledgers.run("write", caller.id, (book) => renewLease(book, params.registrationId, body));
+          return ledgers.run("write", caller.id, (agentState) => renewLease(agentState, params.registrationId, body));
         },
       }),
       route({

@@ -1,11 +1,11 @@
 // How a lease begins, goes on and ends. Every rule here but `renewLease` must run alone.
 
-import { agentRevoked } from "../access/agent-rows.js";
 import { isLeaseId, leaseCredential } from "../access/lease-credential.js";
 import { isPrompt, takes } from "../chat/queue.js";
 import { abandonQueue, abandonReplies } from "../chat/replies.js";
 import { isoTime, newSecret, sha256 } from "../ids.js";
-import type { Book } from "../ledger/book.js";
+import type { AgentState } from "../ledger/agent-state.js";
+import { agentRevoked } from "../records/agents.js";
 
 /** A lease outlives two lost heartbeats. */
 const HEARTBEATS_PER_LEASE = 3;
@@ -26,24 +26,24 @@ export interface Heartbeat {
   runtimeEpoch: string;
 }
 
-export async function endLease(book: Book): Promise<void> {
-  if (book.agent.leaseExpiresAt === null) return;
-  await abandonReplies(book);
-  book.changeLease({ leaseExpiresAt: null });
+export async function endLease(agentState: AgentState): Promise<void> {
+  if (agentState.agent.leaseExpiresAt === null) return;
+  await abandonReplies(agentState);
+  agentState.changeLease({ leaseExpiresAt: null });
 }
 
 /** Starts a new epoch, which fences the one before. */
-export async function beginLease(book: Book, registration: Registration): Promise<object> {
-  const { agent, core } = book;
+export async function beginLease(agentState: AgentState, registration: Registration): Promise<object> {
+  const { agent, core } = agentState;
   const { registrationId, handlerIdentity, journalStoreId, journalGeneration } = registration;
   if (agent.revokedAt !== null) throw agentRevoked(agent);
   if (registration.resume && agent.epoch > 0 && agent.handlerIdentity !== handlerIdentity) return { status: "fenced" };
-  await endLease(book);
+  await endLease(agentState);
 
   const epoch = agent.epoch + 1;
   const leaseId = newSecret("id");
-  const leaseExpiresAt = book.now + core.leaseMs;
-  book.changeLease({
+  const leaseExpiresAt = agentState.now + core.leaseMs;
+  agentState.changeLease({
     epoch,
     leaseSalt: newSecret("salt"),
     leaseExpiresAt,
@@ -53,8 +53,8 @@ export async function beginLease(book: Book, registration: Registration): Promis
     capabilities: JSON.stringify(registration.capabilities),
   });
   const runtimeLeaseCredential = leaseCredential(agent, leaseId);
-  book.changeLease({ credentialHash: sha256(runtimeLeaseCredential) });
-  const queue = await book.deliveries();
+  agentState.changeLease({ credentialHash: sha256(runtimeLeaseCredential) });
+  const queue = await agentState.deliveries();
   for (const delivery of queue.all()) if (!isPrompt(delivery) && !takes(agent, delivery.method)) queue.remove(delivery);
   return {
     status: "active",
@@ -70,8 +70,8 @@ export async function beginLease(book: Book, registration: Registration): Promis
 }
 
 /** Extends a lease that has not been ended, even a late one: only the reaper judges lateness. */
-export function renewLease(book: Book, registrationId: string, heartbeat: Heartbeat): object {
-  const { agent } = book;
+export function renewLease(agentState: AgentState, registrationId: string, heartbeat: Heartbeat): object {
+  const { agent } = agentState;
   const isLatest =
     agent.registrationId === registrationId &&
     agent.handlerIdentity === heartbeat.handlerIdentity &&
@@ -79,8 +79,8 @@ export function renewLease(book: Book, registrationId: string, heartbeat: Heartb
     isLeaseId(agent, heartbeat.leaseId);
   if (!isLatest) return { status: "fenced" };
   if (agent.leaseExpiresAt === null) return { status: "expired" };
-  const leaseExpiresAt = book.now + book.core.leaseMs;
-  book.changeLease({ leaseExpiresAt });
+  const leaseExpiresAt = agentState.now + agentState.core.leaseMs;
+  agentState.changeLease({ leaseExpiresAt });
   return {
     status: "renewed",
     runtimeLeaseCredential: leaseCredential(agent, heartbeat.leaseId),
@@ -88,8 +88,8 @@ export function renewLease(book: Book, registrationId: string, heartbeat: Heartb
   };
 }
 
-export async function revokeAgent(book: Book): Promise<void> {
-  await endLease(book);
-  await abandonQueue(book);
-  book.changeLease({ revokedAt: book.agent.revokedAt ?? book.now });
+export async function revokeAgent(agentState: AgentState): Promise<void> {
+  await endLease(agentState);
+  await abandonQueue(agentState);
+  agentState.changeLease({ revokedAt: agentState.agent.revokedAt ?? agentState.now });
 }

@@ -1,11 +1,11 @@
 import type { Access } from "../access/access.js";
-import { announceAgent } from "../access/agent-rows.js";
 import { removeExpiredCredentials } from "../access/credentials.js";
 import { removeExpiredNonces } from "../access/signatures.js";
 import { IS_STREAMING } from "../chat/messages.js";
 import { endReply } from "../chat/replies.js";
 import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { announceAgent } from "../records/agents.js";
 import { query } from "../storage/query.js";
 import { endLease } from "./leases.js";
 
@@ -75,9 +75,9 @@ export class Reaper {
     const overdue = await store.read(overdueStops({ now }));
     await Promise.all(
       overdue.map(({ agentId, conversationId, id }) =>
-        this.ledgers.run("write", agentId, async (book) => {
-          const reply = await book.message(conversationId, id);
-          if (reply) await endReply(book, reply, "cancelled", "user_stop");
+        this.ledgers.run("write", agentId, async (agentState) => {
+          const reply = await agentState.message(conversationId, id);
+          if (reply) await endReply(agentState, reply, "cancelled", "user_stop");
         }),
       ),
     );
@@ -90,10 +90,10 @@ export class Reaper {
   }
 
   private async expire(agentId: string): Promise<void> {
-    await this.ledgers.run("alone", agentId, async (book) => {
-      if ((book.agent.leaseExpiresAt ?? Infinity) >= book.now) return;
+    await this.ledgers.run("alone", agentId, async (agentState) => {
+      if ((agentState.agent.leaseExpiresAt ?? Infinity) >= agentState.now) return;
       this.core.log.info({ agentId }, "a lease expired");
-      await endLease(book);
+      await endLease(agentState);
     });
     await announceAgent(this.core, agentId);
   }

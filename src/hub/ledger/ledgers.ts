@@ -2,18 +2,18 @@
 // one commit is decided in order, and shares the next.
 
 import { Refusal } from "../../protocol/errors.js";
-import type { Lease } from "../access/access.js";
-import { leaseEnd } from "../access/agent-rows.js";
 import type { Core } from "../core.js";
+import type { Lease } from "../records/agents.js";
+import { leaseEnd } from "../records/agents.js";
 import { Conflict } from "../storage/store.js";
-import { Book } from "./book.js";
+import { AgentState } from "./agent-state.js";
 
 const IDLE_MS = 60_000;
 
 /** A function of one agent's state. */
-export type Rule<Result> = (book: Book) => Result | Promise<Result>;
+export type Rule<Result> = (agentState: AgentState) => Result | Promise<Result>;
 
-/** A `read` sees only what is on disk. A rule that runs `alone` may query and change rows behind the book's back. */
+/** A `read` sees only what is on disk. A rule that runs `alone` may query and change rows behind the state's back. */
 type Mode = "read" | "write" | "alone";
 
 interface Turn {
@@ -25,7 +25,7 @@ interface Turn {
 
 interface Ledger {
   waiting: Turn[];
-  book?: Book;
+  agentState?: AgentState;
   running?: Promise<void>;
   usedAt: number;
 }
@@ -42,10 +42,10 @@ export class Ledgers {
   /** Runs a rule for an agent, or for a lease, which must be live. Resolves when its changes are on disk. */
   run<Result>(mode: Mode, who: string | Lease, rule: Rule<Result>): Promise<Result> {
     if (typeof who !== "string") {
-      return this.run(mode, who.agentId, (book) => {
-        const end = leaseEnd(book.agent, who.epoch);
+      return this.run(mode, who.agentId, (agentState) => {
+        const end = leaseEnd(agentState.agent, who.epoch);
         if (end) throw end;
-        return rule(book);
+        return rule(agentState);
       });
     }
     return new Promise((resolve, reject) => {
@@ -79,7 +79,7 @@ export class Ledgers {
       try {
         await this.commitGroup(agentId, ledger, group);
       } catch (error) {
-        ledger.book = undefined;
+        ledger.agentState = undefined;
         const lostRace = error instanceof Conflict;
         if (lostRace) this.core.log.warn({ err: error, agentId }, "a commit lost a race");
         for (const turn of group) turn.reject(lostRace ? new Refusal("busy", "the store changed; try again") : error);
@@ -91,22 +91,22 @@ export class Ledgers {
 
   private commitGroup(agentId: string, ledger: Ledger, group: Turn[]): Promise<void> {
     return this.core.store.exclusive(agentId, async (session) => {
-      const book = await Book.open(this.core, session, agentId, ledger.book);
-      ledger.book = book;
-      for (const turn of group) if (turn.mode === "read") (await decide(turn, book))();
+      const agentState = await AgentState.open(this.core, session, agentId, ledger.agentState);
+      ledger.agentState = agentState;
+      for (const turn of group) if (turn.mode === "read") (await decide(turn, agentState))();
       // Even a refusal waits for the commit: it may rest on an earlier change of the same group.
       const answers: (() => void)[] = [];
-      for (const turn of group) if (turn.mode !== "read") answers.push(await decide(turn, book));
-      await book.commit();
+      for (const turn of group) if (turn.mode !== "read") answers.push(await decide(turn, agentState));
+      await agentState.commit();
       for (const answer of answers) answer();
     });
   }
 }
 
 /** Runs a rule, and gives the function that answers its caller. Any failure but a refusal fails the whole group. */
-async function decide(turn: Turn, book: Book): Promise<() => void> {
+async function decide(turn: Turn, agentState: AgentState): Promise<() => void> {
   try {
-    const result = await turn.rule(book);
+    const result = await turn.rule(agentState);
     return () => turn.resolve(result);
   } catch (error) {
     if (!(error instanceof Refusal) || error.status >= 500) throw error;

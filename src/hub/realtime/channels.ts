@@ -3,8 +3,6 @@
 import { once } from "node:events";
 import { Refusal } from "../../protocol/errors.js";
 import { agentChannel, CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent, userChannel } from "../../protocol/events.js";
-import type { Lease } from "../access/access.js";
-import { AGENT_CHANGED, liveAgents } from "../access/agent-rows.js";
 import type { CredentialKind } from "../access/credentials.js";
 import { conversationFor, type Person, reachesAgent } from "../access/person.js";
 import type { Subscription } from "../bus/bus.js";
@@ -12,6 +10,8 @@ import { unansweredPrompts } from "../chat/prompts.js";
 import { wholeMessageEvent } from "../chat/views.js";
 import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import type { Lease } from "../records/agents.js";
+import { AGENT_CHANGED, liveAgents } from "../records/agents.js";
 import { channelDelivery } from "./centrifuge-frames.js";
 import type { Fanout } from "./fanout.js";
 import type { Outlet } from "./outlet.js";
@@ -63,7 +63,7 @@ export class Channels {
       const repeatUnanswered = async (): Promise<void> => {
         for (const { conversationId, id } of await this.ledgers.run("read", lease, unansweredPrompts)) {
           if (outlet.stream.writableNeedDrain) await once(outlet.stream, "drain");
-          const prompt = await this.ledgers.run("read", lease, (book) => book.message(conversationId, id));
+          const prompt = await this.ledgers.run("read", lease, (agentState) => agentState.message(conversationId, id));
           if (prompt?.clearId === null)
             outlet.write(delivery.encode([{ json: wholeMessageEvent(prompt, true), version: 0 }]));
         }

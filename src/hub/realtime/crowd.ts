@@ -1,7 +1,7 @@
 // A write costs far more than the bytes in it. So a crowd that hears a steady stream is served in rounds, a group at a
 // time, and each write holds all that its viewer has missed.
 
-import { corkForThisTurn } from "../../protocol/corking.js";
+import { corkForThisTurn } from "../../net/corking.js";
 import type { ChatEvent } from "../ledger/events.js";
 import type { Outlet } from "./outlet.js";
 

@@ -42,7 +42,7 @@ export class EventStreams {
     const { limits } = this.core;
     if (this.open.size >= limits.sockets) throw new Refusal("busy", "the hub has too many open streams");
     // Read before joining: resuming from an earlier version only repeats what is harmless to repeat.
-    const version = lastEventId ?? (await this.ledgers.run("read", agentId, (book) => book.version));
+    const version = lastEventId ?? (await this.ledgers.run("read", agentId, (agentState) => agentState.version));
     if (response.destroyed) return;
     const release = this.guard.watch(person, () => response.end());
     const outlet = new Outlet(response, limits.viewerBacklogBytes, (loss) =>
@@ -84,9 +84,9 @@ export class EventStreams {
     version: number,
     response: ServerResponse,
   ): Promise<void> {
-    const { conversation, changed } = await this.ledgers.run("read", agentId, async (book) => ({
-      conversation: conversationView(await book.conversation(id)),
-      changed: await changedSince(book, id, version),
+    const { conversation, changed } = await this.ledgers.run("read", agentId, async (agentState) => ({
+      conversation: conversationView(await agentState.conversation(id)),
+      changed: await changedSince(agentState, id, version),
     }));
     // The viewer may have missed a clear.
     if (conversation.historyGeneration > 1) {

@@ -97,8 +97,8 @@ export class Fanout {
   };
 
   private fetchWhole(agentId: string, conversationId: string, id: string): ReturnType<FetchWhole> {
-    return this.ledgers.run("read", agentId, async (book) => {
-      const message = await book.message(conversationId, id);
+    return this.ledgers.run("read", agentId, async (agentState) => {
+      const message = await agentState.message(conversationId, id);
       return message?.clearId === null ? { json: wholeMessageEvent(message), revision: message.revision } : undefined;
     });
   }

@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { corkForThisTurn } from "../../protocol/corking.js";
+import { corkForThisTurn } from "../../net/corking.js";
 import { Refusal } from "../../protocol/errors.js";
 import { statementOf } from "./postgres-connection.js";
 import type { Query } from "./query.js";

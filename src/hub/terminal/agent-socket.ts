@@ -1,10 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
 import type { WebSocket } from "ws";
 import { TERMINAL_ACK_BYTES, type TerminalControl, type TerminalSize } from "../../protocol/terminal.js";
-import type { Lease } from "../access/access.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "../http/requests.js";
 import { closeSocket } from "../http/upgrades.js";
+import type { Lease } from "../records/agents.js";
 import { boundedSize, parseFrame, refuse, resizeSchema } from "./frames.js";
 
 /**

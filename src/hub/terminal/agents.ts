@@ -1,16 +1,17 @@
 // The agent's way to the bridge: where it is, and the `agent_auth` handshake.
 
 import { z } from "zod";
+import { keepAlive } from "../../net/keep-alive.js";
 import { Refusal } from "../../protocol/errors.js";
-import { keepAlive } from "../../protocol/keep-alive.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { TERMINAL_CLOSE, TERMINAL_CONTROL_FEATURE, terminalAgentAuthSigningMessage } from "../../protocol/terminal.js";
-import type { Access, Lease } from "../access/access.js";
+import type { Access } from "../access/access.js";
 import { isLeaseId } from "../access/lease-credential.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "../http/requests.js";
 import { type Connection, type Route, route, type SocketRoute } from "../http/route.js";
 import { closeSocket } from "../http/upgrades.js";
+import type { Lease } from "../records/agents.js";
 import { AgentSocket } from "./agent-socket.js";
 import { authSchema, parseFrame, refuse } from "./frames.js";
 import type { Hosts } from "./hosts.js";
@@ -53,7 +54,7 @@ export function agentSocket(core: Core, access: Access, hosts: Hosts): SocketRou
     socket.once("message", early);
     const lease = await authenticate(access, auth);
     // A hub that never sees a terminal never loads the emulator.
-    const { TerminalScreen } = await import("../../protocol/terminal-screen.js");
+    const { TerminalScreen } = await import("../../screen/screen.js");
     if (socket.readyState !== socket.OPEN) return;
     socket.off("message", early);
     const speaksControl = auth.features?.includes(TERMINAL_CONTROL_FEATURE) ?? false;

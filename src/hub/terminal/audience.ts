@@ -1,6 +1,6 @@
 import { isAscii } from "node:buffer";
 import { TERMINAL_RESET } from "../../protocol/terminal.js";
-import type { TerminalScreen } from "../../protocol/terminal-screen.js";
+import type { TerminalScreen } from "../../screen/screen.js";
 import type { Viewer } from "./viewer.js";
 
 /** A viewer that has held the output up for this many ticks without reading is left behind. */

@@ -2,7 +2,7 @@
 
 import type { WebSocket } from "ws";
 import { z } from "zod";
-import { isPassingStatus, type Refusal } from "../../protocol/errors.js";
+import { isTransientStatus, type Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import { TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
 import { decodeText, parseJson, validate } from "../http/json-input.js";
@@ -46,5 +46,5 @@ export function boundedSize({ cols, rows }: TerminalSize, { terminalSize }: Limi
 
 export function refuse(socket: WebSocket, refusal: Refusal): void {
   const lasting = refusal.status === 400 ? TERMINAL_CLOSE.badFrame : TERMINAL_CLOSE.refused;
-  closeSocket(socket, isPassingStatus(refusal.status) ? TERMINAL_CLOSE.unavailable : lasting, refusal.message);
+  closeSocket(socket, isTransientStatus(refusal.status) ? TERMINAL_CLOSE.unavailable : lasting, refusal.message);
 }

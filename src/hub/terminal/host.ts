@@ -1,5 +1,5 @@
 import { TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
-import type { TerminalScreen } from "../../protocol/terminal-screen.js";
+import type { TerminalScreen } from "../../screen/screen.js";
 import type { Subscription } from "../bus/bus.js";
 import type { Core } from "../core.js";
 import type { AgentSocket } from "./agent-socket.js";

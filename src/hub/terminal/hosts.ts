@@ -1,5 +1,5 @@
 import { DEFAULT_TERMINAL_SIZE } from "../../protocol/terminal.js";
-import type { TerminalScreen } from "../../protocol/terminal-screen.js";
+import type { TerminalScreen } from "../../screen/screen.js";
 import type { Core } from "../core.js";
 import type { AgentSocket } from "./agent-socket.js";
 import { Host } from "./host.js";

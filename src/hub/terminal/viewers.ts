@@ -1,13 +1,12 @@
 // A viewer's way to the bridge: a ticket, good once, and the socket that it opens.
 
 import { z } from "zod";
+import { keepAlive } from "../../net/keep-alive.js";
 import { API_PREFIX } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
-import { keepAlive } from "../../protocol/keep-alive.js";
 import { CAPABILITIES } from "../../protocol/runtime-api.js";
 import { TERMINAL_CLOSE } from "../../protocol/terminal.js";
 import type { Access } from "../access/access.js";
-import { agentView } from "../access/agent-rows.js";
 import type { CredentialKind } from "../access/credentials.js";
 import { agentFor } from "../access/person.js";
 import type { Dependencies } from "../access/socket-guard.js";
@@ -16,6 +15,7 @@ import { asRefusal } from "../http/requests.js";
 import { type Route, route, type SocketRoute } from "../http/route.js";
 import { closeSocket } from "../http/upgrades.js";
 import { isoTime } from "../ids.js";
+import { agentView } from "../records/agents.js";
 import { refuse } from "./frames.js";
 import type { Hosts } from "./hosts.js";
 import type { Wire } from "./links.js";

@@ -41,6 +41,12 @@ export async function announceAgent({ store, bus }: Core, id: string): Promise<v
   if (row) bus.publish(AGENT_CHANGED, { agent: agentView(row), revoked: row.revokedAt !== null });
 }
 
+/** A lease whose credential is genuine. It may end at any time, so every write checks it again with `leaseEnd`. */
+export interface Lease {
+  agentId: string;
+  epoch: number;
+}
+
 /** Why the lease of this epoch is over, or `undefined` if it is live. */
 export function leaseEnd(agent: AgentRow, epoch: number): Refusal | undefined {
   if (agent.revokedAt !== null) return agentRevoked(agent);

@@ -1,7 +1,7 @@
 // Typed changes to a canvas. Each is one transaction, and one that throws has changed nothing.
 
 import type { Doc, Map as YMap } from "yjs";
-import { affectsRoom, fittedHeight, forgetFloor, freeFrame, occupy } from "./canvas-placing.js";
+import { affectsRoom, fittedHeight, forgetFloor, freeFrame, occupy } from "./placing.js";
 import {
   type CanvasArrow,
   type CanvasShape,
@@ -14,7 +14,7 @@ import {
   SHAPE_COLORS,
   SHAPE_DEFAULTS,
   SHAPE_KINDS,
-} from "./canvas-shapes.js";
+} from "./shapes.js";
 
 /** The fields of a shape to change. Those left out stay as they are. */
 export type ShapeChanges = Partial<Omit<CanvasShape, "id">>;

@@ -1,14 +1,7 @@
 // Finds free room for a new shape, at a cost that does not grow with the number of shapes already placed.
 
 import type { Doc } from "yjs";
-import {
-  canvasMaps,
-  FRAME_RANGES,
-  readCanvas,
-  SHAPE_DEFAULTS,
-  type ShapeFrame,
-  type ShapeKind,
-} from "./canvas-shapes.js";
+import { canvasMaps, FRAME_RANGES, readCanvas, SHAPE_DEFAULTS, type ShapeFrame, type ShapeKind } from "./shapes.js";
 
 type Size = Pick<ShapeFrame, "width" | "height">;
 

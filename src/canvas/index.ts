@@ -9,7 +9,7 @@ export {
   type NewShape,
   removeFromCanvas,
   type ShapeChanges,
-} from "./canvas-edits.js";
+} from "./edits.js";
 export {
   type CanvasArrow,
   type CanvasContent,
@@ -24,4 +24,4 @@ export {
   type ShapeColor,
   type ShapeFrame,
   type ShapeKind,
-} from "./canvas-shapes.js";
+} from "./shapes.js";

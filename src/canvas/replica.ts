@@ -2,8 +2,8 @@
 
 import { Awareness, applyAwarenessUpdate, encodeAwarenessUpdate, removeAwarenessStates } from "y-protocols/awareness";
 import * as Y from "yjs";
-import { type CanvasMessageType, decodeCanvasMessage, encodeCanvasMessage } from "./canvas-messages.js";
-import { CanvasOutbox } from "./canvas-outbox.js";
+import { type CanvasMessageType, decodeCanvasMessage, encodeCanvasMessage } from "../protocol/canvas-messages.js";
+import { CanvasOutbox } from "./outbox.js";
 
 interface Waiter {
   edits: number;

@@ -1,6 +1,6 @@
-import { agentById, noSuchAgent } from "../access/agent-rows.js";
-import { conversationById, noSuchConversation } from "../access/person.js";
 import type { Core } from "../core.js";
+import { agentById, noSuchAgent } from "../records/agents.js";
+import { conversationById, noSuchConversation } from "../records/conversations.js";
 import { mustChange, type Query, query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
 import type { AgentRow, ConversationRow } from "../storage/tables.js";
@@ -30,9 +30,9 @@ const upsertConversation = query((db, row: ConversationRow) => {
 
 /**
  * What the chat rules work on: one agent's state, with the changes of the commit that is being gathered.
- * A rule refuses before it changes anything, since a change cannot be taken back without dropping the whole book.
+ * A rule refuses before it changes anything, since a change cannot be taken back without dropping the whole state.
  */
-export class Book {
+export class AgentState {
   messages: PatchLog;
   /** The time and the version of the commit that is being gathered. */
   now = 0;
@@ -55,21 +55,21 @@ export class Book {
   }
 
   /** Begins a commit, on `known` if there is one, after catching up with what other nodes have written. */
-  static async open(core: Core, session: Session, agentId: string, known?: Book): Promise<Book> {
-    let book = known;
-    if (!book || core.store.shared) {
+  static async open(core: Core, session: Session, agentId: string, known?: AgentState): Promise<AgentState> {
+    let agentState = known;
+    if (!agentState || core.store.shared) {
       const agent = await readOne(session, agentById({ id: agentId }));
       if (!agent) throw noSuchAgent(agentId);
-      const seen = book?.agent.version ?? -1;
-      if (!book || seen < agent.foldedVersion) book = new Book(core, session, agent);
-      if (seen < agent.version) await book.messages.replay(session, Math.max(seen, agent.foldedVersion));
-      if (book.deliveryQueue?.version !== agent.queueVersion) book.deliveryQueue = undefined;
-      book.agent = agent;
+      const seen = agentState?.agent.version ?? -1;
+      if (!agentState || seen < agent.foldedVersion) agentState = new AgentState(core, session, agent);
+      if (seen < agent.version) await agentState.messages.replay(session, Math.max(seen, agent.foldedVersion));
+      if (agentState.deliveryQueue?.version !== agent.queueVersion) agentState.deliveryQueue = undefined;
+      agentState.agent = agent;
     }
-    book.session = session;
-    book.now = core.store.now();
-    book.version = book.agent.version + 1;
-    return book;
+    agentState.session = session;
+    agentState.now = core.store.now();
+    agentState.version = agentState.agent.version + 1;
+    return agentState;
   }
 
   /** One of this agent's conversations. */
@@ -99,7 +99,7 @@ export class Book {
     this.leaseChanged = true;
   }
 
-  /** Adds writes that run ahead of the book's own. The book does not see their effect, so run the rule alone. */
+  /** Adds writes that run ahead of the state's own. The state does not see their effect, so run the rule alone. */
   write(...writes: Query[]): void {
     this.writes.push(...writes);
   }
@@ -114,7 +114,7 @@ export class Book {
     this.wakes = true;
   }
 
-  /** Stores what has been gathered, if anything, and then tells listeners. If it throws, drop the book. */
+  /** Stores what has been gathered, if anything, and then tells listeners. If it throws, drop the state. */
   async commit(): Promise<void> {
     const { agent, events, wakes } = this;
     const writes = [

@@ -1,6 +1,6 @@
 import serializeAddon from "@xterm/addon-serialize";
 import headless from "@xterm/headless";
-import type { TerminalSize } from "./terminal.js";
+import type { TerminalSize } from "../protocol/terminal.js";
 
 const CSI = "\x1b[";
 const ENTER_ALTERNATE_SCREEN = `${CSI}?1049h`;

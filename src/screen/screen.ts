@@ -1,6 +1,6 @@
-import type { TerminalSize } from "./terminal.js";
-import { TerminalBacklog } from "./terminal-backlog.js";
-import { TerminalEmulator } from "./terminal-emulator.js";
+import type { TerminalSize } from "../protocol/terminal.js";
+import { TerminalBacklog } from "./backlog.js";
+import { TerminalEmulator } from "./emulator.js";
 
 /** Less output than this waits until someone wants the screen. */
 const LAZY_LENGTH = 16 * 1024;
