@@ -11,6 +11,7 @@ export type {
   RequestApprovalOptions,
 } from "./agent/prompt.js";
 export { type ServeAgentOptions, type ServedAgent, serveAgent } from "./agent/serve-agent.js";
+export { UserFacingError } from "./agent/user-facing-error.js";
 export * from "./canvas/index.js";
 export {
   BoundRuntimeChatReply,

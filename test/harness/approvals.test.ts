@@ -82,6 +82,7 @@ test("nothing is allowed on a server without approvals", async () => {
 });
 
 test("a question that the hub refuses is the handler's error", async () => {
-  const { prompt } = await asking({ options: [] });
-  await prompt.reaches({ state: "failed", parts: [{ data: { message: expect.stringContaining("options") } }] });
+  const { prompt, errors } = await asking({ options: [] });
+  await prompt.reaches({ state: "failed" });
+  expect(errors).toMatchObject([{ message: expect.stringContaining("options") }]);
 });

@@ -1,5 +1,6 @@
+import { inspect } from "node:util";
 import { describe, expect, test, vi } from "vitest";
-import { addShape, readCanvas } from "waggle-harness";
+import { addShape, readCanvas, UserFacingError } from "waggle-harness";
 import { testHub } from "../support/hub.js";
 import { faultProxy } from "../support/proxy.js";
 import { aborted, gate, served } from "./agent.js";
@@ -111,20 +112,24 @@ describe.each([
   });
 });
 
-test("a throw fails the reply, with its text kept and the reason shown", async () => {
-  const { ask, errors } = await served(await testHub(), ({ reply }) => {
-    reply.appendBody("so far");
-    throw new Error("the model is down");
-  });
-  const parts = [{ type: "custom", kind: "error", data: { message: "the model is down" } }];
-  expect(await (await ask("hi")).ended()).toMatchObject({
-    state: "failed",
-    stopReason: "error",
-    body: "so far",
-    parts,
-  });
-  expect(errors).toMatchObject([{ message: "the model is down" }]);
-});
+test.each([
+  [new Error("401: the key sk-1234 of Acme is wrong"), "The agent failed."],
+  ["sk-1234", "The agent failed."],
+  [new UserFacingError("The model is down.", { cause: new Error("sk-1234") }), "The model is down."],
+])(
+  "a throw fails the reply with its text kept, and only the operator hears the cause (%#)",
+  async (thrown, message) => {
+    const { ask, errors } = await served(await testHub(), ({ reply }) => {
+      reply.appendBody("so far");
+      throw thrown;
+    });
+    const stored = await (await ask("hi")).ended();
+    const parts = [{ type: "custom", kind: "error", data: { message } }];
+    expect(stored).toMatchObject({ state: "failed", stopReason: "error", body: "so far", parts });
+    expect(JSON.stringify(stored)).not.toContain("sk-1234");
+    expect(errors.map((error) => inspect(error))).toEqual([expect.stringContaining("sk-1234")]);
+  },
+);
 
 test("a handler may end the reply itself", async () => {
   const { ask, errors } = await served(await testHub(), ({ reply }) => void reply.refuse({ stopReason: "refused" }));

@@ -1,6 +1,5 @@
 // One prompt, from its ack to the end of its reply.
 
-import { messageOf } from "../../protocol/errors.js";
 import { type DeliveryParams, FEATURES } from "../../protocol/runtime-api.js";
 import type { AgentCanvas, AgentCanvases } from "../canvas/index.js";
 import type { CustomPart } from "../chat/parts.js";
@@ -18,6 +17,7 @@ import type { LeaseCalls } from "./lease-calls.js";
 import type { ApprovalResult, Prompt, RequestApprovalOptions } from "./prompt.js";
 import { PromptReply } from "./prompt-reply.js";
 import type { Turns } from "./turns.js";
+import { userFacingMessage } from "./user-facing-error.js";
 
 /** A handler's time for last words after an abort. Then its reply is cancelled without it. */
 const LAST_WORDS_MS = 1000;
@@ -131,7 +131,7 @@ export class Run {
       reply.addPart({
         type: "custom",
         kind: "error",
-        data: { message: messageOf(failure.error) },
+        data: { message: userFacingMessage(failure.error) },
       } satisfies CustomPart);
       void reply.fail({ stopReason: "error" });
     } else if (this.#signal.aborted) void reply.cancel({ stopReason: this.#stopReason });
