@@ -13,7 +13,7 @@ import {
 import type { View } from "./live/live-view.js";
 import { Realtime } from "./live/realtime.js";
 import type { ReplyUpdate } from "./live/reply-reader.js";
-import { type RequestSignal, Routes, type SendOptions } from "./routes.js";
+import { type CreateConversationOptions, type RequestSignal, Routes, type SendOptions } from "./routes.js";
 import type { OpenTerminalOptions, TerminalSession } from "./terminal/index.js";
 
 /** The options of `createClient`. */
@@ -100,7 +100,7 @@ export class Client extends Routes {
     this.#tell({ type: "agent.revoked", data: { agentId } });
   }
 
-  override async createConversation(agentId: string, options?: { title?: string }): Promise<Conversation> {
+  override async createConversation(agentId: string, options?: CreateConversationOptions): Promise<Conversation> {
     return this.#show(await super.createConversation(agentId, options));
   }
 

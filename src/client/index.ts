@@ -35,6 +35,6 @@ export type { AgentListSnapshot, ConversationListSnapshot, ConversationListView 
 export type { View, ViewState } from "./live/live-view.js";
 export type { ConnectionState } from "./live/realtime.js";
 export type { ReplyUpdate } from "./live/reply-reader.js";
-export type { PageOptions, RequestSignal, SendOptions, TokenRequest } from "./routes.js";
+export type { CreateConversationOptions, PageOptions, RequestSignal, SendOptions, TokenRequest } from "./routes.js";
 export { mintOwnerToken, type OwnerSession, signIn, signOut } from "./sign-in.js";
 export type * from "./terminal/index.js";

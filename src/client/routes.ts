@@ -30,12 +30,22 @@ export interface PageOptions extends RequestSignal {
   limit?: number;
 }
 
+/** The options of a request that stores its thing once, however often it is repeated. */
+interface IdempotentOptions extends RequestSignal {
+  /** Calling again with the same key stores nothing new. Default: a random key for each call. */
+  idempotencyKey?: string;
+}
+
 /** What a prompt carries besides its text. */
-export interface SendOptions extends RequestSignal {
+export interface SendOptions extends IdempotentOptions {
   /** Ids that `uploadAttachment` has given. */
   attachmentIds?: string[];
-  /** Sending again with the same key stores nothing new. Default: a random key for each call. */
-  idempotencyKey?: string;
+}
+
+/** How a conversation starts. */
+export interface CreateConversationOptions extends IdempotentOptions {
+  /** Default: it takes one from its first prompt. */
+  title?: string;
 }
 
 /** Whom a user token is for, and what it allows. */
@@ -97,9 +107,9 @@ export class Routes {
     return adminKey;
   }
 
-  /** Starts a conversation. Without a title, it takes one from its first prompt. */
-  async createConversation(agentId: string, { title }: { title?: string } = {}): Promise<Conversation> {
-    return this.api.request("POST", path`/agents/${agentId}/conversations`, { body: { title } });
+  /** Starts a conversation. It is stored once, however often the request has to be repeated. */
+  async createConversation(agentId: string, options: CreateConversationOptions = {}): Promise<Conversation> {
+    return this.#storeOnce(path`/agents/${agentId}/conversations`, { title: options.title }, options);
   }
 
   /** A page of an agent's conversations, the most recently active first. */
@@ -139,13 +149,8 @@ export class Routes {
 
   /** Stores a prompt. It is stored once, however often the request has to be repeated. */
   async send(conversationId: string, text: string, options: SendOptions = {}): Promise<SentPrompt> {
-    const { attachmentIds, idempotencyKey = randomKey(), signal } = options;
-    return this.api.request("POST", path`/conversations/${conversationId}/messages`, {
-      body: { text, attachmentIds },
-      headers: { "idempotency-key": idempotencyKey },
-      repeatable: true,
-      signal,
-    });
+    const body = { text, attachmentIds: options.attachmentIds };
+    return this.#storeOnce(path`/conversations/${conversationId}/messages`, body, options);
   }
 
   /** The newest messages before a cursor, oldest first. */
@@ -203,6 +208,11 @@ export class Routes {
   /** Ends a share link, also for those who are watching. */
   async revokeShare(conversationId: string, shareId: string): Promise<void> {
     await this.api.request("DELETE", path`/conversations/${conversationId}/shares/${shareId}`);
+  }
+
+  #storeOnce<T>(route: string, body: object, { idempotencyKey = randomKey(), signal }: IdempotentOptions): Promise<T> {
+    const headers = { "idempotency-key": idempotencyKey };
+    return this.api.request("POST", route, { body, headers, repeatable: true, signal });
   }
 
   #download(route: string, options: RequestSignal & { query?: Record<string, string> }): Promise<Blob> {

@@ -103,7 +103,7 @@ test("asks for one new token for all the requests that a 401 has met, and only o
 });
 
 test("repeats a send whose answer is lost, but nothing that would happen twice", async () => {
-  const { hub, token, agentId, id, stored } = await stage();
+  const { hub, token, id, stored } = await stage();
   const link = await lossyLink();
   const client = clientOf(hub, { token, fetch: link.fetch });
   link.onAnswer = vi.fn().mockRejectedValueOnce(new Error("lost")).mockRejectedValueOnce(new Error("lost"));
@@ -112,7 +112,7 @@ test("repeats a send whose answer is lost, but nothing that would happen twice",
   expect((await stored()).map((message) => message.id)).toEqual([requestId, replyId]);
 
   link.onAnswer = vi.fn().mockRejectedValueOnce(new Error("lost"));
-  await expect(client.createConversation(agentId)).rejects.toMatchObject({ code: "unreachable" });
+  await expect(client.createShare(id)).rejects.toMatchObject({ code: "unreachable" });
   const again = () => client.send(id, "echo keyed", { idempotencyKey: "mine" });
   expect(await again()).toEqual(await again());
 });
