@@ -3,9 +3,9 @@ import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { childEnvironment } from "../../harness/index.js";
-import type { KeeperNews } from "./keeper.js";
 import { endProcessTree } from "./process-tree.js";
-import { startKeeper } from "./start-keeper.js";
+import { startSupervisor } from "./start-supervisor.js";
+import type { SupervisorEvent } from "./supervisor.js";
 
 const STDERR_TAIL_LENGTH = 1500;
 /** How long last words may take to arrive. A process that has escaped could hold the pipes open for ever. */
@@ -25,49 +25,49 @@ export interface Launch {
   scratch: string;
 }
 
-/** One run of a coding agent's command, under a keeper. */
+/** One run of a coding agent's command, under a supervisor. */
 export class AgentProcess {
   readonly stdin: Writable;
   readonly stdout: Readable;
   /** Resolves when it and all that it started have gone. */
   readonly ended: Promise<void>;
   /** Why it is not running, as the rest of a sentence, if it has ended by itself. */
-  fate: string | undefined;
+  exitReason: string | undefined;
   failedToStart = false;
   readonly #command: string;
-  readonly #keeper: ChildProcessByStdio<Writable, Readable, Readable>;
+  readonly #supervisor: ChildProcessByStdio<Writable, Readable, Readable>;
   #stderr = "";
 
   constructor({ command, args, cwd, env, scratch }: Launch) {
     const mark = randomUUID();
-    const keeper = startKeeper(
+    const supervisor = startSupervisor(
       { mark, command, args, scratch },
       { cwd, env: childEnvironment(env), stdio: ["pipe", "pipe", "pipe", "ipc"] },
     ) as ChildProcessByStdio<Writable, Readable, Readable>;
     this.#command = command;
-    this.#keeper = keeper;
-    // A write to an agent that has gone fails, and `fate` says why.
-    this.stdin = keeper.stdin.on("error", () => {});
-    this.stdout = keeper.stdout;
-    keeper.stderr.setEncoding("utf8").on("data", (text: string) => {
+    this.#supervisor = supervisor;
+    // A write to an agent that has gone fails, and `exitReason` says why.
+    this.stdin = supervisor.stdin.on("error", () => {});
+    this.stdout = supervisor.stdout;
+    supervisor.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL_LENGTH);
     });
     let pid: number | undefined;
-    keeper.on("message", (news: KeeperNews) => {
-      if (news.type === "started") pid = news.pid;
-      else this.fate = fateOf(news);
-      this.failedToStart = news.type === "failed";
+    supervisor.on("message", (event: SupervisorEvent) => {
+      if (event.type === "started") pid = event.pid;
+      else this.exitReason = exitReasonOf(event);
+      this.failedToStart = event.type === "failed";
     });
-    keeper.on("error", ({ message }) => {
+    supervisor.on("error", ({ message }) => {
       this.failedToStart = true;
-      this.fate ??= `could not be started in ${cwd}: ${message}`;
+      this.exitReason ??= `could not be started in ${cwd}: ${message}`;
     });
     let sweeping: Promise<void> | undefined;
-    keeper.on("exit", (code) => {
+    supervisor.on("exit", (code) => {
       if (code !== 0 && pid) sweeping = endProcessTree({ pid, mark });
-      setTimeout(() => [keeper.stdout, keeper.stderr].map((pipe) => pipe.destroy()), DRAIN_MS).unref();
+      setTimeout(() => [supervisor.stdout, supervisor.stderr].map((pipe) => pipe.destroy()), DRAIN_MS).unref();
     });
-    this.ended = new Promise((resolve) => keeper.on("close", () => resolve(sweeping)));
+    this.ended = new Promise((resolve) => supervisor.on("close", () => resolve(sweeping)));
   }
 
   /** An error about this agent, with the end of its standard error. */
@@ -78,12 +78,12 @@ export class AgentProcess {
   }
 
   stop(): Promise<void> {
-    this.#keeper.kill();
+    this.#supervisor.kill();
     return this.ended;
   }
 }
 
-function fateOf(news: Exclude<KeeperNews, { type: "started" }>): string {
-  if (news.type === "failed") return START_FAILURES[news.code ?? ""] ?? `could not be started: ${news.message}`;
-  return news.signal ? `was ended by ${news.signal}` : `exited with code ${news.code}`;
+function exitReasonOf(event: Exclude<SupervisorEvent, { type: "started" }>): string {
+  if (event.type === "failed") return START_FAILURES[event.code ?? ""] ?? `could not be started: ${event.message}`;
+  return event.signal ? `was ended by ${event.signal}` : `exited with code ${event.code}`;
 }

@@ -52,7 +52,7 @@ export class AgentConnection {
   }
 
   get isOpen(): boolean {
-    return !this.#rpc.signal.aborted && !this.#process.fate;
+    return !this.#rpc.signal.aborted && !this.#process.exitReason;
   }
 
   get capabilities(): AgentCapabilities {
@@ -107,7 +107,7 @@ export class AgentConnection {
   }
 
   #loss(cause: unknown): string {
-    return this.#verdict ?? this.#process.fate ?? `broke off (${messageOf(cause)})`;
+    return this.#verdict ?? this.#process.exitReason ?? `broke off (${messageOf(cause)})`;
   }
 
   #refusal(method: string, { code, message, data }: RequestError): string {

@@ -1,5 +1,5 @@
 import { startAcpAgent } from "../../adapters/acp/index.js";
-import { keepProcesses } from "../../adapters/acp/start-keeper.js";
+import { superviseProcesses } from "../../adapters/acp/start-supervisor.js";
 import { serveAgent } from "../../harness/index.js";
 import { dataDirOf, type HubFlags } from "../hub-flags.js";
 import { note, oneLine, print } from "../output.js";
@@ -37,7 +37,7 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
   const coder = await startAcpAgent({ command, args, cwd, startTimeoutMs, onError });
   const shutdown = shutdownSignal("SIGHUP");
   // A hang-up ends the shared shell, but not every job that was started in it.
-  const shellJobs = flags.terminal ? keepProcesses() : undefined;
+  const shellJobs = flags.terminal ? superviseProcesses() : undefined;
   let hub: SharedHub | undefined;
   try {
     hub = remoteUrl ? undefined : await SharedHub.open(flags);

@@ -1,12 +1,12 @@
-// A program that stands between this package and what it starts: `keeper.js ORDERS`, which are JSON.
+// A program that stands between this package and what it starts: `supervisor.js OPTIONS`, which are JSON.
 // It ends those processes when its parent's channel closes, which happens even if the parent is killed.
 
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import { endProcessTree, TREE_VARIABLE } from "./process-tree.js";
 
-/** Without a command, it keeps only the processes to which its parent gives the mark. */
-export interface KeeperOrders {
+/** Without a command, it supervises only the processes that its parent starts with `mark` as their `TREE_VARIABLE`. */
+export interface SupervisorOptions {
   mark: string;
   command?: string;
   args?: readonly string[];
@@ -14,29 +14,29 @@ export interface KeeperOrders {
   scratch?: string;
 }
 
-/** What the keeper tells its parent. */
-export type KeeperNews =
+/** What the supervisor tells its parent. */
+export type SupervisorEvent =
   | { type: "started"; pid: number }
   | { type: "failed"; code: string | undefined; message: string }
   | { type: "exited"; code: number | null; signal: string | null };
 
 // Before the agent starts, so that no signal can end this process and leave that one.
-for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => end());
+for (const name of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(name, () => end());
 
-const { mark, command, args = [], scratch }: KeeperOrders = JSON.parse(process.argv[2] ?? "");
+const { mark, command, args = [], scratch }: SupervisorOptions = JSON.parse(process.argv[2] ?? "");
 const env = { ...process.env, [TREE_VARIABLE]: mark };
 const agent = command ? spawn(command, args, { stdio: "inherit", detached: true, windowsHide: true, env }) : undefined;
 const pid = agent?.pid;
 let isEnding = false;
 
-function tell(news: KeeperNews): Promise<unknown> {
-  return new Promise((resolve) => process.send?.(news, resolve));
+function tell(event: SupervisorEvent): Promise<unknown> {
+  return new Promise((resolve) => process.send?.(event, resolve));
 }
 
-async function end(news?: KeeperNews): Promise<void> {
+async function end(event?: SupervisorEvent): Promise<void> {
   if (isEnding) return;
   isEnding = true;
-  await Promise.all([news && tell(news), endProcessTree({ pid, mark })]);
+  await Promise.all([event && tell(event), endProcessTree({ pid, mark })]);
   if (scratch && !process.connected) rmSync(scratch, { recursive: true, force: true });
   process.exit(0);
 }
