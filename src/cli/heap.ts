@@ -1,5 +1,4 @@
 import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 
 /** Suits V8's collector to a hub. This process is ours to tune, unlike an embedder's. */
 export function tuneHeap(): void {
@@ -7,7 +6,4 @@ export function tuneHeap(): void {
   setFlagsFromString("--heap-growing-percent=40");
   // After one burst of new replies, V8 would allocate every later patch as if it would live long.
   setFlagsFromString("--no-allocation-site-pretenuring");
-  // For a flooding terminal. Only a context that is newer than this flag has the function.
-  setFlagsFromString("--expose-gc");
-  globalThis.gc = runInNewContext("gc");
 }

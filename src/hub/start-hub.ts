@@ -93,7 +93,7 @@ function serveFeatures(
     operationsFeature(core, access, metrics, () => features),
     { routes: [], gauges: { sockets: { help: "Open WebSockets", read: () => server.socketCount } } },
   ];
-  const server = new HubServer(core, features, settings, (...answer) => metrics.countAnswer(...answer));
+  const server = new HubServer(core, access.guard, features, settings, (...answer) => metrics.countAnswer(...answer));
   undoings.push(
     () => ledgers.settled(),
     () => server.close(() => Promise.all(features.map((feature) => feature.close?.()))),

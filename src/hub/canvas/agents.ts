@@ -8,12 +8,12 @@ import type { Access } from "../access/access.js";
 import type { CredentialKind } from "../access/credentials.js";
 import { signedRequestOf } from "../access/signatures.js";
 import type { Core } from "../core.js";
-import { type Route, route, type SocketRoute } from "../http/route.js";
+import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
 import type { Lease } from "../records/agents.js";
 import { leaseEnd } from "../records/agents.js";
 import type { AgentRow } from "../storage/tables.js";
-import { AgentSeats } from "./agent-seats.js";
-import { Link } from "./link.js";
+import { CANVAS_SOCKET, CanvasSocket } from "./canvas-socket.js";
+import { JoinedCanvases } from "./joined-canvases.js";
 import type { Rooms } from "./rooms.js";
 
 /** How long a token opens sockets. An open one lives as long as its lease. */
@@ -49,23 +49,25 @@ export function tokenRoute(access: Access): Route {
   });
 }
 
-export function agentSocket(core: Core, access: Access, rooms: Rooms): SocketRoute {
-  return {
+export function agentSocket({ limits }: Core, access: Access, rooms: Rooms): SocketRoute {
+  return socketRoute({
+    ...CANVAS_SOCKET,
     path: CANVAS_RELAY_PATH,
     summary: "An agent's canvases, after a signed upgrade",
-    maxBytes: "canvasFrameBytes",
-    async accept(incoming) {
+    async authenticate(incoming) {
       const { token, agentId } = incoming.query;
       const agent = await access.signer(await signedRequestOf(incoming, new Uint8Array()));
       const claims = token === undefined ? undefined : (await access.credentials.find(token, CANVAS_TOKEN)).claims;
       if ([agentId, claims?.agentId].some((id) => id !== undefined && id !== agent.id)) {
         throw new Refusal("forbidden", "the agentId or the token belongs to another agent than the key");
       }
-      const lease = liveLease(agent, claims?.epoch ?? agent.epoch);
-      return (connection) => {
-        const link = new Link(core, connection);
-        link.open(access, lease, () => new AgentSeats(core.limits, rooms, link, lease));
-      };
+      return liveLease(agent, claims?.epoch ?? agent.epoch);
     },
-  };
+    open(connection, lease) {
+      connection.admit(lease);
+      const canvases = new JoinedCanvases(limits, rooms, new CanvasSocket(limits, connection), lease);
+      connection.onFrame((frame, isBinary) => canvases.receive(frame, isBinary));
+      connection.onEnd(() => canvases.leaveAll());
+    },
+  });
 }

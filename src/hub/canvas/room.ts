@@ -7,9 +7,9 @@ import { encodeCanvasMessage } from "../../protocol/canvas-messages.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Subscription, Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
-import { asRefusal } from "../http/requests.js";
+import { asRefusal } from "../http/refusal.js";
 import { newId } from "../ids.js";
-import { Audience } from "./audience.js";
+import { Broadcaster } from "./broadcaster.js";
 import { checkMessage, Inbox, type Item } from "./inbox.js";
 import type { Peer } from "./peer.js";
 import type { CanvasKey } from "./queries.js";
@@ -31,7 +31,7 @@ export class Room {
   /** Peers that owe the answer to a sync step 1. */
   private readonly asked = new WeakSet<Peer>();
   private readonly early = new EarlyUpdates();
-  private readonly audience: Audience;
+  private readonly broadcaster: Broadcaster;
   private readonly canvas: StoredCanvas;
   /** Carries the version that a node has just stored. */
   private readonly topic: Topic<number>;
@@ -49,14 +49,14 @@ export class Room {
     private readonly onUnload: () => void,
   ) {
     const name = roomName(key);
-    this.audience = new Audience(core, name);
+    this.broadcaster = new Broadcaster(core, name);
     this.canvas = new StoredCanvas(core, key, (change) => this.broadcast(change));
     this.topic = { name: `canvas:${name}` };
     const onStored = (version: number): void => void (version > this.canvas.version && this.wake());
     this.subscription = core.bus.subscribe(this.topic, onStored, () => this.wake());
     void this.subscription.ready.then(() => this.wake());
     this.timer = setInterval(() => {
-      this.audience.tick();
+      this.broadcaster.tick();
       if (core.store.shared) this.wake();
     }, TICK_MS);
   }
@@ -70,7 +70,7 @@ export class Room {
 
   leave(peer: Peer): void {
     if (!this.peers.delete(peer)) return;
-    this.audience.remove(peer);
+    this.broadcaster.remove(peer);
     this.unloadIfIdle();
   }
 
@@ -78,8 +78,8 @@ export class Room {
     if (!this.peers.has(peer)) return;
     try {
       const message = checkMessage(payload, this.core.limits);
-      if (message.type === "query-awareness") this.audience.introduce(peer);
-      else if (message.type === "awareness") this.audience.hear(peer, message.entries);
+      if (message.type === "query-awareness") this.broadcaster.introduce(peer);
+      else if (message.type === "awareness") this.broadcaster.hear(peer, message.entries);
       else {
         this.inbox.add({ peer, ...message });
         this.wake();
@@ -132,7 +132,7 @@ export class Room {
     for (const peer of newcomers) {
       if (!this.peers.has(peer)) continue;
       this.ask(peer);
-      this.audience.add(peer);
+      this.broadcaster.add(peer);
     }
     await this.answer(questions);
   }
@@ -185,7 +185,7 @@ export class Room {
   }
 
   private broadcast(change: Uint8Array, author?: Peer): void {
-    this.audience.broadcast(encodeCanvasMessage("update", change), author);
+    this.broadcaster.broadcast(encodeCanvasMessage("update", change), author);
   }
 
   private ask(peer: Peer): void {
@@ -206,7 +206,7 @@ export class Room {
     this.isUnloaded = true;
     clearInterval(this.timer);
     this.subscription.close();
-    this.audience.close();
+    this.broadcaster.close();
     this.onUnload();
   }
 }

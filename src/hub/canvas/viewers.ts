@@ -5,17 +5,15 @@ import { API_PREFIX } from "../../protocol/app-api.js";
 import type { CanvasSession } from "../../protocol/canvas-sessions.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Access } from "../access/access.js";
-import type { Credential, CredentialKind } from "../access/credentials.js";
+import type { CredentialKind } from "../access/credentials.js";
 import { agentFor, conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
-import type { Incoming } from "../http/incoming.js";
-import { type Route, route, type SocketRoute } from "../http/route.js";
+import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
 import { isoTime } from "../ids.js";
 import { noSuchConversation } from "../records/conversations.js";
 import { Conflict } from "../storage/store.js";
 import { canvasIdSchema } from "./canvas-id.js";
-import { Link, type LinkListener } from "./link.js";
-import type { Peer } from "./peer.js";
+import { CANVAS_SOCKET, CanvasSocket } from "./canvas-socket.js";
 import { type CanvasKey, conversationOf } from "./queries.js";
 import { roomName } from "./room.js";
 import type { Rooms } from "./rooms.js";
@@ -60,45 +58,26 @@ export function sessionRoute({ store }: Core, access: Access): Route {
   });
 }
 
-export function viewerSocket(core: Core, access: Access, rooms: Rooms): SocketRoute {
-  async function sessionOf({ params, query }: Incoming): Promise<Credential<Claims>> {
-    const session = await access.credentials.find(query.token ?? "", CANVAS_SESSION);
-    if (roomName(session.claims) !== params.room) throw new Refusal("forbidden", "the token is for another canvas");
-    return session;
-  }
-
-  function seat(link: Link, key: CanvasKey): LinkListener {
-    const peer: Peer = {
-      send: (message, isAnswer) => link.send(message, isAnswer),
-      refuse: (refusal) => link.refuse(refusal),
-      holdUntil: (done) => link.holdUntil(done),
-    };
-    const room = rooms.join(key, peer);
-    return {
-      onFrame(data, isBinary) {
-        if (!isBinary) throw new Refusal("invalid_request", "a canvas viewer sends binary frames only");
-        room.receive(peer, data);
-      },
-      onEnd: () => room.leave(peer),
-    };
-  }
-
-  return {
+export function viewerSocket({ limits }: Core, access: Access, rooms: Rooms): SocketRoute {
+  return socketRoute({
+    ...CANVAS_SOCKET,
     path: `${VIEWER_PATH}/:room`,
     summary: "One canvas, for a y-websocket client with a session's `token` in the query",
-    maxBytes: "canvasFrameBytes",
-    async accept(incoming) {
-      try {
-        const { claims, root, expiresAt } = await sessionOf(incoming);
-        const { agentId, canvasId, credentialId } = claims;
-        return (connection) => {
-          const link = new Link(core, connection);
-          link.open(access, { credentialId, root, expiresAt, agentId }, () => seat(link, { agentId, canvasId }));
-        };
-      } catch (error) {
-        // A browser cannot read a refused upgrade, and y-websocket would try again for ever. A close code stops it.
-        return (connection) => new Link(core, connection).refuse(error);
-      }
+    forBrowsers: true,
+    async authenticate({ params, query }) {
+      const session = await access.credentials.find(query.token ?? "", CANVAS_SESSION);
+      if (roomName(session.claims) !== params.room) throw new Refusal("forbidden", "the token is for another canvas");
+      return session;
     },
-  };
+    open(connection, { claims: { agentId, canvasId, credentialId }, root, expiresAt }) {
+      connection.admit({ credentialId, root, expiresAt, agentId });
+      const peer = new CanvasSocket(limits, connection);
+      const room = rooms.join({ agentId, canvasId }, peer);
+      connection.onFrame((frame, isBinary) => {
+        if (!isBinary) throw new Refusal("invalid_request", "a canvas viewer sends binary frames only");
+        room.receive(peer, frame);
+      });
+      connection.onEnd(() => room.leave(peer));
+    },
+  });
 }

@@ -2,11 +2,11 @@
 
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import type { Logger } from "pino";
 import { isTransientStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
 import { decodeText, parseJson, validate } from "./json-input.js";
+import { asRefusal } from "./refusal.js";
 import { JsonText, type Route } from "./route.js";
 import { type Match, noRoute, routerOf } from "./router.js";
 import { TransferBudget } from "./transfer-budget.js";
@@ -24,12 +24,7 @@ export interface RequestHandling {
   onAnswered(route: string, status: number, ms: number): void;
 }
 
-/** Whatever was thrown, as something that is safe to tell the caller. */
-export function asRefusal(error: unknown, log: Logger, requestId?: string): Refusal {
-  if (error instanceof Refusal) return error;
-  log.error({ err: error, requestId }, "a request failed");
-  return new Refusal("internal", "the hub failed; its log has the cause");
-}
+export { asRefusal };
 
 export function requestListener({ limits, log }: Core, handling: RequestHandling): RequestListener {
   const find = routerOf(handling.routes);

@@ -1,10 +1,9 @@
 // What a feature gives the server: routes and sockets, each declared with its credential and its schemas.
 
 import type { ServerResponse } from "node:http";
-import type { Duplex } from "node:stream";
-import type { WebSocket } from "ws";
 import type { z } from "zod";
 import type { Limits } from "../../protocol/limits.js";
+import type { Connection, SocketPolicy } from "./connection.js";
 import type { Incoming } from "./incoming.js";
 
 /** A kind of credential. `check` says who is calling, or throws a `Refusal`. */
@@ -70,23 +69,32 @@ export function route<Path extends string, Caller, Body = undefined, Search = un
   return declaration as Route;
 }
 
-/** A socket that has just been upgraded. Its `error` event has a listener. */
-export interface Connection {
-  socket: WebSocket;
-  /** The stream under the socket, for corking and for its `drain` event. */
-  stream: Duplex;
-  /** Until this is called, the socket counts against `anonymousSockets` and may send only a little. */
-  admit(): void;
-}
+export type { Connection };
 
-export interface SocketRoute {
+/** A socket that guards, pings and closes by itself. */
+type SelfServedSocket = Pick<DeclaredSocket, "path" | "summary" | "maxBytes"> & {
+  accept(): Promise<(connection: Connection) => void>;
+};
+
+export type SocketRoute = DeclaredSocket | SelfServedSocket;
+
+interface DeclaredSocket<Caller = unknown> extends SocketPolicy {
   /** Parameters are written `:name`. */
   path: string;
   summary: string;
   /** Which limit caps a frame. */
   maxBytes: keyof Limits;
-  /** Runs before the upgrade, which a thrown `Refusal` turns into an HTTP error. Gives what runs after it. */
-  accept(incoming: Incoming): Promise<(connection: Connection) => void>;
+  /** Says who is calling, before the upgrade. A `Refusal` that it throws is answered as an HTTP error. */
+  authenticate?(incoming: Incoming): Promise<Caller>;
+  /** Browsers cannot read why an upgrade failed, so for them such a `Refusal` comes in a close frame. */
+  forBrowsers?: boolean;
+  /** Serves the socket, and must admit it. If it throws, the socket is refused. */
+  open(connection: Connection, caller: Caller): void;
+}
+
+/** Declares a socket, so that its caller's type follows from `authenticate`. */
+export function socketRoute<Caller = undefined>(declaration: DeclaredSocket<Caller>): SocketRoute {
+  return declaration;
 }
 
 /** One part of the hub. */

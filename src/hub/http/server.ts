@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { messageOf } from "../../protocol/errors.js";
+import type { SocketGuard } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
 import { serveConsole } from "./console-files.js";
 import { type OriginRules, originCheck } from "./origins.js";
@@ -22,11 +23,18 @@ export class HubServer {
   private readonly upgrades: Upgrades;
   private readonly connections = new Set<Socket>();
 
-  constructor(core: Core, features: Feature[], rules: OriginRules, onAnswered: RequestHandling["onAnswered"]) {
+  constructor(
+    core: Core,
+    guard: SocketGuard,
+    features: Feature[],
+    rules: OriginRules,
+    onAnswered: RequestHandling["onAnswered"],
+  ) {
     const checkOrigin = originCheck(rules);
     const routes = features.flatMap((feature) => feature.routes);
     this.upgrades = new Upgrades(
       core,
+      guard,
       features.flatMap(({ sockets = [] }) => sockets),
       checkOrigin,
     );

@@ -1,26 +1,22 @@
-// The way of every WebSocket: host and origin, route, the route's own check, and limits until it has shown a credential.
+// The way of every WebSocket: host and origin, route, credential, upgrade.
 
 import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { WebSocket, WebSocketServer } from "ws";
 import { Refusal } from "../../protocol/errors.js";
 import { MESSAGE_TOO_BIG } from "../../protocol/socket-close.js";
+import type { SocketGuard } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
-import { asRefusal } from "./requests.js";
-import type { Connection, SocketRoute } from "./route.js";
+import { Connection } from "./connection.js";
+import { asRefusal } from "./refusal.js";
+import type { SocketRoute } from "./route.js";
 import { noRoute, routerOf } from "./router.js";
 
-const POLICY_VIOLATION = 1008;
 const GOING_AWAY = 1001;
-const MAX_REASON_BYTES = 123;
 /** How long a peer has to answer a close frame before its socket is destroyed. */
 const CLOSE_TIMEOUT_MS = 2000;
 
-/** Closes a socket, with as much of the reason as a close frame holds. */
-export function closeSocket(socket: WebSocket, code: number, reason: string): void {
-  const { read } = new TextEncoder().encodeInto(reason, new Uint8Array(MAX_REASON_BYTES));
-  socket.close(code, reason.slice(0, read));
-}
+export { closeSocket } from "./connection.js";
 
 /** ws refuses a frame by itself, with a code alone. Its sockets of this class say why, too. */
 function socketsThatExplain(maxBytes: number): typeof WebSocket {
@@ -35,11 +31,12 @@ function socketsThatExplain(maxBytes: number): typeof WebSocket {
 export class Upgrades {
   private readonly find;
   private readonly open = new Set<WebSocket>();
-  private anonymous = 0;
+  private readonly anonymous = new Set<Connection>();
   private closed = false;
 
   constructor(
     private readonly core: Core,
+    private readonly guard: SocketGuard,
     routes: SocketRoute[],
     private readonly checkOrigin: (request: IncomingMessage) => string,
   ) {
@@ -47,7 +44,17 @@ export class Upgrades {
     this.find = routerOf(
       routes.map((route) => ({
         path: route.path,
-        route,
+        route:
+          "accept" in route
+            ? {
+                closeCode: () => 1008,
+                firstFrame: { name: "agent_auth frame", lateCode: 4408 },
+                authenticate: route.accept,
+                forBrowsers: false,
+                open: (connection: Connection, start: unknown) =>
+                  (start as (connection: Connection) => void)(connection),
+              }
+            : route,
         server: new WebSocketServer({
           ...options,
           maxPayload: core.limits[route.maxBytes],
@@ -68,12 +75,23 @@ export class Upgrades {
       const origin = this.checkOrigin(request);
       const match = this.find(request);
       if (!match) throw noRoute(request);
-      if (this.open.size >= limits.sockets || this.anonymous >= limits.anonymousSockets) {
+      if (this.open.size >= limits.sockets || this.anonymous.size >= limits.anonymousSockets) {
         throw new Refusal("busy", "the hub has too many open sockets");
       }
-      const start = await match.declaration.route.accept(match.incoming(origin, () => {}));
+      const { route, server } = match.declaration;
+      let begin: (connection: Connection) => void;
+      try {
+        const caller = await route.authenticate?.(match.incoming(origin, () => {}));
+        begin = (connection) => connection.attempt(() => route.open(connection, caller));
+      } catch (error) {
+        if (!route.forBrowsers) throw error;
+        begin = (connection) => connection.refuse(error);
+      }
       if (this.closed) throw new Refusal("busy", "the hub is shutting down");
-      match.declaration.server.handleUpgrade(request, stream, head, (socket) => this.begin(socket, stream, start));
+      server.handleUpgrade(request, stream, head, (socket) => {
+        this.open.add(socket.once("close", () => this.open.delete(socket)));
+        begin(new Connection(this.core, this.guard, route, socket, stream, this.anonymous));
+      });
     } catch (error) {
       const refusal = asRefusal(error, log);
       log.info({ status: refusal.status, code: refusal.code }, "refused an upgrade");
@@ -88,44 +106,5 @@ export class Upgrades {
   close(): void {
     this.closed = true;
     for (const socket of this.open) socket.close(GOING_AWAY, "the hub is shutting down");
-  }
-
-  private begin(socket: WebSocket, stream: Duplex, start: (connection: Connection) => void): void {
-    this.open.add(socket);
-    const admit = this.probation(socket, stream);
-    // After an error, ws closes the socket by itself, with the code that fits.
-    socket.on("error", () => {});
-    socket.once("close", () => {
-      this.open.delete(socket);
-      admit();
-    });
-    try {
-      start({ socket, stream, admit });
-    } catch (error) {
-      closeSocket(socket, POLICY_VIOLATION, asRefusal(error, this.core.log).message);
-    }
-  }
-
-  /** Caps the bytes and the time of a socket without a credential. Gives the function that lifts the caps. */
-  private probation(socket: WebSocket, stream: Duplex): () => void {
-    const { commandBytes, authTimeoutMs } = this.core.limits;
-    let received = 0;
-    const count = (chunk: Buffer): void => {
-      received += chunk.length;
-      if (received <= 2 * commandBytes) return;
-      socket.close(POLICY_VIOLATION, "too much data before a credential");
-      socket.pause();
-    };
-    // Routes close a silent socket with their own code at `authTimeoutMs`; this is for any that do not.
-    let timer: NodeJS.Timeout | undefined = setTimeout(() => socket.terminate(), authTimeoutMs + CLOSE_TIMEOUT_MS);
-    stream.on("data", count);
-    this.anonymous++;
-    return () => {
-      if (!timer) return;
-      clearTimeout(timer);
-      timer = undefined;
-      stream.off("data", count);
-      this.anonymous--;
-    };
   }
 }

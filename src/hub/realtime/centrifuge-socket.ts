@@ -6,9 +6,8 @@ import { REALTIME_CLOSE } from "../../protocol/events.js";
 import type { Access } from "../access/access.js";
 import type { Subscription } from "../bus/bus.js";
 import type { Core } from "../core.js";
-import { asRefusal } from "../http/requests.js";
-import type { Connection } from "../http/route.js";
-import { closeSocket } from "../http/upgrades.js";
+import type { Connection } from "../http/connection.js";
+import { asRefusal } from "../http/refusal.js";
 import { COMMAND_ERRORS, type Command, parseCommands } from "./centrifuge-frames.js";
 import { type Channels, type Join, type Listener, personalChannel, REALTIME_TOKEN } from "./channels.js";
 import { type Loss, Outlet } from "./outlet.js";
@@ -18,8 +17,6 @@ export const PING_SECONDS = 25;
 export class CentrifugeSocket {
   private readonly subscriptions = new Map<string, Subscription>();
   private listener?: Listener;
-  private releaseGuard?: () => void;
-  private silenceTimer?: NodeJS.Timeout;
   private commands: Promise<void> = Promise.resolve();
   private waitingCommands = 0;
   private owesPong = false;
@@ -28,39 +25,20 @@ export class CentrifugeSocket {
     private readonly core: Core,
     private readonly access: Access,
     private readonly channels: Channels,
-    private readonly connection: Connection,
+    readonly connection: Connection,
   ) {
-    const { socket } = connection;
-    this.silenceTimer = setTimeout(
-      () => this.close(REALTIME_CLOSE.stale, "no connect command"),
-      core.limits.authTimeoutMs,
-    );
-    socket.on("message", (data) => this.receive(data.toString()));
-    socket.once("close", () => this.release());
-  }
-
-  private get isOpen(): boolean {
-    return this.connection.socket.readyState === this.connection.socket.OPEN;
+    connection.onFrame((frame) => this.receive(frame.toString()));
+    // Events are written straight to the stream under the socket, so none may follow its close frame.
+    connection.onEnd(() => {
+      for (const subscription of this.subscriptions.values()) subscription.close();
+    });
   }
 
   ping(): void {
     if (!this.listener) return;
-    if (this.owesPong) this.close(REALTIME_CLOSE.noPong, "no pong");
+    if (this.owesPong) this.connection.close(REALTIME_CLOSE.noPong, "no pong");
     else this.send({});
     this.owesPong = true;
-  }
-
-  close(code: number, reason: string): void {
-    // Events are written under the socket, so they must stop before its close frame.
-    this.release();
-    closeSocket(this.connection.socket, code, reason);
-  }
-
-  private release(): void {
-    clearTimeout(this.silenceTimer);
-    this.releaseGuard?.();
-    for (const subscription of this.subscriptions.values()) subscription.close();
-    this.subscriptions.clear();
   }
 
   private send(reply: object): void {
@@ -71,26 +49,22 @@ export class CentrifugeSocket {
   private receive(frame: string): void {
     const { jsonDepth, subscriptionsPerSocket } = this.core.limits;
     this.owesPong = false;
-    try {
-      for (const command of parseCommands(frame, jsonDepth)) {
-        if (command.id === undefined) continue;
-        if (++this.waitingCommands > 2 * subscriptionsPerSocket) throw new Refusal("rate_limited", "too many commands");
-        this.commands = this.commands.then(() => this.obey(command));
-      }
-    } catch (error) {
-      this.close(REALTIME_CLOSE.badRequest, asRefusal(error, this.core.log).message);
+    for (const command of parseCommands(frame, jsonDepth)) {
+      if (command.id === undefined) continue;
+      if (++this.waitingCommands > 2 * subscriptionsPerSocket) throw new Refusal("rate_limited", "too many commands");
+      this.commands = this.commands.then(() => this.obey(command));
     }
   }
 
   private async obey({ id, connect, refresh, subscribe, unsubscribe }: Command): Promise<void> {
     this.waitingCommands--;
-    if (!this.isOpen) return;
+    if (!this.connection.isOpen) return;
     try {
       if (Boolean(connect) === Boolean(this.listener))
-        this.close(REALTIME_CLOSE.badRequest, "connect must come first, once");
+        this.connection.close(REALTIME_CLOSE.badRequest, "connect must come first, once");
       else if (connect) await this.connect(id, connect.token);
       // Another token may allow other things, so the client connects again with it.
-      else if (refresh) this.close(REALTIME_CLOSE.expired, "connect with the new token");
+      else if (refresh) this.connection.close(REALTIME_CLOSE.expired, "connect with the new token");
       else if (subscribe) await this.subscribe(id, subscribe.channel);
       else if (unsubscribe) {
         this.subscriptions.get(unsubscribe.channel)?.close();
@@ -103,22 +77,17 @@ export class CentrifugeSocket {
       else if (status === 429) this.send({ id, error: COMMAND_ERRORS.tooManyRequests });
       else if (!connect) this.send({ id, error: COMMAND_ERRORS.permissionDenied });
       else if (code === "unauthenticated") this.send({ id, error: COMMAND_ERRORS.tokenExpired });
-      else this.close(REALTIME_CLOSE.revoked, message);
+      else this.connection.close(REALTIME_CLOSE.revoked, message);
     }
   }
 
   private async connect(id: number | undefined, token: string): Promise<void> {
     const { claims: listener, expiresAt } = await this.access.credentials.find(token, REALTIME_TOKEN);
     const join = await this.channels.personal(listener);
-    if (!this.isOpen) return;
+    if (!this.connection.isOpen) return;
     const holder = "lease" in listener ? listener.lease : listener.person;
-    this.releaseGuard = this.access.guard.watch({ ...holder, expiresAt }, ({ expired, refusal }) =>
-      this.close(expired ? REALTIME_CLOSE.expired : REALTIME_CLOSE.revoked, refusal.message),
-    );
+    this.connection.admit({ ...holder, expiresAt });
     this.listener = listener;
-    clearTimeout(this.silenceTimer);
-    this.silenceTimer = undefined;
-    this.connection.admit();
     const channel = personalChannel(listener);
     const ttl = Math.ceil(((expiresAt as number) - this.core.store.now()) / 1000);
     const terms = { client: randomUUID(), ping: PING_SECONDS, pong: true, expires: true, ttl };
@@ -130,7 +99,7 @@ export class CentrifugeSocket {
     if (this.subscriptions.has(channel)) return this.send({ id, error: COMMAND_ERRORS.alreadySubscribed });
     if (this.subscriptions.size > subscriptionsPerSocket) return this.send({ id, error: COMMAND_ERRORS.limitExceeded });
     const join = await this.channels.requested(this.listener as Listener, channel);
-    if (this.isOpen) await this.joinAndAnswer(channel, join, { id, subscribe: {} });
+    if (this.connection.isOpen) await this.joinAndAnswer(channel, join, { id, subscribe: {} });
   }
 
   /** The answer promises every later event, so it waits for the bus; and it must come before any of them. */
@@ -141,11 +110,11 @@ export class CentrifugeSocket {
     const subscription = join(outlet);
     this.subscriptions.set(channel, subscription);
     await subscription.ready;
-    if (!this.isOpen) return;
+    if (!this.connection.isOpen) return;
     this.send(answer);
     outlet.resume();
   }
 
   private readonly drop = (loss: Loss): void =>
-    this.close(REALTIME_CLOSE[loss], loss === "slow" ? "too slow" : "events may have been lost");
+    this.connection.close(REALTIME_CLOSE[loss], loss === "slow" ? "too slow" : "events may have been lost");
 }

@@ -7,7 +7,7 @@ import { issuedToken } from "../access/sign-in-routes.js";
 import { queryNumber } from "../chat/schemas.js";
 import type { Core } from "../core.js";
 import { validate } from "../http/json-input.js";
-import { type Feature, route } from "../http/route.js";
+import { type Feature, route, socketRoute } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { CentrifugeSocket, PING_SECONDS } from "./centrifuge-socket.js";
 import { Channels, REALTIME_TOKEN } from "./channels.js";
@@ -85,16 +85,20 @@ export function realtimeFeature(core: Core, access: Access, ledgers: Ledgers): F
       }),
     ],
     sockets: [
-      {
+      socketRoute({
         path: SOCKET_PATH,
         summary: "Realtime events, over the Centrifuge JSON protocol",
         maxBytes: "commandBytes",
-        accept: async () => (connection) => {
+        firstFrame: { name: "connect command", lateCode: REALTIME_CLOSE.stale },
+        closeCode: ({ status }) =>
+          status === 401 || status === 404 ? REALTIME_CLOSE.revoked : REALTIME_CLOSE.badRequest,
+        expiredCode: REALTIME_CLOSE.expired,
+        open(connection) {
           const socket = new CentrifugeSocket(core, access, channels, connection);
           sockets.add(socket);
-          connection.socket.once("close", () => sockets.delete(socket));
+          connection.onEnd(() => sockets.delete(socket));
         },
-      },
+      }),
     ],
     gauges: {
       realtime_sockets: { help: "Open Centrifuge sockets", read: () => sockets.size },
@@ -103,7 +107,7 @@ export function realtimeFeature(core: Core, access: Access, ledgers: Ledgers): F
     close() {
       clearInterval(pings);
       streams.close();
-      for (const socket of sockets) socket.close(REALTIME_CLOSE.shutdown, "the hub is shutting down");
+      for (const socket of sockets) socket.connection.close(REALTIME_CLOSE.shutdown, "the hub is shutting down");
     },
   };
 }

@@ -1,25 +1,27 @@
 import { StringDecoder } from "node:string_decoder";
 import type { WebSocket } from "ws";
-import { TERMINAL_ACK_BYTES, type TerminalControl, type TerminalSize } from "../../protocol/terminal.js";
+import { isTransientStatus, type Refusal } from "../../protocol/errors.js";
+import {
+  TERMINAL_ACK_BYTES,
+  TERMINAL_CLOSE,
+  type TerminalControl,
+  type TerminalSize,
+} from "../../protocol/terminal.js";
 import type { Core } from "../core.js";
 import { asRefusal } from "../http/requests.js";
 import { closeSocket } from "../http/upgrades.js";
 import type { Lease } from "../records/agents.js";
 import { boundedSize, parseFrame, refuse, resizeSchema } from "./frames.js";
 
-/**
- * A flood fills buffers but hardly the heap, so V8 would free them late, in full collections that stall every reply.
- * Where the process allows it, the young generation is collected after this much output instead.
- */
-const COLLECT_AFTER_BYTES = 4 * 1024 * 1024;
-let uncollectedBytes = 0;
-
-function collectAfter(bytes: number): void {
-  uncollectedBytes += bytes;
-  if (uncollectedBytes < COLLECT_AFTER_BYTES) return;
-  uncollectedBytes = 0;
-  globalThis.gc?.({ type: "minor" });
-}
+/** What the declarations of the viewers' and the agents' sockets share. */
+export const TERMINAL_SOCKET = {
+  maxBytes: "terminalFrameBytes",
+  expiredCode: TERMINAL_CLOSE.expired,
+  closeCode({ status }: Refusal): number {
+    if (isTransientStatus(status)) return TERMINAL_CLOSE.unavailable;
+    return status === 400 ? TERMINAL_CLOSE.badFrame : TERMINAL_CLOSE.refused;
+  },
+} as const;
 
 interface Listener {
   /** Always whole UTF-8 characters. */
@@ -86,7 +88,6 @@ export class AgentSocket {
 
   #output(bytes: Buffer): void {
     if (bytes.length > 0) this.#listener?.output(bytes);
-    collectAfter(bytes.length);
     this.#read += bytes.length;
     if (!this.speaksControl || this.#read - this.#acked < TERMINAL_ACK_BYTES) return;
     this.#acked = this.#read;

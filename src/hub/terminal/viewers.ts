@@ -1,22 +1,18 @@
 // A viewer's way to the bridge: a ticket, good once, and the socket that it opens.
 
 import { z } from "zod";
-import { keepAlive } from "../../net/keep-alive.js";
 import { API_PREFIX } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import { CAPABILITIES } from "../../protocol/runtime-api.js";
-import { TERMINAL_CLOSE } from "../../protocol/terminal.js";
 import type { Access } from "../access/access.js";
 import type { CredentialKind } from "../access/credentials.js";
 import { agentFor } from "../access/person.js";
 import type { Dependencies } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
-import { asRefusal } from "../http/requests.js";
-import { type Route, route, type SocketRoute } from "../http/route.js";
-import { closeSocket } from "../http/upgrades.js";
+import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
 import { isoTime } from "../ids.js";
 import { agentView } from "../records/agents.js";
-import { refuse } from "./frames.js";
+import { TERMINAL_SOCKET } from "./agent-socket.js";
 import type { Hosts } from "./hosts.js";
 import type { Wire } from "./links.js";
 import { type Place, Seat } from "./seat.js";
@@ -58,27 +54,18 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
 
 /** `seats` is kept up to date with the viewers on this node. */
 export function viewerSocket(core: Core, access: Access, wire: Wire, seats: Set<Seat>): SocketRoute {
-  return {
+  return socketRoute({
+    ...TERMINAL_SOCKET,
     path: VIEWER_PATH,
     summary: "A viewer of an agent's terminal; binary frames are terminal bytes, and text frames are JSON",
-    maxBytes: "terminalFrameBytes",
-    async accept(incoming) {
-      // A bad ticket is refused by a close frame, since a browser cannot read why an upgrade failed.
-      const ticket = await access.credentials
-        .spend(incoming.query.ticket ?? "", TICKET)
-        .catch((error) => asRefusal(error, core.log));
-      return ({ socket, stream, admit }) => {
-        if (ticket instanceof Refusal) return refuse(socket, ticket);
-        const { place, holder } = ticket.claims;
-        const release = access.guard.watch({ ...holder, agentId: place.agentId }, ({ expired, refusal }) =>
-          closeSocket(socket, expired ? TERMINAL_CLOSE.expired : TERMINAL_CLOSE.refused, refusal.message),
-        );
-        admit();
-        keepAlive(socket, stream, MISSED_PINGS);
-        const seat = new Seat(core, wire, socket, place);
-        seats.add(seat);
-        socket.once("close", release).once("close", () => seats.delete(seat));
-      };
+    forBrowsers: true,
+    missedPings: MISSED_PINGS,
+    authenticate: ({ query }) => access.credentials.spend(query.ticket ?? "", TICKET),
+    open(connection, { claims: { place, holder } }) {
+      connection.admit({ ...holder, agentId: place.agentId });
+      const seat = new Seat(core, wire, connection.socket, place);
+      seats.add(seat);
+      connection.onEnd(() => seats.delete(seat));
     },
-  };
+  });
 }

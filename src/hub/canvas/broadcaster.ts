@@ -15,7 +15,7 @@ interface Signal {
 /** y-websocket reconnects after 30 s without a message, and pings do not count. */
 const QUIET_MS = 10_000;
 
-export class Audience {
+export class Broadcaster {
   /** The peers that have been told what the hub holds, and hear of every change from then on. */
   private readonly listeners = new Set<Peer>();
   private readonly presence = new Presence();

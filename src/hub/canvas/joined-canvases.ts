@@ -12,7 +12,7 @@ import type { Limits } from "../../protocol/limits.js";
 import { parseJson, validate } from "../http/json-input.js";
 import type { Lease } from "../records/agents.js";
 import { canvasIdSchema } from "./canvas-id.js";
-import type { Link, LinkListener } from "./link.js";
+import type { CanvasSocket } from "./canvas-socket.js";
 import type { Peer } from "./peer.js";
 import type { Room } from "./room.js";
 import type { Rooms } from "./rooms.js";
@@ -31,30 +31,30 @@ function split(frame: Uint8Array): CanvasRelayBinaryFrame {
   }
 }
 
-export class AgentSeats implements LinkListener {
-  private readonly seats = new Map<string, { room: Room; peer: Peer }>();
-  /** Once a refusal has been reported, frames for a canvas without a seat may simply have been under way. */
+export class JoinedCanvases {
+  private readonly joined = new Map<string, { room: Room; peer: Peer }>();
+  /** Once a refusal has been reported, frames for a canvas that is not joined may simply have been under way. */
   private hasReported = false;
 
   constructor(
     private readonly limits: Limits,
     private readonly rooms: Rooms,
-    private readonly link: Link,
+    private readonly socket: CanvasSocket,
     private readonly lease: Lease,
   ) {}
 
-  onFrame(data: Buffer, isBinary: boolean): void {
+  receive(data: Buffer, isBinary: boolean): void {
     if (isBinary) this.relay(split(data));
     else this.control(data);
   }
 
-  onEnd(): void {
-    for (const canvasId of [...this.seats.keys()]) this.leave(canvasId);
+  leaveAll(): void {
+    for (const canvasId of [...this.joined.keys()]) this.leave(canvasId);
   }
 
   private relay({ canvasId, payload }: CanvasRelayBinaryFrame): void {
-    const seat = this.seats.get(canvasId);
-    if (seat) seat.room.receive(seat.peer, payload);
+    const canvas = this.joined.get(canvasId);
+    if (canvas) canvas.room.receive(canvas.peer, payload);
     else if (!this.hasReported) throw new Refusal("forbidden", "join a canvas before sending to it");
   }
 
@@ -63,31 +63,32 @@ export class AgentSeats implements LinkListener {
     if (data.length > commandBytes) throw new Refusal("too_large", `a text frame may have ${commandBytes} bytes`);
     const frame = validate(controlSchema, parseJson(data.toString(), jsonDepth, "a text frame"), "a text frame");
     if (frame.type === "leave") this.leave(frame.canvasId);
-    else if (!this.seats.has(frame.canvasId)) this.join(frame.canvasId, frame.reportRefusal === true);
+    else if (!this.joined.has(frame.canvasId)) this.join(frame.canvasId, frame.reportRefusal === true);
   }
 
   private join(canvasId: string, reportRefusal: boolean): void {
-    const { link, lease, limits } = this;
+    const { socket, lease, limits } = this;
     const peer: Peer = {
       epoch: lease.epoch,
-      send: (message, isAnswer) => link.send(encodeCanvasRelayBinary(canvasId, message), isAnswer),
-      holdUntil: (done) => link.holdUntil(done),
+      send: (message, isAnswer) => socket.send(encodeCanvasRelayBinary(canvasId, message), isAnswer),
+      holdUntil: (done) => socket.holdUntil(done),
       refuse: (refusal) => {
         // An outage or the end of the lease concerns the whole socket.
-        if (!reportRefusal || isTransientStatus(refusal.status) || refusal.status === 401) return link.refuse(refusal);
-        this.seats.delete(canvasId);
+        if (!reportRefusal || isTransientStatus(refusal.status) || refusal.status === 401)
+          return socket.refuse(refusal);
+        this.joined.delete(canvasId);
         this.hasReported = true;
-        link.send(JSON.stringify({ type: "refused", canvasId, error: refusal } satisfies CanvasRefusalFrame));
+        socket.send(JSON.stringify({ type: "refused", canvasId, error: refusal } satisfies CanvasRefusalFrame));
       },
     };
-    if (this.seats.size >= limits.canvasesPerSocket) {
+    if (this.joined.size >= limits.canvasesPerSocket) {
       peer.refuse(new Refusal("forbidden", `a socket may join ${limits.canvasesPerSocket} canvases; leave some`));
-    } else this.seats.set(canvasId, { room: this.rooms.join({ agentId: lease.agentId, canvasId }, peer), peer });
+    } else this.joined.set(canvasId, { room: this.rooms.join({ agentId: lease.agentId, canvasId }, peer), peer });
   }
 
   private leave(canvasId: string): void {
-    const seat = this.seats.get(canvasId);
-    this.seats.delete(canvasId);
-    seat?.room.leave(seat.peer);
+    const canvas = this.joined.get(canvasId);
+    this.joined.delete(canvasId);
+    canvas?.room.leave(canvas.peer);
   }
 }

@@ -1,0 +1,132 @@
+// What every WebSocket of the hub has in common: admission, keep-alive, and closing with a reason.
+
+import type { Duplex } from "node:stream";
+import type { WebSocket } from "ws";
+import { keepAlive } from "../../net/keep-alive.js";
+import type { Refusal } from "../../protocol/errors.js";
+import type { Dependencies, SocketGuard } from "../access/socket-guard.js";
+import type { Core } from "../core.js";
+import { asRefusal } from "./refusal.js";
+
+const POLICY_VIOLATION = 1008;
+const MAX_REASON_BYTES = 123;
+
+/** Where the protocols of the hub's sockets differ. */
+export interface SocketPolicy {
+  /** The close code that tells the peer of a refusal. */
+  closeCode(refusal: Refusal): number;
+  /** The close code for a token that has expired, if it is another. */
+  expiredCode?: number;
+  /** For a socket whose credential comes in a frame: that frame's name, and the close code if it comes too late. */
+  firstFrame?: { name: string; lateCode: number };
+  /** How many pings the peer may leave unanswered. Leave it out if the protocol has pings of its own. */
+  missedPings?: number;
+}
+
+export function closeSocket(socket: WebSocket, code: number, reason: string): void {
+  const { read } = new TextEncoder().encodeInto(reason, new Uint8Array(MAX_REASON_BYTES));
+  socket.close(code, reason.slice(0, read));
+}
+
+/** An open WebSocket. Until it is admitted, it may send only a little, and stay only briefly. */
+export class Connection {
+  private frameHandler?: (frame: Buffer, isBinary: boolean) => unknown;
+  private readonly endListeners: (() => void)[] = [];
+  private endProbation?: () => void;
+
+  constructor(
+    private readonly core: Core,
+    private readonly guard: SocketGuard,
+    private readonly policy: SocketPolicy,
+    readonly socket: WebSocket,
+    /** The stream under the socket. */
+    readonly stream: Duplex,
+    /** The hub's connections that have not been admitted yet. This one keeps its own entry up to date. */
+    anonymous: Set<Connection>,
+  ) {
+    this.beginProbation(anonymous);
+    // After an error, ws closes the socket by itself, with the code that fits.
+    socket.on("error", () => {});
+    socket.on("message", (frame: Buffer, isBinary) => {
+      if (this.isOpen) this.attempt(() => this.frameHandler?.(frame, isBinary));
+    });
+    socket.once("close", () => {
+      this.endProbation?.();
+      this.end();
+    });
+  }
+
+  get isOpen(): boolean {
+    return this.socket.readyState === this.socket.OPEN;
+  }
+
+  /** Lets the socket stay for as long as its credential, agent and lease hold. Throws if its holder has too many. */
+  readonly admit = (dependencies?: Dependencies): void => {
+    const { closeCode, expiredCode, missedPings } = this.policy;
+    if (dependencies) {
+      const release = this.guard.watch(dependencies, ({ expired, refusal }) =>
+        this.close((expired && expiredCode) || closeCode(refusal), refusal.message),
+      );
+      this.onEnd(release);
+    }
+    this.endProbation?.();
+    if (missedPings) keepAlive(this.socket, this.stream, missedPings);
+  };
+
+  /** Hands frames to `handler`, in place of any earlier one. If it throws or rejects, the socket is refused. */
+  onFrame(handler: (frame: Buffer, isBinary: boolean) => unknown): void {
+    this.frameHandler = handler;
+  }
+
+  /** Calls `listener` once: when the hub starts to close the socket, or else when it has closed. */
+  onEnd(listener: () => void): void {
+    this.endListeners.push(listener);
+  }
+
+  /** Runs `work`, and refuses the socket if it throws or rejects. */
+  attempt(work: () => unknown): void {
+    try {
+      const result = work();
+      if (result instanceof Promise) result.catch((error) => this.refuse(error));
+    } catch (error) {
+      this.refuse(error);
+    }
+  }
+
+  refuse(error: unknown): void {
+    const refusal = asRefusal(error, this.core.log);
+    this.close(this.policy.closeCode(refusal), refusal.message);
+  }
+
+  /** Closes with as much of the reason as a close frame holds. */
+  close(code: number, reason: string): void {
+    if (this.isOpen) this.core.log.debug({ code }, "closed a socket");
+    closeSocket(this.socket, code, reason);
+    this.end();
+  }
+
+  private end(): void {
+    for (const listener of this.endListeners.splice(0)) listener();
+  }
+
+  private beginProbation(anonymous: Set<Connection>): void {
+    const { commandBytes, authTimeoutMs } = this.core.limits;
+    const { name = "credential", lateCode = POLICY_VIOLATION } = this.policy.firstFrame ?? {};
+    const timer = setTimeout(() => this.close(lateCode, `no ${name} came within ${authTimeoutMs} ms`), authTimeoutMs);
+    let received = 0;
+    const count = (chunk: Buffer): void => {
+      received += chunk.length;
+      if (received <= 2 * commandBytes) return;
+      this.close(POLICY_VIOLATION, "too much data before a credential");
+      this.socket.pause();
+    };
+    this.stream.on("data", count);
+    anonymous.add(this);
+    this.endProbation = () => {
+      this.endProbation = undefined;
+      clearTimeout(timer);
+      this.stream.off("data", count);
+      anonymous.delete(this);
+    };
+  }
+}
