@@ -26,14 +26,30 @@ export async function hubClient(flags: DataFlag = {}): Promise<Client> {
   return createClient({ hubUrl, token });
 }
 
-/** The agent with this id, or with this name in any letter case. */
-export async function findAgent(client: Client, nameOrId: string): Promise<Agent> {
-  const agents = await client.listAgents();
-  const agent =
-    agents.find(({ id }) => id === nameOrId) ??
-    agents.find(({ name }) => name.toLowerCase() === nameOrId.trim().toLowerCase());
+/** The agent with this id, or with this name in any letter case. A name means a revoked agent only if no other has it. */
+export async function findAgentEvenIfRevoked(client: Client, nameOrId: string): Promise<Agent> {
+  const agents = await client.listAgents({ includeRevoked: true });
+  const named = agents.filter(({ name }) => name.toLowerCase() === nameOrId.trim().toLowerCase());
+  const agent = agents.find(({ id }) => id === nameOrId) ?? named.find(({ revoked }) => !revoked);
   if (agent) return agent;
+  if (named.length > 1) {
+    const ids = named.map(({ id }) => id).join(", ");
+    throw new Error(`several revoked agents were named "${nameOrId}"; use one of their ids: ${ids}`);
+  }
+  if (named[0]) return named[0];
   throw new Error(`there is no agent "${nameOrId}" on this hub; "waggle agents list" shows those there are`);
+}
+
+/** The agent with this id or name, unless it has been revoked. */
+export async function findAgent(client: Client, nameOrId: string): Promise<Agent> {
+  const agent = await findAgentEvenIfRevoked(client, nameOrId);
+  if (agent.revoked) throw new Error(`agent "${agent.name}" has been revoked; ${listingAdvice(agent)}`);
+  return agent;
+}
+
+/** Says how to reach what a revoked agent has left. */
+export function listingAdvice({ id }: Agent): string {
+  return `"waggle conversations list ${id}" shows its conversations`;
 }
 
 /** An agent's most recently active conversation. */

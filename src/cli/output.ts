@@ -20,6 +20,15 @@ export function print(line = ""): void {
   process.stdout.write(`${line}\n`);
 }
 
+/** Writes rows in aligned columns. Only the last column may hold text of any width. */
+export function printTable(rows: string[][]): void {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+  }
+  for (const row of rows) print(oneLine(row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ")));
+}
+
 /** Writes others' text to standard output: as it is, unless that is a terminal. Resolves when it has been taken. */
 export function writeText(text: string): Promise<void> {
   const shown = process.stdout.isTTY ? harmless(text.replaceAll("\r\n", "\n")) : text;

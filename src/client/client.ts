@@ -13,7 +13,13 @@ import {
 import type { View } from "./live/live-view.js";
 import { Realtime } from "./live/realtime.js";
 import type { ReplyUpdate } from "./live/reply-reader.js";
-import { type CreateConversationOptions, type RequestSignal, Routes, type SendOptions } from "./routes.js";
+import {
+  type AgentListOptions,
+  type CreateConversationOptions,
+  type RequestSignal,
+  Routes,
+  type SendOptions,
+} from "./routes.js";
 import type { OpenTerminalOptions, TerminalSession } from "./terminal/index.js";
 
 /** The options of `createClient`. */
@@ -45,8 +51,8 @@ export class Client extends Routes {
   }
 
   /** A view of the agents and of who is online. It is live while it has a subscriber. */
-  watchAgents(): View<AgentListSnapshot> {
-    return new LiveAgentList(this, this.#realtime);
+  watchAgents({ includeRevoked = false }: AgentListOptions = {}): View<AgentListSnapshot> {
+    return new LiveAgentList(this, this.#realtime, includeRevoked);
   }
 
   /** Tells one reply from its start to its end, through lost connections and restarts. Leaving it is not Stop. */

@@ -35,6 +35,13 @@ export type { AgentListSnapshot, ConversationListSnapshot, ConversationListView 
 export type { View, ViewState } from "./live/live-view.js";
 export type { ConnectionState } from "./live/realtime.js";
 export type { ReplyUpdate } from "./live/reply-reader.js";
-export type { CreateConversationOptions, PageOptions, RequestSignal, SendOptions, TokenRequest } from "./routes.js";
-export { mintOwnerToken, type OwnerSession, signIn, signOut } from "./sign-in.js";
+export type {
+  AgentListOptions,
+  CreateConversationOptions,
+  PageOptions,
+  RequestSignal,
+  SendOptions,
+  TokenRequest,
+} from "./routes.js";
+export { mintOwnerToken, type OwnerSession, type SignInOptions, signIn, signOut } from "./sign-in.js";
 export type * from "./terminal/index.js";

@@ -14,6 +14,7 @@ import type {
 } from "../protocol/app-api.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
 import { type Api, path } from "./api.js";
+import { newIdempotencyKey } from "./idempotency-key.js";
 
 /** Files and exports may take this many times as long as other requests. */
 const TRANSFER_PATIENCE = 10;
@@ -48,6 +49,12 @@ export interface CreateConversationOptions extends IdempotentOptions {
   title?: string;
 }
 
+/** Which agents to list. */
+export interface AgentListOptions {
+  /** Adds the revoked agents with which the credential still has conversations. Default: false. */
+  includeRevoked?: boolean;
+}
+
 /** Whom a user token is for, and what it allows. */
 export interface TokenRequest {
   userId: string;
@@ -76,8 +83,9 @@ export class Routes {
   }
 
   /** The agents that the credential can reach. */
-  async listAgents(options?: RequestSignal): Promise<Agent[]> {
-    return (await this.api.request<{ agents: Agent[] }>("GET", "/agents", options)).agents;
+  async listAgents({ includeRevoked, signal }: AgentListOptions & RequestSignal = {}): Promise<Agent[]> {
+    const query = includeRevoked ? { includeRevoked: "true" } : {};
+    return (await this.api.request<{ agents: Agent[] }>("GET", "/agents", { query, signal })).agents;
   }
 
   /** Enrols an agent's base64 public key. Without one, it gives a token with which the agent enrols itself. */
@@ -85,7 +93,7 @@ export class Routes {
     return this.api.request("POST", "/agents", { body: agent });
   }
 
-  /** Shuts an agent out for good. Its conversations stay readable by id. */
+  /** Shuts an agent out for good. Its conversations can still be listed, read, exported, unshared and deleted. */
   async revokeAgent(agentId: string): Promise<void> {
     await this.api.request("DELETE", path`/agents/${agentId}`);
   }
@@ -196,8 +204,11 @@ export class Routes {
   }
 
   /** Makes a link that lets anyone who has it watch this conversation. Its token is given only this once. */
-  async createShare(conversationId: string): Promise<Share & { token: string; url: string }> {
-    return this.api.request("POST", path`/conversations/${conversationId}/shares`, { body: {} });
+  async createShare(
+    conversationId: string,
+    { name }: { name?: string } = {},
+  ): Promise<Share & { token: string; url: string }> {
+    return this.api.request("POST", path`/conversations/${conversationId}/shares`, { body: { name } });
   }
 
   /** The share links of a conversation that still work. */
@@ -210,7 +221,11 @@ export class Routes {
     await this.api.request("DELETE", path`/conversations/${conversationId}/shares/${shareId}`);
   }
 
-  #storeOnce<T>(route: string, body: object, { idempotencyKey = randomKey(), signal }: IdempotentOptions): Promise<T> {
+  #storeOnce<T>(
+    route: string,
+    body: object,
+    { idempotencyKey = newIdempotencyKey(), signal }: IdempotentOptions,
+  ): Promise<T> {
     const headers = { "idempotency-key": idempotencyKey };
     return this.api.request("POST", route, { body, headers, repeatable: true, signal });
   }
@@ -218,9 +233,4 @@ export class Routes {
   #download(route: string, options: RequestSignal & { query?: Record<string, string> }): Promise<Blob> {
     return this.api.exchange("GET", route, { ...options, patience: TRANSFER_PATIENCE }, (answer) => answer.blob());
   }
-}
-
-/** Not `randomUUID`, which a page served over plain HTTP does not have. */
-function randomKey(): string {
-  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(36)).join("-");
 }

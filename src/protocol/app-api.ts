@@ -21,6 +21,8 @@ export interface Agent {
   enrolled: boolean;
   /** What it named when it last registered, such as `canvas` and `terminal`. */
   capabilities: string[];
+  /** Set once it has been revoked. Its conversations can still be read, exported, unshared and deleted. */
+  revoked?: true;
 }
 
 /** One person's conversation with one agent. */
@@ -75,6 +77,8 @@ export interface IssuedToken {
 /** A link that lets someone watch one conversation. */
 export interface Share {
   id: string;
+  /** What its maker called it. Those who open the link do not see it. */
+  name?: string;
   createdAt: string;
 }
 

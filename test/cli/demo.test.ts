@@ -132,10 +132,16 @@ test("draws its folder on the canvas, and draws over the last drawing", async ()
   await expect.poll(texts).toHaveLength(2);
 });
 
-test("starts again after its agent was revoked", async () => {
+test("keeps its hub running when its agent is revoked, and starts again with a new one", async () => {
   const root = folderWith({ "a.txt": "a" });
   const first = await startDemo(root);
   await first.client.revokeAgent(first.agentId);
-  expect(await first.demo.exited).toMatchObject({ code: 1, stderr: expect.stringMatching(/^waggle: .*revoked.*\n$/) });
-  expect((await (await startDemo(root, first.dataDir)).ask("read a.txt")).body).toBe("a");
+  await first.demo.printed(/The hub keeps running/);
+  expect(await first.client.addAgent({ name: "another" })).toMatchObject({ name: "another" });
+  expect(await first.demo.kill("SIGINT")).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^waggle: .*revoked.*\n$/),
+  });
+  const again = await startDemo(root, first.dataDir);
+  expect((await again.waggle.run(["ask", "demo", "read a.txt"])).stdout).toBe("a");
 });

@@ -63,6 +63,34 @@ test("a sign-in link works once, outlives a restart as a credential, and signing
   await expect(hub.api("GET", "/me", undefined, token)).rejects.toThrow("401");
 });
 
+test("a sign-in whose answer was lost can be repeated with its Idempotency-Key, until the link expires", async () => {
+  let time = Date.now();
+  const hub = await testHub({ now: () => time });
+  const { url, expiresAt } = await hub.api("POST", "/sign-in-links");
+  const token = new URL(url).hash.replace("#sign-in=", "");
+  const attempt = (key) =>
+    hub.call("POST", "/api/v1/sessions", { token, body: {}, headers: key ? { "idempotency-key": key } : {} });
+  const key = "a key that is long enough";
+  expect(refusalOf(await attempt("short"))).toBe("400 invalid_request");
+  expect((await attempt(key)).status).toBe(200);
+  const { body } = await attempt(key);
+  expect(await hub.api("POST", "/session/token", {}, body.token)).toHaveProperty("token");
+
+  for (const other of [undefined, "somebody else's long key"]) expect((await attempt(other)).status).toBe(401);
+  time = Date.parse(expiresAt);
+  expect((await attempt(key)).status).toBe(401);
+});
+
+test("a share link keeps the name that its maker gave it, and does not tell its viewers", async () => {
+  const hub = await testHub();
+  const path = `/conversations/${await hub.newConversation((await enrolled(hub)).agentId)}/shares`;
+  const { token, name } = await hub.api("POST", path, { name: " 审阅 <b> " });
+  expect(name).toBe("审阅 <b>");
+  expect((await hub.api("GET", path)).shares).toMatchObject([{ name }]);
+  expect(JSON.stringify(await hub.api("GET", "/me", undefined, token))).not.toContain("审阅");
+  await expect(hub.api("POST", path, { name: "two\nlines" })).rejects.toThrow("name: holds a control character");
+});
+
 test("a share link watches one conversation until it is revoked", async () => {
   const hub = await testHub();
   const { agentId } = await enrolled(hub);

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import type { Agent } from "../../client/index.js";
-import { FINDING_THE_HUB, findAgent, hubClient } from "../hub-client.js";
+import { FINDING_THE_HUB, findAgent, hubClient, listingAdvice } from "../hub-client.js";
 import { type DataFlag, dataOption } from "../hub-flags.js";
-import { oneLine, print } from "../output.js";
+import { oneLine, print, printTable } from "../output.js";
 
 interface Flags extends DataFlag {
+  all?: boolean;
   json?: boolean;
   publicKey?: string;
 }
@@ -20,7 +21,10 @@ export function addAgentsCommand(program: Command): void {
     .option("--public-key <base64>", "enrol this key, instead of making an enrolment token")
     .option("--json", "print the hub's answer as JSON")
     .action(add);
-  subcommand("list", "list the agents and whether they are online").option("--json", "print JSON").action(list);
+  subcommand("list", "list the agents and whether they are online")
+    .option("--all", "also list revoked agents that still have conversations")
+    .option("--json", "print JSON")
+    .action(list);
   subcommand("revoke", "disconnect an agent and refuse its key from now on")
     .argument("<agent>", "the agent's name or id")
     .action(revoke);
@@ -39,15 +43,16 @@ async function add(name: string, flags: Flags): Promise<void> {
 }
 
 async function list(flags: Flags): Promise<void> {
-  const agents = await (await hubClient(flags)).listAgents();
+  const agents = await (await hubClient(flags)).listAgents({ includeRevoked: flags.all });
   if (flags.json) return print(JSON.stringify(agents));
   if (agents.length === 0) return print('No agents yet. Add one with "waggle agents add NAME".');
-  const idWidth = agents.reduce((width, { id }) => Math.max(width, id.length), 0);
-  const row = (id: string, state: string, name: string): void =>
-    print(oneLine(`${id.padEnd(idWidth)}  ${state.padEnd(8)}  ${name}`));
-  row("ID", "STATE", "NAME");
-  for (const { id, name, online, enrolled } of agents)
-    row(id, online ? "online" : enrolled ? "offline" : "invited", name);
+  printTable([["ID", "STATE", "NAME"], ...agents.map((agent) => [agent.id, stateOf(agent), agent.name])]);
+}
+
+function stateOf({ revoked, online, enrolled }: Agent): string {
+  if (revoked) return "revoked";
+  if (online) return "online";
+  return enrolled ? "offline" : "invited";
 }
 
 async function revoke(nameOrId: string, flags: Flags): Promise<void> {
@@ -55,6 +60,8 @@ async function revoke(nameOrId: string, flags: Flags): Promise<void> {
   const agent = await findAgent(client, nameOrId);
   await client.revokeAgent(agent.id);
   print(`Revoked ${label(agent)}.`);
+  const { conversations } = await client.listConversations(agent.id, { limit: 1 });
+  if (conversations.length > 0) print(`Its history and share links stay; ${listingAdvice(agent)}.`);
 }
 
 function label({ name, id }: Agent): string {

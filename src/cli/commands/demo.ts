@@ -21,9 +21,9 @@ export function addDemoCommand(program: Command): void {
         print(`The example agent "demo" needs no model. It works in ${oneLine(process.cwd())}\n`);
         await printSignInLink(client);
         print("\nOr, in another terminal: waggle ask demo list");
-        const ending = await Promise.race([shutdown, agent.closed]);
-        // The agent has said why.
-        if (ending instanceof Error) process.exitCode = 1;
+        // The agent says why it has stopped. Other agents and their people may be using the hub.
+        void agent.closed.then((reason) => reason && print("The example agent has stopped. The hub keeps running."));
+        await shutdown;
         await agent.stop();
       } finally {
         await hub.close();

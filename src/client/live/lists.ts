@@ -26,19 +26,26 @@ export interface ConversationListView extends View<ConversationListSnapshot> {
 
 export class LiveAgentList extends LiveView<{ agents: Agent[] }> {
   readonly #routes: Routes;
+  readonly #includeRevoked: boolean;
   #agents = new Map<string, Agent>();
 
-  constructor(routes: Routes, realtime: Realtime) {
+  constructor(routes: Routes, realtime: Realtime, includeRevoked: boolean) {
     super(realtime);
     this.#routes = routes;
+    this.#includeRevoked = includeRevoked;
   }
 
   protected async refresh(signal: AbortSignal): Promise<void> {
-    this.#agents = new Map((await this.#routes.listAgents({ signal })).map((agent) => [agent.id, agent]));
+    const agents = await this.#routes.listAgents({ includeRevoked: this.#includeRevoked, signal });
+    this.#agents = new Map(agents.map((agent) => [agent.id, agent]));
   }
 
   protected apply({ type, data }: RealtimeEvent): Effect {
-    if (type === "agent.updated") this.#agents.set(data.agent.id, data.agent);
+    // Only the hub knows whether a revoked agent has conversations left, and so whether it stays in the list.
+    if (type === "agent.revoked" && this.#includeRevoked) return "gap";
+    if (type === "conversation.deleted" && [...this.#agents.values()].some(({ revoked }) => revoked)) return "gap";
+    if (type === "agent.updated" && !this.#agents.get(data.agent.id)?.revoked)
+      this.#agents.set(data.agent.id, data.agent);
     else if (type === "agent.revoked") this.#agents.delete(data.agentId);
     else return "none";
     return "changed";

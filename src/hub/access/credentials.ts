@@ -99,10 +99,10 @@ export class Credentials {
     return { id: row.id, kind: row.kind, root: row.root, expiresAt: row.expiresAt, claims: JSON.parse(row.claims) };
   }
 
-  /** Like `find`, but it succeeds once in the whole cluster. `along` gives writes to commit with it. */
-  async spend<Claims>(token: string, kind: CredentialKind<Claims>, along: Query[] = []): Promise<Credential<Claims>> {
+  /** Like `find`, but it succeeds once in the whole cluster. */
+  async spend<Claims>(token: string, kind: CredentialKind<Claims>): Promise<Credential<Claims>> {
     const credential = await this.find(token, kind);
-    await commitOr(this.store, [this.removal(credential.id), ...along], () => refusal(kind));
+    await commitOr(this.store, [this.removal(credential.id)], () => refusal(kind));
     return credential;
   }
 

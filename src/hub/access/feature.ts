@@ -4,11 +4,11 @@ import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
 import { lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
-import { agentView, liveAgents } from "../records/agents.js";
 import type { Access } from "./access.js";
 import type { AdminKey } from "./admin-key.js";
+import { listAgents } from "./agent-list.js";
 import { addAgent, enrol } from "./enrolment.js";
-import { agentFor, OWNER, reachesAgent, USER_TOKEN } from "./person.js";
+import { agentEvenIfRevoked, OWNER, USER_TOKEN } from "./person.js";
 import { shareRoutes } from "./share-routes.js";
 import { issuedToken, issuedTokenSchema, signInRoutes } from "./sign-in-routes.js";
 import { signedRequestOf } from "./signatures.js";
@@ -22,6 +22,7 @@ const agentSchema = z.object({
   online: z.boolean(),
   enrolled: z.boolean(),
   capabilities: z.array(z.string()),
+  revoked: z.literal(true).optional(),
 }) satisfies z.ZodType<Agent>;
 
 const identitySchema: z.ZodType<Identity> = z.object({
@@ -52,11 +53,13 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
       route({
         method: "GET",
         path: "/api/v1/agents",
-        summary: "List the agents that the caller may use",
+        summary:
+          "List the agents that the caller may use, and on request the revoked ones that still have conversations",
         auth: access.person,
+        query: z.object({ includeRevoked: z.enum(["true", "false"]).default("false") }),
         answer: z.object({ agents: z.array(agentSchema) }),
-        handle: async ({ caller }) => ({
-          agents: (await store.read(liveAgents({}))).filter(({ id }) => reachesAgent(caller, id)).map(agentView),
+        handle: async ({ caller, query }) => ({
+          agents: await listAgents(store, caller, { includeRevoked: query.includeRevoked === "true" }),
         }),
       }),
       route({
@@ -90,7 +93,7 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
         }),
         answer: issuedTokenSchema,
         async handle({ caller, body: { ttlSeconds, ...grant } }) {
-          for (const id of grant.agentIds) await agentFor(store, OWNER, id, "chat");
+          for (const id of grant.agentIds) await agentEvenIfRevoked(store, OWNER, id, "chat");
           const terms = { ttlMs: ttlSeconds * 1000, parent: caller };
           return issuedToken(await credentials.issue(USER_TOKEN, { ...grant, owner: false }, terms));
         },

@@ -16,6 +16,8 @@ export interface Grant {
   scopes: Scope[];
   /** Set for a share link, which has no scopes and can only watch this conversation. */
   conversationId?: string;
+  /** What a share link's maker called it. */
+  shareName?: string;
 }
 
 /** A caller of the app API. It is plain data, so a ticket can carry it. */
@@ -37,11 +39,18 @@ function requireScope(person: Grant, scope: Scope): void {
   throw new Refusal("forbidden", problem);
 }
 
-/** An agent that the person may use. Someone else's looks like one that does not exist. */
-export async function agentFor(session: Session, person: Grant, id: string, scope: Scope): Promise<AgentRow> {
+/** An agent that the person may reach. Someone else's looks like one that does not exist. */
+export async function agentEvenIfRevoked(session: Session, person: Grant, id: string, scope: Scope): Promise<AgentRow> {
   requireScope(person, scope);
   const agent = reachesAgent(person, id) ? await readOne(session, agentById({ id })) : undefined;
-  if (!agent || agent.revokedAt !== null) throw noSuchAgent(id);
+  if (!agent) throw noSuchAgent(id);
+  return agent;
+}
+
+/** An agent that the person may use, which a revoked one is not. */
+export async function agentFor(session: Session, person: Grant, id: string, scope: Scope): Promise<AgentRow> {
+  const agent = await agentEvenIfRevoked(session, person, id, scope);
+  if (agent.revokedAt !== null) throw noSuchAgent(id);
   return agent;
 }
 

@@ -4,11 +4,13 @@ import { z } from "zod";
 import type { Share } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
+import { lineSchema } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
 import { isoTime } from "../ids.js";
 import { noSuchConversation } from "../records/conversations.js";
 import { mustChange, query } from "../storage/query.js";
 import { commitOr } from "../storage/store.js";
+import type { CredentialRow } from "../storage/tables.js";
 import type { Access } from "./access.js";
 import { conversationFor, type Grant, SHARE_LINK } from "./person.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
@@ -16,7 +18,7 @@ import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 const sharesOf = query((db, p: { conversationId: string }) =>
   db
     .selectFrom("credentials")
-    .select(["id", "createdAt"])
+    .select(["id", "claims", "createdAt"])
     .where("conversationId", "=", p.conversationId)
     .where("kind", "=", SHARE_LINK.name)
     .orderBy("createdAt"),
@@ -30,24 +32,30 @@ const deleteShare = query((db, p: { conversationId: string; shareId: string }) =
     .where("kind", "=", SHARE_LINK.name),
 );
 
-const shareSchema = z.object({ id: z.string(), createdAt: z.iso.datetime() });
-const shareView = ({ id, createdAt }: { id: string; createdAt: number }): Share => ({
+const shareSchema = z.object({ id: z.string(), name: z.string().optional(), createdAt: z.iso.datetime() });
+const shareView = ({ id, claims, createdAt }: Pick<CredentialRow, "id" | "claims" | "createdAt">): Share => ({
   id,
+  name: (JSON.parse(claims) as Grant).shareName,
   createdAt: isoTime(createdAt),
 });
 
-export function shareRoutes({ store, bus, publicUrl }: Core, { person: auth, credentials }: Access): Route[] {
+export function shareRoutes({ store, bus, limits, publicUrl }: Core, { person: auth, credentials }: Access): Route[] {
   return [
     route({
       method: "POST",
       path: "/api/v1/conversations/:conversationId/shares",
       summary: "Make a link for watching a conversation",
       auth,
+      body: z.object({ name: lineSchema(limits.nameLength).trim().min(1).optional() }),
       answer: shareSchema.extend({ token: z.string(), url: z.string() }),
-      async handle({ caller, params: { conversationId }, incoming }) {
+      async handle({ caller, params: { conversationId }, body, incoming }) {
         await conversationFor(store, caller, conversationId, "chat");
         const grant: Grant = { userId: "guest", owner: false, agentIds: [], scopes: [], conversationId };
-        const { token, row, write } = credentials.draft(SHARE_LINK, grant, { conversationId });
+        const { token, row, write } = credentials.draft(
+          SHARE_LINK,
+          { ...grant, shareName: body.name },
+          { conversationId },
+        );
         await commitOr(store, [write], () => noSuchConversation(conversationId));
         return { ...shareView(row), token, url: `${publicUrl ?? incoming.origin}/#share=${token}` };
       },

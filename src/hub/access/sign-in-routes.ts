@@ -2,17 +2,24 @@
 
 import { z } from "zod";
 import type { IssuedToken } from "../../protocol/app-api.js";
+import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
+import type { Incoming } from "../http/incoming.js";
+import { idempotencyKey, lineSchema } from "../http/json-input.js";
 import { type Auth, type Route, route } from "../http/route.js";
 import { isoTime } from "../ids.js";
+import { commitOr } from "../storage/store.js";
 import type { Access } from "./access.js";
 import type { Credential, CredentialKind } from "./credentials.js";
 import { OWNER, USER_TOKEN } from "./person.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 
 const SIGN_IN_LINK: CredentialKind<null> = { name: "sign-in link" };
+/** A used link's token joined to the `Idempotency-Key` that came with it, which only the link's first user knows. */
+const SIGN_IN_RETRY: CredentialKind<null> = { name: "sign-in retry" };
 const OWNER_CREDENTIAL: CredentialKind<null> = { name: "sign-in" };
 const LINK_TTL_MS = 15 * 60_000;
+const MIN_KEY_LENGTH = 16;
 const OWNER_TOKEN_TTL_MS = 60 * 60_000;
 
 export const issuedTokenSchema: z.ZodType<IssuedToken> = z.object({ token: z.string(), expiresAt: z.iso.datetime() });
@@ -22,10 +29,18 @@ export const issuedToken = ({ token, expiresAt }: { token: string; expiresAt: nu
   expiresAt: isoTime(expiresAt),
 });
 
-export function signInRoutes({ bus, limits, publicUrl }: Core, { admin, credentials, rates }: Access): Route[] {
-  const link: Auth<string> = {
+export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, credentials, rates }: Access): Route[] {
+  const keySchema = lineSchema(limits.nameLength).min(MIN_KEY_LENGTH);
+  function retrySecret(incoming: Incoming): string | undefined {
+    const key = idempotencyKey(incoming, keySchema);
+    return key && `${incoming.bearer()} ${key}`;
+  }
+  const link: Auth<Credential<null>> = {
     name: "signInLink",
-    check: (incoming) => credentials.find(incoming.bearer(), SIGN_IN_LINK).then(() => incoming.bearer()),
+    check: (incoming) =>
+      credentials
+        .find(incoming.bearer(), SIGN_IN_LINK)
+        .catch(() => credentials.find(retrySecret(incoming) ?? incoming.bearer(), SIGN_IN_LINK, SIGN_IN_RETRY)),
   };
   const signedIn: Auth<Credential<null>> = {
     name: "ownerCredential",
@@ -56,10 +71,16 @@ export function signInRoutes({ bus, limits, publicUrl }: Core, { admin, credenti
       path: "/api/v1/sessions",
       summary: "Exchange a sign-in link's token for an owner credential",
       auth: link,
+      headers: {
+        "Idempotency-Key": `A random secret of at least ${MIN_KEY_LENGTH} characters. With the same key, the link works again until it expires, in case the answer was lost.`,
+      },
       answer: z.object({ token: z.string() }),
-      async handle({ caller }) {
+      async handle({ caller, incoming }) {
         const { token, write } = credentials.draft(OWNER_CREDENTIAL, null);
-        await credentials.spend(caller, SIGN_IN_LINK, [write]);
+        const secret = retrySecret(incoming);
+        const retry = secret ? [credentials.draft(SIGN_IN_RETRY, null, { parent: caller }, secret).write] : [];
+        const used = (): Refusal => new Refusal("unauthenticated", "the sign-in link has just been used");
+        await commitOr(store, [credentials.removal(caller.id), write, ...retry], used);
         return { token };
       },
     }),

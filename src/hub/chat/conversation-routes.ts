@@ -1,7 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import type { Access } from "../access/access.js";
-import { agentFor, conversationFor } from "../access/person.js";
+import { agentEvenIfRevoked, agentFor, conversationFor } from "../access/person.js";
 import { CREDENTIAL_REVOKED } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
 import { beginDownload } from "../http/download.js";
@@ -43,7 +43,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       query: z.object({ cursor: z.string().optional(), limit: pageLimit }),
       answer: conversationPageSchema,
       async handle({ caller, params, query }) {
-        const { id } = await agentFor(store, caller, params.agentId, "chat");
+        const { id } = await agentEvenIfRevoked(store, caller, params.agentId, "chat");
         return listConversations(core, caller, id, query);
       },
     }),

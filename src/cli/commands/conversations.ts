@@ -1,0 +1,51 @@
+import type { Command } from "commander";
+import type { Conversation } from "../../client/index.js";
+import { FINDING_THE_HUB, findAgentEvenIfRevoked, hubClient } from "../hub-client.js";
+import { type DataFlag, dataOption } from "../hub-flags.js";
+import { oneLine, print, printTable } from "../output.js";
+
+/** `waggle conversations list`, `unshare` and `delete` */
+export function addConversationsCommand(program: Command): void {
+  const conversations = program.command("conversations").description("list, unshare and delete conversations");
+  const subcommand = (name: string, description: string): Command =>
+    conversations.command(name).description(description).addOption(dataOption()).addHelpText("after", FINDING_THE_HUB);
+
+  subcommand("list", "list an agent's conversations, the most recently active first")
+    .argument("<agent>", "the agent's name or id; it may have been revoked")
+    .option("--json", "print JSON")
+    .action(list);
+  subcommand("unshare", "revoke every share link of a conversation")
+    .argument("<conversation>", "the conversation's id")
+    .action(unshare);
+  subcommand("delete", "delete a conversation for good, with its files, canvas and share links")
+    .argument("<conversation>", "the conversation's id")
+    .action(remove);
+}
+
+async function list(nameOrId: string, flags: DataFlag & { json?: boolean }): Promise<void> {
+  const client = await hubClient(flags);
+  const agent = await findAgentEvenIfRevoked(client, nameOrId);
+  const conversations: Conversation[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.listConversations(agent.id, { cursor });
+    conversations.push(...page.conversations);
+    cursor = page.nextCursor;
+  } while (cursor);
+  if (flags.json) return print(JSON.stringify(conversations));
+  if (conversations.length === 0) return print(oneLine(`${agent.name} has no conversation yet.`));
+  const rows = conversations.map(({ id, lastActivityAt, title = "Untitled" }) => [id, lastActivityAt, title]);
+  printTable([["ID", "LAST ACTIVE", "TITLE"], ...rows]);
+}
+
+async function unshare(id: string, flags: DataFlag): Promise<void> {
+  const client = await hubClient(flags);
+  const shares = await client.listShares(id);
+  for (const share of shares) await client.revokeShare(id, share.id);
+  print(`Revoked ${shares.length} share ${shares.length === 1 ? "link" : "links"}.`);
+}
+
+async function remove(id: string, flags: DataFlag): Promise<void> {
+  await (await hubClient(flags)).deleteConversation(id);
+  print(`Deleted ${id}.`);
+}
