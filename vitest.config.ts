@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 /** Suites that need more than Node; `.ci/run` installs what they use. */
 const withServices = ["browser", "cluster", "interop", "package"];
 
+/** Scenarios that wait out a real period, move megabytes or start many processes. They need only Node. */
+const long = "test/**/*.long.test.ts";
+
 // Tests import the built package by its public names, and Node loads it as it would for a user.
 const shared = { testTimeout: 60_000, hookTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
 
@@ -21,16 +24,19 @@ export default defineConfig({
           ...shared,
           name: "core",
           include: ["test/**/*.test.ts"],
-          exclude: withServices.map((name) => `test/${name}/**`),
+          exclude: [long, ...withServices.map((name) => `test/${name}/**`)],
+          // Loading the package anew for each file would cost as much as the tests themselves.
+          isolate: false,
         },
       },
+      { extends: true, test: { ...shared, name: "long", include: [long] } },
       {
         extends: true,
         test: {
           ...shared,
           name: "postgres",
           include: onEitherDatabase.map((name) => `test/${name}/**/*.test.ts`),
-          exclude: ["**/*.sqlite.test.ts"],
+          exclude: ["**/*.sqlite.*"],
           globalSetup,
         },
       },

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { storm } from "./storm.js";
 
-// For a long run: FAULTS=1000 FAULT_SEED=2 npx vitest run test/faults -t "faults lose"
+// For a long run: FAULTS=1000 FAULT_SEED=2 npm run test:long -- test/faults -t "faults lose"
 const count = Number(process.env.FAULTS ?? 40);
 const seed = Number(process.env.FAULT_SEED ?? 1);
 
