@@ -72,3 +72,17 @@ export const setHidden = (page, hidden) =>
     Object.defineProperty(document, "hidden", { value, configurable: true });
     document.dispatchEvent(new Event("visibilitychange"));
   }, hidden);
+
+/** Keeps the requests that match `url` from the hub until `release()`, which also lets later ones through. */
+export async function holdRequests(page, url) {
+  const held = [];
+  let isReleased = false;
+  await page.route(url, (route) => (isReleased || route.request().method() === "GET" ? route.continue() : held.push(route)));
+  return {
+    arrived: () => expect.poll(() => held.length).toBeGreaterThan(0),
+    async release() {
+      isReleased = true;
+      for (const route of held) await route.continue();
+    },
+  };
+}

@@ -119,6 +119,8 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
         </div>
         {runningId && (
           <IconButton
+            // Stop for the next reply is another control, so the second half of a double click does not press it.
+            key={runningId}
             className="stop"
             icon={Square}
             label="Stop"

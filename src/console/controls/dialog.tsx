@@ -1,5 +1,5 @@
-import { X } from "lucide-react";
-import { type ReactNode, useEffect, useId, useRef } from "react";
+import { LoaderCircle, X } from "lucide-react";
+import { createContext, type ReactNode, use, useEffect, useId, useLayoutEffect, useRef, useState } from "react";
 import { createPortal } from "react-dom";
 import { Problem, useAction } from "./action.js";
 import { Button, IconButton } from "./button.js";
@@ -10,10 +10,14 @@ interface DialogProps {
   onClose(): void;
 }
 
+/** Tells a dialog that a request is under way. Closing would look like cancelling it, so the dialog stays. */
+const SetBusy = createContext<(isBusy: boolean) => void>(() => {});
+
 /** A modal window, open for as long as it is rendered. */
 export function Dialog({ title, children, onClose }: DialogProps): ReactNode {
   const id = useId();
   const dialog = useRef<HTMLDialogElement>(null);
+  const [isBusy, setBusy] = useState(false);
   useEffect(() => {
     const opener = document.activeElement as HTMLElement | null;
     dialog.current?.showModal();
@@ -22,12 +26,14 @@ export function Dialog({ title, children, onClose }: DialogProps): ReactNode {
     return () => opener?.focus();
   }, []);
   return createPortal(
-    <dialog ref={dialog} className="dialog" aria-labelledby={id} onClose={onClose}>
+    <dialog ref={dialog} className="dialog" aria-labelledby={id} onCancel={(event) => isBusy && event.preventDefault()}
+      // A browser lets a page turn down only the first Escape.
+      onClose={() => (isBusy ? dialog.current?.showModal() : onClose())}>
       <header>
         <h2 id={id}>{title}</h2>
-        <IconButton icon={X} label="Close" onClick={onClose} />
+        <IconButton icon={X} label="Close" disabled={isBusy} onClick={onClose} />
       </header>
-      {children}
+      <SetBusy value={setBusy}>{children}</SetBusy>
     </dialog>,
     document.body,
   );
@@ -46,6 +52,11 @@ interface QuestionProps {
 /** A form for a dialog. It stays, with the reason, if what it sets off fails. */
 export function Question({ verb, tone = "primary", children, onSubmit, onCancel }: QuestionProps): ReactNode {
   const { run, isBusy, problem } = useAction();
+  const setBusy = use(SetBusy);
+  useLayoutEffect(() => {
+    setBusy(isBusy);
+    return () => setBusy(false);
+  }, [setBusy, isBusy]);
   return (
     <form
       onSubmit={(event) => {
@@ -57,9 +68,9 @@ export function Question({ verb, tone = "primary", children, onSubmit, onCancel 
       {children}
       <Problem text={problem} />
       <footer>
-        <Button onClick={onCancel}>Cancel</Button>
+        <Button disabled={isBusy} onClick={onCancel}>Cancel</Button>
         <Button type="submit" tone={tone} disabled={isBusy}>
-          {verb}
+          {isBusy && <LoaderCircle className="spin" />} {verb}
         </Button>
       </footer>
     </form>
