@@ -20,7 +20,14 @@ async function pressTwice(page, control, next) {
       ["touchEnd", "mouseReleased", []],
     ]) {
       if (isTouch) await devtools.send("Input.dispatchTouchEvent", { type: touch, touchPoints, timestamp });
-      else await devtools.send("Input.dispatchMouseEvent", { type: mouse, ...point, button: "left", clickCount: 1, timestamp });
+      else
+        await devtools.send("Input.dispatchMouseEvent", {
+          type: mouse,
+          ...point,
+          button: "left",
+          clickCount: 1,
+          timestamp,
+        });
     }
     return point;
   }

@@ -77,7 +77,9 @@ export const setHidden = (page, hidden) =>
 export async function holdRequests(page, url) {
   const held = [];
   let isReleased = false;
-  await page.route(url, (route) => (isReleased || route.request().method() === "GET" ? route.continue() : held.push(route)));
+  await page.route(url, (route) =>
+    isReleased || route.request().method() === "GET" ? route.continue() : held.push(route),
+  );
   return {
     arrived: () => expect.poll(() => held.length).toBeGreaterThan(0),
     async release() {

@@ -26,9 +26,14 @@ export function Dialog({ title, children, onClose }: DialogProps): ReactNode {
     return () => opener?.focus();
   }, []);
   return createPortal(
-    <dialog ref={dialog} className="dialog" aria-labelledby={id} onCancel={(event) => isBusy && event.preventDefault()}
+    <dialog
+      ref={dialog}
+      className="dialog"
+      aria-labelledby={id}
+      onCancel={(event) => isBusy && event.preventDefault()}
       // A browser lets a page turn down only the first Escape.
-      onClose={() => (isBusy ? dialog.current?.showModal() : onClose())}>
+      onClose={() => (isBusy ? dialog.current?.showModal() : onClose())}
+    >
       <header>
         <h2 id={id}>{title}</h2>
         <IconButton icon={X} label="Close" disabled={isBusy} onClick={onClose} />
@@ -68,7 +73,9 @@ export function Question({ verb, tone = "primary", children, onSubmit, onCancel 
       {children}
       <Problem text={problem} />
       <footer>
-        <Button disabled={isBusy} onClick={onCancel}>Cancel</Button>
+        <Button disabled={isBusy} onClick={onCancel}>
+          Cancel
+        </Button>
         <Button type="submit" tone={tone} disabled={isBusy}>
           {isBusy && <LoaderCircle className="spin" />} {verb}
         </Button>

@@ -10,7 +10,11 @@ export interface Route {
   agentId?: string;
   conversationId?: string;
   pane?: Pane;
+  /** Changes when another conversation is shown, but not when a new one gets its address. */
+  visit: number;
 }
+
+let shown = { pathname: "", visit: 0 };
 
 const query = (pane?: Pane): string => (pane ? `?pane=${pane}` : "");
 
@@ -27,6 +31,17 @@ export function navigate(path: string, { replace = false } = {}): void {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
+/** Gives the new conversation that is on the screen its address. It is the same visit, so nothing is drawn anew. */
+export function continueAt(conversationId: string, pane?: Pane): void {
+  shown = { ...shown, pathname: conversationPath(conversationId) };
+  navigate(conversationPath(conversationId, pane));
+}
+
+function readAddress(): typeof shown {
+  if (shown.pathname !== location.pathname) shown = { pathname: location.pathname, visit: shown.visit + 1 };
+  return shown;
+}
+
 function subscribe(onChange: () => void): () => void {
   addEventListener("popstate", onChange);
   return () => removeEventListener("popstate", onChange);
@@ -34,12 +49,14 @@ function subscribe(onChange: () => void): () => void {
 
 /** What the address names now. */
 export function useRoute(): Route {
-  const [, kind, id] = useSyncExternalStore(subscribe, () => location.pathname).split("/");
+  const { pathname, visit } = useSyncExternalStore(subscribe, readAddress);
+  const [, kind, id] = pathname.split("/");
   const pane = useSyncExternalStore(subscribe, () => new URLSearchParams(location.search).get("pane"));
   return {
     agentId: (kind === "agents" && id) || undefined,
     conversationId: (kind === "conversations" && id) || undefined,
     pane: pane === "terminal" || pane === "canvas" ? pane : undefined,
+    visit,
   };
 }
 
