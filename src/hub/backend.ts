@@ -1,18 +1,33 @@
 import type { Logger } from "pino";
 import type { Bus } from "./bus/bus.js";
-import type { ClusterTransport } from "./bus/redis-transport.js";
+import type { RedisTransport } from "./bus/redis-transport.js";
+import { requireSameRedis } from "./bus/same-redis.js";
+import { ADMIN_KEY_FILE, readLine, STORE_FILE } from "./local-hub.js";
 import type { Settings } from "./options.js";
+import { holdsStore, SQLITE_FILE } from "./storage/sqlite-connection.js";
 import { openSqliteStore } from "./storage/sqlite-store.js";
 import type { Store } from "./storage/store.js";
+
+/** A hub writes its admin key only after it has made its tables, so a key without them means that they were lost. */
+async function refuseLostStore(dataDir: string): Promise<void> {
+  const hadStore = readLine(dataDir, ADMIN_KEY_FILE) && readLine(dataDir, STORE_FILE) !== "postgres";
+  if (!hadStore || (await holdsStore(dataDir))) return;
+  throw new Error(
+    `${dataDir} has an ${ADMIN_KEY_FILE}, but its ${SQLITE_FILE} is missing or empty; restore a backup into an empty folder, or delete ${ADMIN_KEY_FILE} to start an empty hub`,
+  );
+}
 
 /** Opens the store that the settings name, and connects the bus to other nodes if there can be any. */
 export async function openBackend(settings: Settings, bus: Bus, log: Logger): Promise<Store> {
   const { dataDir, now, databaseUrl, redisUrl } = settings;
-  if (!databaseUrl) return openSqliteStore(dataDir, now);
+  if (!databaseUrl) {
+    await refuseLostStore(dataDir);
+    return openSqliteStore(dataDir, now);
+  }
   const { openPostgresStore } = await import("./storage/postgres-store.js");
-  let transport: ClusterTransport | undefined;
+  let transport: RedisTransport | undefined;
   // Nothing was published for a commit that failed, so if it was stored after all, every listener has missed it.
-  const { store, databaseId } = await openPostgresStore(databaseUrl, redisUrl ? "node" : "alone", () => {
+  const { store, databaseId, listNodes } = await openPostgresStore(databaseUrl, redisUrl ? "node" : "alone", () => {
     bus.gap();
     transport?.lose();
   });
@@ -20,9 +35,11 @@ export async function openBackend(settings: Settings, bus: Bus, log: Logger): Pr
   try {
     const { openRedisTransport } = await import("./bus/redis-transport.js");
     transport = await openRedisTransport(redisUrl, databaseId, bus, log);
+    await requireSameRedis(transport, listNodes, log);
     bus.transport = transport;
     return store;
   } catch (error) {
+    await transport?.close();
     await store.close();
     throw error;
   }

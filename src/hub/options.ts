@@ -27,6 +27,8 @@ export interface HubOptions {
   databaseUrl?: string;
   /** A `redis://` URL, for several hubs on one `databaseUrl`. */
   redisUrl?: string;
+  /** While it gives false, `/healthz` answers 503: for a program that has agents of its own to start first. */
+  isReady?: () => boolean;
   limits?: Partial<Limits>;
   /** JSON lines on standard error. Default: `silent`. */
   logLevel?: "silent" | "error" | "warn" | "info" | "debug";

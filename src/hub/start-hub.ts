@@ -90,7 +90,7 @@ function serveFeatures(
     realtimeFeature(core, access, ledgers),
     canvasFeature(core, access),
     terminalFeature(core, access),
-    operationsFeature(core, access, metrics, () => features),
+    operationsFeature(core, access, metrics, () => features, settings.isReady),
     { routes: [], gauges: { sockets: { help: "Open WebSockets", read: () => server.socketCount } } },
   ];
   const server = new HubServer(core, access.guard, features, settings, (...answer) => metrics.countAnswer(...answer));

@@ -1,8 +1,11 @@
+import { createServer } from "node:net";
+import { TLSSocket } from "node:tls";
 import { expect, test } from "vitest";
 import { queryPostgres } from "../support/database.js";
 import { scratchFolder, testHub } from "../support/hub.js";
 import { enrolled } from "../support/plain-harness.js";
-import { startNode, WAGGLE } from "../support/process.js";
+import { hubProcess, startNode, WAGGLE } from "../support/process.js";
+import { listenForTest } from "../support/proxy.js";
 import { freePort, startPostgres, startRedis } from "../support/services.js";
 import { own, sharedBackend, testNodes } from "./nodes.js";
 import { faultyWire } from "./wire.js";
@@ -97,6 +100,55 @@ test("speaks TLS to Redis however the scheme is written, and takes URLs with spa
 
   const hub = await testHub({ databaseUrl: ` ${databaseUrl} `, redisUrl: ` ${redisUrl}\r` });
   expect((await hub.call("GET", "/healthz")).status).toBe(200);
+});
+
+/** A server that notes the name that each TLS client asks for. PostgreSQL agrees to TLS in the clear first. */
+async function nameTaker({ isPostgres }) {
+  const names = [];
+  const SNICallback = (name, answer) => names.push(name) && answer(new Error("no certificate"));
+  const secure = (socket) => new TLSSocket(socket, { isServer: true, SNICallback }).on("error", () => socket.destroy());
+  const server = createServer((socket) =>
+    isPostgres ? socket.once("data", () => socket.write("S") && secure(socket)) : secure(socket),
+  );
+  return { names, host: `localhost:${new URL((await listenForTest(server)).url).port}` };
+}
+
+test("tells Redis and PostgreSQL, in the TLS handshake, which server it wants", async () => {
+  const { databaseUrl } = await sharedBackend();
+  const redis = await nameTaker({ isPostgres: false });
+  await expect(testHub({ databaseUrl, redisUrl: `rediss://${redis.host}` })).rejects.toThrow("cannot use Redis");
+  expect(redis.names[0]).toBe("localhost");
+  const postgres = await nameTaker({ isPostgres: true });
+  const secured = `postgres://waggle@${postgres.host}/hub?sslmode=verify-full`;
+  await expect(testHub({ databaseUrl: secured })).rejects.toThrow("cannot use the database");
+  expect(postgres.names[0]).toBe("localhost");
+});
+
+test("refuses a node on another Redis, and takes one that reaches the same Redis by another address", async () => {
+  const { databaseUrl, redisUrl } = await sharedBackend();
+  const first = await testHub({ databaseUrl, redisUrl });
+  const other = await own(startRedis());
+  expect(await refusal({ databaseUrl, redisUrl: other.url })).toMatch(/another Redis server.*same --redis-url/);
+  const second = await testHub({ databaseUrl, redisUrl: (await faultyWire(redisUrl)).url });
+  await Promise.all([first.stop(), second.stop()]);
+  await testHub({ databaseUrl, redisUrl: other.url });
+});
+
+test("starts beside a node that hangs, and logs it if that node turns out to use another Redis", async () => {
+  const { databaseUrl, redisUrl } = await sharedBackend();
+  const nodeOn = (url) => hubProcess({ store: { dataDir: scratchFolder(), databaseUrl }, args: ["--redis-url", url] });
+  const hung = await nodeOn((await own(startRedis())).url);
+  hung.process.child.kill("SIGSTOP");
+  const node = await nodeOn(redisUrl);
+  hung.process.child.kill("SIGCONT");
+  await node.process.printed("another Redis server");
+});
+
+test("a data folder whose hub used PostgreSQL is not taken for one that has lost its store", async () => {
+  const hub = await testHub();
+  await hub.restart();
+  await hub.stop();
+  await enrolled(await testHub({ dataDir: hub.dataDir, databaseUrl: undefined }));
 });
 
 test("refuses a database of a newer format, and leaves it as it is", async () => {

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder, testHub } from "../support/hub.js";
@@ -44,4 +44,10 @@ test("keeps a backup in the data folder by default, and overwrites no file", asy
     stderr: expect.stringContaining("exists already"),
   });
   expect((await backUp(scratchFolder())).stderr).toContain("there is no SQLite store");
+});
+
+test("makes no backup of a store that has been emptied", async () => {
+  const dataDir = scratchFolder();
+  writeFileSync(join(dataDir, "waggle.db"), "");
+  expect(await backUp(dataDir)).toMatchObject({ code: 1, stderr: expect.stringContaining("no SQLite store") });
 });

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
@@ -63,10 +63,71 @@ test("refuses a store from a newer version, untouched, and a file that is no sto
   await expect(hub.start()).rejects.toThrow("file is not a database");
 });
 
-test("reads an admin key that was saved with a BOM and CRLF", async () => {
+test.each([
+  ["empty", (file) => writeFileSync(file, "")],
+  ["missing", (file) => rmSync(file)],
+  [
+    "without tables",
+    (file) => {
+      rmSync(file);
+      new Database(file).exec("pragma journal_mode = wal").close();
+    },
+  ],
+])("does not start as an empty hub when its store is %s, until the admin key is deleted", async (_, lose) => {
+  const hub = await testHub();
+  await plainAgent(hub);
+  await hub.stop();
+  lose(join(hub.dataDir, "waggle.db"));
+  for (const _attempt of [1, 2]) await expect(hub.start()).rejects.toThrow("its waggle.db is missing or empty");
+  rmSync(join(hub.dataDir, "admin.key"));
+  await hub.start();
+  expect(await hub.api("GET", "/agents")).toEqual({ agents: [] });
+});
+
+test("leaves the write-ahead log of an emptied store alone", async () => {
+  const hub = await hubProcess();
+  await plainAgent(hub);
+  await hub.kill();
+  const file = join(hub.dataDir, "waggle.db");
+  const log = readFileSync(`${file}-wal`);
+  writeFileSync(file, "");
+  await expect(testHub({ dataDir: hub.dataDir })).rejects.toThrow("missing or empty");
+  expect(readFileSync(`${file}-wal`).equals(log)).toBe(true);
+});
+
+test("starts where a first start was cut short, before or after it made its tables", async () => {
   const dataDir = scratchFolder();
-  writeFileSync(join(dataDir, "admin.key"), `\ufeff${ADMIN_KEY}\r\n\r\n`);
-  const hub = await testHub({ dataDir, adminKey: undefined });
+  writeFileSync(join(dataDir, "waggle.db"), "");
+  const port = Number(new URL((await testHub()).url).port);
+  await expect(testHub({ dataDir, port })).rejects.toThrow("it is in use");
+  await plainAgent(await testHub({ dataDir }));
+});
+
+test("asks for commits and checkpoints that pass the drive's cache", async () => {
+  const hub = await testHub();
+  await hub.stop();
+  // These settings belong to a connection, so a trigger has the hub's own connection write them down.
+  const db = new Database(join(hub.dataDir, "waggle.db")).exec(`
+    create table settings (fullfsync, checkpoint_fullfsync, synchronous);
+    create trigger note after insert on agents begin
+      insert into settings select * from pragma_fullfsync, pragma_checkpoint_fullfsync, pragma_synchronous;
+    end`);
+  await hub.start();
+  await plainAgent(hub);
+  const FULL = 2;
+  expect(db.prepare("select * from settings").get()).toEqual({
+    fullfsync: 1,
+    checkpoint_fullfsync: 1,
+    synchronous: FULL,
+  });
+  db.close();
+});
+
+test("reads an admin key that was saved with a BOM and CRLF", async () => {
+  const hub = await testHub({ adminKey: undefined });
+  await hub.stop();
+  writeFileSync(join(hub.dataDir, "admin.key"), `\ufeff${ADMIN_KEY}\r\n\r\n`);
+  await hub.start();
   expect((await hub.api("GET", "/me")).owner).toBe(true);
 });
 

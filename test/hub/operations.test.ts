@@ -49,6 +49,14 @@ test("counts requests and sockets for Prometheus", async () => {
   expect(text).toContain("waggle_sockets 1\n");
 });
 
+test("is not healthy until the program that hosts it is ready", async () => {
+  let isReady = false;
+  const hub = await testHub({ isReady: () => isReady });
+  expect((await hub.call("GET", "/healthz")).status).toBe(503);
+  isReady = true;
+  expect((await hub.call("GET", "/healthz")).status).toBe(200);
+});
+
 test("on SIGTERM it answers waiting reads, tells its viewers, and exits cleanly", async () => {
   const hub = await hubProcess();
   const agent = await plainAgent(hub);

@@ -2,12 +2,14 @@
 // listeners hear a gap and ask the store.
 
 import { randomBytes } from "node:crypto";
+import { isIP } from "node:net";
 import { deserialize, serialize } from "node:v8";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { backoffMs } from "../../net/backoff.js";
 import { corkForThisTurn } from "../../net/corking.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
+import type { NodeStatus } from "../storage/postgres-membership.js";
 import type { Receiver, Transport } from "./bus.js";
 
 const HEARTBEAT_MS = 1000;
@@ -24,19 +26,13 @@ const ID_BYTES = 8;
 const NODES = "nodes";
 type Beat = { hasLostMessages: boolean; isLast: boolean };
 
-/** A transport that can also be told of messages that it was never given. */
-export interface ClusterTransport extends Transport {
-  /** Makes the other nodes hear a gap. */
-  lose(): void;
-}
-
 /** Connects `receiver` to the other nodes of the same database. Other databases' nodes may use the same Redis. */
 export async function openRedisTransport(
   url: string,
   databaseId: string,
   receiver: Receiver,
   log: Logger,
-): Promise<ClusterTransport> {
+): Promise<RedisTransport> {
   const { href, address } = serviceUrlOf(url, "--redis-url", ["redis", "rediss"]);
   const transport = new RedisTransport(href, `waggle:${databaseId}:`, receiver, log);
   try {
@@ -48,9 +44,10 @@ export async function openRedisTransport(
   }
 }
 
-class RedisTransport implements ClusterTransport {
+export class RedisTransport implements Transport {
   /** Why the connection is down. Only the text is kept, because ioredis's errors carry their command's arguments. */
   problem?: string;
+  isClosed = false;
   private readonly id = randomBytes(ID_BYTES);
   private readonly channels = new Set<string>();
   /** By the id of each other node. */
@@ -58,6 +55,7 @@ class RedisTransport implements ClusterTransport {
   private readonly redis: Redis;
   private heartbeat?: NodeJS.Timeout;
   private hasLostMessages = false;
+  private confirmedBeats = 0;
 
   constructor(
     url: string,
@@ -65,7 +63,11 @@ class RedisTransport implements ClusterTransport {
     private readonly receiver: Receiver,
     private readonly log: Logger,
   ) {
+    const { protocol, hostname } = new URL(url);
+    const hasName = !isIP(hostname) && !hostname.startsWith("[");
     this.redis = new Redis(url, {
+      // Hosted servers share an address and are told apart by SNI, which Node sends only when it is given the name.
+      tls: protocol === "rediss:" && hasName ? { servername: hostname } : undefined,
       // In RESP3 one connection both publishes and listens.
       protocol: 3,
       lazyConnect: true,
@@ -83,6 +85,16 @@ class RedisTransport implements ClusterTransport {
     this.channels.add(prefix + NODES);
   }
 
+  /** This node's id, and how many of its heartbeats Redis has confirmed. */
+  get status(): NodeStatus {
+    return { id: this.id.toString("hex"), beats: this.confirmedBeats };
+  }
+
+  /** Whether another node's heartbeats arrive here. */
+  hears(id: string): boolean {
+    return this.missedBeats.has(id);
+  }
+
   async connect(): Promise<void> {
     await this.redis.connect();
     await this.redis.subscribe(...this.channels);
@@ -93,6 +105,11 @@ class RedisTransport implements ClusterTransport {
     this.heartbeat = setInterval(() => {
       this.beat();
       this.countSilence();
+      // Redis answers in order, so it has passed the heartbeat on by then.
+      this.redis.ping().then(
+        () => this.confirmedBeats++,
+        () => {},
+      );
     }, HEARTBEAT_MS);
   }
 
@@ -117,6 +134,7 @@ class RedisTransport implements ClusterTransport {
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     clearInterval(this.heartbeat);
     this.redis.removeAllListeners("ready");
     this.beat(true);
@@ -139,6 +157,8 @@ class RedisTransport implements ClusterTransport {
   }
 
   private hearBeat(node: string, { hasLostMessages, isLast }: Beat): void {
+    // A node that is starting waits to hear the others.
+    if (!isLast && !this.hears(node) && !this.isClosed) this.beat();
     if (isLast) this.missedBeats.delete(node);
     else this.missedBeats.set(node, 0);
     if (hasLostMessages) this.receiver.gap();
@@ -182,6 +202,7 @@ class RedisTransport implements ClusterTransport {
       this.log.warn({ reason: this.problem }, "Redis is out of reach, so nodes cannot hear each other");
   }
 
+  /** Makes the other nodes hear a gap. */
   readonly lose = (): void => {
     this.hasLostMessages = true;
   };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Refusal } from "../../protocol/errors.js";
 import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
 import { anyone, type Feature, route } from "../http/route.js";
@@ -11,6 +12,7 @@ export function operationsFeature(
   access: Access,
   metrics: Metrics,
   features: () => Feature[],
+  isReady = () => true,
 ): Feature {
   let document: object | undefined;
   return {
@@ -21,7 +23,11 @@ export function operationsFeature(
         summary: "Answer 200 while the hub can reach its database",
         auth: anyone,
         answer: z.object({ status: z.literal("ok") }),
-        handle: () => store.ping().then(() => ({ status: "ok" })),
+        async handle() {
+          if (!isReady()) throw new Refusal("busy", "the hub is still starting");
+          await store.ping();
+          return { status: "ok" };
+        },
       }),
       route({
         method: "GET",

@@ -2,7 +2,7 @@ import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSy
 import { dirname, join } from "node:path";
 import { messageOf } from "../../protocol/errors.js";
 import { readLine, STORE_FILE } from "../local-hub.js";
-import { loadSqlite, SQLITE_FILE } from "./sqlite-connection.js";
+import { holdsStore, loadSqlite, SQLITE_FILE } from "./sqlite-connection.js";
 
 /**
  * Copies the SQLite store of a data folder, as of one instant, to a new file that only its owner can read.
@@ -14,7 +14,8 @@ export async function backUpStore(dataDir: string, target: string): Promise<void
   if (readLine(dataDir, STORE_FILE) === "postgres") {
     throw new Error(`the hub of ${dataDir} keeps its data in PostgreSQL; back that up with pg_dump`);
   }
-  if (!existsSync(source)) throw new Error(`there is no SQLite store in ${dataDir}; for PostgreSQL, use pg_dump`);
+  if (!(await holdsStore(dataDir)))
+    throw new Error(`there is no SQLite store in ${dataDir}; for PostgreSQL, use pg_dump`);
   if (existsSync(target)) throw new Error(`${target} exists already; name a new file`);
   const Database = await loadSqlite();
   // Until it is whole it has another name, so that a copy that was cut short never passes for a backup.

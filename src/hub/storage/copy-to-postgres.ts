@@ -1,12 +1,10 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type Kysely, sql } from "kysely";
 import { reasonOf } from "../service-url.js";
 import { migrate } from "./migrations.js";
 import { openPostgresStore } from "./postgres-store.js";
 import { adHoc, query } from "./query.js";
-import { SQLITE_FILE } from "./sqlite-connection.js";
+import { holdsStore } from "./sqlite-connection.js";
 import { openSqliteStore } from "./sqlite-store.js";
 import { readOne, type Session, type Store } from "./store.js";
 import type { Tables } from "./tables.js";
@@ -48,7 +46,7 @@ export async function copyToPostgres(
   databaseUrl: string,
   onProgress: (progress: CopyProgress) => void,
 ): Promise<number> {
-  if (!existsSync(join(dataDir, SQLITE_FILE))) {
+  if (!(await holdsStore(dataDir))) {
     throw new Error(`there is no SQLite store in ${dataDir}; name the hub's data folder with --data`);
   }
   const source = await openSqliteStore(dataDir, Date.now);

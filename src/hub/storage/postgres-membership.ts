@@ -28,6 +28,18 @@ const ROLES = {
 /** Who opens the database: one of several nodes with Redis, a hub without, or `waggle migrate`. */
 export type Role = keyof typeof ROLES;
 
+/** What a node with Redis shows to the others, as the name of its connection. */
+export type NodeStatus = { id: string; beats: number };
+
+/** Shows this node's status, and gives that of every other node. */
+export type NodeList = (own: NodeStatus) => Promise<NodeStatus[]>;
+
+const SHOW_STATUS = "select set_config('application_name', 'waggle node ' || $1::text || ' ' || $2::text, false)";
+const STATUSES = `
+  select split_part(application_name, ' ', 3) as id, split_part(application_name, ' ', 4)::bigint as beats
+  from pg_stat_activity
+  where datname = current_database() and application_name ~ '^waggle node \\w+ \\d+$'`;
+
 export class Membership {
   private client?: pg.PoolClient;
   private pinging?: Promise<void>;
@@ -50,6 +62,14 @@ export class Membership {
     });
     return this.pinging;
   }
+
+  readonly listNodes: NodeList = async ({ id, beats }) => {
+    const { client } = this;
+    // Showing comes first, so of two nodes that start together at least one sees the other.
+    await client?.query(SHOW_STATUS, [id, beats]);
+    const rows: NodeStatus[] = (await client?.query(STATUSES))?.rows ?? [];
+    return rows.filter((row) => row.id !== id);
+  };
 
   async close(): Promise<void> {
     await this.pinging?.catch(() => {});

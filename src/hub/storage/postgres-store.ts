@@ -4,7 +4,7 @@ import type pg from "pg";
 import { Refusal } from "../../protocol/errors.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
 import { errorOf, openPool, statementOf } from "./postgres-connection.js";
-import { Membership, type Role } from "./postgres-membership.js";
+import { Membership, type NodeList, type Role } from "./postgres-membership.js";
 import { Transaction } from "./postgres-transaction.js";
 import { adHoc, type Query } from "./query.js";
 import type { Session, Store } from "./store.js";
@@ -30,14 +30,14 @@ export async function openPostgresStore(
   url: string,
   role: Role,
   onDoubt?: () => void,
-): Promise<{ store: Store; databaseId: string }> {
+): Promise<{ store: Store; databaseId: string; listNodes: NodeList }> {
   const { href, address } = serviceUrlOf(url, "--database-url", ["postgres", "postgresql"]);
   const store = new PostgresStore(href, role, onDoubt);
   try {
     await store.ping();
     const [{ id, encoding }] = (await store.read(facts)) as [Facts];
     if (encoding !== "UTF8") throw new Error(`its encoding is ${encoding}; create it with the encoding UTF8`);
-    return { store, databaseId: id };
+    return { store, databaseId: id, listNodes: store.membership.listNodes };
   } catch (error) {
     await store.close();
     throw new Error(`cannot use the database at ${address}: ${reasonOf(error)}`);
@@ -53,7 +53,7 @@ class PostgresStore implements Store {
   private isInDoubt = false;
   private readonly readers: pg.Pool;
   private readonly writers: pg.Pool;
-  private readonly membership: Membership;
+  readonly membership: Membership;
 
   constructor(
     url: string,

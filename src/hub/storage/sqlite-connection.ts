@@ -1,10 +1,13 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import type Sqlite from "better-sqlite3";
+import { messageOf } from "../../protocol/errors.js";
 
 /** The store's file in a data folder. */
 export const SQLITE_FILE = "waggle.db";
 
 /** The page cache of each connection. The system caches the file too, and every commit empties a reader's cache. */
-export const CACHE_KIB = 2048;
+const CACHE_KIB = 2048;
 
 /** Loads the optional native driver, or says what to install. */
 export async function loadSqlite(): Promise<typeof Sqlite> {
@@ -15,6 +18,38 @@ export async function loadSqlite(): Promise<typeof Sqlite> {
     return Database;
   } catch (cause) {
     throw new Error('the hub needs the better-sqlite3 package; run "npm install better-sqlite3@12"', { cause });
+  }
+}
+
+/** Opens a connection whose commits and checkpoints reach the disk. */
+export async function connectSqlite(file: string): Promise<Sqlite.Database> {
+  const Database = await loadSqlite();
+  let db: Sqlite.Database | undefined;
+  try {
+    db = new Database(file);
+    // On macOS a plain fsync stops at the drive's cache.
+    return db.exec(`
+      pragma fullfsync = on;
+      pragma checkpoint_fullfsync = on;
+      pragma synchronous = full;
+      pragma journal_mode = wal;
+      pragma cache_size = -${CACHE_KIB}`);
+  } catch (cause) {
+    db?.close();
+    throw new Error(`cannot open ${file}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Whether a data folder has a SQLite store with tables in it. */
+export async function holdsStore(dataDir: string): Promise<boolean> {
+  const file = join(dataDir, SQLITE_FILE);
+  // Opening an empty file would delete the write-ahead log beside it, which may be all that is left.
+  if (!statSync(file, { throwIfNoEntry: false })?.size) return false;
+  const db = await connectSqlite(file);
+  try {
+    return db.prepare("select 1 from sqlite_master").get() !== undefined;
+  } finally {
+    db.close();
   }
 }
 

@@ -6,7 +6,7 @@ import type Sqlite from "better-sqlite3";
 import { messageOf, Refusal } from "../../protocol/errors.js";
 import type { Query } from "./query.js";
 import {
-  CACHE_KIB,
+  connectSqlite,
   type Job,
   loadSqlite,
   type Outcome,
@@ -21,20 +21,14 @@ const WRITER_YOUNG_MB = 4;
 
 /** Opens the store in a data folder, which no other hub may be using. */
 export async function openSqliteStore(dataDir: string, now: () => number): Promise<Store> {
-  const Database = await loadSqlite();
-  const lock = lockFolder(Database, dataDir);
-  const file = privateFile(join(dataDir, SQLITE_FILE));
-  const reader = new Database(file);
+  const lock = lockFolder(await loadSqlite(), dataDir);
   try {
-    reader.pragma("journal_mode = WAL");
-    reader.pragma("query_only = ON");
-    reader.pragma(`cache_size = -${CACHE_KIB}`);
-  } catch (cause) {
-    reader.close();
+    const reader = await connectSqlite(privateFile(join(dataDir, SQLITE_FILE)));
+    return new SqliteStore(reader.exec("pragma query_only = on"), lock, now);
+  } catch (error) {
     lock.close();
-    throw new Error(`cannot open ${file}: ${messageOf(cause)}`, { cause });
+    throw error;
   }
-  return new SqliteStore(reader, lock, now);
 }
 
 /** SQLite gives its other files the mode of the first. */

@@ -2,18 +2,16 @@
 // Whatever queued during one commit goes into the next, and shares its fsync.
 
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
-import { CACHE_KIB, type Job, loadSqlite, type Outcome, statementCache, type Write } from "./sqlite-connection.js";
+import { connectSqlite, type Job, loadSqlite, type Outcome, statementCache, type Write } from "./sqlite-connection.js";
 
 /** What a large commit has added to the write-ahead log is given back down to this. */
 const WAL_KEPT_BYTES = 8 * 1024 * 1024;
 
 const port = parentPort as MessagePort;
 const Database = await loadSqlite();
-const db = new Database(workerData as string);
-db.pragma("synchronous = FULL");
+const db = await connectSqlite(workerData as string);
 db.pragma("foreign_keys = ON");
 db.pragma("secure_delete = ON");
-db.pragma(`cache_size = -${CACHE_KIB}`);
 db.pragma("temp_store = MEMORY");
 db.pragma(`journal_size_limit = ${WAL_KEPT_BYTES}`);
 // A scrub waits for readers, such as a running backup, and every commit waits for the scrub.
