@@ -1,7 +1,7 @@
 // Typed changes to a canvas. Each is one transaction, and one that throws has changed nothing.
 
 import type { Doc, Map as YMap } from "yjs";
-import { affectsRoom, fittedHeight, forgetFloor, freeFrame, occupy } from "./placing.js";
+import { affectsFrame, fittedHeight, forgetFreeSpace, freeFrame, occupy } from "./placing.js";
 import {
   type CanvasArrow,
   type CanvasShape,
@@ -14,7 +14,9 @@ import {
   SHAPE_COLORS,
   SHAPE_DEFAULTS,
   SHAPE_KINDS,
+  type ShapeFrame,
 } from "./shapes.js";
+import { newText, prepareTextChange } from "./shared-text.js";
 
 /** The fields of a shape to change. Those left out stay as they are. */
 export type ShapeChanges = Partial<Omit<CanvasShape, "id">>;
@@ -66,25 +68,41 @@ function existing<T>(found: T | undefined, what: string, id: string): T {
 
 const shapeOf = (doc: Doc, id: string): CanvasShape => existing(readShape(doc, id), "shape", id);
 
-/** Sets only the fields that differ, so that someone else's change to another field survives. */
-function write(doc: Doc, map: YMap<unknown>, id: string, values: (readonly [string, unknown])[]): void {
+/** Writes only what differs, so that someone else's change to another field, or to other characters, survives. */
+function write(
+  doc: Doc,
+  map: YMap<unknown>,
+  id: string,
+  [textField, text]: [name: string, value: string | undefined],
+  values: Record<string, unknown>,
+): void {
+  const known = fieldsOf(map, id);
+  const changeText = known && prepareTextChange(doc, known, textField, text);
   doc.transact(() => {
-    const fields = fieldsOf(map, id) ?? map.set(id, new (mapClassOf(map))());
-    for (const [name, value] of values) {
-      // Yjs would send half a surrogate pair as U+FFFD and keep it here, and the peers would differ for good.
-      const sent = typeof value === "string" ? value.toWellFormed() : value;
-      if (sent !== undefined && fields.get(name) !== sent) fields.set(name, sent);
+    const fields = known ?? map.set(id, new (mapClassOf(map))());
+    for (const [name, value] of Object.entries(values)) {
+      if (value !== undefined && fields.get(name) !== value) fields.set(name, value);
     }
+    if (changeText) changeText();
+    else fields.set(textField, newText(doc, text ?? ""));
   });
 }
 
-function writeShape(doc: Doc, id: string, shape: ShapeChanges): void {
-  write(
-    doc,
-    canvasMaps(doc).shapes,
-    id,
-    SHAPE_FIELDS.map((name) => [name, shape[name]]),
-  );
+function writeShape(doc: Doc, id: string, shape: ShapeChanges, autoPlace?: string): void {
+  const { kind, text, color, x, y, width, height } = shape;
+  write(doc, canvasMaps(doc).shapes, id, ["text", text], { kind, color, x, y, width, height, autoPlace });
+}
+
+const placeOf = ({ x, y }: ShapeFrame): string => `${x},${y}`;
+
+/** Whether a shape was added without a place, and has not been moved since by anything but automatic layout. */
+export function isAutoPlaced(doc: Doc, shape: CanvasShape): boolean {
+  return fieldsOf(canvasMaps(doc).shapes, shape.id)?.get("autoPlace") === placeOf(shape);
+}
+
+/** Records that automatic layout has put a shape where it is. */
+export function markAutoPlaced(doc: Doc, id: string): void {
+  writeShape(doc, id, {}, placeOf(shapeOf(doc, id)));
 }
 
 function checkId(id: string): void {
@@ -114,7 +132,14 @@ export function addShape(doc: Doc, shape: NewShape): CanvasShape {
       ? { x, y, ...size }
       : freeFrame(doc, size, typeof near === "string" ? shapeOf(doc, near) : near && { x: near.x, y: near.y });
   const added = { id, kind, text: text.toWellFormed(), color, ...frame };
-  occupy(doc, frame, () => writeShape(doc, id, added));
+  const autoPlace = x === undefined && near === undefined ? placeOf(frame) : undefined;
+  occupy(doc, frame, () =>
+    doc.transact(() => {
+      writeShape(doc, id, added, autoPlace);
+      // The two are meant to stay side by side.
+      if (x === undefined && typeof near === "string") fieldsOf(canvasMaps(doc).shapes, near)?.delete("autoPlace");
+    }),
+  );
   return added;
 }
 
@@ -123,7 +148,7 @@ export function changeShape(doc: Doc, id: string, changes: ShapeChanges): Canvas
   checkShape(changes);
   const before = shapeOf(doc, id);
   const differs = (name: keyof ShapeChanges): boolean => changes[name] !== undefined && changes[name] !== before[name];
-  if (SHAPE_FIELDS.filter(affectsRoom).some(differs)) forgetFloor(doc);
+  if (SHAPE_FIELDS.filter(affectsFrame).some(differs)) forgetFreeSpace(doc);
   writeShape(doc, id, changes);
   return shapeOf(doc, id);
 }
@@ -135,7 +160,7 @@ export function connectShapes(doc: Doc, arrow: NewArrow): CanvasArrow {
   checkText("an arrow's label", label);
   for (const end of [from, to]) shapeOf(doc, end);
   if (from === to) throw new RangeError("an arrow must join two different shapes");
-  write(doc, canvasMaps(doc).arrows, id, Object.entries({ from, to, label }));
+  write(doc, canvasMaps(doc).arrows, id, ["label", label], { from, to });
   return existing(readArrow(doc, id), "arrow", id);
 }
 
@@ -150,7 +175,7 @@ export function removeFromCanvas(doc: Doc, ids: string | readonly string[]): num
   const { shapes, arrows } = canvasMaps(doc);
   const found = new Set([ids].flat().filter((id) => shapes.has(id) || arrows.has(id)));
   const isGone = (id: unknown): boolean => typeof id === "string" && found.has(id);
-  forgetFloor(doc);
+  forgetFreeSpace(doc);
   doc.transact(() => {
     for (const id of [...arrows.keys()]) {
       const fields = fieldsOf(arrows, id);

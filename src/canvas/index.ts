@@ -1,5 +1,6 @@
-// The canvas names that agents and apps share. None of them loads Yjs.
+// The canvas names that agents and apps share. Importing them loads neither Yjs nor the graph library.
 
+export { arrangeCanvas } from "./arrange.js";
 export {
   addShape,
   changeArrow,

@@ -16,12 +16,26 @@ const LINE_HEIGHT = 22;
 const CHARACTER_WIDTH = 8;
 const PADDING = 32;
 const TALLEST_FITTED = 640;
+/** A label wraps at this width and is cut after so many lines. */
+const LABEL = { width: 164, lines: 4, padding: 16 };
+/** Chinese, Japanese and Korean characters are twice as wide as others. */
+const WIDE = /[\u2e80-\ud7a3\uff00-\uff60]/g;
+
+const textWidth = (text: string): number => (text.length + (text.match(WIDE)?.length ?? 0)) * CHARACTER_WIDTH;
+
+const lineCount = (text: string, width: number): number =>
+  text.split("\n").reduce((sum, line) => sum + Math.max(1, Math.ceil(textWidth(line) / width)), 0);
 
 /** A height at which `text` is likely to fit. No font is at hand, so it is an estimate; longer text scrolls. */
 export function fittedHeight(kind: ShapeKind, text: string, width: number): number {
-  const perLine = Math.max(1, (width - PADDING) / CHARACTER_WIDTH);
-  const lines = text.split("\n").reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / perLine)), 0);
+  const lines = lineCount(text, width - PADDING);
   return Math.max(SHAPE_DEFAULTS[kind].height, Math.min(TALLEST_FITTED, lines * LINE_HEIGHT + PADDING));
+}
+
+/** The size that an arrow's label is likely to have. */
+export function labelSize(label: string): Size {
+  const lines = Math.min(LABEL.lines, lineCount(label, LABEL.width));
+  return { width: Math.min(LABEL.width, textWidth(label)) + LABEL.padding, height: lines * LINE_HEIGHT + 2 };
 }
 
 function* cellsOf({ x, y, width, height }: ShapeFrame): Generator<string> {
@@ -30,17 +44,21 @@ function* cellsOf({ x, y, width, height }: ShapeFrame): Generator<string> {
   }
 }
 
-function crowds(a: ShapeFrame, b: ShapeFrame): boolean {
+function isTooClose(a: ShapeFrame, b: ShapeFrame): boolean {
   return (
     a.x < b.x + b.width + GAP && b.x < a.x + a.width + GAP && a.y < b.y + b.height + GAP && b.y < a.y + a.height + GAP
   );
 }
 
-/** The room that shapes take up, filed in a grid. */
-class Floor {
+/** Finds space between frames, which it files in a grid. */
+export class FreeSpace {
   readonly #cells = new Map<string, ShapeFrame[]>();
   /** How far down each search got, so that the next from the same start goes on from there. */
   readonly #reached = new Map<string, number>();
+
+  constructor(frames: readonly ShapeFrame[]) {
+    for (const frame of frames) this.occupy(frame);
+  }
 
   occupy(frame: ShapeFrame): void {
     for (const cell of cellsOf(frame)) {
@@ -63,66 +81,67 @@ class Floor {
 
   #inTheWay(frame: ShapeFrame): ShapeFrame | undefined {
     for (const cell of cellsOf(frame)) {
-      const other = this.#cells.get(cell)?.find((taken) => crowds(taken, frame));
+      const other = this.#cells.get(cell)?.find((taken) => isTooClose(taken, frame));
       if (other) return other;
     }
     return undefined;
   }
 }
 
-/** The floor is kept from one added shape to the next, and dropped at any other change to their places. */
-interface Kept {
-  floor?: Floor;
+/** The free space is remembered from one added shape to the next, and forgotten at any other change of a frame. */
+interface SpaceCache {
+  space?: FreeSpace;
   changes: number;
 }
 
-const floors = new WeakMap<Doc, Kept>();
+const caches = new WeakMap<Doc, SpaceCache>();
 
-/** Whether a change to this field of a shape can change the room that it takes up. */
-export const affectsRoom = (field: string): boolean => field !== "text" && field !== "color";
+/** Whether a change to this field of a shape can change its frame. */
+export const affectsFrame = (field: string): boolean => field === "kind" || field in FRAME_RANGES;
 
-/** For a change within a transaction, which observers hear of only at its end. */
-export function forgetFloor(doc: Doc): void {
-  const kept = floors.get(doc);
-  if (!kept) return;
-  kept.floor = undefined;
-  kept.changes++;
+/** Observers hear of a change only when its transaction ends, so an edit that moves or removes a shape calls this. */
+export function forgetFreeSpace(doc: Doc): void {
+  const cache = caches.get(doc);
+  if (!cache) return;
+  cache.space = undefined;
+  cache.changes++;
 }
 
-function keptFor(doc: Doc): Kept {
-  const known = floors.get(doc);
+function cacheOf(doc: Doc): SpaceCache {
+  const known = caches.get(doc);
   if (known) return known;
-  const kept = { changes: 0 };
-  floors.set(doc, kept);
+  const cache = { changes: 0 };
+  caches.set(doc, cache);
   const { shapes } = canvasMaps(doc);
   shapes.observeDeep((events) => {
-    if (events.some((event) => event.target === shapes || [...event.keys.keys()].some(affectsRoom))) forgetFloor(doc);
+    const isMoved = events.some(
+      (event) =>
+        event.target === shapes || (event.target.parent === shapes && [...event.keys.keys()].some(affectsFrame)),
+    );
+    if (isMoved) forgetFreeSpace(doc);
   });
-  return kept;
+  return cache;
 }
 
-/** Runs `write`, which adds a shape at `frame`, and keeps what is known of the free room. */
+/** Runs `write`, which adds a shape at `frame`, without forgetting the free space. */
 export function occupy(doc: Doc, frame: ShapeFrame, write: () => void): void {
-  const kept = keptFor(doc);
-  const { floor } = kept;
-  floor?.occupy(frame);
-  const before = kept.changes;
+  const cache = cacheOf(doc);
+  const { space } = cache;
+  space?.occupy(frame);
+  const before = cache.changes;
   write();
   // More than one change means that an observer answered with a write of its own.
-  if (kept.changes <= before + 1) kept.floor = floor;
+  if (cache.changes <= before + 1) cache.space = space;
 }
 
 /** A frame that overlaps no shape: right of a frame, at or below a point, or else in the shortest column. */
 export function freeFrame(doc: Doc, size: Size, near?: ShapeFrame | Pick<ShapeFrame, "x" | "y">): ShapeFrame {
-  const kept = keptFor(doc);
-  if (!kept.floor) {
-    kept.floor = new Floor();
-    for (const shape of readCanvas(doc).shapes) kept.floor.occupy(shape);
-  }
-  const { floor } = kept;
+  const cache = cacheOf(doc);
+  cache.space ??= new FreeSpace(readCanvas(doc).shapes);
+  const { space } = cache;
   if (near) {
-    const frame = floor.below("width" in near ? near.x + near.width + ARROW_GAP : near.x, near.y, size);
+    const frame = space.below("width" in near ? near.x + near.width + ARROW_GAP : near.x, near.y, size);
     if (frame.x <= FRAME_RANGES.x[1] && frame.y <= FRAME_RANGES.y[1]) return frame;
   }
-  return COLUMNS.map((x) => floor.below(x, 0, size)).reduce((best, frame) => (frame.y < best.y ? frame : best));
+  return COLUMNS.map((x) => space.below(x, 0, size)).reduce((best, frame) => (frame.y < best.y ? frame : best));
 }

@@ -1,6 +1,7 @@
 // What a canvas holds, and how it is read from a Y.Doc. Any peer can write anything there, so reading trusts nothing.
 
 import type { Doc, Map as YMap } from "yjs";
+import { readText } from "./shared-text.js";
 
 /** A `note` is plain text, a `card` is Markdown, and a `box` is a labelled part of a diagram. */
 export const SHAPE_KINDS = ["note", "card", "box"] as const;
@@ -75,7 +76,14 @@ export function fieldsOf(map: YMap<unknown>, id: string): YMap<unknown> | undefi
   return fields instanceof mapClassOf(map) ? fields : undefined;
 }
 
-const textOf = (value: unknown): string => (typeof value === "string" ? value : "");
+/** The smallest frame that holds all of `frames`, of which there must be at least one. */
+export function boundsOf(frames: readonly ShapeFrame[]): ShapeFrame {
+  return frames.reduce((a, b) => {
+    const [x, y] = [Math.min(a.x, b.x), Math.min(a.y, b.y)];
+    const [right, bottom] = [Math.max(a.x + a.width, b.x + b.width), Math.max(a.y + a.height, b.y + b.height)];
+    return { x, y, width: right - x, height: bottom - y };
+  });
+}
 
 /** One shape, or `undefined` if there is none of a known kind. A field that makes no sense reads as its default. */
 export function readShape(doc: Doc, id: string): CanvasShape | undefined {
@@ -91,7 +99,7 @@ export function readShape(doc: Doc, id: string): CanvasShape | undefined {
   return {
     id,
     kind,
-    text: textOf(fields.get("text")),
+    text: readText(doc, fields.get("text")),
     color: SHAPE_COLORS.find((known) => known === fields.get("color")) ?? defaults.color,
     x: measure("x"),
     y: measure("y"),
@@ -107,7 +115,7 @@ export function readArrow(doc: Doc, id: string): CanvasArrow | undefined {
   const to = fields?.get("to");
   if (typeof from !== "string" || typeof to !== "string") return undefined;
   if (from === to || !readShape(doc, from) || !readShape(doc, to)) return undefined;
-  return { id, from, to, label: textOf(fields?.get("label")) };
+  return { id, from, to, label: readText(doc, fields?.get("label")) };
 }
 
 /** All shapes and arrows, as plain data. */

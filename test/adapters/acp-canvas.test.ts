@@ -22,7 +22,7 @@ test("lets the agent read, add, change, connect and remove on its conversation's
     tool("read_canvas", {}),
   ]);
   const answers = received("mcp");
-  expect(answers[0].tools).toHaveLength(5);
+  expect(answers[0].tools).toHaveLength(6);
   expect(answers.filter(({ isError }) => isError).map(textOf)).toEqual([
     expect.stringContaining('no shape "old"'),
     expect.stringContaining("color"),
@@ -37,7 +37,22 @@ test("lets the agent read, add, change, connect and remove on its conversation's
   await expect.poll(() => readCanvas(canvas.doc)).toEqual(drawn);
 });
 
-test("keeps one conversation's canvas from the turns of another", async () => {
+test("lays out what the agent connects, and on request also what it placed itself", async () => {
+  const { chat, received } = await acpStage();
+  await chat.ask([
+    ...["a", "b"].map((id) => tool("add_shape", { id, kind: "box", text: id })),
+    tool("connect_shapes", { from: "b", to: "a" }),
+    tool("read_canvas", {}),
+    tool("change_shape", { id: "a", x: 900, y: -900 }),
+    tool("arrange_canvas", {}),
+  ]);
+  for (const answer of [received("mcp")[3], received("mcp")[5]]) {
+    const [a, b] = JSON.parse(textOf(answer)).shapes;
+    expect([a.x === b.x, a.y > b.y + b.height]).toEqual([true, true]);
+  }
+});
+
+test("keeps one conversation's canvas from the prompts of another", async () => {
   const { chat, converse, received } = await acpStage();
   const { body: sessionId } = await chat.ask([["tellSession"], tool("add_shape", { text: "private" })]);
   await (await converse()).ask([tool("read_canvas", {}), tool("read_canvas", {}, { of: sessionId })]);

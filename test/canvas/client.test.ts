@@ -2,7 +2,6 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { addShape, createClient, readCanvas } from "waggle-harness/client";
 import { canvasAgent, items, loadedCanvases, storedItems } from "../support/canvas.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
-import { eventually } from "../support/process.js";
 
 async function openCanvas(hub, agentId, canvasId, credential = { token: ADMIN_KEY }) {
   const canvas = await createClient({ hubUrl: hub.url, ...credential }).openCanvas({ agentId, canvasId });
@@ -55,16 +54,16 @@ test("uploads offline edits and shows cursors again after a restart", async () =
   await expect.poll(() => [canvas, agent].map(({ awareness }) => awareness.getStates().size)).toEqual([2, 2]);
 });
 
-/** A canvas opened with a one-second token. On a slow machine that may take more than one try. */
+/** A canvas whose token has expired. The hub's clock stands still until the canvas is open. */
 async function openExpiring({ renews }) {
-  const hub = await testHub();
+  let now = Date.now();
+  const hub = await testHub({ now: () => now });
   const { agentId } = await canvasAgent(hub);
   const newToken = (ttlSeconds) => hub.userToken("user-1", [agentId], { scopes: ["canvas"], ttlSeconds });
-  return eventually(async () => {
-    const getToken = vi.fn(() => newToken(600)).mockRejectedValueOnce(new Error("offline"));
-    const credential = { token: await newToken(1), ...(renews && { getToken }) };
-    return { hub, agentId, getToken, canvas: await openCanvas(hub, agentId, "plan", credential) };
-  });
+  const getToken = vi.fn(() => newToken(600)).mockRejectedValueOnce(new Error("offline"));
+  const canvas = await openCanvas(hub, agentId, "plan", { token: await newToken(1), ...(renews && { getToken }) });
+  now += 2000;
+  return { hub, agentId, getToken, canvas };
 }
 
 test("goes on with a new token, although the first request for one fails", async () => {

@@ -12,8 +12,7 @@ import {
 } from "waggle-harness";
 import * as client from "waggle-harness/client";
 import * as Y from "yjs";
-
-const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+import { overlap } from "../support/canvas.js";
 
 function exchange(a, b) {
   Y.applyUpdate(a, Y.encodeStateAsUpdate(b));
@@ -166,7 +165,7 @@ test("reads and edits a canvas in which another peer has written junk", () => {
   fc.assert(survives, { seed: 3, numRuns: 300 });
 });
 
-test("does not survey the canvas again for a change that moves nothing", () => {
+test("does not read the whole canvas again for a change that moves nothing", () => {
   const { doc } = twoBoxes();
   const surveys = vi.spyOn(doc.getMap("shapes"), "keys");
   for (let count = 0; count < 50; count++) changeShape(doc, addShape(doc, {}).id, { text: "done", color: "green" });

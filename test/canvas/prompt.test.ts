@@ -32,8 +32,8 @@ test("a conversation that is deleted while its agent draws is no error", async (
   const hub = await testHub();
   const proxy = await faultProxy(hub.url);
   // The agent never reads of the deletion, so it learns of it from the canvas.
-  let reads = 0;
-  proxy.fault = ({ path }) => (path.endsWith("/deliveries/read") && ++reads > 1 ? new Promise(() => {}) : undefined);
+  let hasStarted = false;
+  proxy.fault = ({ path }) => (path.endsWith("/deliveries/read") && hasStarted ? new Promise(() => {}) : undefined);
   const keys = generateAgentKeyPair();
   const agentId = await hub.addAgent(keys);
   const conversationId = await hub.newConversation(agentId);
@@ -41,6 +41,7 @@ test("a conversation that is deleted while its agent draws is no error", async (
   const errors = [];
   let hasDrawn = false;
   async function onPrompt({ canvas }) {
+    hasStarted = true;
     const { doc } = await canvas();
     await hub.api("DELETE", `/conversations/${conversationId}`);
     items(doc).set("late", true);

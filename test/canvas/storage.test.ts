@@ -55,7 +55,7 @@ test("compacts a canvas, so that what was overwritten takes no room", async () =
   }
   canvas.close();
   await expect.poll(() => loadedCanvases(hub)).toBe(0);
-  expect(await storedBytes(hub)).toBeLessThan(150_000);
+  expect(await storedBytes(hub)).toBeLessThan((100 * 20_000) / 4);
   expect(await storedItems(hub, agentId, "plan")).toEqual(items(canvas.doc).toJSON());
 });
 

@@ -114,3 +114,7 @@ export async function loadedCanvases(hub) {
   const { text } = await hub.call("GET", "/metrics");
   return Number(/^waggle_canvases_loaded\S* (\d+)/m.exec(text)[1]);
 }
+
+/** Whether two rectangles share any area. */
+export const overlap = (a, b) =>
+  a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;

@@ -3,6 +3,7 @@ import { z } from "zod";
 import {
   type AgentCanvas,
   addShape,
+  arrangeCanvas,
   changeShape,
   connectShapes,
   readCanvas,
@@ -13,7 +14,10 @@ import {
 
 export type OpenCanvas = () => Promise<AgentCanvas>;
 
-const INSTRUCTIONS = "The user sees this canvas beside the chat, and can edit it too. Use it for diagrams and notes.";
+const INSTRUCTIONS =
+  "The user sees this canvas beside the chat, and can edit it too. Use it for diagrams and notes. " +
+  "For a diagram, add shapes without x, y or near, and connect them: they are laid out for you. " +
+  "Read the canvas before you draw over it, and keep what the user has changed.";
 
 const shapeFields = {
   kind: z.enum(SHAPE_KINDS).optional().describe("note: plain text; card: Markdown; box: a labelled part of a diagram"),
@@ -32,7 +36,7 @@ export function canvasTools(openCanvas: OpenCanvas): McpServer {
     content: { type: "text"; text: string }[];
   }> {
     const canvas = await openCanvas();
-    const text = JSON.stringify(change(canvas.doc));
+    const text = JSON.stringify(await change(canvas.doc));
     await canvas.flush();
     return { content: [{ type: "text", text }] };
   }
@@ -48,7 +52,9 @@ export function canvasTools(openCanvas: OpenCanvas): McpServer {
   server.registerTool(
     "add_shape",
     {
-      description: "Adds a shape to the canvas that you share with the user. Without x and y, it finds free room.",
+      description:
+        "Adds a shape to the canvas that you share with the user. " +
+        "Without x, y or near, it finds free room, and is laid out with the shapes that you connect it to.",
       inputSchema: z.object({
         ...shapeFields,
         text: z.string(),
@@ -79,6 +85,11 @@ export function canvasTools(openCanvas: OpenCanvas): McpServer {
       annotations: { destructiveHint: false },
     },
     (arrow) => edit((doc) => connectShapes(doc, arrow)),
+  );
+  server.registerTool(
+    "arrange_canvas",
+    { description: "Lays out all shapes that arrows join, also those that the user has moved, and lists the result." },
+    () => edit((doc) => arrangeCanvas(doc).then(() => readCanvas(doc))),
   );
   server.registerTool(
     "remove_from_canvas",

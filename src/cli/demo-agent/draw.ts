@@ -1,16 +1,23 @@
 // Draws a folder's structure as a tree: a shape for each folder, with the names of its files.
 
 import { basename } from "node:path";
-import { addShape, connectShapes, readCanvas, removeFromCanvas } from "../../harness/index.js";
+import {
+  addShape,
+  type CanvasShape,
+  connectShapes,
+  readCanvas,
+  readShape,
+  removeFromCanvas,
+} from "../../harness/index.js";
 import { type Folder, orElse } from "./folder.js";
 import { count, type Job } from "./tools.js";
 
 /** Few enough that the whole drawing can be read beside the chat. */
 const MAX_FOLDERS = 8;
 const MAX_FILES_SHOWN = 3;
-const WIDTH = 260;
-const COLUMN = WIDTH + 100;
 const ID_PREFIX = "folder:";
+/** The root map in which this agent keeps the text that it last gave each shape. */
+const DRAWN_TEXTS = "drawn-folders";
 
 interface Branch {
   path: string;
@@ -21,25 +28,27 @@ interface Branch {
 export async function draw({ prompt, folder }: Job): Promise<string> {
   const { root, isWhole } = await survey(folder);
   const { doc } = await prompt.canvas();
+  const drawnTexts = doc.getMap<string>(DRAWN_TEXTS);
   const drawn = new Set<string>();
+  const isEdited = ({ id, text }: CanvasShape): boolean => text !== drawnTexts.get(id);
 
-  /** Answers how far down the branch and those below it reach. A shape that someone has moved stays where it is. */
-  function place({ path, text, children }: Branch, depth: number, top: number, parentId?: string): number {
+  /** The SDK lays the tree out. What someone has moved or rewritten stays as they left it. */
+  function drawBranch({ path, text, children }: Branch, parentId?: string): void {
     const id = ID_PREFIX + path;
-    const shape = addShape(doc, { id, text, width: WIDTH, near: { x: depth * COLUMN, y: top } });
+    const shape = readShape(doc, id);
+    if (!shape || shape.text === text || !isEdited(shape)) drawnTexts.set(id, addShape(doc, { id, text }).text);
     drawn.add(id);
     if (parentId) connectShapes(doc, { from: parentId, to: id });
-    const bottom = children.reduce((y, child) => place(child, depth + 1, y, id), shape.y);
-    return Math.max(bottom, shape.y + shape.height);
+    for (const child of children) drawBranch(child, id);
   }
 
   doc.transact(() => {
-    place(root, 0, 0);
-    const ids = readCanvas(doc).shapes.map(({ id }) => id);
-    removeFromCanvas(
-      doc,
-      ids.filter((id) => id.startsWith(ID_PREFIX) && !drawn.has(id)),
-    );
+    drawBranch(root);
+    for (const shape of readCanvas(doc).shapes) {
+      if (!shape.id.startsWith(ID_PREFIX) || drawn.has(shape.id) || isEdited(shape)) continue;
+      removeFromCanvas(doc, shape.id);
+      drawnTexts.delete(shape.id);
+    }
   });
   const folders = count(drawn.size, "folder", "folders");
   prompt.reply.appendBody(`I drew ${isWhole ? "" : "the top "}${folders} on this conversation's canvas.\n`);

@@ -2,6 +2,7 @@
 
 import type { Awareness } from "y-protocols/awareness";
 import type { Doc } from "yjs";
+import { arrangeNewArrows } from "../../canvas/arrange.js";
 import type { CanvasReplica } from "../../canvas/replica.js";
 import { type CanvasRefusalFrame, canvasIdFault, decodeCanvasRelayBinary } from "../../protocol/canvas-frames.js";
 import { isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
@@ -55,6 +56,7 @@ interface Shared {
   replica: CanvasReplica;
   handles: Set<AgentCanvas>;
   hasArrived: boolean;
+  pendingLayout(): Promise<void> | undefined;
 }
 
 const LEASE_ENDED = 4401;
@@ -82,7 +84,7 @@ class Canvases implements AgentCanvases {
       id,
       doc: replica.doc,
       awareness: replica.awareness,
-      flush: () => replica.flush(),
+      flush: () => shared.pendingLayout()?.then(() => replica.flush()) ?? replica.flush(),
       close: () => {
         if (!handles.delete(canvas) || handles.size > 0 || this.#open.get(id) !== shared) return;
         this.#end(id, new Error(`canvas ${JSON.stringify(id)} was closed before the hub had confirmed its edits`));
@@ -161,7 +163,8 @@ class Canvases implements AgentCanvases {
   }
 
   #add(id: string, replica: CanvasReplica): Shared {
-    const shared = { replica, handles: new Set<AgentCanvas>(), hasArrived: false };
+    const pendingLayout = arrangeNewArrows(replica.doc, this.options.onError);
+    const shared = { replica, handles: new Set<AgentCanvas>(), hasArrived: false, pendingLayout };
     this.#open.set(id, shared);
     if (this.#relay) this.#join(this.#relay, id, replica);
     return shared;

@@ -1,0 +1,64 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { addShape, arrangeCanvas, changeShape, connectShapes, readCanvas, readShape } from "waggle-harness";
+import * as Y from "yjs";
+import { canvasAgent, overlap, stockViewer } from "../support/canvas.js";
+import { testHub } from "../support/hub.js";
+
+async function agentCanvas() {
+  const hub = await testHub();
+  const { agentId, canvases, errors } = await canvasAgent(hub);
+  const canvas = await canvases.open("plan");
+  const stored = async () => {
+    await canvas.flush();
+    expect(errors).toEqual([]);
+    return readCanvas((await stockViewer(hub, agentId, "plan")).doc).shapes;
+  };
+  return { doc: canvas.doc, stored };
+}
+
+const overlaps = (shapes) => shapes.filter((a) => shapes.some((b) => a !== b && overlap(a, b)));
+
+test("lays out what an agent connects along its arrows, before flush resolves", async () => {
+  const { doc, stored } = await agentCanvas();
+  for (const id of "abcd") addShape(doc, { id, kind: "box" });
+  for (const [from, to] of ["dc", "cb", "ba"]) connectShapes(doc, { from, to });
+  const shapes = await stored();
+  expect(shapes.toSorted((a, b) => a.y - b.y).map(({ id }) => id)).toEqual([..."dcba"]);
+  expect(new Set(shapes.map(({ x }) => x)).size).toBe(1);
+});
+
+test("leaves alone a shape that was given a place, was moved, or has no arrow", async () => {
+  const { doc, stored } = await agentCanvas();
+  for (const id of ["anchor", "moved", "alone", "free"]) addShape(doc, { id });
+  addShape(doc, { id: "near", near: "anchor" });
+  addShape(doc, { id: "fixed", x: -400, y: 0 });
+  changeShape(doc, "moved", { x: -400, y: 300 });
+  const placed = (shapes) => shapes.filter(({ id }) => id !== "free");
+  const before = placed(readCanvas(doc).shapes);
+  for (const to of ["anchor", "moved", "near", "fixed"]) connectShapes(doc, { from: "free", to });
+  const shapes = await stored();
+  expect([placed(shapes), overlaps(shapes)]).toEqual([before, []]);
+});
+
+test("arranges any graph so that no shape covers another", async () => {
+  const ids = ["a", "b", "c", "d", "__proto__", "constructor", "\0", "1"];
+  const end = fc.constantFrom(...ids);
+  const arrow = fc.record({ from: end, to: end, label: fc.string(), id: fc.option(fc.uuid(), { nil: undefined }) });
+  const staysClear = fc.asyncProperty(fc.array(arrow, { maxLength: 20, size: "max" }), async (arrows) => {
+    const doc = new Y.Doc();
+    for (const id of ids) addShape(doc, { id, kind: id < "c" ? "card" : "box" });
+    for (const one of arrows) if (one.from !== one.to) connectShapes(doc, one);
+    await arrangeCanvas(doc);
+    expect(overlaps(readCanvas(doc).shapes)).toEqual([]);
+  });
+  await fc.assert(staysClear, { seed: 5, numRuns: 50 });
+});
+
+test("says that a diagram is too large to arrange, and moves nothing", async () => {
+  const doc = new Y.Doc();
+  const centre = addShape(doc, {});
+  for (let count = 0; count < 1000; count++) connectShapes(doc, { from: centre.id, to: addShape(doc, {}).id });
+  await expect(arrangeCanvas(doc)).rejects.toThrow("too large to arrange");
+  expect(readShape(doc, centre.id)).toEqual(centre);
+});
