@@ -1,6 +1,7 @@
 // Puts a message's text, parts and approvals into the order in which they happened.
 
-import type { Approval, MessageDraft } from "../protocol/message.js";
+import type { Approval, MessageDraft, MessageState } from "../protocol/message.js";
+import { type ToolCall, toolCalls } from "./tool-calls.js";
 
 type Piece =
   | { type: "text"; text: string }
@@ -8,21 +9,29 @@ type Piece =
   | { type: "approval"; approval: Approval };
 
 /** A stretch of a message's body, one of its parts, or one of its approvals. `key` stays the same while it streams. */
-export type Block = Piece & { key: string };
+export type Block = Piece & {
+  key: string;
+  /** For a `tool_use` part: what has become of the call. */
+  tool?: ToolCall;
+};
 
 type Layout = Pick<MessageDraft, "parts" | "partOffsets" | "approvals">;
 
 /** The blocks up to a message's last part or approval. An append changes none of them, and keeps `partOffsets`. */
-const settledBlocks = new WeakMap<number[], Layout & { blocks: Block[]; length: number }>();
+const settledBlocks = new WeakMap<number[], Layout & { state: MessageState; blocks: Block[]; length: number }>();
 
 /** A message as blocks, in order. While only its text grows, all but the last are the same objects as before. */
-export function messageBlocks(message: Layout & Pick<MessageDraft, "body">): Block[] {
-  const { body, parts, partOffsets, approvals } = message;
+export function messageBlocks(message: Layout & Pick<MessageDraft, "body"> & { state?: MessageState }): Block[] {
+  const { body, parts, partOffsets, approvals, state = "streaming" } = message;
   let settled = settledBlocks.get(partOffsets);
-  if (settled?.parts !== parts || settled.approvals !== approvals) {
+  if (settled?.parts !== parts || settled.approvals !== approvals || settled.state !== state) {
     const { pieces, rest } = interleave(message, body, { byte: 0, part: 0, approval: 0 });
-    const blocks = pieces.map((piece, index) => ({ ...piece, key: keyOf(piece, pieces[index - 1]) }));
-    settled = { parts, partOffsets, approvals, blocks, length: body.length - rest.length };
+    const calls = toolCalls(message, state);
+    const blocks = pieces.map((piece, index) => {
+      const tool = piece.type === "part" && calls.get(piece.index);
+      return { ...piece, key: keyOf(piece, pieces[index - 1]), ...(tool && { tool }) };
+    });
+    settled = { parts, partOffsets, approvals, state, blocks, length: body.length - rest.length };
     settledBlocks.set(partOffsets, settled);
   }
   const last: Piece = { type: "text", text: body.slice(settled.length) };

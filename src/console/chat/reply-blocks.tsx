@@ -1,9 +1,9 @@
-import { type ReactNode, useMemo, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { type Block, type Message, messageBlocks } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { CodeBlock } from "../markdown/code-block.js";
 import { Markdown } from "../markdown/markdown.js";
-import { fieldsOf, pairTools, textOf } from "../parts/part-fields.js";
+import { fieldsOf, textOf } from "../parts/part-fields.js";
 import { PartView } from "../parts/part-view.js";
 import { ApprovalCard } from "./approval-card.js";
 import { hasOwnContent } from "./message-content.js";
@@ -39,8 +39,8 @@ function joinThoughts(blocks: Block[]): Block[] {
 /** A reply's text, parts and approvals, in the order in which they happened. */
 export function ReplyBlocks({ message }: { message: Message }): ReactNode {
   const [shownCount, setShownCount] = useState(STEPS_AT_A_TIME);
-  const { resultOf, paired } = useMemo(() => pairTools(message.parts), [message.parts]);
   const all = messageBlocks(message);
+  const paired = new Set(all.map(({ tool }) => tool?.resultIndex));
   const languages = new Map<Block | undefined, string>();
   const blocks = joinThoughts(
     all.filter((block, index) => {
@@ -50,7 +50,6 @@ export function ReplyBlocks({ message }: { message: Message }): ReactNode {
     }),
   );
   const hiddenCount = Math.max(0, blocks.length - shownCount);
-  const isLive = message.state === "streaming";
 
   function draw(block: Block): ReactNode {
     if (block.type === "text" && languages.has(block))
@@ -58,13 +57,14 @@ export function ReplyBlocks({ message }: { message: Message }): ReactNode {
     if (block.type === "text") return block.text.trim() && <Markdown key={block.key} text={block.text} />;
     if (block.type === "approval")
       return <ApprovalCard key={block.key} approval={block.approval} replyId={message.id} />;
-    return <PartView key={block.key} part={block.part} result={resultOf.get(block.index)} isLive={isLive} />;
+    const result = message.parts[block.tool?.resultIndex ?? -1];
+    return <PartView key={block.key} part={block.part} result={result} toolState={block.tool?.state} />;
   }
 
   if (blocks.length === 0 && hasOwnContent(message)) {
     const { message: words, text } = fieldsOf(message.content);
     const said = textOf(words ?? text ?? message.content);
-    return said ? <Markdown text={said} /> : <PartView part={message.content} isLive={isLive} />;
+    return said ? <Markdown text={said} /> : <PartView part={message.content} />;
   }
   return (
     <>

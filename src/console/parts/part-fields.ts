@@ -23,20 +23,3 @@ export function describe(value: unknown): string {
   if (Array.isArray(value) && value.length > 0 && value.every(isWords)) return value.map(({ text }) => text).join("\n");
   return JSON.stringify(value, null, 2) ?? "";
 }
-
-/** Gives each tool call the first result that names it. `paired` holds the indexes of those results. */
-export function pairTools(parts: unknown[]): { resultOf: Map<number, unknown>; paired: Set<number> } {
-  const unanswered = new Map<unknown, number>();
-  const resultOf = new Map<number, unknown>();
-  const paired = new Set<number>();
-  parts.forEach((part, index) => {
-    const { type, id, tool_use_id: callId } = fieldsOf(part);
-    if (type === "tool_use" && id !== undefined) unanswered.set(id, index);
-    const callIndex = type === "tool_result" ? unanswered.get(callId) : undefined;
-    if (callIndex === undefined) return;
-    unanswered.delete(callId);
-    resultOf.set(callIndex, part);
-    paired.add(index);
-  });
-  return { resultOf, paired };
-}

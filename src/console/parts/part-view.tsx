@@ -8,15 +8,14 @@ import { Fold, Value } from "./fold.js";
 import { InlineFile } from "./inline-file.js";
 import { fieldsOf, labelOf, textOf } from "./part-fields.js";
 import { PlanCard } from "./plan-card.js";
-import { ToolCard } from "./tool-card.js";
+import { ToolCard, type ToolState } from "./tool-card.js";
 import "./parts.css";
 
 interface PartProps {
   part: unknown;
   /** The result of a tool call. */
   result?: unknown;
-  /** Whether the reply is still being written. */
-  isLive: boolean;
+  toolState?: ToolState;
 }
 
 /** One part of a reply. One that is unknown, or has the wrong shape, is shown as its JSON. */
@@ -37,10 +36,10 @@ export const PartView = memo(function PartView(props: PartProps): ReactNode {
   );
 });
 
-function drawKnown({ part, result, isLive }: PartProps): ReactNode {
+function drawKnown({ part, result, toolState }: PartProps): ReactNode {
   const { type, text, url, name, title, kind, data } = fieldsOf(part);
-  if (type === "tool_use") return <ToolCard call={part} result={result} isLive={isLive} />;
-  if (type === "tool_result") return <ToolCard result={part} isLive={isLive} />;
+  if (type === "tool_use") return <ToolCard call={part} result={result} state={toolState} />;
+  if (type === "tool_result") return <ToolCard result={part} />;
   if (type === "text" && typeof text === "string") return <Markdown text={text} />;
   if (type === "thinking" && typeof text === "string") return <Thinking text={text} />;
   if (type === "file" && textOf(url).startsWith("data:"))

@@ -1,24 +1,35 @@
-import { Check, CircleDashed, CircleSlash, LoaderCircle, X } from "lucide-react";
+import {
+  Check,
+  CircleDashed,
+  CircleSlash,
+  LoaderCircle,
+  type LucideIcon,
+  ShieldQuestionMark,
+  ShieldX,
+  X,
+} from "lucide-react";
 import type { ReactNode } from "react";
+import type { Block } from "../../client/index.js";
 import { Fold, Value } from "./fold.js";
 import { fieldsOf, labelOf } from "./part-fields.js";
 
-const ICONS = { pending: CircleDashed, running: LoaderCircle, completed: Check, failed: X, unfinished: CircleSlash };
+/** The state of a tool call, as `messageBlocks` gives it. */
+export type ToolState = NonNullable<Block["tool"]>["state"];
 
-function stateOf(call: unknown, result: unknown, isLive: boolean): keyof typeof ICONS {
-  const { state } = fieldsOf(call);
-  if (state === "failed" || fieldsOf(result).is_error === true) return "failed";
-  // A tool that runs may already have a result: its output so far.
-  if (isLive && state === "running") return "running";
-  if (state === "completed" || result !== undefined) return "completed";
-  if (!isLive) return "unfinished";
-  return state === "pending" ? "pending" : "running";
-}
+const ICONS: Record<ToolState, LucideIcon> = {
+  pending: CircleDashed,
+  waiting: ShieldQuestionMark,
+  running: LoaderCircle,
+  completed: Check,
+  failed: X,
+  denied: ShieldX,
+  unfinished: CircleSlash,
+};
 
 /** A call of a tool together with its result. Either may be missing. */
-export function ToolCard({ call, result, isLive }: { call?: unknown; result?: unknown; isLive: boolean }): ReactNode {
+export function ToolCard(props: { call?: unknown; result?: unknown; state?: ToolState }): ReactNode {
+  const { call, result, state = fieldsOf(result).is_error === true ? "failed" : "completed" } = props;
   const { name, title, arguments: input } = fieldsOf(call);
-  const state = stateOf(call, result, isLive);
   const Icon = ICONS[state];
   const values = typeof input === "string" ? [input] : Object.values(fieldsOf(input));
   const hint = labelOf(title) ? "" : labelOf(values.find((value) => typeof value === "string"));
@@ -34,7 +45,10 @@ export function ToolCard({ call, result, isLive }: { call?: unknown; result?: un
   return (
     <Fold summary={summary}>
       {values.length > 0 && <Value label="Input" value={input} />}
-      <Value label={state === "failed" ? "Error" : "Result"} value={fieldsOf(result).content ?? "None"} />
+      <Value
+        label={state === "failed" ? "Error" : state === "completed" ? "Result" : "Output so far"}
+        value={fieldsOf(result).content ?? "None"}
+      />
     </Fold>
   );
 }

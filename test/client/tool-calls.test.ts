@@ -1,0 +1,49 @@
+import { expect, test } from "vitest";
+import { messageBlocks } from "waggle-harness/client";
+
+const OUTPUT = { type: "tool_result", tool_use_id: "t", content: "so far" };
+const options = [
+  { id: "yes", label: "Allow", kind: "allow_once" },
+  { id: "no", label: "Deny", kind: "reject_once" },
+];
+const APPROVALS = {
+  none: [],
+  pending: [{ state: "pending" }],
+  cancelled: [{ state: "cancelled" }],
+  allowed: [{ state: "answered", optionId: "yes" }],
+  denied: [{ state: "answered", optionId: "no" }],
+};
+
+function reply(state, callState, results, approval = "none") {
+  const parts = [{ type: "tool_use", id: "t", name: "run", state: callState }, ...results];
+  const asked = { id: "a", title: "Run?", toolUseId: "t", options, bodyOffset: 0, partCount: 1 };
+  const approvals = APPROVALS[approval].map((answer) => ({ ...asked, ...answer }));
+  return { state, body: "", parts, partOffsets: parts.map(() => 0), approvals };
+}
+
+test.each([
+  ["streaming", "pending", [OUTPUT], "pending", "waiting"],
+  ["streaming", undefined, [OUTPUT], "pending", "waiting"],
+  ["streaming", "pending", [OUTPUT], "none", "pending"],
+  ["streaming", "running", [OUTPUT], "allowed", "running"],
+  ["streaming", "running", [], "denied", "denied"],
+  ["streaming", undefined, [], "none", "running"],
+  ["streaming", undefined, [OUTPUT], "none", "completed"],
+  ["streaming", "running", [{ ...OUTPUT, is_error: true }], "none", "failed"],
+  ["cancelled", "running", [OUTPUT], "none", "unfinished"],
+  ["cancelled", undefined, [OUTPUT], "cancelled", "unfinished"],
+  ["cancelled", "completed", [], "none", "completed"],
+  ["failed", "running", [OUTPUT], "allowed", "unfinished"],
+  ["completed", "running", [OUTPUT], "none", "completed"],
+  ["completed", "running", [], "none", "unfinished"],
+  ["completed", "pending", [OUTPUT], "denied", "denied"],
+])("in a %s reply, a %s call with results %j and approval %s is %s", (state, callState, results, approval, shown) => {
+  const [{ tool }] = messageBlocks(reply(state, callState, results, approval));
+  expect(tool).toEqual({ state: shown, resultIndex: results.length > 0 ? 1 : undefined });
+});
+
+test("a call's state follows its reply's end, although no part changes", () => {
+  const message = reply("streaming", "running", [OUTPUT]);
+  expect(messageBlocks(message)[0].tool.state).toBe("running");
+  expect(messageBlocks({ ...message, state: "failed" })[0].tool.state).toBe("unfinished");
+});
