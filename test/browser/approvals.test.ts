@@ -21,7 +21,8 @@ test("a pending approval survives a reload, and of two answers one counts on bot
   const { open, nextPrompt } = await stage();
   const [laptop, phone] = [await open(), await open(PHONE)];
   await send(laptop, "clean up");
-  const asking = (await nextPrompt()).requestApproval({ title: "Run a command", detail: "rm -r build\u202e\u3164" });
+  const { reply, requestApproval } = await nextPrompt();
+  const asking = requestApproval({ title: "Run a command", detail: "rm -r build\u202e\u3164" });
   await card(laptop).waitFor();
   await laptop.reload();
   await shows(card(laptop), "rm -r build\\u{202e}\\u{3164}");
@@ -30,8 +31,10 @@ test("a pending approval survives a reload, and of two answers one counts on bot
   await button(phone, "Allow").tap();
   expect((await asking).allowed).toBe(true);
   expect(await deny()).toBe(409);
+  reply.appendBody("Cleaned.");
   for (const page of [laptop, phone]) {
     await shows(card(page), "Allowed");
+    await shows(page, "Cleaned.");
     expect(await card(page).getByRole("button").count()).toBe(0);
     expect(await page.getByRole("alert").count()).toBe(0);
   }

@@ -1,5 +1,7 @@
-import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
 import { button, composer, send, shows, stage } from "./stage.js";
 
 const pick = (page, files) => page.locator("input[type=file]").setInputFiles(files);
@@ -67,4 +69,41 @@ test("a file that could be a page is only ever saved", async () => {
   expect(download.suggestedFilename()).toBe("logo.svg");
   expect(readFileSync(await download.path(), "utf8")).toBe(svg);
   expect(await page.locator("img[src^=blob]").count()).toBe(0);
+});
+
+function newFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "waggle-files-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+test("names a dropped folder, and leaves it out", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  const folder = newFolder();
+  writeFileSync(join(folder, "beside.txt"), "a");
+  const devtools = await page.context().newCDPSession(page);
+  const data = { items: [], files: [folder, join(folder, "beside.txt")], dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"]) {
+    await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
+  }
+  await shows(page, `The folder ${basename(folder)} cannot be attached`);
+  await send(page, "look");
+  expect((await nextPrompt()).attachments).toMatchObject([{ name: "beside.txt" }]);
+});
+
+test("names a file that has changed since it was attached, and sends the rest without it", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  const folder = newFolder();
+  const paths = ["same.txt", "changed.txt"].map((name) => join(folder, name));
+  for (const path of paths) writeFileSync(path, "before");
+  await pick(page, paths);
+  await shows(page, "changed.txt");
+  writeFileSync(paths[1], "afterwards");
+  utimesSync(paths[1], 1000, 1000);
+  await send(page, "look");
+  await shows(page, "the file changed.txt has changed or moved since it was attached");
+  await button(page, "Remove the file and send").click();
+  expect(await nextPrompt()).toMatchObject({ text: "look", attachments: [{ name: "same.txt" }] });
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { holdLease } from "waggle-harness";
-import { button, composer, replies, send, shows, stage } from "./stage.js";
+import { holdLease, UserFacingError } from "waggle-harness";
+import { button, composer, holdRequests, replies, send, shows, stage } from "./stage.js";
 
 test("streams to two browsers, goes on after a reload and a closed tab, and stops from the second", async () => {
   const { open, nextPrompt } = await stage();
@@ -20,7 +20,7 @@ test("streams to two browsers, goes on after a reload and a closed tab, and stop
 
   await button(second, "Stop").click();
   await shows(second, "Stopped before it was finished");
-  expect(signal.aborted).toBe(true);
+  await expect.poll(() => signal.aborted).toBe(true);
   expect(await replies(second).locator(".markdown").innerText()).toBe("one two three");
 });
 
@@ -43,7 +43,7 @@ test("says why a reply has failed or was refused, and retries", async () => {
   const { open } = await stage({
     onPrompt({ text, reply }) {
       if (text === "forbidden") return reply.refuse();
-      if (++tries === 1) throw new Error("the model is overloaded");
+      if (++tries === 1) throw new UserFacingError("the model is overloaded");
       reply.appendBody(`done with ${text}`);
     },
   });
@@ -53,7 +53,7 @@ test("says why a reply has failed or was refused, and retries", async () => {
   await shows(page, "bee ran into an error");
   await button(page, "Retry").click();
   await shows(page, "done with the job");
-  expect(await button(page, "Retry").count()).toBe(0);
+  expect(await button(replies(page).last(), "Retry").count()).toBe(0);
 
   await send(page, "forbidden");
   await shows(page, "bee declined");
@@ -103,4 +103,59 @@ test("keeps a prompt that the hub refuses, and sends it again in its place", asy
   await shows(page, "finished without a word");
   await button(page, "Send again").click();
   expect((await nextPrompt()).text).toBe("second");
+});
+
+test("every failed or stopped reply has its own Retry, also with a queue behind it", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  for (const text of ["fails", "is stopped", "runs", "waits"]) await send(page, text);
+  const failing = await nextPrompt();
+  await failing.reply.fail();
+  failing.end();
+  (await nextPrompt()).reply.appendBody("half");
+  await shows(page, "half");
+  await button(page, "Stop").click();
+  const running = await nextPrompt();
+  await expect.poll(() => button(page, "Retry").count()).toBe(2);
+
+  await button(replies(page).nth(1), "Retry").click();
+  await button(replies(page).nth(0), "Retry").click();
+  running.end();
+  for (const text of ["waits", "is stopped", "fails"]) {
+    const prompt = await nextPrompt();
+    expect(prompt.text).toBe(text);
+    prompt.end();
+  }
+});
+
+test("Stop shows that it was pressed before the hub has answered", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  await send(page, "go");
+  await nextPrompt();
+  const stop = await holdRequests(page, "**/cancel");
+  await button(page, "Stop").click();
+  expect(await button(page, "Stopping").isDisabled()).toBe(true);
+  await stop.release();
+  await shows(page, "Stopped before it was finished");
+});
+
+test("shows no tool call as completed while it waits for approval, or when Stop has cut it short", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  await send(page, "go");
+  const { reply, requestApproval } = await nextPrompt();
+  for (const [id, state] of [
+    ["read", "completed"],
+    ["build", "running"],
+    ["deploy", "pending"],
+  ]) {
+    reply.addPart({ type: "tool_use", id, name: id, state });
+    reply.addPart({ type: "tool_result", tool_use_id: id, content: "some words" });
+  }
+  void requestApproval({ title: "Deploy?", toolUseId: "deploy" });
+  const states = () => page.locator(".tool-state").evaluateAll((icons) => icons.map((icon) => icon.ariaLabel));
+  await expect.poll(states).toEqual(["completed", "running", "waiting"]);
+  await button(page, "Stop").click();
+  await expect.poll(states).toEqual(["completed", "unfinished", "unfinished"]);
 });

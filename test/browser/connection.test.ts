@@ -2,8 +2,6 @@ import { expect, test } from "vitest";
 import { send, setHidden, shows, stage } from "./stage.js";
 
 const LOST = "The connection to the hub is lost";
-/** By then the wait between tries has stopped growing. */
-const TRIES_TO_LONGEST_WAIT = 10;
 
 test("tells of a lost connection, and goes on with the same reply when the hub is back", async () => {
   const { open, nextPrompt, hub } = await stage();
@@ -23,23 +21,27 @@ test("tells of a lost connection, and goes on with the same reply when the hub i
 test.each([
   ["the network is back", (page) => page.evaluate(() => dispatchEvent(new Event("online")))],
   ["the page comes to the front", (page) => setHidden(page, false)],
-])("at the longest wait between tries, tries again at once when %s", async (_, wake) => {
+])("while it waits between tries, tries again at once when %s", async (_, wake) => {
   const { open, hub } = await stage();
   const page = await open();
   await page.clock.install();
   let failures = 0;
   page.on("requestfailed", (request) => request.url().endsWith("/realtime/token") && failures++);
+  const underWay = new Set();
+  page.on("request", (request) => underWay.add(request));
+  for (const end of ["requestfailed", "requestfinished"]) page.on(end, (request) => underWay.delete(request));
   await hub.stop();
   await expect
     .poll(async () => {
       await page.clock.fastForward(10_000);
       return failures;
     })
-    .toBeGreaterThan(TRIES_TO_LONGEST_WAIT);
+    .toBeGreaterThan(2);
   await shows(page, LOST);
 
   // From here on the page's clock stands still, so no timer can be what makes the next try.
   await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 60_000);
+  await expect.poll(() => underWay.size).toBe(0);
   await hub.start();
   const answered = page.waitForResponse((response) => response.url().endsWith("/realtime/token") && response.ok());
   await wake(page);

@@ -113,7 +113,7 @@ test("a control that stays in its place takes every click", async () => {
 test("a Delete that is under way cannot be cancelled, and does not look as if it could", async () => {
   const { open, conversationId } = await stage();
   const page = await open();
-  const deletion = await holdRequests(page, `**/conversations/${conversationId}`);
+  const deletion = await holdRequests(page, `**/conversations/${conversationId}`, "DELETE");
   await choose(page, "Delete…");
   await button(page, "Delete").click();
   await deletion.arrived();

@@ -74,11 +74,11 @@ export const setHidden = (page, hidden) =>
   }, hidden);
 
 /** Keeps the requests that match `url` from the hub until `release()`, which also lets later ones through. */
-export async function holdRequests(page, url) {
+export async function holdRequests(page, url, method = "POST") {
   const held = [];
   let isReleased = false;
   await page.route(url, (route) =>
-    isReleased || route.request().method() === "GET" ? route.continue() : held.push(route),
+    isReleased || route.request().method() !== method ? route.continue() : held.push(route),
   );
   return {
     arrived: () => expect.poll(() => held.length).toBeGreaterThan(0),

@@ -1,5 +1,5 @@
 import { createContext, use } from "react";
-import type { Client } from "../../client/index.js";
+import type { Client, Message } from "../../client/index.js";
 
 /** What every message of a transcript needs to know. */
 export interface ChatFacts {
@@ -9,6 +9,8 @@ export interface ChatFacts {
   isAgentOffline?: boolean;
   /** Whether the viewer may do more than watch. */
   mayAct?: boolean;
+  /** Sends a prompt again, as a new one. Missing for those who only watch. */
+  resend?(prompt: Message): void;
 }
 
 /** Gives the facts to a transcript. */

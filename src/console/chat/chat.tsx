@@ -6,9 +6,10 @@ import { useView } from "../controls/use-view.js";
 import { ChatContext } from "./chat-context.js";
 import { Composer } from "./composer.js";
 import { promptContent } from "./message-content.js";
-import type { NewPrompt, Outbox } from "./outbox.js";
+import type { Outbox } from "./outbox.js";
 import { Queue } from "./queue.js";
 import { Transcript } from "./transcript.js";
+import { type NewPrompt, placeOf } from "./unsent.js";
 
 const NO_MESSAGES: Message[] = [];
 
@@ -16,16 +17,27 @@ interface ChatProps {
   client: Client;
   outbox: Outbox;
   agent?: Agent;
-  /** Both are missing until the conversation has begun. */
+  /** These three are missing until the conversation has begun. */
+  conversationId?: string;
   view?: ConversationView;
   snapshot?: ConversationSnapshot;
-  onSend(prompt: NewPrompt): Promise<void>;
+  /** Whether the composer takes the keyboard when it appears. */
+  takesFocus: boolean;
   onAddAgent(name: string): void;
 }
 
 /** The owner's chat: the transcript, the prompts that wait, and the composer. */
-export function Chat({ client, outbox, agent, view, snapshot, onSend, onAddAgent }: ChatProps): ReactNode {
-  const conversationId = snapshot?.conversation?.id ?? "";
+export function Chat({
+  client,
+  outbox,
+  agent,
+  conversationId = "",
+  view,
+  snapshot,
+  takesFocus,
+  onAddAgent,
+}: ChatProps): ReactNode {
+  const place = conversationId || agent?.id || "";
   const facts = useMemo(
     () => ({
       client,
@@ -33,37 +45,25 @@ export function Chat({ client, outbox, agent, view, snapshot, onSend, onAddAgent
       agentName: agent?.name ?? "The agent",
       isAgentOffline: !agent?.online,
       mayAct: !!agent,
+      resend(prompt: Message) {
+        const { text, attachments } = promptContent(prompt);
+        void outbox.add({ conversationId }, { text, attachmentIds: attachments.map(({ id }) => id) });
+      },
     }),
-    [client, conversationId, agent],
+    [client, outbox, conversationId, agent],
   );
   const all = snapshot?.messages ?? NO_MESSAGES;
   const { messages, running, queued } = useMemo(() => separateQueue(all), [all]);
-  const unsent = useView(outbox).filter((prompt) => prompt.conversationId === conversationId);
+  const unsent = useView(outbox).filter(({ to }) => placeOf(to) === place);
 
-  const last = messages.at(-1);
-  const hasEndedBadly = last?.state === "failed" || last?.state === "cancelled";
-  const again =
-    hasEndedBadly &&
-    agent &&
-    unsent.length === 0 &&
-    messages.find(({ id, role }) => id === last.replyTo && role === "user");
-  const retry = useMemo(() => {
-    if (!again) return undefined;
-    const { text, attachments } = promptContent(again);
-    return () => outbox.add(again.conversationId, { text, attachmentIds: attachments.map(({ id }) => id) });
-  }, [again, outbox]);
+  const send = (prompt: NewPrompt): Promise<void> =>
+    outbox.add(conversationId ? { conversationId } : outbox.nextConversation(place), prompt);
 
   return (
     <ChatContext value={facts}>
       <section className="chat" aria-label="Chat">
-        <Transcript
-          view={view}
-          messages={messages}
-          hasOlder={snapshot?.hasOlder}
-          sentKey={unsent.at(-1)?.key}
-          onRetry={retry}
-        >
-          {agent && unsent.length === 0 ? (
+        <Transcript view={view} messages={messages} hasOlder={snapshot?.hasOlder} sentKey={outbox.lastAddedKey}>
+          {agent && unsent.length === 0 && snapshot?.status !== "loading" ? (
             <Greeting agent={agent} onAddAgent={onAddAgent} />
           ) : (
             <div className="empty-state" />
@@ -73,10 +73,11 @@ export function Chat({ client, outbox, agent, view, snapshot, onSend, onAddAgent
           <Queue queued={queued} unsent={unsent} outbox={outbox} />
           {agent ? (
             <Composer
-              place={conversationId || agent.id}
+              place={place}
               runningId={running?.id}
               isStopping={running?.stopRequested}
-              onSend={onSend}
+              takesFocus={takesFocus}
+              onSend={send}
             />
           ) : (
             <p className="chat-note">This agent has been revoked, so the conversation can only be read.</p>
@@ -99,7 +100,10 @@ function separateQueue(all: readonly Message[]): {
   return {
     running,
     messages: hidden.size > 0 ? all.filter(({ id }) => !hidden.has(id)) : all,
-    queued: replies.map(({ id, replyTo }) => ({ replyId: id, prompt: all.findLast(({ id }) => id === replyTo) })),
+    // A reply that the agent has begun by itself has no prompt to show or to withdraw.
+    queued: replies
+      .filter(({ replyTo }) => replyTo !== undefined)
+      .map(({ id, replyTo }) => ({ replyId: id, prompt: all.findLast(({ id }) => id === replyTo) })),
   };
 }
 

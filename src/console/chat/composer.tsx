@@ -1,12 +1,20 @@
-import { ArrowUp, Paperclip, Square, X } from "lucide-react";
-import { type ClipboardEvent, type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import { ArrowUp, LoaderCircle, Paperclip, Square, X } from "lucide-react";
+import {
+  type ClipboardEvent,
+  type KeyboardEvent,
+  type ReactNode,
+  useEffect,
+  useEffectEvent,
+  useRef,
+  useState,
+} from "react";
 import { Problem, useAction } from "../controls/action.js";
 import { IconButton } from "../controls/button.js";
 import { FileLabel, Picture } from "../controls/file-view.js";
 import { isForInputMethod } from "../controls/input-method.js";
 import { useChat } from "./chat-context.js";
 import { keepDraft, readDraft } from "./draft.js";
-import type { NewPrompt } from "./outbox.js";
+import type { NewPrompt } from "./unsent.js";
 import { useFiles } from "./use-files.js";
 import "./composer.css";
 
@@ -22,42 +30,48 @@ interface ComposerProps {
   /** The reply that Stop would end. */
   runningId?: string;
   isStopping?: boolean;
-  onSend(prompt: NewPrompt): Promise<void>;
+  /** Whether it takes the keyboard when it appears. */
+  takesFocus: boolean;
+  onSend(prompt: NewPrompt): void;
 }
 
 /** Where prompts are written. */
-export function Composer({ place, runningId, isStopping, onSend }: ComposerProps): ReactNode {
+export function Composer({ place, runningId, isStopping, takesFocus, onSend }: ComposerProps): ReactNode {
   const { client, conversationId, agentName } = useChat();
   const [text, setText] = useState(() => readDraft(place));
   const { files, refusal, isDragging, add, keep } = useFiles(place);
-  const sending = useAction();
   const stopping = useAction();
+  const [stoppedId, setStoppedId] = useState<string>();
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const isEmpty = !text.trim() && files.length === 0;
+  const isStopPressed = isStopping || (stoppedId === runningId && !stopping.problem);
 
   function focus(): void {
     if (!isTouchScreen()) field.current?.focus();
   }
-  useEffect(focus, []);
+  const arrive = useEffectEvent(() => {
+    field.current?.setSelectionRange(text.length, text.length);
+    if (takesFocus) focus();
+  });
+  useEffect(() => arrive(), []);
 
   function write(value: string): void {
     setText(value);
     keepDraft(place, value);
   }
 
-  async function send(): Promise<void> {
-    if (isEmpty || sending.isBusy) return;
+  function send(): void {
+    if (isEmpty) return;
     focus();
-    await sending.run(async () => {
-      await onSend({ text: text.toWellFormed(), files });
-      write("");
-      keep([]);
-    });
+    onSend({ text: text.toWellFormed(), files });
+    write("");
+    keep([]);
   }
 
   function stop(replyId: string): void {
     focus();
+    setStoppedId(replyId);
     void stopping.run(() => client.stop(conversationId, replyId));
   }
 
@@ -65,7 +79,7 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
     if (event.key !== "Enter" || isForInputMethod(event)) return;
     if (event.shiftKey || (isTouchScreen() && !event.metaKey && !event.ctrlKey)) return;
     event.preventDefault();
-    void send();
+    send();
   }
 
   function onPaste(event: ClipboardEvent): void {
@@ -73,12 +87,12 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
     // Office programs add a picture of the text that was copied.
     if (files.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return;
     event.preventDefault();
-    add(files);
+    add(event.clipboardData);
   }
 
   return (
     <>
-      <Problem text={refusal ?? sending.problem ?? stopping.problem} />
+      <Problem text={refusal ?? stopping.problem} />
       <div className="composer" data-dragging={isDragging || undefined}>
         {files.length > 0 && (
           <ul className="composer-files" aria-label="Attached files">
@@ -97,7 +111,7 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
           multiple
           hidden
           onChange={({ target }) => {
-            add(target.files ?? []);
+            if (target.files) add(target.files);
             target.value = "";
           }}
         />
@@ -111,7 +125,6 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
               isDragging ? "Drop files to attach them" : runningId ? "Queue a message" : `Message ${agentName}`
             }
             value={text}
-            readOnly={sending.isBusy}
             onChange={({ target }) => write(target.value)}
             onKeyDown={onKeyDown}
             onPaste={onPaste}
@@ -122,9 +135,9 @@ export function Composer({ place, runningId, isStopping, onSend }: ComposerProps
             // Stop for the next reply is another control, so the second half of a double click does not press it.
             key={runningId}
             className="stop"
-            icon={Square}
-            label="Stop"
-            disabled={isStopping}
+            icon={isStopPressed ? LoaderCircle : Square}
+            label={isStopPressed ? "Stopping" : "Stop"}
+            disabled={isStopPressed}
             onClick={() => stop(runningId)}
           />
         )}

@@ -1,5 +1,7 @@
 // What has not been sent outlives a visit to another conversation. Its text outlives a reload too.
 
+import { wipeSavedWork } from "../storage/saved-work.js";
+
 /** The files that wait to go with the next prompt, by the place of its draft. */
 export const draftFiles = new Map<string, File[]>();
 
@@ -29,8 +31,9 @@ export function moveDraft(from: string, to: string): void {
   draftFiles.delete(from);
 }
 
-/** Leaves nothing of what the owner has written to whoever uses this tab next. */
+/** Leaves nothing of what the owner has written to whoever uses this browser next. */
 export function forgetDrafts(): void {
   sessionStorage.clear();
   draftFiles.clear();
+  void wipeSavedWork();
 }

@@ -1,19 +1,24 @@
+import { Undo2 } from "lucide-react";
 import { memo, type ReactNode, useCallback } from "react";
 import type { Attachment, Message } from "../../client/index.js";
 import { Boundary } from "../controls/boundary.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { FileView } from "../controls/file-view.js";
 import { PlainText } from "../markdown/plain-text.js";
+import { Fold } from "../parts/fold.js";
 import { useChat } from "./chat-context.js";
-import { promptContent } from "./message-content.js";
+import { isWithdrawn, promptContent } from "./message-content.js";
 import { ReplyBlocks } from "./reply-blocks.js";
 import { ReplyState } from "./reply-state.js";
+import { RetryButton } from "./retry-button.js";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** A prompt or a reply. */
-export const MessageView = memo(function MessageView(props: { message: Message; onRetry?(): void }): ReactNode {
-  const { message, onRetry } = props;
+/** A prompt, or a reply. `prompt` is the one that it answers, if there is one and it has been loaded. */
+export const MessageView = memo(function MessageView(props: { message: Message; prompt?: Message }): ReactNode {
+  const { message, prompt } = props;
+  if (isWithdrawn(message)) return <Withdrawn prompt={message} />;
+  if (isWithdrawn(prompt)) return null;
   const isPrompt = message.role === "user";
   return (
     <article
@@ -22,7 +27,7 @@ export const MessageView = memo(function MessageView(props: { message: Message; 
       aria-busy={message.state === "streaming"}
     >
       <Boundary resetKey={message} fallback={<p className="muted">This message cannot be shown.</p>}>
-        {isPrompt ? <Prompt message={message} /> : <Reply message={message} onRetry={onRetry} />}
+        {isPrompt ? <Prompt message={message} /> : <Reply message={message} prompt={prompt} />}
       </Boundary>
     </article>
   );
@@ -48,18 +53,32 @@ function Prompt({ message }: { message: Message }): ReactNode {
   );
 }
 
+/** It was never sent, so it is folded away. Its words are still there for whoever wants them back. */
+function Withdrawn({ prompt }: { prompt: Message }): ReactNode {
+  const summary = (
+    <>
+      <Undo2 /> Withdrawn prompt
+    </>
+  );
+  return (
+    <Fold className="withdrawn" summary={summary}>
+      <Prompt message={prompt} />
+      <RetryButton prompt={prompt} label="Send it after all" />
+    </Fold>
+  );
+}
+
 function AttachmentView({ attachment: { id, ...file } }: { attachment: Attachment }): ReactNode {
   const { client, conversationId } = useChat();
   const load = useCallback(() => client.downloadAttachment(conversationId, id), [client, conversationId, id]);
   return <FileView {...file} load={load} />;
 }
 
-function Reply({ message, onRetry }: { message: Message; onRetry?(): void }): ReactNode {
-  const { mayAct } = useChat();
+function Reply({ message, prompt }: { message: Message; prompt?: Message }): ReactNode {
   return (
     <>
       <ReplyBlocks message={message} />
-      <ReplyState reply={message} onRetry={mayAct ? onRetry : undefined} />
+      <ReplyState reply={message} prompt={prompt} />
       {message.state !== "streaming" && (
         <footer className="reply-foot">
           {message.body && <CopyButton text={message.body} label="Copy reply" />}

@@ -6,7 +6,8 @@ import { Button, IconButton } from "../controls/button.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { useChat } from "./chat-context.js";
 import { promptContent } from "./message-content.js";
-import type { Outbox, Unsent } from "./outbox.js";
+import type { Outbox } from "./outbox.js";
+import { type Unsent, unreadableFile } from "./unsent.js";
 
 const PREVIEW_LENGTH = 200;
 
@@ -23,7 +24,7 @@ export function Queue({ queued, unsent, outbox }: QueueProps): ReactNode {
   const { client, conversationId } = useChat();
   const { run, problem } = useAction();
   if (queued.length + unsent.length === 0) return null;
-  const isHeldUp = unsent[0]?.problem !== undefined;
+  const isHeldUp = unsent.slice(0, 1).some(problemOf);
   return (
     <ul className="queue" aria-label="Waiting prompts">
       {queued.map(({ replyId, prompt }) => (
@@ -34,31 +35,51 @@ export function Queue({ queued, unsent, outbox }: QueueProps): ReactNode {
           <IconButton icon={X} label="Withdraw" onClick={() => run(() => client.stop(conversationId, replyId))} />
         </li>
       ))}
-      {unsent.map((prompt) =>
-        prompt.problem ? (
-          <li key={prompt.key} className="row">
-            <CircleAlert color="var(--danger)" />
-            <div className="grow">
-              <div className="one-line">{preview(prompt.text)}</div>
-              <Problem text={`Not sent: ${prompt.problem}`} />
-            </div>
-            <Button onClick={() => outbox.retry(prompt)}>Send again</Button>
-            <CopyButton text={prompt.text} label="Copy prompt" />
-            <IconButton icon={X} label="Discard" onClick={() => outbox.remove(prompt)} />
-          </li>
-        ) : (
-          <li key={prompt.key} className="row sending">
-            {isHeldUp ? <Clock className="muted" /> : <LoaderCircle className="spin muted" />}
-            <span className="grow one-line">{preview(prompt.text)}</span>
-            <span className="muted">{isHeldUp ? "Waits its turn" : "Sending…"}</span>
-          </li>
-        ),
-      )}
+      {unsent.map((prompt) => (
+        <UnsentRow key={prompt.key} prompt={prompt} outbox={outbox} isHeldUp={isHeldUp} />
+      ))}
       {problem && (
         <li className="row">
           <Problem text={problem} />
         </li>
       )}
     </ul>
+  );
+}
+
+function problemOf(prompt: Unsent): string | undefined {
+  const file = unreadableFile(prompt);
+  if (file) return `Not sent: the file ${file.name} has changed or moved since it was attached, or cannot be read.`;
+  if (prompt.isRefused) return `Not sent: ${prompt.problem}`;
+  return prompt.problem && `Not sent yet: ${prompt.problem}. It goes out by itself when the hub is back.`;
+}
+
+function UnsentRow({ prompt, outbox, isHeldUp }: { prompt: Unsent; outbox: Outbox; isHeldUp: boolean }): ReactNode {
+  const problem = problemOf(prompt);
+  const discard = <IconButton icon={X} label="Discard" onClick={() => outbox.remove(prompt)} />;
+  if (!problem) {
+    return (
+      <li className={isHeldUp ? "row" : "row sending"}>
+        {isHeldUp ? <Clock className="muted" /> : <LoaderCircle className="spin muted" />}
+        <span className="grow one-line">{preview(prompt.text)}</span>
+        <span className="muted">{isHeldUp ? "Not sent yet" : "Sending…"}</span>
+        {isHeldUp && discard}
+      </li>
+    );
+  }
+  const retryLabel = unreadableFile(prompt) ? "Remove the file and send" : prompt.isRefused && "Send again";
+  return (
+    <li className="row unsent">
+      <CircleAlert color="var(--danger)" />
+      <div className="grow">
+        <div className="one-line">{preview(prompt.text)}</div>
+        <Problem text={problem} />
+      </div>
+      <div className="row">
+        {retryLabel && <Button onClick={() => outbox.retry(prompt)}>{retryLabel}</Button>}
+        <CopyButton text={prompt.text} label="Copy prompt" />
+        {discard}
+      </div>
+    </li>
   );
 }

@@ -1,11 +1,11 @@
 // Says in plain words what a reply is waiting for, or why it has ended early.
 
-import { Ban, CircleAlert, CircleStop, Clock, Info, type LucideIcon, RotateCw } from "lucide-react";
+import { Ban, CircleAlert, CircleStop, Clock, Info, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Message } from "../../client/index.js";
-import { Button } from "../controls/button.js";
 import { useChat } from "./chat-context.js";
 import { hasOwnContent } from "./message-content.js";
+import { RetryButton } from "./retry-button.js";
 
 interface Words {
   text: string;
@@ -15,7 +15,7 @@ interface Words {
 
 function whileStreaming(reply: Message, agent: string, isOffline?: boolean): Words | undefined {
   if (reply.stopRequested) return { text: "Stopping…" };
-  if (reply.queued && isOffline)
+  if (reply.queued && reply.replyTo && isOffline)
     return { icon: Clock, text: `${agent} is offline. It gets this prompt when it is back.` };
   if (reply.queued) return { text: "Waiting to start…" };
   return reply.approvals.some(({ state }) => state === "pending") ? undefined : { text: "Working…" };
@@ -40,7 +40,7 @@ function afterEnd(reply: Message, agent: string): Words | undefined {
 }
 
 /** The line under a reply, if there is anything to say. */
-export function ReplyState({ reply, onRetry }: { reply: Message; onRetry?(): void }): ReactNode {
+export function ReplyState({ reply, prompt }: { reply: Message; prompt?: Message }): ReactNode {
   const { agentName, isAgentOffline } = useChat();
   const words =
     reply.state === "streaming" ? whileStreaming(reply, agentName, isAgentOffline) : afterEnd(reply, agentName);
@@ -49,11 +49,7 @@ export function ReplyState({ reply, onRetry }: { reply: Message; onRetry?(): voi
     <div className="reply-state" data-state={reply.state}>
       {words.icon ? <words.icon /> : <img className="waggling" src="/icon.svg" alt="" />}
       <span>{words.text}</span>
-      {onRetry && (
-        <Button onClick={onRetry}>
-          <RotateCw /> Retry
-        </Button>
-      )}
+      {prompt && (reply.state === "failed" || reply.state === "cancelled") && <RetryButton prompt={prompt} />}
     </div>
   );
 }

@@ -4,6 +4,7 @@ import type { ConversationView, Message } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { watchNearness } from "../controls/use-near.js";
+import { ApprovalSign } from "./approval-sign.js";
 import { MessageView } from "./message-view.js";
 import { useFollow } from "./use-follow.js";
 import "./chat.css";
@@ -14,15 +15,14 @@ interface TranscriptProps {
   hasOlder?: boolean;
   /** Changes with each prompt that is sent from here, which takes the reader to the end. */
   sentKey?: string;
-  /** Sends the prompt of the last reply again. */
-  onRetry?(): void;
   /** What to show while there are no messages. */
   children: ReactNode;
 }
 
 /** The messages of a conversation. It follows the stream, and loads older ones as the reader scrolls up. */
-export function Transcript({ view, messages, hasOlder, sentKey, onRetry, children }: TranscriptProps): ReactNode {
-  const { scroller, isFollowing, toEnd } = useFollow();
+export function Transcript({ view, messages, hasOlder, sentKey, children }: TranscriptProps): ReactNode {
+  const { scroller, isFollowing, toEnd, hold } = useFollow();
+  const prompts = new Map(messages.filter(({ role }) => role === "user").map((prompt) => [prompt.id, prompt]));
   useEffect(() => void (sentKey && toEnd()), [sentKey, toEnd]);
 
   // Not every browser holds the reader's place when messages arrive above it, and none does at the very top.
@@ -43,16 +43,15 @@ export function Transcript({ view, messages, hasOlder, sentKey, onRetry, childre
         <div className="messages">
           {view && hasOlder && <Older key={`before ${firstId}`} load={view.loadOlder} />}
           {messages.length === 0 && !hasOlder && children}
-          {messages.map((message, index) => (
-            <MessageView
-              key={message.id}
-              message={message}
-              onRetry={index === messages.length - 1 ? onRetry : undefined}
-            />
+          {messages.map((message) => (
+            <MessageView key={message.id} message={message} prompt={prompts.get(message.replyTo ?? "")} />
           ))}
         </div>
       </div>
-      {!isFollowing && <IconButton className="to-end" icon={ArrowDown} label="Jump to the latest" onClick={toEnd} />}
+      <div className="signs">
+        <ApprovalSign scroller={scroller} messages={messages} onLeave={hold} />
+        {!isFollowing && <IconButton icon={ArrowDown} label="Jump to the latest" onClick={toEnd} />}
+      </div>
     </div>
   );
 }

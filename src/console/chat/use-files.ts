@@ -9,7 +9,8 @@ interface Files {
   refusal?: string;
   /** Whether files are being dragged over the page. */
   isDragging: boolean;
-  add(files: Iterable<File>): void;
+  /** Takes picked files, or those of a drop or a paste. */
+  add(source: FileList | DataTransfer): void;
   keep(files: File[]): void;
 }
 
@@ -23,11 +24,15 @@ export function useFiles(place: string): Files {
     setState({ files, refusal });
   }
 
-  function add(more: Iterable<File>): void {
+  function add(source: FileList | DataTransfer): void {
     const files = [...state.files];
     let refusal: string | undefined;
-    for (const file of more) {
-      if (file.size > LIMITS.attachmentBytes) {
+    const isTransfer = source instanceof DataTransfer;
+    const entries = isTransfer ? [...source.items].map((item) => item.webkitGetAsEntry()) : [];
+    for (const file of isTransfer ? source.files : source) {
+      if (entries.some((entry) => entry?.isDirectory && entry.name === file.name)) {
+        refusal = `The folder ${file.name} cannot be attached. Attach the files in it, or an archive of it.`;
+      } else if (file.size > LIMITS.attachmentBytes) {
         refusal = `The file ${file.name} is too large: the limit is ${formatBytes(LIMITS.attachmentBytes)}.`;
       } else if (files.length >= LIMITS.attachmentsPerPrompt) {
         refusal = `A prompt can carry ${LIMITS.attachmentsPerPrompt} files at most.`;
@@ -40,7 +45,7 @@ export function useFiles(place: string): Files {
     if (!event.dataTransfer?.types.includes("Files")) return;
     event.preventDefault();
     setDragging(event.type === "dragover");
-    if (event.type === "drop") add(event.dataTransfer.files);
+    if (event.type === "drop") add(event.dataTransfer);
   });
   useEffect(() => {
     const listening = new AbortController();

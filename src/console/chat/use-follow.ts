@@ -4,14 +4,17 @@ import { type RefObject, useCallback, useLayoutEffect, useRef, useState } from "
 const END_SLACK_PX = 4;
 /** Scrolling down to within this distance follows again: the end of a stream is a moving target. */
 const CATCH_UP_PX = 80;
+const CLOSED_FOLD = "[aria-expanded=false], details:not([open]) > summary";
 
 interface Follow {
   scroller: RefObject<HTMLDivElement | null>;
   isFollowing: boolean;
   toEnd(): void;
+  /** Stops following, as if the reader had scrolled up. */
+  hold(): void;
 }
 
-/** Keeps a scroller at its end while its one child grows, until the reader scrolls up. */
+/** Keeps a scroller at its end while its one child grows, until the reader scrolls up or opens a fold. */
 export function useFollow(): Follow {
   const scroller = useRef<HTMLDivElement>(null);
   const [isFollowing, setFollowing] = useState(true);
@@ -46,6 +49,12 @@ export function useFollow(): Follow {
     element.addEventListener("scroll", onScroll, options);
     // A wheel scrolls by degrees, and a fast stream would take each of them back.
     element.addEventListener("wheel", ({ deltaY }) => deltaY < 0 && element.scrollTop > 0 && follow(false), options);
+    // What a fold opens would otherwise push the fold itself up and out of view.
+    element.addEventListener(
+      "click",
+      ({ target }) => (target as Element).closest(CLOSED_FOLD) && follow(false),
+      options,
+    );
     observer.observe(element);
     observer.observe(element.firstElementChild as Element);
     follow(true);
@@ -55,5 +64,5 @@ export function useFollow(): Follow {
     };
   }, [follow]);
 
-  return { scroller, isFollowing, toEnd: useCallback(() => follow(true), [follow]) };
+  return { scroller, isFollowing, toEnd: useCallback(() => follow(true), [follow]), hold: () => follow(false) };
 }

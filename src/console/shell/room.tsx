@@ -1,4 +1,4 @@
-import { lazy, type ReactNode, Suspense, useLayoutEffect, useMemo, useRef } from "react";
+import { lazy, type ReactNode, Suspense, useEffect, useLayoutEffect, useMemo, useState } from "react";
 import type { Agent, Client } from "../../client/index.js";
 import { Chat } from "../chat/chat.js";
 import { moveDraft } from "../chat/draft.js";
@@ -9,7 +9,8 @@ import { EmptyState, Loading, NeedsReload } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
 import { useAttention } from "./attention.js";
 import { RoomHeader } from "./room-header.js";
-import { agentPath, conversationPath, Link, navigate, type Pane, type Route } from "./route.js";
+import { agentPath, continueAt, conversationPath, Link, navigate, type Pane, type Route } from "./route.js";
+import { SidePane } from "./side-pane.js";
 import { SidebarButton } from "./sidebar.js";
 
 const TerminalPane = lazy(() => import("../terminal/terminal-pane.js"));
@@ -34,11 +35,21 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
   );
   const snapshot = useView(view);
   const conversation = snapshot?.conversation;
-  const agentId = route.agentId ?? conversation?.agentId;
+  // A conversation that has begun here stays on the screen while it loads, so that no key is lost.
+  const [firstAgentId] = useState(route.agentId);
+  const agentId = firstAgentId ?? conversation?.agentId;
   const agent = agents?.find(({ id }) => id === agentId);
   const news = useAttention(view, { title: conversation?.title ?? agent?.name, agentName: agent?.name ?? "The agent" });
   const opening = useAction();
-  const creation = useRef<Promise<string>>(undefined);
+  // A conversation is stored only when it gets its first prompt, or when its canvas is opened.
+  useEffect(() => {
+    if (conversationId) return;
+    return outbox.onBegin((withAgentId, id) => {
+      if (withAgentId !== agentId) return;
+      moveDraft(agentId, id);
+      continueAt(id, pane);
+    });
+  }, [outbox, agentId, conversationId, pane]);
   useLayoutEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
 
   if (!agents || !agentId || snapshot?.error) {
@@ -52,24 +63,12 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
     );
   }
 
-  /** A conversation is stored only when it gets its first prompt, or when its canvas is opened. */
-  const create = (): Promise<string> => {
-    creation.current ??= client.createConversation(agentId).then(
-      ({ id }) => id,
-      (error: unknown) => {
-        creation.current = undefined;
-        throw error;
-      },
-    );
-    return creation.current;
-  };
-
   const show = async (next?: Pane): Promise<void> => {
     if (conversationId) return navigate(conversationPath(conversationId, next));
     if (next !== "canvas") return navigate(agentPath(agentId, next));
-    const id = await create();
-    moveDraft(agentId, id);
-    navigate(conversationPath(id, next));
+    const id = await outbox.begin(outbox.nextConversation(agentId));
+    // Unless the person has gone elsewhere meanwhile.
+    if (location.pathname === conversationPath(id)) navigate(conversationPath(id, next), { replace: true });
   };
 
   const openPane = !agent || (pane === "canvas" && !conversationId) ? undefined : pane;
@@ -89,17 +88,15 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
           client={client}
           outbox={outbox}
           agent={agent}
+          conversationId={conversationId}
           view={view}
           snapshot={snapshot}
+          // Keys that are meant for a terminal which is still loading must not become a prompt.
+          takesFocus={openPane !== "terminal"}
           onAddAgent={onAddAgent}
-          onSend={async (prompt) => {
-            const id = conversationId ?? (await create());
-            outbox.add(id, prompt);
-            if (!conversationId) navigate(conversationPath(id, pane));
-          }}
         />
         {openPane && (
-          <section className="pane" aria-label={openPane === "canvas" ? "Canvas" : "Terminal"}>
+          <SidePane label={openPane === "canvas" ? "Canvas" : "Terminal"}>
             <Boundary key={openPane} fallback={<NeedsReload title={`The ${openPane} could not be shown`} />}>
               <Suspense fallback={<Loading />}>
                 {openPane === "canvas" && conversationId ? (
@@ -109,7 +106,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
                 )}
               </Suspense>
             </Boundary>
-          </section>
+          </SidePane>
         )}
       </div>
       <span className="visually-hidden" role="status">
