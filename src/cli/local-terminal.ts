@@ -1,4 +1,4 @@
-// The user's own terminal, while it is lent to a remote one.
+// The user's own terminal, while it shows a remote one.
 
 import { spawnSync } from "node:child_process";
 import { writeSync } from "node:fs";
@@ -21,7 +21,7 @@ const RESTORE_MODES = [
   `${CSI}r`,
   RESTORE_CURSOR,
   ...["?7h", "?25h", "4l", "0 q", ">4;0m", "<99u", "0m"].map((sequence) => CSI + sequence),
-  "\x1b>\x1b(B\x0f",
+  "\x1b>\x1b(B\x1b)B\x0f",
 ].join("");
 
 export function localSize(): TerminalSize | undefined {

@@ -44,4 +44,4 @@ export type {
   TokenRequest,
 } from "./routes.js";
 export { mintOwnerToken, type OwnerSession, type SignInOptions, signIn, signOut } from "./sign-in.js";
-export type * from "./terminal/index.js";
+export * from "./terminal/index.js";

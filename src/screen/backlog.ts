@@ -1,7 +1,8 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: escape sequences are the subject of this file.
 
 const ESC = "\x1b";
-const ESC_BYTE = 0x1b;
+/** What a setting starts with: escape, or one of the two characters that switch between character sets. */
+const SETTING_STARTS = [0x1b, 0x0e, 0x0f];
 
 /** Text is kept, and dropped, in pieces of at most this many characters. */
 const PIECE_LENGTH = 16 * 1024;
@@ -14,18 +15,22 @@ const MAX_STYLE_LENGTH = 1024;
 const UNFINISHED = /^\x1b(?:[ -/]*|\[[^@-~\x18\x1a]*|\][^\x07\x18\x1a\x9c]*|[P^_X][^\x18\x1a\x9c]*)$/;
 
 /** Sequences whose effect outlasts the text around them: modes, margins, cursor shape, keypad, character set, reset. */
-const SETTING = /\x1b(?:\[(\??[\d;]{1,40})[hl]|\[[\d;]{0,12}(r| q)|([=>])|(\()[0B]|(c))/g;
+const SETTING = /\x1b(?:\[(\??[\d;]{1,40})[hl]|\[[\d;]{0,12}(r| q)|([=>])|([()*+])[0-~]|(c))|(\x0e|\x0f|\x1b[no])/g;
 const STYLE = /\x1b\[[\d;:]*m/g;
 
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const textOf = (output: string | Uint8Array): string => (typeof output === "string" ? output : decoder.decode(output));
+const hasSetting = (output: string | Uint8Array): boolean =>
+  SETTING_STARTS.some((code) =>
+    typeof output === "string" ? output.includes(String.fromCharCode(code)) : output.includes(code),
+  );
 
 /**
  * Output that no emulator has read yet. It stays small under any flood: the oldest text goes, since it would have
  * scrolled away, and only the settings made in it are kept. It never hands out half an escape sequence.
  */
 export class TerminalBacklog {
-  /** No piece ends inside a sequence. Bytes hold none at all, and are decoded only if they outlast the flood. */
+  /** No piece ends inside a sequence. A piece is kept as bytes only if it has no setting, and is decoded only if it is read. */
   #pieces: (string | Uint8Array)[] = [];
   #length = 0;
   #unfinished = "";
@@ -48,7 +53,7 @@ export class TerminalBacklog {
   /** Bytes count as characters, so they must be ASCII. They must not change afterwards. */
   push(output: string | Uint8Array): void {
     if (typeof output === "string") this.#pushText(output);
-    else if (output.length < PIECE_LENGTH || this.#unfinished || output.includes(ESC_BYTE)) {
+    else if (output.length < PIECE_LENGTH || this.#unfinished || hasSetting(output)) {
       this.#pushText(textOf(output));
     } else this.#keep(output);
     while (this.#length > MAX_LENGTH) this.#dropOldest();
@@ -103,10 +108,10 @@ export class TerminalBacklog {
   #dropOldest(): void {
     const piece = this.#pieces.shift() ?? "";
     this.#length -= piece.length;
-    if (typeof piece !== "string" || !piece.includes(ESC)) return;
-    for (const [sequence, mode, final, keypad, characterSet, reset] of piece.matchAll(SETTING)) {
+    if (typeof piece !== "string" || !hasSetting(piece)) return;
+    for (const [sequence, mode, final, keypad, characterSet, reset, shift] of piece.matchAll(SETTING)) {
       if (reset) this.#settings.clear();
-      const name = mode ?? final ?? (keypad ? "keypad" : (characterSet ?? "reset"));
+      const name = mode ?? final ?? (keypad ? "keypad" : shift ? "shift" : (characterSet ?? "reset"));
       this.#settings.delete(name);
       if (this.#settings.size < MAX_SETTINGS) this.#settings.set(name, sequence);
     }

@@ -1,8 +1,11 @@
 import serializeAddon from "@xterm/addon-serialize";
 import headless from "@xterm/headless";
 import type { TerminalSize } from "../protocol/terminal.js";
+import { CursorState, PLAIN_TEXT, styleOf } from "./cursor-state.js";
+import { setTerminalWidths } from "./widths.js";
 
 const CSI = "\x1b[";
+const SAVE_CURSOR = "\x1b7";
 const ENTER_ALTERNATE_SCREEN = `${CSI}?1049h`;
 
 /** Modes that the serializer leaves out: whether the cursor shows, and how the mouse is reported. */
@@ -17,10 +20,20 @@ const WRITE_LENGTH = 512;
 const MAX_SCROLLBACK_CELLS = 1_000_000;
 const HYPERLINK = 8;
 
+/** The line with the cursor, such as a shell's prompt with what has been typed at it. */
+export interface CursorLine {
+  isEmpty: boolean;
+  /** Output that removes the line, and leaves the cursor where it began. */
+  erase: string;
+  /** Output that draws the line from the start of any empty row, and puts the cursor back in it. */
+  draw: string;
+}
+
 /** A terminal without a display, which can say how to draw what it holds. */
 export class TerminalEmulator {
   readonly #terminal: headless.Terminal;
   readonly #serializer = new serializeAddon.SerializeAddon();
+  readonly #cursor: CursorState;
   readonly #settings = new Map<number | "cursor", string>();
   /** The scroll margins of each buffer that has any, as the rows from 1 that a program named. */
   readonly #margins = new Map<string, { top: number; bottom: number }>();
@@ -28,6 +41,8 @@ export class TerminalEmulator {
   constructor(size: TerminalSize, scrollback: number) {
     this.#terminal = new headless.Terminal({ ...size, scrollback, allowProposedApi: true, logLevel: "off" });
     this.#terminal.loadAddon(this.#serializer);
+    setTerminalWidths(this.#terminal);
+    this.#cursor = new CursorState(this.#terminal);
     const { parser, buffer } = this.#terminal;
     for (const final of REPEATING) parser.registerCsiHandler({ final }, ([count]) => Number(count) > MAX_REPEATS);
     // xterm keeps every link until its line has scrolled away, which a line that is redrawn in place never does.
@@ -71,21 +86,53 @@ export class TerminalEmulator {
 
   /** The output that brings a terminal of this size from its reset state to this one's. */
   serialize(): string {
-    const { buffer, modes, cols } = this.#terminal;
-    const { type, cursorX, cursorY } = buffer.active;
+    const { buffer, cols } = this.#terminal;
+    const { type } = buffer.active;
     const drawing = this.#serializer.serialize({ scrollback: Math.floor(MAX_SCROLLBACK_CELLS / cols) });
-    // The serializer ends the normal buffer in the current style, but starts the alternate one as if from none.
-    const content = drawing.replace(ENTER_ALTERNATE_SCREEN, `${CSI}0m${ENTER_ALTERNATE_SCREEN}`);
+    // Entering the alternate screen saves the cursor, and fills that screen with the cursor's background.
+    const enter = `${this.#cursor.saved("normal")}${ENTER_ALTERNATE_SCREEN}${PLAIN_TEXT}${CSI}2J`;
     const margins = this.#margins.get(type);
-    const row = cursorY + 1 - (modes.originMode && margins ? margins.top - 1 : 0);
-    // No sequence can place the cursor past the last column; the content leaves it there by itself.
-    const cursor = cursorX < cols || margins ? `${CSI}${row};${cursorX + 1}H` : "";
-    const region = margins ? `${CSI}${margins.top};${margins.bottom}r` : "";
-    return [content, ...this.#settings.values(), region, cursor].join("");
+    return [
+      drawing.replace(ENTER_ALTERNATE_SCREEN, enter),
+      ...this.#settings.values(),
+      `${this.#cursor.saved(type)}${SAVE_CURSOR}${PLAIN_TEXT}`,
+      margins ? `${CSI}${margins.top};${margins.bottom}r` : "",
+      this.#placeCursor(margins?.top ?? 1),
+      this.#cursor.current(),
+    ].join("");
+  }
+
+  /** The line with the cursor, with all the rows that it wraps over. Nothing on the alternate screen. */
+  cursorLine(): CursorLine | undefined {
+    const buffer = this.#terminal.buffer.active;
+    if (buffer.type === "alternate") return undefined;
+    const row = buffer.baseY + buffer.cursorY;
+    let [start, end] = [row, row];
+    while (start > buffer.baseY && buffer.getLine(start)?.isWrapped) start--;
+    while (end + 1 < buffer.length && buffer.getLine(end + 1)?.isWrapped) end++;
+    const up = (rows: number): string => (rows > 0 ? `${CSI}${rows}A` : "");
+    const text = this.#serializer.serialize({ range: { start, end }, excludeModes: true });
+    return {
+      isEmpty: start === row && buffer.cursorX === 0,
+      erase: `${up(row - start)}\r${CSI}0m${CSI}J`,
+      draw: `${text}${up(end - row)}${CSI}${buffer.cursorX + 1}G`,
+    };
   }
 
   dispose(): void {
     this.#terminal.dispose();
+  }
+
+  #placeCursor(topMargin: number): string {
+    const { buffer, modes, cols } = this.#terminal;
+    const { cursorX, cursorY, baseY } = buffer.active;
+    const moveTo = (x: number): string => `${CSI}${cursorY + 1 - (modes.originMode ? topMargin - 1 : 0)};${x + 1}H`;
+    if (cursorX < cols) return moveTo(cursorX);
+    // No sequence moves the cursor past the last column. Printing the last character again does.
+    const line = buffer.active.getLine(baseY + cursorY);
+    const x = line?.getCell(cols - 1)?.getWidth() === 0 ? cols - 2 : cols - 1;
+    const cell = line?.getCell(x);
+    return moveTo(x) + (cell ? styleOf(cell) + (cell.getChars() || " ") : "");
   }
 
   #observe(sequence: headless.IFunctionIdentifier, observe: (params: number[]) => void): void {

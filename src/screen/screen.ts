@@ -1,16 +1,16 @@
 import type { TerminalSize } from "../protocol/terminal.js";
 import { TerminalBacklog } from "./backlog.js";
-import { TerminalEmulator } from "./emulator.js";
+import { type CursorLine, TerminalEmulator } from "./emulator.js";
 
 /** Less output than this waits until someone wants the screen. */
 const LAZY_LENGTH = 16 * 1024;
 const CATCH_UP_MS = 100;
-/** More output than this in `CATCH_UP_MS` is a flood, which the emulator sits out. */
+/** More output than this in `CATCH_UP_MS` is a flood, which the emulator reads only once it has ended. */
 const FLOOD_LENGTH = 128 * 1024;
 
 /**
- * What a terminal shows, for whoever comes late. An emulator is far slower than a socket, so it follows the output
- * from a distance and skips what a flood has scrolled away.
+ * What a terminal shows, for whoever comes late. An emulator is far slower than a socket, so it reads the output
+ * later, in batches, and skips what a flood has scrolled away.
  */
 export class TerminalScreen {
   readonly #emulator: TerminalEmulator;
@@ -19,7 +19,7 @@ export class TerminalScreen {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #lengthSinceTimer = 0;
   #isReading = false;
-  #waiting: ((drawing: string) => void)[] = [];
+  #waiting: (() => void)[] = [];
   #serialized: string | undefined;
 
   constructor(size: TerminalSize, scrollback: number) {
@@ -51,8 +51,19 @@ export class TerminalScreen {
    * every `write` up to the moment of the callback, so later output follows on from it without a gap.
    */
   capture(use: (drawing: string) => void): void {
-    this.#waiting.push(use);
+    this.#waiting.push(() => {
+      this.#serialized ??= this.#emulator.serialize();
+      use([this.#serialized, ...this.#backlog.peek(), this.#backlog.unfinished].join(""));
+    });
     this.#catchUp();
+  }
+
+  /** The line with the cursor. Nothing on the alternate screen, or if more output has come before it could be read. */
+  readCursorLine(): Promise<CursorLine | undefined> {
+    return new Promise((resolve) => {
+      this.#waiting.push(() => resolve(this.#backlog.length > 0 ? undefined : this.#emulator.cursorLine()));
+      this.#catchUp();
+    });
   }
 
   /** Frees the emulator. A capture that is under way never calls back. */
@@ -79,11 +90,7 @@ export class TerminalScreen {
     this.#emulator.write(this.#backlog.take(), () => {
       this.#isReading = false;
       this.#emulator.resize(this.#size);
-      if (this.#waiting.length === 0) return;
-      this.#serialized ??= this.#emulator.serialize();
-      for (const use of this.#waiting.splice(0)) {
-        use([this.#serialized, ...this.#backlog.peek(), this.#backlog.unfinished].join(""));
-      }
+      for (const read of this.#waiting.splice(0)) read();
     });
   }
 }

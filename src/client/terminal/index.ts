@@ -1,2 +1,3 @@
 export type { TerminalMode, TerminalSize, TerminalStatus } from "../../protocol/terminal.js";
+export { setTerminalWidths } from "../../screen/widths.js";
 export type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";
