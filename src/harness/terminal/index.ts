@@ -8,7 +8,7 @@ export {
 export { createTerminalAgentAuth, type TerminalAuthLease, terminalAgentWebSocketUrl } from "./agent-auth.js";
 export { TerminalBridgeClient, type TerminalBridgeClientOptions, type TerminalSocket } from "./bridge-client.js";
 export { childEnvironment } from "./child-environment.js";
-export type { CommandResult } from "./programs.js";
+export type { CommandResult } from "./command.js";
 export {
   type SharedTerminal,
   type ShareTerminalOptions,

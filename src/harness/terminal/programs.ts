@@ -1,90 +1,78 @@
-import { accessSync, constants, statSync } from "node:fs";
-import { isAbsolute } from "node:path";
-import { stripVTControlCharacters } from "node:util";
+import { statSync } from "node:fs";
 import type { TerminalSize } from "../../protocol/terminal.js";
-import { loadNodePty, type NodePty, type Program, Pty } from "./pty.js";
+import type { CursorLine } from "../../screen/emulator.js";
+import { Command, type CommandResult } from "./command.js";
+import { loadNative, type Native } from "./native.js";
+import type { OutputSender } from "./output-sender.js";
+import { type Program, Pty } from "./pty.js";
+import { checkRunnable, Shell } from "./shell.js";
 
-const MAX_RESULT_LENGTH = 1024 * 1024;
-/** A last line that is longer than this is no prompt. */
-const MAX_PROMPT_LENGTH = 2048;
+/** How often to look whether the screen has become free for commands that have not been shown. */
+const RETRY_SHOW_MS = 200;
+const MAX_UNSHOWN_LENGTH = 1024 * 1024;
 
-/** What a command that ran in a shared terminal did. */
-export interface CommandResult {
-  /** Both of its streams as plain text: no escape sequences, and `\n` between lines. */
-  output: string;
-  /** 128 plus the signal's number if a signal ended it. */
-  exitCode: number;
-  /** Whether `output` is only the last million characters or so. */
-  truncated: boolean;
-}
-
-const dim = (text: string): string => `\x1b[0;2m${text}\x1b[0m`;
-
-/** What runs in a shared terminal: its shell, and in front of that, one command at a time. */
+/**
+ * What runs in a shared terminal: its shell, and one command at a time. A command gets the screen and the keys only
+ * while the shell is at its prompt. Until then it runs out of sight, so that it disturbs no editor or other program.
+ */
 export class Programs {
-  #startShell: (() => void) | undefined;
-  #shell: Pty | undefined;
-  #command: Pty | undefined;
-  /** The shell's unfinished last line, which is shown again after a command. */
-  #prompt = "";
+  #shell: Shell | undefined;
+  /** `prompt` is set once the command is shown, and is what puts the shell's line back afterwards. */
+  #running: { command: Command; pty: Pty; prompt?: string } | undefined;
+  /** The transcripts of commands that have ended out of sight. */
+  #unshown = "";
+  #retryTimer: NodeJS.Timeout | undefined;
   #lastRun: Promise<unknown> = Promise.resolve();
   #isHeld = false;
   readonly #closing = new AbortController();
 
   constructor(
-    private readonly place: Pick<Program, "cwd" | "env">,
+    private readonly context: Pick<Program, "cwd" | "env">,
     private size: TerminalSize,
-    private readonly show: (text: string) => void,
+    private readonly output: Pick<OutputSender, "write" | "readCursorLine">,
   ) {
-    if (place.cwd !== undefined && !statSync(place.cwd, { throwIfNoEntry: false })?.isDirectory()) {
-      throw new Error(`the terminal's cwd ${JSON.stringify(place.cwd)} is not a folder`);
+    if (context.cwd !== undefined && !statSync(context.cwd, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Error(`the terminal's cwd ${JSON.stringify(context.cwd)} is not a folder`);
     }
   }
 
-  async startShell(file: string, args: string[]): Promise<void> {
-    if (isAbsolute(file)) checkRunnable(file);
-    const nodePty = await loadNodePty();
-    this.#startShell = () => {
-      this.#shell = new Pty(nodePty, { file, args, ...this.place }, this.size, (text) => {
-        const lineStart = text.lastIndexOf("\n") + 1;
-        if (lineStart > 0) this.#prompt = text.slice(lineStart);
-        else if (this.#prompt.length <= MAX_PROMPT_LENGTH) this.#prompt += text;
-        this.show(text);
-      });
-      this.hold(this.#isHeld);
-      void this.#shell.exited.then((code) => {
-        this.#shell = undefined;
-        this.#prompt = "";
-        if (this.#closing.signal.aborted) return;
-        this.show(`\r\n${dim(`The shell has exited with code ${code}. Press a key to start a new one.`)}\r\n`);
-      });
-    };
-    this.#startShell();
+  get #shownCommand(): Pty | undefined {
+    return this.#running?.prompt === undefined ? undefined : this.#running.pty;
   }
 
-  type(text: string): void {
-    const program = this.#command ?? this.#shell;
-    if (program) program.write(text);
-    else if (!this.#closing.signal.aborted) this.#startShell?.();
+  async startShell(file: string, args: string[]): Promise<void> {
+    checkRunnable(file);
+    const native = await loadNative();
+    const spawn = (onOutput: (text: string) => void): Pty => {
+      const pty = new Pty(native, { file, args, ...this.context }, this.size, onOutput);
+      pty.hold(this.#isHeld);
+      return pty;
+    };
+    this.#shell = new Shell(spawn, (text) => this.output.write(text));
+  }
+
+  type(keys: string): void {
+    if (this.#shownCommand) this.#shownCommand.write(keys);
+    else this.#shell?.type(keys);
   }
 
   resize(size: TerminalSize): void {
     this.size = size;
-    this.#shell?.resize(size);
-    this.#command?.resize(size);
+    this.#shell?.pty?.resize(size);
+    this.#running?.pty.resize(size);
   }
 
-  /** The shell also waits while a command has the terminal, so that their output does not mix. */
+  /** The shell also waits while a command is shown, so that their output does not mix. */
   hold(held: boolean): void {
     this.#isHeld = held;
-    this.#shell?.hold(held || this.#command !== undefined);
-    this.#command?.hold(held);
+    this.#shell?.pty?.hold(held || this.#shownCommand !== undefined);
+    this.#shownCommand?.hold(held);
   }
 
-  run(command: string, given: AbortSignal | undefined): Promise<CommandResult> {
+  run(line: string, given: AbortSignal | undefined): Promise<CommandResult> {
     const signals = given ? [given, this.#closing.signal] : [this.#closing.signal];
     return new Promise((resolve, reject) => {
-      if (command.includes("\0")) throw new TypeError("a command cannot hold a NUL character");
+      const command = new Command(line);
       for (const signal of signals) signal.throwIfAborted();
       let pty: Pty | undefined;
       let killing: Promise<void> | undefined;
@@ -96,10 +84,10 @@ export class Programs {
       for (const signal of signals) signal.addEventListener("abort", abort);
       this.#lastRun = this.#lastRun
         .then(async () => {
-          const nodePty = await loadNodePty();
+          const native = await loadNative();
           reason()?.throwIfAborted();
-          const running = this.#execute(nodePty, command);
-          pty = this.#command;
+          const running = this.#execute(native, command);
+          pty = this.#running?.pty;
           const result = await running;
           await killing;
           reason()?.throwIfAborted();
@@ -114,38 +102,41 @@ export class Programs {
 
   async close(): Promise<void> {
     this.#closing.abort(new Error("the shared terminal has been closed"));
-    await Promise.all([this.#shell?.kill(), this.#lastRun]);
+    clearTimeout(this.#retryTimer);
+    await Promise.all([this.#shell?.close(), this.#lastRun]);
   }
 
-  async #execute(nodePty: NodePty, command: string): Promise<CommandResult> {
-    const [file, ...flags] = process.platform === "win32" ? ["cmd.exe", "/d", "/c"] : ["/bin/sh", "-c"];
-    // A pager would wait for a key that nobody may be there to press.
-    const env = { PAGER: "cat", GIT_PAGER: "cat", ...this.place.env };
-    let raw = "";
-    let truncated = false;
-    const program = { file: file as string, args: [...flags, command], cwd: this.place.cwd, env };
-    this.#command = new Pty(nodePty, program, this.size, (text) => {
-      raw += text;
-      if (raw.length > 2 * MAX_RESULT_LENGTH) [raw, truncated] = [raw.slice(-MAX_RESULT_LENGTH), true];
-      this.show(text);
+  async #execute(native: Native, command: Command): Promise<CommandResult> {
+    const pty = new Pty(native, command.program(this.context), this.size, (text) => {
+      command.record(text);
+      if (this.#shownCommand) this.output.write(text);
     });
-    const prompt = this.#prompt.length > MAX_PROMPT_LENGTH ? "" : this.#prompt;
-    const shown = command.replace(/\r?\n|\p{Cc}/gu, (control) => (control.endsWith("\n") ? "\r\n" : " "));
-    this.show(`${prompt ? "\r\x1b[K" : "\r\n"}${dim("agent$")} ${shown}\r\n`);
+    this.#running = { command, pty };
+    const [exitCode] = await Promise.all([pty.exited, this.#showIfFree()]);
+    const { prompt } = this.#running;
+    this.#running = undefined;
+    if (prompt !== undefined) this.output.write(command.ending() + (this.#shell?.pty ? prompt : ""));
+    else this.#unshown = (this.#unshown + command.transcript() + command.ending()).slice(-MAX_UNSHOWN_LENGTH);
     this.hold(this.#isHeld);
-    const exitCode = await this.#command.exited;
-    this.#command = undefined;
-    this.show(`\x1b[0m${raw === "" || raw.endsWith("\n") ? "" : "\r\n"}${this.#shell ? prompt : ""}`);
-    this.hold(this.#isHeld);
-    const output = stripVTControlCharacters(raw.slice(-MAX_RESULT_LENGTH)).replaceAll("\r\n", "\n").toWellFormed();
-    return { output, exitCode, truncated: truncated || raw.length > MAX_RESULT_LENGTH };
+    return command.result(exitCode);
   }
-}
 
-function checkRunnable(file: string): void {
-  try {
-    accessSync(file, constants.X_OK);
-  } catch (cause) {
-    throw new Error(`the shell ${JSON.stringify(file)} cannot be run; name another with the shell option`, { cause });
+  /** Shows the commands that have not been shown, or tries again later. */
+  async #showIfFree(): Promise<void> {
+    const line = this.#shell?.pty?.hasForegroundJob ? undefined : await this.output.readCursorLine();
+    clearTimeout(this.#retryTimer);
+    if (this.#closing.signal.aborted || this.#shownCommand || !(this.#running || this.#unshown)) return;
+    if (line) this.#show(line);
+    else this.#retryTimer = setTimeout(() => this.#showIfFree(), RETRY_SHOW_MS);
+  }
+
+  #show(line: CursorLine): void {
+    const running = this.#running;
+    // Without a shell, the line is something that the agent wrote, and it stays where it is.
+    const [start, prompt] = this.#shell?.pty ? [line.erase, line.draw] : [line.isEmpty ? "" : "\r\n", ""];
+    if (running) running.prompt = prompt;
+    this.output.write(start + this.#unshown.toWellFormed() + (running ? running.command.transcript() : prompt));
+    this.#unshown = "";
+    this.hold(this.#isHeld);
   }
 }

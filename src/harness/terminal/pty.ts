@@ -1,16 +1,14 @@
 // A program on a pseudo-terminal. node-pty alone loses the end of a program's output, and spins on a long paste.
 
-import { spawn } from "node:child_process";
 import { readSync, writeSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { IPty } from "@lydell/node-pty";
 import { pause } from "../../net/pause.js";
-import { messageOf } from "../../protocol/errors.js";
 import type { TerminalSize } from "../../protocol/terminal.js";
 import { within } from "../http/waiting.js";
 import { childEnvironment } from "./child-environment.js";
+import { IS_WINDOWS, type Native } from "./native.js";
 
-const IS_WINDOWS = process.platform === "win32";
 const RETRY_INPUT_MS = 5;
 const MAX_WAITING_INPUT = 16 * 1024 * 1024;
 /** Well within the 200 ms after which node-pty throws away what an ended program has left unread. */
@@ -39,35 +37,12 @@ interface UnixPty extends IPty {
   on(event: "end" | "close", listener: () => void): void;
 }
 
-export type NodePty = typeof import("@lydell/node-pty");
-
-export async function loadNodePty(): Promise<NodePty> {
-  try {
-    return await import("@lydell/node-pty");
-  } catch (cause) {
-    const problem = `a shared shell needs an optional package, which did not load (${messageOf(cause).split("\n")[0]})`;
-    throw new Error(`${problem}; run "npm install @lydell/node-pty"`, { cause });
-  }
-}
-
 function signalled(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, signal);
   } catch {
     return false;
   }
-}
-
-/**
- * Hangs up on a process group when this process ends, however it ends. Answers the way to call that off. The system
- * would do it only if nobody else held the PTY open, but node-pty lets every later child process inherit it.
- */
-function hangUpAtOurEnd(pid: number): () => void {
-  const script = `read line; kill -s HUP -- -${pid}`;
-  const guard = spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "ignore", "ignore"], env: {}, detached: true });
-  // Without its guard, the program is still hung up in the usual case.
-  guard.on("error", () => {});
-  return () => void guard.kill("SIGKILL");
 }
 
 export class Pty {
@@ -83,14 +58,16 @@ export class Pty {
   #flow: "steady" | "held" | "resuming" = "steady";
 
   constructor(
-    nodePty: NodePty,
+    private readonly native: Native,
     { file, args, cwd, env }: Program,
     size: TerminalSize,
     private readonly onOutput: (text: string) => void,
   ) {
     const outer = Object.fromEntries(OUTER_TERMINAL.map((name) => [name, undefined]));
     const options = { ...size, cwd, name: "xterm-256color", env: childEnvironment({ ...outer, ...env }) };
-    this.#pty = nodePty.spawn(file, args, options) as UnixPty;
+    this.#pty = native.spawn(file, args, options) as UnixPty;
+    // node-pty would let every later child process inherit the PTY, type in it, and keep it open after our end.
+    native.unix?.closeOnExec(this.#pty.fd);
     if (IS_WINDOWS) this.#pty.onData(onOutput);
     else {
       // Spawning as UTF-8 has set the terminal's own flag. Decoding is done here, so that the last read can share it.
@@ -101,15 +78,19 @@ export class Pty {
     this.#pty.on("close", () => {
       this.#isOpen = false;
     });
-    const dismissGuard = IS_WINDOWS ? undefined : hangUpAtOurEnd(this.#pty.pid);
     this.exited = new Promise((resolve) =>
       this.#pty.onExit(({ exitCode, signal }) => {
         this.#isOpen = false;
         clearInterval(this.#aliveTimer);
-        dismissGuard?.();
         resolve(signal ? 128 + signal : exitCode);
       }),
     );
+  }
+
+  /** Whether the program, as a shell does, has handed the terminal to another that it started. */
+  get hasForegroundJob(): boolean {
+    const group = this.#isOpen ? (this.native.unix?.foregroundGroup(this.#pty.fd) ?? -1) : -1;
+    return group > 0 && group !== this.#pty.pid;
   }
 
   /** Types. Throws if the program has left too much unread. */

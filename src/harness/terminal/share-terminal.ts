@@ -5,10 +5,12 @@ import { endsInsidePair } from "../../protocol/text.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
 import { stayConnected } from "../sockets/stay-connected.js";
-import { Outlet } from "./outlet.js";
-import { type CommandResult, Programs } from "./programs.js";
-import { connectUplink, type Ends } from "./uplink.js";
+import type { CommandResult } from "./command.js";
+import { OutputSender } from "./output-sender.js";
+import { Programs } from "./programs.js";
+import { connectUplink, type UplinkOptions } from "./uplink.js";
 
+/** A socket that is replaced twice within this time has a rival. */
 const RIVAL_MS = 60_000;
 
 /** What runs in a shared terminal, and who hears of it. */
@@ -48,7 +50,8 @@ export interface SharedTerminal {
   input(text: string): void;
   /**
    * Runs a `sh` command where viewers see it and the controller can answer it. Commands run one at a time, apart
-   * from the shell. An abort ends the command, and rejects with the signal's reason.
+   * from the shell; while a program in the shell has the screen, they are shown only afterwards. An abort ends
+   * the command, and rejects with the signal's reason.
    */
   run(command: string, options?: { signal?: AbortSignal }): Promise<CommandResult>;
   /** Stops sharing, and resolves when the shell and any command have ended. */
@@ -67,7 +70,6 @@ const userShell = (): string => process.env.SHELL || process.env.ComSpec || "/bi
 export async function shareTerminal(options: ShareTerminalOptions): Promise<SharedTerminal> {
   const { hubUrl, keys, authority, shell = userShell(), args = [], cwd, env, onError } = options;
   const size = checkSize(options.size ?? DEFAULT_TERMINAL_SIZE);
-  const programs = new Programs({ cwd, env }, size, (text) => outlet.write(text));
   const { TerminalScreen } = await import("../../screen/screen.js");
   const screen = new TerminalScreen(size, LIMITS.terminalScrollbackLines);
   const decoder = new StringDecoder();
@@ -78,13 +80,15 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
   let disconnect = (): void => {};
   let closing: Promise<void> | undefined;
 
-  const outlet = new Outlet(screen, (held) => {
+  const sender = new OutputSender(screen, (held) => {
     programs.hold(held);
     if (!held) return makeRoom();
     room = new Promise((resolve) => {
       makeRoom = resolve;
     });
   });
+
+  const programs: Programs = new Programs({ cwd, env }, size, sender);
 
   const shielded = (action: () => void): void => {
     try {
@@ -94,10 +98,10 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
     }
   };
 
-  const ends: Ends = {
+  const uplink: UplinkOptions = {
     hubUrl,
     keys,
-    outlet,
+    sender,
     onInput: (text) =>
       shielded(() => {
         programs.type(text);
@@ -105,7 +109,7 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
       }),
     onResize: (size) =>
       shielded(() => {
-        outlet.resize(size);
+        sender.resize(size);
         programs.resize(size);
         options.onResize?.(size);
       }),
@@ -120,16 +124,16 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
   };
 
   async function close(): Promise<void> {
-    outlet.flush();
+    sender.flush();
     disconnect();
     await programs.close();
-    outlet.flush();
+    sender.flush();
     screen.dispose();
   }
 
   try {
     if (shell !== false) await programs.startShell(shell, args);
-    disconnect = await stayConnected({ authority, onError, connect: (attempt) => connectUplink(ends, attempt) });
+    disconnect = await stayConnected({ authority, onError, connect: (attempt) => connectUplink(uplink, attempt) });
   } catch (error) {
     await close();
     throw error;
@@ -142,7 +146,7 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
     write(data) {
       const text = halfPair + (typeof data === "string" ? data : decoder.write(data));
       halfPair = endsInsidePair(text) ? text.slice(-1) : "";
-      if (!closing) outlet.write(text.slice(0, text.length - halfPair.length));
+      if (!closing) sender.write(text.slice(0, text.length - halfPair.length));
       return room;
     },
     input: (text) => programs.type(text),

@@ -6,21 +6,24 @@ import { closedError } from "../sockets/connection.js";
 import type { Attempt } from "../sockets/stay-connected.js";
 import { openWebSocket } from "../sockets/web-socket.js";
 import { TerminalBridgeClient } from "./bridge-client.js";
-import type { Outlet } from "./outlet.js";
+import type { OutputSender } from "./output-sender.js";
 
-/** The two ends that a socket to the bridge joins. */
-export interface Ends {
+/** Where a socket to the bridge goes, where its output comes from, and who hears what it receives. */
+export interface UplinkOptions {
   hubUrl: string;
   keys: AgentKeyPair;
-  outlet: Outlet;
+  sender: OutputSender;
   onInput(text: string): void;
   onResize(size: TerminalSize): void;
   /** The bridge has taken a newer socket of this agent in place of this one. */
   onReplaced(error: Error): void;
 }
 
-/** Opens one socket to the bridge, and gives it to the outlet for as long as it lasts. */
-export async function connectUplink({ hubUrl, keys, outlet, ...ends }: Ends, attempt: Attempt): Promise<void> {
+/** Opens one socket to the bridge, and gives it to the sender for as long as it lasts. */
+export async function connectUplink(
+  { hubUrl, keys, sender, ...listener }: UplinkOptions,
+  attempt: Attempt,
+): Promise<void> {
   const { lease, signal } = attempt;
   const config = await signedRequest({ hubUrl, keys, method: "GET", path: RUNTIME_PATHS.bridgeConfig, signal });
   signal.throwIfAborted();
@@ -33,28 +36,28 @@ export async function connectUplink({ hubUrl, keys, outlet, ...ends }: Ends, att
     lease,
     socketFactory(url) {
       socket = openWebSocket(url);
-      return socket.once("upgrade", (response) => response.socket.on("drain", () => outlet.pace()));
+      return socket.once("upgrade", (response) => response.socket.on("drain", () => sender.pace()));
     },
-    onInput: ends.onInput,
+    onInput: listener.onInput,
     onControl(control) {
-      if (control.type === "resize") ends.onResize({ cols: control.cols, rows: control.rows });
+      if (control.type === "resize") listener.onResize({ cols: control.cols, rows: control.rows });
       if (control.type !== "ack") return;
       acked = control.bytes;
-      outlet.pace();
+      sender.pace();
     },
     onClose(close) {
-      if (close.code === TERMINAL_CLOSE.replaced) ends.onReplaced(closedError("the terminal bridge", close));
+      if (close.code === TERMINAL_CLOSE.replaced) listener.onReplaced(closedError("the terminal bridge", close));
       attempt.lost();
     },
   });
   signal.addEventListener("abort", () => {
-    outlet.disconnect();
+    sender.disconnect();
     client.close();
   });
   await client.connect();
   signal.throwIfAborted();
   const { speaksControl } = client;
-  await outlet.connect({
+  await sender.connect({
     startsBlank: speaksControl,
     send(text) {
       sent += Buffer.byteLength(text);

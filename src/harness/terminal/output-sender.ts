@@ -1,5 +1,6 @@
 import { TERMINAL_RESET, TERMINAL_WINDOW_BYTES, type TerminalSize } from "../../protocol/terminal.js";
 import { endsInsidePair } from "../../protocol/text.js";
+import type { CursorLine } from "../../screen/emulator.js";
 import type { TerminalScreen } from "../../screen/screen.js";
 
 /** Output goes out at once until this much has come within `BATCH_MS`; the rest of a burst is sent in batches. */
@@ -21,7 +22,7 @@ export interface Uplink {
 }
 
 /** Takes a terminal's output to the bridge. It keeps the screen, so that it can draw it again on each new socket. */
-export class Outlet {
+export class OutputSender {
   #uplink: Uplink | undefined;
   #phase: "live" | "drawing" | "behind" = "drawing";
   #batch = "";
@@ -56,6 +57,13 @@ export class Outlet {
     this.#batch += text;
     if (this.#burst.length <= BURST_LENGTH || this.#batch.length >= FRAME_LENGTH) this.flush();
     else this.#timer ??= setTimeout(() => this.flush(), BATCH_MS);
+  }
+
+  /** The line with the cursor. Nothing while a full-screen program runs, or if more output came meanwhile. */
+  async readCursorLine(): Promise<CursorLine | undefined> {
+    this.flush();
+    const line = await this.screen.readCursorLine();
+    return this.#batch === "" ? line : undefined;
   }
 
   resize(size: TerminalSize): void {
