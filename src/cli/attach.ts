@@ -14,8 +14,8 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 /** What the user must know that the remote screen does not say. */
 function noticeFor(state: TerminalState, mode: TerminalMode): string | undefined {
   const local = localSize();
-  if (state.status === "reconnecting") return "Reconnecting to the hub.";
-  if (!state.online) return "Waiting for the agent.";
+  if (state.status === "reconnecting") return "Reconnecting to the hub. Keys are not sent.";
+  if (!state.online) return "Waiting for the agent. Keys are not sent.";
   if (state.controlling) return undefined;
   if (mode === "control") return `${state.controller ?? "Nobody"} is in control. Enter takes over.`;
   const isTooSmall = local && (local.cols < state.cols || local.rows < state.rows);
@@ -62,7 +62,7 @@ export async function attach(client: Client, agent: Agent, mode: TerminalMode): 
   function onKeys(keys: Buffer): void {
     const [detachAt] = DETACH_KEYS.map((key) => keys.indexOf(key)).filter((at) => at !== -1);
     if (session?.state.controlling) session.write(keys.subarray(0, detachAt));
-    else if (mode === "control" && keys.includes("\r")) session?.takeControl();
+    else if (mode === "control" && session?.state.online && keys.includes("\r")) session.takeControl();
     else showNotice();
     if (detachAt !== undefined || (mode === "watch" && keys.includes(CTRL_C))) leaving.abort();
   }

@@ -21,6 +21,9 @@ export const TERMINAL_WINDOW_BYTES = 1024 * 1024;
 /** How often the bridge sends a viewer `ping`. A browser cannot see the pings of WebSocket itself. */
 export const TERMINAL_PING_MS = 15_000;
 
+/** The bridge answers keys with some frame at once, so a socket that stays silent this long after keys is dead. */
+export const TERMINAL_KEYS_TIMEOUT_MS = 5000;
+
 /** The first frame on an agent's socket. */
 export interface TerminalAgentAuthFrame {
   type: "agent_auth";
@@ -74,6 +77,8 @@ export interface TerminalStatus extends TerminalSize {
   controller: string | null;
   /** Whether this very viewer is the controller. */
   controlling: boolean;
+  /** With this, a later socket or session gets this viewer's control back, unless someone else has taken it since. */
+  resumeToken?: string;
 }
 
 /** The text frames from the bridge to a viewer. After `screen`, the next binary frame draws everything anew. */

@@ -1,8 +1,9 @@
 import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import headless from "@xterm/headless";
 import { onTestFinished } from "vitest";
 import { generateAgentKeyPair, holdLease, shareTerminal, TerminalBridgeClient } from "waggle-harness";
-import { createClient } from "waggle-harness/client";
+import { createClient, setTerminalWidths } from "waggle-harness/client";
 import WebSocket from "ws";
 import { ADMIN_KEY, scratchFolder } from "./hub.js";
 import { eventually } from "./process.js";
@@ -60,15 +61,19 @@ export async function plainBridge(hub, { keys, authority }, options = {}) {
   return { client, heard };
 }
 
-/** A socket that has opened. `closed` gives its close code and reason. */
+const KEPT_BYTES = 8 * 1024 * 1024;
+
+/** A socket that has opened. `closed` gives its close code and reason, and `text` at least the last `KEPT_BYTES`. */
 export async function rawSocket(url, options) {
   const socket = new WebSocket(url, options);
   onTestFinished(() => socket.terminate());
   const seen = { notices: [], chunks: [], bytes: 0 };
+  let kept = 0;
   socket.on("message", (data, isBinary) => {
     if (!isBinary) return seen.notices.push(JSON.parse(data));
     seen.bytes += data.length;
-    if (seen.chunks.push(data) > 1000) seen.chunks.shift();
+    seen.chunks.push(data);
+    for (kept += data.length; kept - seen.chunks[0].length > KEPT_BYTES; ) kept -= seen.chunks.shift().length;
   });
   const closed = new Promise((resolve) => socket.on("close", (code, text) => resolve({ code, reason: `${text}` })));
   await once(socket, "open");
@@ -94,6 +99,7 @@ export const until = (condition) =>
 /** An emulator, and plain ways to look at it. */
 export function emulator({ cols = 80, rows = 24 } = {}) {
   const xterm = new headless.Terminal({ cols, rows, scrollback: 5000, allowProposedApi: true, logLevel: "off" });
+  setTerminalWidths(xterm);
   const linesOf = (buffer) =>
     Array.from({ length: buffer.length }, (_, row) => buffer.getLine(row).translateToString(true).trimEnd());
   const text = (buffer = xterm.buffer.active) => linesOf(buffer).join("\n").trimEnd();
@@ -132,4 +138,44 @@ export async function appViewer(hub, agentId, { token = ADMIN_KEY, getToken, mod
   });
   onTestFinished(() => session.close());
   return { ...screen, session, counts };
+}
+
+/**
+ * A TCP relay to the hub. `close` ends its connections, and `freeze` leaves its WebSockets open but silent for good.
+ * After either, it refuses new connections until `mend`.
+ */
+export async function breakableLink(hub) {
+  const { hostname, port } = new URL(hub.url);
+  const [sockets, webSockets] = [new Set(), new Set()];
+  let isDown = false;
+  const server = createServer((near) => {
+    if (isDown) return near.destroy();
+    near.once("data", (head) => /^upgrade:/im.test(head) && webSockets.add(near).add(far));
+    const far = connect(Number(port), hostname);
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      sockets.add(from);
+      from.on("error", () => to.destroy()).pipe(to);
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const goDown = (how) => {
+    isDown = true;
+    for (const socket of sockets) how(socket);
+  };
+  const close = () => goDown((socket) => socket.destroy());
+  onTestFinished(() => {
+    server.close();
+    close();
+  });
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    close,
+    freeze: () => goDown((socket) => (webSockets.has(socket) ? socket.unpipe().pause() : socket.destroy())),
+    mend() {
+      isDown = false;
+    },
+  };
 }

@@ -71,14 +71,27 @@ test("a viewer may join at any point of the output, also inside an escape sequen
       "\x1b[5;7H",
       "\x1b[2A",
     ],
-    ...["\x1b[K", "\x1b]0;a title\x07", "\x1b]2;a title\x1b\\", "\x1b(B", "\x1b[?1h", "\x1b[3;9r", "\x1bP$qm\x1b\\"],
+    ...[
+      "\x1b[K",
+      "\x1b]0;a title\x07",
+      "\x1b]2;a title\x1b\\",
+      "\x1b(B",
+      "\x1b(0",
+      "\x1b)0",
+      "\x0e",
+      "\x0f",
+      "🎉",
+      "\x1b[?1h",
+      "\x1b[3;9r",
+      "\x1bP$qm\x1b\\",
+    ],
   );
   let round = 0;
   const property = fc.asyncProperty(fc.array(token, { minLength: 1, maxLength: 25 }), fc.nat(), async (tokens, at) => {
-    const output = tokens.join("");
+    const output = [...tokens.join("")];
     const cut = at % output.length;
-    const start = `\x1bcround ${++round}\r\n${output.slice(0, cut)}`;
-    const end = `${output.slice(cut)}END`;
+    const start = `\x1bcround ${++round}\r\n${output.slice(0, cut).join("")}`;
+    const end = `${output.slice(cut).join("")}END`;
     client.send(start);
     await until(() => witness.text().endsWith(start));
     const late = await rawViewer(hub, agent.agentId, "watch");
@@ -111,7 +124,7 @@ test("output that asks for billions of repeats, or never ends its sequence, does
   const witness = await rawViewer(hub, agentId, "watch");
   const repeats = [..."bILMSTZ"].map((final) => `x\x1b[2000000000${final}`).join("");
   await terminal.write(`${repeats}\r\nalive\x1b]52;c;${"A".repeat(3_000_000)}`);
-  await until(() => witness.seen.bytes > 3_000_000);
+  await until(() => witness.seen.bytes > 3_000_000 || witness.screens() > 1);
   const late = await appViewer(hub, agentId);
   await terminal.write("AAAA\x07 and well");
   await late.shows("alive and well");
@@ -155,4 +168,47 @@ test("what is kept of a flood is counted in characters, however many bytes they 
   await until(() => witness.text().endsWith("done"));
   const late = await rawViewer(hub, agentId, "watch");
   expect(late.text().match(/line \d+/g)).toHaveLength(5009);
+});
+
+/** What a viewer shows that joins between `before` and `after`, and what one shows that was there all along. */
+async function joinBetween(before, after) {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { shell: false });
+  const witness = await rawViewer(hub, agentId, "watch");
+  await terminal.write(`${before}\x07`);
+  await until(() => witness.text().endsWith("\x07"));
+  const late = await appViewer(hub, agentId, { mode: "watch" });
+  await terminal.write(`${after}\x1b[20;1H123`);
+  await late.shows("123");
+  const truth = emulator();
+  await truth.write(`${before}${after}\x1b[20;1H123`);
+  return { late, truth };
+}
+
+test.each([
+  ["the line-drawing set", "\x1b(0lqq", "qqk", "┌────┐"],
+  ["a set that was shifted in", "\x1b)0\x0elqq", "qqk\x0fq", "┌────┐q"],
+  ["a set from before a flood", `\x1b)0\x0e${"\r\n".repeat(40_000)}\x1b[Hlqq`, "qqk", "┌────┐"],
+  ["the saved cursor", "one \x1b7\r\n\r\nthree", "\x1b8two", "one two"],
+  ["the saved set", "\x1b(0l\x1b7\x1b(B\r\ntext", "\x1b8qk", "┌─┐"],
+  ["both screens' saved cursors", "a\x1b[?1049h\x1b[3;3H\x1b7\x1b[9;9H", "\x1b8x\x1b[?1049lb", "ab"],
+  ["a cursor past the last column", `\x1b7${"x".repeat(78)}蜂`, "next", "蜂\nnext"],
+  ["the width of emoji, old and new", "🎉🥲🫠e\u0301", "\x1b[8G!", "🎉🥲🫠e\u0301!"],
+])("a late viewer has %s", async (_, before, after, expected) => {
+  const { late, truth } = await joinBetween(before, after);
+  expect(late.text()).toContain(expected);
+  expect(late.picture().cursorY).toBe(truth.picture().cursorY);
+  expect(late.text().trim()).toBe(truth.text().trim());
+});
+
+test("a late viewer has the saved style, and the present one", async () => {
+  const { late } = await joinBetween("\x1b[1;38;2;1;2;3;104m\x1b7\x1b[0;32m\r\n", "a\x1b8b");
+  const [saved, present] = [0, 1].map((row) => late.xterm.buffer.active.getLine(row).getCell(0));
+  expect([Boolean(saved.isBold()), saved.getFgColor(), saved.getBgColor()]).toEqual([true, 0x010203, 12]);
+  expect([Boolean(present.isBold()), present.getFgColor(), present.isBgDefault()]).toEqual([false, 2, true]);
+});
+
+test("the hub counts an emoji as two cells, so erasing three leaves the rest of the line", async () => {
+  const { late } = await joinBetween(`echo 🎉🎉🎉${"\b\b\x1b[K".repeat(3)}hello`, "");
+  expect(late.text()).toMatch(/^echo hello\n/);
 });

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { childEnvironment, generateAgentKeyPair, serveAgent } from "waggle-harness";
@@ -28,16 +28,14 @@ test("the shell has the user's environment, less the WAGGLE_ variables", async (
   expect(childEnvironment({ USERS_OWN: undefined })).not.toHaveProperty("USERS_OWN");
 });
 
-test("a shell that exits starts again at the next key", async () => {
+test("a shell that exits starts again at the next key, and gets that key", async () => {
   const hub = await testHub();
   const { agentId, terminal } = await sharingAgent(hub);
   const viewer = await appViewer(hub, agentId);
   terminal.input("exit 3\r");
   await viewer.shows("exited with code 3");
-  viewer.session.write("x");
-  await viewer.shows(/new one\.\nsh>$/);
-  viewer.session.write("echo $((6 * 7))\r");
-  await viewer.shows("42");
+  for (const key of "echo $((6 * 7))\r") viewer.session.write(key);
+  await viewer.shows(/new one\.\n.*echo \$.*42\nsh>$/s);
 });
 
 test("close ends a shell, even one that ignores the hang-up", async () => {
@@ -166,4 +164,66 @@ test("an abort also ends a command's child that ignores the hang-up", async () =
   stop.abort(new Error("stopped"));
   await expect(running).rejects.toThrow("stopped");
   await expect.poll(() => isRunning(pid)).toBe(false);
+});
+
+test("neither a child process nor another program on a PTY inherits the shell's PTY", async () => {
+  const hub = await testHub();
+  const { terminal } = await sharingAgent(hub);
+  // The side of a PTY that can type is always the device `/dev/ptmx`.
+  const script = `
+    const { fstatSync, statSync } = require("node:fs");
+    const isMaster = (fd) => { try { return fstatSync(fd).rdev === statSync("/dev/ptmx").rdev; } catch {} };
+    console.log(JSON.stringify(Array.from({ length: 1024 }, (_, fd) => fd).filter(isMaster)));`;
+  expect(spawnSync(process.execPath, ["-e", script], { encoding: "utf8" }).stdout).toBe("[]\n");
+  expect((await terminal.run(`"${process.execPath}" -e '${script}'`)).output).toBe("[]\n");
+});
+
+test("run's output stays after a clear, and the half-typed line comes back below it", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub, { size: { cols: 20, rows: 10 } });
+  const viewer = await appViewer(hub, agentId);
+  await viewer.shows("sh>");
+  viewer.session.write("printf '\\033[H\\033[2J\\033[3J>'\r");
+  await viewer.shows(/^>sh>$/);
+  viewer.session.write("echo 0123456789abcdef");
+  await viewer.shows("bcdef");
+  await terminal.run("echo kept");
+  await viewer.shows(/^agent\$ echo kept\nkept\n>sh> echo 0123456789\nabcdef$/);
+  viewer.session.write("g\r");
+  await viewer.shows(/\nabcdefg\n0123456789abcdefg\nsh>$/);
+});
+
+test.each([
+  ["a full-screen program", "printf '\\033[?1049h%s' OPEN | tr A-Z a-z; read keys; printf '\\033[?1049l'"],
+  ["a program that asks for a line", "sh -c 'echo OPEN | tr A-Z a-z; head -n 1 > typed'; keys=$(cat typed)"],
+])("while %s is open, run leaves it its screen and keys, and is shown afterwards", async (_, program) => {
+  const hub = await testHub();
+  const { agentId, terminal, cwd } = await sharingAgent(hub);
+  const viewer = await appViewer(hub, agentId);
+  await viewer.shows("sh>");
+  viewer.session.write(`${program}\r`);
+  await viewer.shows("open");
+  const before = viewer.picture();
+  expect((await terminal.run("echo first")).output).toBe("first\n");
+  const asking = terminal.run('printf "Name? "; touch asked; read name; echo "hi $name"');
+  await until(() => existsSync(join(cwd, "asked")));
+  expect(viewer.picture()).toEqual(before);
+
+  viewer.session.write("mine\r");
+  await viewer.shows(/agent\$ echo first\nfirst\nagent\$ printf.*\nName\?$/s);
+  viewer.session.write("Ana\r");
+  expect((await asking).output).toBe("Name? Ana\nhi Ana\n");
+  viewer.session.write('echo "<$keys>"\r');
+  await viewer.shows("<mine>");
+});
+
+test("a command that ends on the alternate screen does not leave the shell there", async () => {
+  const hub = await testHub();
+  const { agentId, terminal } = await sharingAgent(hub);
+  const viewer = await appViewer(hub, agentId);
+  await viewer.shows("sh>");
+  await terminal.run("printf '\\033[?1049hcrashed'");
+  await terminal.run("echo next");
+  await viewer.shows(/\nnext\nsh>$/);
+  expect(viewer.picture().type).toBe("normal");
 });

@@ -33,19 +33,23 @@ class LiveSession implements TerminalSession {
   readonly #life = new AbortController();
   #socket: ViewerSocket | undefined;
   #size: TerminalSize | undefined;
-  /** What the next socket asks for: whoever was in control is again, and whoever gave it up stays out. */
-  #claim: "take" | "wait" | "none";
+  /** `take` lasts only until the hub grants it. Later sockets `resume`, so they take control from nobody. */
+  #wish: "take" | "resume" | "none";
   #hasOpened = false;
   #failures = 0;
 
   constructor(private readonly options: OpenTerminalOptions) {
     this.#size = options.size && checkSize(options.size);
-    this.#claim = options.takeOver === false ? "wait" : "take";
+    const { mode, resumeToken, takeOver = !resumeToken } = options;
+    this.#wish = mode === "control" && takeOver ? "take" : "resume";
+    this.state.resumeToken = resumeToken;
     options.signal?.addEventListener("abort", () => this.close(), { signal: this.#life.signal });
   }
 
   write(keys: string | Uint8Array): void {
-    this.#socket?.type(typeof keys === "string" ? new TextEncoder().encode(keys) : keys);
+    const bytes = typeof keys === "string" ? new TextEncoder().encode(keys) : keys;
+    const mayType = this.state.controlling || (this.state.online && this.#wish === "take");
+    if (bytes.length > 0 && !(mayType && this.#socket?.type(bytes))) this.options.onKeysLost?.();
   }
 
   resize(size: TerminalSize): void {
@@ -55,12 +59,12 @@ class LiveSession implements TerminalSession {
 
   takeControl(): void {
     if (this.options.mode === "watch") throw new Error('this session can only watch; open one with mode "control"');
-    this.#claim = "take";
+    this.#wish = "take";
     this.#socket?.request({ type: "take" });
   }
 
   releaseControl(): void {
-    this.#claim = "none";
+    this.#wish = "none";
     this.#socket?.request({ type: "release" });
   }
 
@@ -96,7 +100,8 @@ class LiveSession implements TerminalSession {
   async #connect(api: Api, onShown: () => void): Promise<void> {
     const { agentId, mode, onOutput } = this.options;
     const { signal } = this.#life;
-    const request = { body: { mode, takeOver: this.#claim === "take" }, repeatable: !this.#hasOpened, signal };
+    const body = { mode, takeOver: this.#wish === "take", resumeToken: this.state.resumeToken };
+    const request = { body, repeatable: !this.#hasOpened, signal };
     const ticket = await api
       .request<{ url: string }>("POST", path`/agents/${agentId}/terminal-sessions`, request)
       .catch((error: unknown) => {
@@ -108,12 +113,12 @@ class LiveSession implements TerminalSession {
       ticket.url,
       {
         onOpen: () => {
-          if (this.#claim === "none") this.releaseControl();
-          else if (this.#claim === "take" && !request.body.takeOver) this.takeControl();
+          if (this.#wish === "none") this.releaseControl();
+          else if (this.#wish === "take" && !body.takeOver) this.takeControl();
           if (this.#size) this.resize(this.#size);
         },
         onStatus: (status) => {
-          if (status.online && this.#claim !== "none") this.#claim = status.controlling ? "take" : "wait";
+          if (status.controlling && this.#wish === "take") this.#wish = "resume";
           this.#publish({ status: "connected", ...status });
           if (!status.online) onShown();
         },
@@ -125,6 +130,7 @@ class LiveSession implements TerminalSession {
       signal,
     );
     const close = await this.#socket.ended;
+    if (this.#socket.hasUnansweredKeys && !signal.aborted) this.options.onKeysLost?.();
     const { code } = close;
     // After a refusal, asking for the next ticket tells whether a new token helps.
     if (code === TERMINAL_CLOSE.badFrame || (!this.#hasOpened && this.#failures + 1 >= OPENING_TRIES)) {

@@ -7,6 +7,8 @@ export interface OpenTerminalOptions {
   mode: TerminalMode;
   /** With `false`, control mode waits until nobody else is in control. Default: `true`. */
   takeOver?: boolean;
+  /** The last `state.resumeToken` of an earlier session, such as before a reload. It makes `takeOver` default to `false`. */
+  resumeToken?: string;
   /** The size that the terminal gets while this viewer controls it. */
   size?: TerminalSize;
   /**
@@ -16,6 +18,8 @@ export interface OpenTerminalOptions {
   onOutput(bytes: Uint8Array, about: { isScreen: boolean }): unknown;
   /** Hears each change of state, in order with the output. */
   onState?(state: TerminalState): void;
+  /** Hears that keys were not sent, for want of control or of a connection, or that the connection broke under them. */
+  onKeysLost?(): void;
   /** Gives up opening, or closes the session once it is open. */
   signal?: AbortSignal;
 }
@@ -30,7 +34,7 @@ export interface TerminalState extends TerminalStatus {
 /** One viewer's place at an agent's terminal. It reconnects by itself. */
 export interface TerminalSession {
   readonly state: TerminalState;
-  /** Types. Keys count only while this viewer is in control, and are never kept for later. */
+  /** Types. Keys count only while this viewer is in control, and are never kept for later: see `onKeysLost`. */
   write(keys: string | Uint8Array): void;
   /** Sets the size that the terminal has while this viewer controls it. */
   resize(size: TerminalSize): void;

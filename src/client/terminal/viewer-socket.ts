@@ -1,6 +1,7 @@
 import { ABNORMAL_CLOSURE, type SocketClose } from "../../protocol/socket-close.js";
 import {
   TERMINAL_ACK_BYTES,
+  TERMINAL_KEYS_TIMEOUT_MS,
   TERMINAL_PING_MS,
   type TerminalNotice,
   type TerminalRequest,
@@ -9,8 +10,8 @@ import {
 import { Socket } from "../web-socket.js";
 import type { OpenTerminalOptions } from "./session.js";
 
-/** A long paste goes in frames of this size, far below the hub's limit. */
-const KEYS_FRAME_BYTES = 64 * 1024;
+/** A long paste goes in frames of this size, so that the hub's answers keep coming on a slow link. */
+const KEYS_FRAME_BYTES = 8 * 1024;
 const NORMAL_CLOSURE = 1000;
 
 interface Listener extends Pick<OpenTerminalOptions, "onOutput"> {
@@ -23,6 +24,8 @@ export class ViewerSocket {
   /** Rejects with whatever the listener throws. */
   readonly ended: Promise<SocketClose>;
   readonly #socket: WebSocket;
+  #keysDeadline: ReturnType<typeof setTimeout> | undefined;
+  #giveUp = (): void => {};
   #nextIsScreen = false;
   #shown = 0;
   #acked = 0;
@@ -41,8 +44,9 @@ export class ViewerSocket {
     this.ended = new Promise<SocketClose>((resolve, reject) => {
       leave = () => resolve({ code: NORMAL_CLOSURE, reason: "" });
       signal.addEventListener("abort", leave);
+      this.#giveUp = () => resolve({ code: ABNORMAL_CLOSURE, reason: "the hub has gone silent" });
       watchdog = setInterval(() => {
-        if (!hasHeard) resolve({ code: ABNORMAL_CLOSURE, reason: "the hub has gone silent" });
+        if (!hasHeard) this.#giveUp();
         hasHeard = false;
       }, 2 * TERMINAL_PING_MS);
       socket.onerror = () => {};
@@ -54,23 +58,34 @@ export class ViewerSocket {
       };
       socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
         hasHeard = true;
+        clearTimeout(this.#keysDeadline);
+        this.#keysDeadline = undefined;
         if (!signal.aborted) this.#receive(data).catch(reject);
       };
     }).finally(() => {
       clearInterval(watchdog);
+      clearTimeout(this.#keysDeadline);
       signal.removeEventListener("abort", leave);
       socket.onmessage = null;
       socket.close(NORMAL_CLOSURE);
     });
   }
 
+  /** Whether nothing has come from the hub since keys were last sent. */
+  get hasUnansweredKeys(): boolean {
+    return this.#keysDeadline !== undefined;
+  }
+
   request(request: TerminalRequest): void {
     if (this.#socket.readyState === Socket.OPEN) this.#socket.send(JSON.stringify(request));
   }
 
-  type(keys: Uint8Array): void {
-    if (this.#socket.readyState !== Socket.OPEN) return;
+  /** Sends keys, if the socket is open. */
+  type(keys: Uint8Array): boolean {
+    if (this.#socket.readyState !== Socket.OPEN) return false;
+    this.#keysDeadline ??= setTimeout(this.#giveUp, TERMINAL_KEYS_TIMEOUT_MS);
     for (let at = 0; at < keys.length; at += KEYS_FRAME_BYTES) this.#socket.send(keys.slice(at, at + KEYS_FRAME_BYTES));
+    return true;
   }
 
   async #receive(data: string | ArrayBuffer): Promise<void> {

@@ -23,11 +23,6 @@ export interface SocketPolicy {
   missedPings?: number;
 }
 
-export function closeSocket(socket: WebSocket, code: number, reason: string): void {
-  const { read } = new TextEncoder().encodeInto(reason, new Uint8Array(MAX_REASON_BYTES));
-  socket.close(code, reason.slice(0, read));
-}
-
 /** An open WebSocket. Until it is admitted, it may send only a little, and stay only briefly. */
 export class Connection {
   private frameHandler?: (frame: Buffer, isBinary: boolean) => unknown;
@@ -61,17 +56,15 @@ export class Connection {
   }
 
   /** Lets the socket stay for as long as its credential, agent and lease hold. Throws if its holder has too many. */
-  readonly admit = (dependencies?: Dependencies): void => {
+  admit(dependencies: Dependencies): void {
     const { closeCode, expiredCode, missedPings } = this.policy;
-    if (dependencies) {
-      const release = this.guard.watch(dependencies, ({ expired, refusal }) =>
-        this.close((expired && expiredCode) || closeCode(refusal), refusal.message),
-      );
-      this.onEnd(release);
-    }
+    const release = this.guard.watch(dependencies, ({ expired, refusal }) =>
+      this.close((expired && expiredCode) || closeCode(refusal), refusal.message),
+    );
+    this.onEnd(release);
     this.endProbation?.();
     if (missedPings) keepAlive(this.socket, this.stream, missedPings);
-  };
+  }
 
   /** Hands frames to `handler`, in place of any earlier one. If it throws or rejects, the socket is refused. */
   onFrame(handler: (frame: Buffer, isBinary: boolean) => unknown): void {
@@ -101,7 +94,8 @@ export class Connection {
   /** Closes with as much of the reason as a close frame holds. */
   close(code: number, reason: string): void {
     if (this.isOpen) this.core.log.debug({ code }, "closed a socket");
-    closeSocket(this.socket, code, reason);
+    const { read } = new TextEncoder().encodeInto(reason, new Uint8Array(MAX_REASON_BYTES));
+    this.socket.close(code, reason.slice(0, read));
     this.end();
   }
 

@@ -24,8 +24,6 @@ export interface RequestHandling {
   onAnswered(route: string, status: number, ms: number): void;
 }
 
-export { asRefusal };
-
 export function requestListener({ limits, log }: Core, handling: RequestHandling): RequestListener {
   const find = routerOf(handling.routes);
   const budget = new TransferBudget(limits);

@@ -69,16 +69,7 @@ export function route<Path extends string, Caller, Body = undefined, Search = un
   return declaration as Route;
 }
 
-export type { Connection };
-
-/** A socket that guards, pings and closes by itself. */
-type SelfServedSocket = Pick<DeclaredSocket, "path" | "summary" | "maxBytes"> & {
-  accept(): Promise<(connection: Connection) => void>;
-};
-
-export type SocketRoute = DeclaredSocket | SelfServedSocket;
-
-interface DeclaredSocket<Caller = unknown> extends SocketPolicy {
+export interface SocketRoute<Caller = unknown> extends SocketPolicy {
   /** Parameters are written `:name`. */
   path: string;
   summary: string;
@@ -93,7 +84,7 @@ interface DeclaredSocket<Caller = unknown> extends SocketPolicy {
 }
 
 /** Declares a socket, so that its caller's type follows from `authenticate`. */
-export function socketRoute<Caller = undefined>(declaration: DeclaredSocket<Caller>): SocketRoute {
+export function socketRoute<Caller = undefined>(declaration: SocketRoute<Caller>): SocketRoute {
   return declaration;
 }
 

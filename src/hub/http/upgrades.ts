@@ -16,8 +16,6 @@ const GOING_AWAY = 1001;
 /** How long a peer has to answer a close frame before its socket is destroyed. */
 const CLOSE_TIMEOUT_MS = 2000;
 
-export { closeSocket } from "./connection.js";
-
 /** ws refuses a frame by itself, with a code alone. Its sockets of this class say why, too. */
 function socketsThatExplain(maxBytes: number): typeof WebSocket {
   return class extends WebSocket {
@@ -44,17 +42,7 @@ export class Upgrades {
     this.find = routerOf(
       routes.map((route) => ({
         path: route.path,
-        route:
-          "accept" in route
-            ? {
-                closeCode: () => 1008,
-                firstFrame: { name: "agent_auth frame", lateCode: 4408 },
-                authenticate: route.accept,
-                forBrowsers: false,
-                open: (connection: Connection, start: unknown) =>
-                  (start as (connection: Connection) => void)(connection),
-              }
-            : route,
+        route,
         server: new WebSocketServer({
           ...options,
           maxPayload: core.limits[route.maxBytes],

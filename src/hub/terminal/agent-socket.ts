@@ -1,5 +1,4 @@
 import { StringDecoder } from "node:string_decoder";
-import type { WebSocket } from "ws";
 import { isTransientStatus, type Refusal } from "../../protocol/errors.js";
 import {
   TERMINAL_ACK_BYTES,
@@ -8,10 +7,9 @@ import {
   type TerminalSize,
 } from "../../protocol/terminal.js";
 import type { Core } from "../core.js";
-import { asRefusal } from "../http/requests.js";
-import { closeSocket } from "../http/upgrades.js";
+import type { Connection } from "../http/connection.js";
 import type { Lease } from "../records/agents.js";
-import { boundedSize, parseFrame, refuse, resizeSchema } from "./frames.js";
+import { boundedSize, parseFrame, resizeSchema } from "./frames.js";
 
 /** What the declarations of the viewers' and the agents' sockets share. */
 export const TERMINAL_SOCKET = {
@@ -39,22 +37,20 @@ export class AgentSocket {
 
   constructor(
     private readonly core: Core,
-    private readonly socket: WebSocket,
+    private readonly connection: Connection,
     readonly lease: Lease,
     readonly speaksControl: boolean,
   ) {}
 
   listen(listener: Listener): void {
     this.#listener = listener;
-    this.socket.on("message", (frame: Buffer, isBinary) => {
-      if (this.socket.readyState === this.socket.OPEN) this.#receive(frame, isBinary);
-    });
+    this.connection.onFrame((frame, isBinary) => this.#receive(frame, isBinary));
   }
 
   /** Sends keys, unless the agent has stopped reading. */
   type(text: string): boolean {
-    if (this.socket.bufferedAmount > this.core.limits.viewerBacklogBytes) return false;
-    this.socket.send(text);
+    if (this.connection.socket.bufferedAmount > this.core.limits.viewerBacklogBytes) return false;
+    this.connection.socket.send(text);
     return true;
   }
 
@@ -65,25 +61,19 @@ export class AgentSocket {
 
   /** Stops reading. That also stops the acks, so an agent that counts them stops before the network's buffers fill. */
   hold(held: boolean): void {
-    if (held) this.socket.pause();
-    else this.socket.resume();
+    if (held) this.connection.socket.pause();
+    else this.connection.socket.resume();
   }
 
   close(code: number, reason: string): void {
-    closeSocket(this.socket, code, reason);
-    this.socket.resume();
+    this.connection.close(code, reason);
+    this.connection.socket.resume();
   }
 
   #receive(frame: Buffer, isBinary: boolean): void {
     if (!isBinary) this.#output(frame);
     else if (!this.speaksControl) this.#output(Buffer.from(this.#decoder.write(frame)));
-    else {
-      try {
-        this.#listener?.resized(boundedSize(parseFrame(resizeSchema, frame), this.core.limits));
-      } catch (error) {
-        refuse(this.socket, asRefusal(error, this.core.log));
-      }
-    }
+    else this.#listener?.resized(boundedSize(parseFrame(resizeSchema, frame), this.core.limits));
   }
 
   #output(bytes: Buffer): void {
@@ -95,7 +85,8 @@ export class AgentSocket {
   }
 
   #control(control: TerminalControl): void {
-    if (this.socket.bufferedAmount > 2 * this.core.limits.viewerBacklogBytes) this.socket.terminate();
-    else this.socket.send(JSON.stringify(control), { binary: true });
+    if (this.connection.socket.bufferedAmount > 2 * this.core.limits.viewerBacklogBytes)
+      this.connection.socket.terminate();
+    else this.connection.socket.send(JSON.stringify(control), { binary: true });
   }
 }

@@ -1,19 +1,17 @@
-// The agent's way to the bridge: where it is, and the `agent_auth` handshake.
+// How an agent reaches the bridge: the route that gives its URL, and the `agent_auth` handshake.
 
 import { z } from "zod";
-import { keepAlive } from "../../net/keep-alive.js";
 import { Refusal } from "../../protocol/errors.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { TERMINAL_CLOSE, TERMINAL_CONTROL_FEATURE, terminalAgentAuthSigningMessage } from "../../protocol/terminal.js";
 import type { Access } from "../access/access.js";
 import { isLeaseId } from "../access/lease-credential.js";
 import type { Core } from "../core.js";
-import { asRefusal } from "../http/requests.js";
-import { type Connection, type Route, route, type SocketRoute } from "../http/route.js";
-import { closeSocket } from "../http/upgrades.js";
+import type { Connection } from "../http/connection.js";
+import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
 import type { Lease } from "../records/agents.js";
-import { AgentSocket } from "./agent-socket.js";
-import { authSchema, parseFrame, refuse } from "./frames.js";
+import { AgentSocket, TERMINAL_SOCKET } from "./agent-socket.js";
+import { authSchema, parseFrame } from "./frames.js";
 import type { Hosts } from "./hosts.js";
 
 const BRIDGE_PATH = "/ws/terminal";
@@ -48,44 +46,25 @@ async function authenticate(access: Access, auth: z.infer<typeof authSchema>): P
 }
 
 export function agentSocket(core: Core, access: Access, hosts: Hosts): SocketRoute {
-  async function admit({ socket, stream, admit }: Connection, frame: Buffer): Promise<void> {
-    const auth = parseFrame(authSchema, frame);
-    const early = (): void => closeSocket(socket, TERMINAL_CLOSE.badFrame, "wait for auth_ok before sending output");
-    socket.once("message", early);
+  async function admit(connection: Connection, auth: z.infer<typeof authSchema>): Promise<void> {
+    connection.onFrame(() => connection.close(TERMINAL_CLOSE.badFrame, "wait for auth_ok before sending output"));
     const lease = await authenticate(access, auth);
     // A hub that never sees a terminal never loads the emulator.
     const { TerminalScreen } = await import("../../screen/screen.js");
-    if (socket.readyState !== socket.OPEN) return;
-    socket.off("message", early);
+    if (!connection.isOpen) return;
+    connection.admit(lease);
     const speaksControl = auth.features?.includes(TERMINAL_CONTROL_FEATURE) ?? false;
-    const release = access.guard.watch(lease, ({ refusal }) => {
-      refuse(socket, refusal);
-      end();
-    });
-    admit();
-    keepAlive(socket, stream);
-    socket.send(JSON.stringify({ type: "auth_ok", features: speaksControl ? [TERMINAL_CONTROL_FEATURE] : undefined }));
-    const end = hosts.open(new AgentSocket(core, socket, lease, speaksControl), TerminalScreen);
-    socket.once("close", release).once("close", end);
+    const features = speaksControl ? [TERMINAL_CONTROL_FEATURE] : undefined;
+    connection.socket.send(JSON.stringify({ type: "auth_ok", features }));
+    connection.onEnd(hosts.open(new AgentSocket(core, connection, lease, speaksControl), TerminalScreen));
   }
 
-  function start(connection: Connection): void {
-    const { socket } = connection;
-    const { authTimeoutMs } = core.limits;
-    const silent = (): void =>
-      closeSocket(socket, TERMINAL_CLOSE.authTimeout, `no agent_auth frame came within ${authTimeoutMs} ms`);
-    const timer = setTimeout(silent, authTimeoutMs);
-    socket.once("close", () => clearTimeout(timer));
-    socket.once("message", (frame: Buffer) => {
-      clearTimeout(timer);
-      admit(connection, frame).catch((error) => refuse(socket, asRefusal(error, core.log)));
-    });
-  }
-
-  return {
+  return socketRoute({
+    ...TERMINAL_SOCKET,
     path: `${BRIDGE_PATH}/agent`,
     summary: "An agent's shared terminal; the first frame is agent_auth",
-    maxBytes: "terminalFrameBytes",
-    accept: async () => start,
-  };
+    firstFrame: { name: "agent_auth frame", lateCode: TERMINAL_CLOSE.authTimeout },
+    missedPings: 1,
+    open: (connection) => connection.onFrame((frame) => admit(connection, parseFrame(authSchema, frame))),
+  });
 }

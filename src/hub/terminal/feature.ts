@@ -3,21 +3,21 @@ import type { Core } from "../core.js";
 import type { Feature } from "../http/route.js";
 import { agentSocket, configRoute } from "./agents.js";
 import { Hosts } from "./hosts.js";
-import { Wire } from "./links.js";
-import type { Seat } from "./seat.js";
+import { TerminalBus } from "./messages.js";
+import type { ViewerSocket } from "./viewer-socket.js";
 import { sessionRoute, viewerSocket } from "./viewers.js";
 
 /** The terminal bridge. */
 export function terminalFeature(core: Core, access: Access): Feature {
-  const wire = new Wire(core.bus);
-  const hosts = new Hosts(core, wire);
-  const seats = new Set<Seat>();
+  const bus = new TerminalBus(core.bus);
+  const hosts = new Hosts(core, bus);
+  const sockets = new Set<ViewerSocket>();
   return {
     routes: [configRoute(access), sessionRoute(core, access, hosts)],
-    sockets: [agentSocket(core, access, hosts), viewerSocket(core, access, wire, seats)],
+    sockets: [agentSocket(core, access, hosts), viewerSocket(core, access, bus, sockets)],
     gauges: {
       terminals: { help: "Terminals whose screen is in this node's memory", read: () => hosts.count },
-      terminal_viewers: { help: "Terminal viewers connected to this node", read: () => seats.size },
+      terminal_viewers: { help: "Terminal viewers connected to this node", read: () => sockets.size },
     },
     close: () => hosts.close(),
   };

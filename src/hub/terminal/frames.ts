@@ -1,12 +1,9 @@
-// Checks the JSON frames that agents and viewers send, and turns what is wrong with them into close codes.
+// Checks the JSON frames that agents and viewers send.
 
-import type { WebSocket } from "ws";
 import { z } from "zod";
-import { isTransientStatus, type Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
-import { TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
+import type { TerminalSize } from "../../protocol/terminal.js";
 import { decodeText, parseJson, validate } from "../http/json-input.js";
-import { closeSocket } from "../http/upgrades.js";
 
 const MAX_DEPTH = 8;
 /** No emulator is narrower. */
@@ -42,9 +39,4 @@ export function parseFrame<Value>(schema: z.ZodType<Value>, frame: Buffer): Valu
 /** A window may be larger than the limit through no fault of its user, so its size is cut down, not refused. */
 export function boundedSize({ cols, rows }: TerminalSize, { terminalSize }: Limits): TerminalSize {
   return { cols: Math.max(MIN_COLS, Math.min(cols, terminalSize)), rows: Math.min(rows, terminalSize) };
-}
-
-export function refuse(socket: WebSocket, refusal: Refusal): void {
-  const lasting = refusal.status === 400 ? TERMINAL_CLOSE.badFrame : TERMINAL_CLOSE.refused;
-  closeSocket(socket, isTransientStatus(refusal.status) ? TERMINAL_CLOSE.unavailable : lasting, refusal.message);
 }

@@ -3,7 +3,7 @@ import type { TerminalScreen } from "../../screen/screen.js";
 import type { Core } from "../core.js";
 import type { AgentSocket } from "./agent-socket.js";
 import { Host } from "./host.js";
-import { announcementsOf, hostOf, type Wire } from "./links.js";
+import { announcementTopic, hostTopic, type TerminalBus } from "./messages.js";
 
 /** How long a plain agent's screen waits for it to reconnect. An agent that speaks control draws its own again. */
 const KEEP_SCREEN_MS = 60_000;
@@ -22,7 +22,7 @@ export class Hosts {
 
   constructor(
     private readonly core: Core,
-    private readonly wire: Wire,
+    private readonly bus: TerminalBus,
   ) {}
 
   get count(): number {
@@ -38,7 +38,7 @@ export class Hosts {
     const screen = goesOn
       ? earlier.host.screen
       : new Screen(DEFAULT_TERMINAL_SIZE, this.core.limits.terminalScrollbackLines);
-    const entry: Entry = { agent, host: new Host(this.core, this.wire, agent, screen) };
+    const entry: Entry = { agent, host: new Host(this.core, this.bus, agent, screen) };
     this.#entries.set(agentId, entry);
     return () => {
       entry.host.close();
@@ -50,14 +50,14 @@ export class Hosts {
 
   /** Whether any node hosts this agent's terminal. */
   async exists(agentId: string): Promise<boolean> {
-    const { bus } = this.wire;
+    const bus = this.bus.shared;
     let answer: (exists: boolean) => void;
     const answered = new Promise<boolean>((resolve) => {
       answer = resolve;
     });
-    const subscription = bus.subscribe(announcementsOf(agentId), ({ type }) => type === "open" && answer(true));
+    const subscription = bus.subscribe(announcementTopic(agentId), ({ type }) => type === "open" && answer(true));
     await subscription.ready;
-    bus.publish(hostOf(agentId), { type: "probe" });
+    bus.publish(hostTopic(agentId), { type: "probe" });
     const timer = setTimeout(() => answer(false), bus.transport ? PROBE_MS : 0);
     return answered.finally(() => {
       clearTimeout(timer);

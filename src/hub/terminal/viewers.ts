@@ -1,4 +1,4 @@
-// A viewer's way to the bridge: a ticket, good once, and the socket that it opens.
+// How a viewer reaches a terminal: a ticket, good once, and the socket that it opens.
 
 import { z } from "zod";
 import { API_PREFIX } from "../../protocol/app-api.js";
@@ -14,15 +14,15 @@ import { isoTime } from "../ids.js";
 import { agentView } from "../records/agents.js";
 import { TERMINAL_SOCKET } from "./agent-socket.js";
 import type { Hosts } from "./hosts.js";
-import type { Wire } from "./links.js";
-import { type Place, Seat } from "./seat.js";
+import type { TerminalBus } from "./messages.js";
+import { type ViewerGrant, ViewerSocket } from "./viewer-socket.js";
 
 const VIEWER_PATH = "/ws/terminal/viewer";
 const TICKET_MS = 60_000;
 /** A viewer that has stopped reading cannot answer pings, and it costs little, so it gets two minutes. */
 const MISSED_PINGS = 8;
 
-const TICKET: CredentialKind<{ place: Place; holder: Dependencies }> = { name: "terminal ticket" };
+const TICKET: CredentialKind<{ grant: ViewerGrant; holder: Dependencies }> = { name: "terminal ticket" };
 
 export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
   return route({
@@ -30,7 +30,11 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
     path: `${API_PREFIX}/agents/:agentId/terminal-sessions`,
     summary: "A URL, good once, at which to watch or control an agent's terminal",
     auth: access.person,
-    body: z.object({ mode: z.enum(["watch", "control"]), takeOver: z.boolean().default(true) }),
+    body: z.object({
+      mode: z.enum(["watch", "control"]),
+      takeOver: z.boolean().default(true),
+      resumeToken: z.string().max(100).optional(),
+    }),
     answer: z.object({ url: z.string(), expiresAt: z.string() }),
     async handle({ caller, params, body, incoming }) {
       // Whoever may control may also just watch.
@@ -41,9 +45,9 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
         const problem = `agent "${agent.name}" shares no terminal; start it with --terminal, or serveAgent({ terminal: true })`;
         throw new Refusal("terminal_unavailable", problem);
       }
-      const place = { agentId: agent.id, userId: caller.userId, ...body };
+      const grant = { agentId: agent.id, userId: caller.userId, ...body };
       const holder = { credentialId: caller.credentialId, root: caller.root, expiresAt: caller.expiresAt };
-      const ticket = await access.credentials.issue(TICKET, { place, holder }, { ttlMs: TICKET_MS, parent: caller });
+      const ticket = await access.credentials.issue(TICKET, { grant, holder }, { ttlMs: TICKET_MS, parent: caller });
       return {
         url: `${incoming.socketOrigin}${VIEWER_PATH}?ticket=${ticket.token}`,
         expiresAt: isoTime(ticket.expiresAt),
@@ -52,8 +56,8 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
   });
 }
 
-/** `seats` is kept up to date with the viewers on this node. */
-export function viewerSocket(core: Core, access: Access, wire: Wire, seats: Set<Seat>): SocketRoute {
+/** `sockets` is kept up to date with the viewers on this node. */
+export function viewerSocket(core: Core, access: Access, bus: TerminalBus, sockets: Set<ViewerSocket>): SocketRoute {
   return socketRoute({
     ...TERMINAL_SOCKET,
     path: VIEWER_PATH,
@@ -61,11 +65,11 @@ export function viewerSocket(core: Core, access: Access, wire: Wire, seats: Set<
     forBrowsers: true,
     missedPings: MISSED_PINGS,
     authenticate: ({ query }) => access.credentials.spend(query.ticket ?? "", TICKET),
-    open(connection, { claims: { place, holder } }) {
-      connection.admit({ ...holder, agentId: place.agentId });
-      const seat = new Seat(core, wire, connection.socket, place);
-      seats.add(seat);
-      connection.onEnd(() => seats.delete(seat));
+    open(connection, { claims: { grant, holder } }) {
+      connection.admit({ ...holder, agentId: grant.agentId });
+      const viewerId = new ViewerSocket(core, bus, connection, grant);
+      sockets.add(viewerId);
+      connection.onEnd(() => sockets.delete(viewerId));
     },
   });
 }

@@ -1,7 +1,7 @@
 import { isAscii } from "node:buffer";
 import { TERMINAL_RESET } from "../../protocol/terminal.js";
 import type { TerminalScreen } from "../../screen/screen.js";
-import type { Viewer } from "./viewer.js";
+import type { ViewerState } from "./viewer-state.js";
 
 /** A viewer that has held the output up for this many ticks without reading is left behind. */
 const STUCK_TICKS = 4;
@@ -10,13 +10,13 @@ const STUCK_TICKS = 4;
  * Gives a terminal's output to its viewers, at the pace of the fastest. One that falls too far behind misses output
  * and gets a fresh screen when it reads again, so it costs bounded memory and slows nobody.
  */
-export class Audience extends Map<string, Viewer> {
+export class Broadcaster extends Map<string, ViewerState> {
   #isHeld = false;
 
   constructor(
     private readonly screen: TerminalScreen,
     private readonly maxLag: number,
-    private readonly on: { hold(held: boolean): void; screen(viewer: Viewer): void },
+    private readonly on: { hold(held: boolean): void; screen(viewer: ViewerState): void },
   ) {
     super();
   }
@@ -32,12 +32,12 @@ export class Audience extends Map<string, Viewer> {
   }
 
   /** Call it after a viewer's report. */
-  welcome(viewer: Viewer): void {
+  afterReport(viewer: ViewerState): void {
     if (viewer.phase === "joining") this.#drawFor(viewer);
     this.pace();
   }
 
-  /** Screens for those left behind are drawn only here, which caps what slow viewers cost under a flood. */
+  /** A viewer that is behind gets a fresh screen only here, so at most once a tick, however fast the output is. */
   tick(): void {
     for (const viewer of this.values()) {
       viewer.hasNewScreen = false;
@@ -48,7 +48,7 @@ export class Audience extends Map<string, Viewer> {
     this.pace();
   }
 
-  /** Holds the output while someone is following it and nobody has room for more. */
+  /** Pauses the agent while some viewer is keeping up but none has room for more. */
   pace(): void {
     let isHeld = false;
     for (const viewer of this.values()) {
@@ -61,12 +61,12 @@ export class Audience extends Map<string, Viewer> {
     this.on.hold(isHeld);
   }
 
-  #drawFor(viewer: Viewer): void {
+  #drawFor(viewer: ViewerState): void {
     if (viewer.awaitsScreen || !viewer.isDrained) return;
     viewer.awaitsScreen = true;
     this.screen.capture((drawing) => {
       viewer.awaitsScreen = false;
-      if (this.get(viewer.report.seat) !== viewer || !viewer.isDrained) return;
+      if (this.get(viewer.report.viewerId) !== viewer || !viewer.isDrained) return;
       viewer.phase = "live";
       viewer.hasNewScreen = true;
       viewer.stuckTicks = 0;

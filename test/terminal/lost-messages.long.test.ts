@@ -1,4 +1,4 @@
-// Between hub nodes the bus may lose anything. Hosts and seats speak over it on one node too, so it can be made to here.
+// Between hub nodes the bus may lose anything. One node uses it too, so the losses can be made here.
 
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";

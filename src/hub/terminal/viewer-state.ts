@@ -1,17 +1,17 @@
 import { TERMINAL_ACK_BYTES, TERMINAL_WINDOW_BYTES } from "../../protocol/terminal.js";
-import { type LinkContent, type Report, seatTopic, type Wire } from "./links.js";
+import { type Report, type StreamContent, type TerminalBus, viewerTopic } from "./messages.js";
 
-/** A seat as its host sees it: its last report, and how far its link has come. */
-export class Viewer {
-  /** `joining` waits for its link's first screen, `live` gets all output, and `behind` gets none until a new screen. */
+/** What a host knows of one viewer: its last report, and how far its stream has come. */
+export class ViewerState {
+  /** `joining` waits for its stream's first screen, `live` gets all output, and `behind` gets none until a new screen. */
   phase: "joining" | "live" | "behind" = "joining";
   /** Whether a screen is being drawn for it. */
   awaitsScreen = false;
   /** Whether it has had a screen since the host's last tick. Another then waits for the next. */
   hasNewScreen = false;
-  link = "";
+  stream = "";
   typed: number;
-  /** Ticks of the host since the seat's last report. */
+  /** Ticks of the host since the viewer socket's last report. */
   silentTicks = 0;
   /** Ticks for which it has been full without taking anything in. */
   stuckTicks = 0;
@@ -21,7 +21,7 @@ export class Viewer {
   #screenBytes = 0;
 
   constructor(
-    private readonly wire: Wire,
+    private readonly bus: TerminalBus,
     public report: Report,
   ) {
     this.typed = report.typed;
@@ -32,7 +32,7 @@ export class Viewer {
     return this.#sent - this.#consumed;
   }
 
-  /** How far it trails the output. A large screen does not count, or it would never get past one. */
+  /** How far it trails the output. The last screen is left out, or a screen over the limit would bring another without end. */
   get lag(): number {
     return this.backlog - this.#screenBytes;
   }
@@ -42,13 +42,13 @@ export class Viewer {
   }
 
   get isDrained(): boolean {
-    // The viewer and its seat may each be holding back a confirmation.
+    // The viewer and its viewer socket may each be holding back a confirmation.
     return this.backlog <= 2 * TERMINAL_ACK_BYTES;
   }
 
-  /** Begins a new link. Its backlog is unknown until the seat reports on it. */
-  relink(): void {
-    this.link = crypto.randomUUID();
+  /** Begins a new stream. Its backlog is unknown until the viewer socket reports on it. */
+  restartStream(): void {
+    this.stream = crypto.randomUUID();
     this.phase = this.hasNewScreen ? "behind" : "joining";
     this.#number = this.#sent = this.stuckTicks = 0;
     this.#consumed = -Infinity;
@@ -60,10 +60,10 @@ export class Viewer {
     if (this.isDrained) this.#screenBytes = 0;
   }
 
-  send(content: LinkContent): void {
+  send(content: StreamContent): void {
     if ("bytes" in content) this.#sent += content.bytes.length;
     if (content.type === "screen") this.#screenBytes = content.bytes.length;
-    const { node, seat, request } = this.report;
-    this.wire.send(node, seatTopic(seat), { link: this.link, request, number: this.#number++, content });
+    const { node, viewerId, request } = this.report;
+    this.bus.send(node, viewerTopic(viewerId), { stream: this.stream, request, number: this.#number++, content });
   }
 }

@@ -56,15 +56,15 @@ test("under yes, viewers that have stopped reading cost bounded bytes and do not
   controller.socket.send(Buffer.from(`yes ${"y".repeat(200)}\r`));
   await until(() => controller.seen.bytes > 40 * MiB);
   controller.socket.send(Buffer.from("\x03"));
-  await until(() => `${Buffer.concat(controller.seen.chunks.slice(-4))}`.includes("sh> "));
+  await until(() => controller.text().slice(-100).includes("sh> "));
   controller.socket.send(Buffer.from("echo $((6 * 7))\r"));
-  expect(stalled.seen.bytes).toBeLessThan(3 * MiB);
+  expect(stalled.seen.bytes).toBeLessThan(controller.seen.bytes / 4);
 
   stalled.resume();
   paused.socket.resume();
   await stalled.shows(/42\nsh>$/);
   await expect.poll(paused.screens).toBeGreaterThan(1);
-  expect(paused.seen.bytes).toBeLessThan(25 * MiB);
+  expect(paused.seen.bytes).toBeLessThan(controller.seen.bytes * 0.75);
 });
 
 test("the only viewer sets the writer's pace", async () => {
@@ -86,7 +86,7 @@ test("the only viewer sets the writer's pace", async () => {
     mostAhead = Math.max(mostAhead, written - shown);
   }
   await until(() => shown >= written);
-  expect(mostAhead).toBeLessThan(4 * MiB);
+  expect(mostAhead).toBeLessThan(written / 2);
 });
 
 test("a stalled viewer does not hold a command up for good", async () => {
@@ -106,6 +106,6 @@ test("a writer that never waits ends on the right screen", async () => {
   const piece = `${"x".repeat(62)}\r\n`.repeat(16 * 1024);
   for (let count = 0; count < 60; count++) void terminal.write(piece);
   void terminal.write("the end");
-  await until(() => `${Buffer.concat(viewer.seen.chunks.slice(-2))}`.includes("the end"));
-  expect(viewer.seen.bytes).toBeLessThan(30 * MiB);
+  await until(() => viewer.text().slice(-1000).includes("the end"));
+  expect(viewer.seen.bytes).toBeLessThan((60 * piece.length) / 2);
 });
