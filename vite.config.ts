@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { defineConfig, type Plugin } from "vite";
@@ -15,11 +15,41 @@ const gzipCopies: Plugin = {
   },
 };
 
+/** KaTeX lists each font in three formats. Every browser that the console runs in takes the first. */
+const woff2Only: Plugin = {
+  name: "woff2-only",
+  enforce: "pre",
+  transform: {
+    filter: { id: /katex\.css$/ },
+    handler: (css) => css.replace(/,\s*url\([^)]+\.(woff|ttf)\) format\([^)]+\)/g, ""),
+  },
+};
+
+/** Vite lists the licences of the page's libraries, but not those of a worker's. */
+const mermaidLicense: Plugin = {
+  name: "mermaid-license",
+  generateBundle() {
+    const read = (name: string): string =>
+      readFileSync(join(import.meta.dirname, "node_modules/mermaid", name), "utf8");
+    const source = ["LICENSE", "THIRD_PARTY_NOTICES"].map(read).join("\n");
+    this.emitFile({ type: "asset", fileName: "mermaid-license.txt", source });
+  },
+};
+
+const inSources = (path: string): string => join(import.meta.dirname, "src", path);
+
 export default defineConfig({
   root: "src/console",
-  plugins: [gzipCopies],
-  // package.json leads to the compiled file; the console builds from sources alone.
-  resolve: { alias: { "#web-socket": join(import.meta.dirname, "src/client/browser-web-socket.ts") } },
+  plugins: [woff2Only, mermaidLicense, gzipCopies],
+  resolve: {
+    alias: {
+      // package.json leads to the compiled file; the console builds from sources alone.
+      "#web-socket": inSources("client/browser-web-socket.ts"),
+      entities: inSources("console/markdown/entities.ts"),
+    },
+  },
+  // As a module, the worker for diagrams loads only the kinds that it draws.
+  worker: { format: "es" },
   build: {
     outDir: "../../dist/console",
     emptyOutDir: true,

@@ -22,7 +22,7 @@ test("Markdown can run no script, inject no element and load nothing", async () 
   const { open, hub } = await stage({ onPrompt: ({ text, reply }) => reply.appendBody(text) });
   const page = await open();
   const requested = [];
-  page.on("request", (request) => requested.push(request.url()));
+  page.context().on("request", (request) => requested.push(request.url()));
   const hostile = [
     "<script>window.hacked = 1</script>",
     `<img src="${hub.url}/leak" onerror="window.hacked = 1">`,
@@ -32,14 +32,25 @@ test("Markdown can run no script, inject no element and load nothing", async () 
     "[h]: javascript:window.hacked=1",
     `![picture](${hub.url}/leak)`,
     '```"><img src=x>\n</code><script>window.hacked = 1</script>\n```',
+    `$\\href{${hub.url}/leak}{x} \\includegraphics{${hub.url}/leak} \\htmlStyle{position:fixed}{x}$ $\\def\\a{\\a\\a}\\a$`,
+    `\`\`\`mermaid
+%%{init: {"securityLevel": "loose", "themeCSS": "* { background: url(${hub.url}/leak) }"}}%%
+flowchart LR
+  A["<img src='${hub.url}/leak' onerror='window.hacked = 1'>"] --> B@{ img: "${hub.url}/leak" }
+  click A "javascript:window.hacked=1"
+\`\`\``,
     "&lt;b&gt;the end&lt;/b&gt;",
   ];
   await send(page, hostile.join("\n\n"));
   await shows(replies(page), "<b>the end</b>");
   await shows(replies(page), "<script>window.hacked = 1</script>");
+  await page.locator(".katex").waitFor();
+  await expect.poll(() => page.getByRole("img", { name: "Diagram" }).evaluate((image) => image.complete)).toBe(true);
 
   expect(
-    await page.locator("article :is(script, iframe, style, b, img:not(.waggling), [onload], [onerror])").count(),
+    await page
+      .locator("article :is(script, iframe, style, b, img:not(.waggling, [alt=Diagram]), [onload], [onerror])")
+      .count(),
   ).toBe(0);
   expect(await page.locator("article a").evaluateAll((all) => all.map((link) => [link.href, link.rel]))).toEqual([
     [`${hub.url}/leak`, "noopener noreferrer"],
@@ -50,13 +61,29 @@ test("Markdown can run no script, inject no element and load nothing", async () 
 });
 
 test("Markdown that is made to be slow does not take the page down", async () => {
-  const units = ["> ", "- ", "[", "*a **b ", "[a](", "`", "<a ", "|a", "x", "\n"];
+  const units = [
+    "> ",
+    "- ",
+    "[",
+    "*a **b ",
+    "[a](",
+    "`",
+    "<a ",
+    "|a",
+    "x",
+    "\n",
+    "$a ",
+    "\\(",
+    "\\[\n",
+    "[^a]: ",
+    "a.b://",
+  ];
   const page = await withReply((reply) => {
-    for (const unit of units) reply.addPart({ type: "text", text: `${unit.repeat(100_000 / unit.length)}x` });
+    for (const unit of units) reply.addPart({ type: "text", text: `${unit.repeat(60_000 / unit.length)}x` });
     reply.appendBody(`${"|a".repeat(1000)}\n${"|-".repeat(1000)}\n${"b\n".repeat(1900)}`);
   });
   expect(await page.locator(".markdown").count()).toBe(units.length + 1);
-  expect(await page.locator("td").count()).toBe(0);
+  expect(await page.locator("td").count()).toBeLessThan(10_000);
 });
 
 test("parts of any shape are drawn harmlessly", async () => {

@@ -9,21 +9,33 @@ const LONG_LINE = /^.{1000}/m;
 const FIRST_COLOUR_MS = 60;
 const COLOUR_EVERY_MS = 200;
 
+interface CodeBlockProps {
+  code: string;
+  info?: string;
+  /** Another button for its head. */
+  action?: ReactNode;
+  /** Shown in place of the code. */
+  children?: ReactNode;
+}
+
 /** Code of any length, with its language and a button that copies it. */
-export const CodeBlock = memo(function CodeBlock({ code, info = "" }: { code: string; info?: string }): ReactNode {
+export const CodeBlock = memo(function CodeBlock({ code, info = "", action, children }: CodeBlockProps): ReactNode {
   const language = /^[\w+#.-]{0,24}/.exec(info)?.[0].toLowerCase() ?? "";
   const pieces = usePieces(code, cutPlainText);
   return (
     <div className="code-block">
       <div className="code-head">
-        <span>{language || "text"}</span>
+        <span className="grow">{language || "text"}</span>
+        {action}
         <CopyButton text={code} label="Copy code" />
       </div>
-      <pre>
-        {pieces.map(({ start, text }) => (
-          <Code key={start} text={text} language={language} isOneOfMany={pieces.length > 1} />
-        ))}
-      </pre>
+      {children || (
+        <pre>
+          {pieces.map(({ start, text }) => (
+            <Code key={start} text={text} language={language} isOneOfMany={pieces.length > 1} />
+          ))}
+        </pre>
+      )}
     </div>
   );
 });
@@ -49,7 +61,11 @@ const Code = memo(function Code(props: { text: string; language: string; isOneOf
   }, [isDue, coloured, isOneOfMany]);
 
   return (
-    <code ref={ref} className={isOneOfMany ? "piece" : undefined} style={isOneOfMany ? roomFor(text) : undefined}>
+    <code
+      ref={ref}
+      className={isOneOfMany ? "piece" : undefined}
+      style={isOneOfMany ? roomFor(text.length) : undefined}
+    >
       {usable?.drawn}
       {text.slice(usable?.text.length)}
     </code>

@@ -1,63 +1,70 @@
-import { Lexer } from "marked";
-import { memo, type ReactNode, useMemo } from "react";
+import { memo, type ReactNode } from "react";
 import { useNear } from "../controls/use-near.js";
-import { CodeBlock } from "./code-block.js";
+import { drawBlocks } from "./block-view.js";
+import { DefinitionsContext, MentionsContext, useLabels } from "./definitions.js";
 import { roomFor, usePieces } from "./pieces.js";
 import { cutSection, type Section } from "./sections.js";
-import { drawTokens } from "./tokens.js";
 import "./markdown.css";
 
-/** A line that opens this many quotes or lists costs the lexer quadratic time, or its stack. */
-const TOO_DEEP = /^(?: {0,4}(?:>|[-*+] |\d{1,9}[.)] )){50}/m;
+/** A text of up to this length is drawn whole at once. */
+const SHORT_LENGTH = 32_000;
 
 /** Markdown that anyone may have written, of any length. It can run nothing and load nothing. */
 export const Markdown = memo(function Markdown({ text }: { text: string }): ReactNode {
   const sections = usePieces(text, cutSection);
-  const definitions = sections.at(-1)?.definitions ?? "";
+  const [definitions, mentions] = useLabels(sections);
+  const shown = joinCode(sections);
   return (
     <div className="markdown">
-      {sections.map((section, index) => (
-        <SectionView
-          key={section.start}
-          section={section}
-          definitions={definitions}
-          isLast={index === sections.length - 1}
-        />
-      ))}
+      <DefinitionsContext value={definitions}>
+        <MentionsContext value={mentions}>
+          {shown.map((props, index) => (
+            <SectionView
+              key={props.section.start}
+              {...props}
+              isLast={index === shown.length - 1}
+              isShort={text.length <= SHORT_LENGTH}
+            />
+          ))}
+        </MentionsContext>
+      </DefinitionsContext>
     </div>
   );
 });
 
-interface SectionProps {
+interface ShownSection {
   section: Section;
-  definitions: string;
-  isLast: boolean;
+  /** The rest of the code with which it ends. */
+  restOfCode: string;
+}
+
+/** Code that runs through several sections is one block, in the section where it begins. */
+function joinCode(sections: Section[]): ShownSection[] {
+  const shown: ShownSection[] = [];
+  for (const section of sections) {
+    const last = shown.at(-1);
+    if (last) last.restOfCode += section.moreCode;
+    if (section.blocks.length > 0) shown.push({ section, restOfCode: "" });
+  }
+  return shown;
 }
 
 /** A section far from the screen stays source text, which the browser's search still finds. */
-const SectionView = memo(function SectionView({ section, definitions, isLast }: SectionProps): ReactNode {
-  const { text, code, lead = "" } = section;
-  const [hasBeenNear, ref] = useNear(isLast);
-  const isParsed = hasBeenNear && !code;
-  const source = lead + text;
-  const drawn = useMemo(() => isParsed && parse(source, definitions), [isParsed, source, definitions]);
+const SectionView = memo(function SectionView(props: ShownSection & { isLast: boolean; isShort: boolean }): ReactNode {
+  const { section, restOfCode, isLast, isShort } = props;
+  const [hasBeenNear, ref] = useNear(isLast || isShort);
   return (
-    <div ref={ref} className={isLast ? "section" : "section piece"} style={roomFor(text)}>
-      {code ? (
-        <CodeBlock code={text.slice(code.from, code.to)} info={code.language} />
+    <div
+      ref={ref}
+      className={isLast ? "section" : "section piece"}
+      style={roomFor(section.text.length + restOfCode.length)}
+      data-start={section.start}
+    >
+      {hasBeenNear || isLast || restOfCode || section.moreCode ? (
+        drawBlocks(section.blocks, restOfCode)
       ) : (
-        drawn || <p className="verbatim">{text}</p>
+        <p className="verbatim">{section.text}</p>
       )}
     </div>
   );
 });
-
-function parse(source: string, definitions: string): ReactNode {
-  if (TOO_DEEP.test(source)) return undefined;
-  try {
-    return drawTokens(Lexer.lex(`${definitions}\n${source}`, { gfm: true, breaks: true }));
-  } catch {
-    // The lexer recurses, and gives up on some input. The source is shown instead.
-    return undefined;
-  }
-}

@@ -42,7 +42,7 @@ export function cutPlainText(text: string, start: number): Piece {
   return { start, text: most.slice(0, breaks.find((length) => length > PIECE_LENGTH / 2) ?? whole) };
 }
 
-/** A style that keeps the scroll bar about right for a piece that has not been laid out. */
-export function roomFor(text: string): { containIntrinsicBlockSize: string } {
-  return { containIntrinsicBlockSize: `auto ${Math.ceil(text.length / 50) * 1.6}em` };
+/** A style that keeps the scroll bar about right for `length` characters that have not been laid out. */
+export function roomFor(length: number): { containIntrinsicBlockSize: string } {
+  return { containIntrinsicBlockSize: `auto ${Math.ceil(length / 50) * 1.6}em` };
 }

@@ -10,7 +10,7 @@ export const PlainText = memo(function PlainText({ text }: { text: string }): Re
 
 const Stretch = memo(function Stretch({ text }: { text: string }): ReactNode {
   return (
-    <span className="piece" style={roomFor(text)}>
+    <span className="piece" style={roomFor(text.length)}>
       {text}
     </span>
   );

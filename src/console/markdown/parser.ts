@@ -1,0 +1,59 @@
+// The Markdown that the console reads: CommonMark with GitHub's additions, changed where it would alter what agents write.
+
+import MarkdownIt, { type StateInline } from "markdown-it";
+import cjkFriendly from "markdown-it-cjk-friendly";
+import footnotes from "markdown-it-footnote";
+import { formulas } from "./formula-rules.js";
+
+/** Only its tokens are used. It never makes HTML. */
+export const parser = new MarkdownIt({ html: true, linkify: true }).use(cjkFriendly).use(footnotes).use(formulas);
+
+// A footnote stays where it was written, and is referred to by its own label.
+parser.disable(["footnote_tail", "footnote_inline"]);
+parser.inline.ruler.at("footnote_ref", readFootnoteMark);
+
+// `SafeLink` decides what becomes a link, and shows any other address as it was written.
+parser.validateLink = () => true;
+parser.normalizeLink = (address) => address;
+
+const FOOTNOTE_MARK = /\[\^([^\s\]]+)\]/y;
+
+/** Without a footnote of that label it is text, such as a class in a regular expression. */
+function readFootnoteMark(state: StateInline, isProbe: boolean): boolean {
+  FOOTNOTE_MARK.lastIndex = state.pos;
+  const label = FOOTNOTE_MARK.exec(state.src)?.[1];
+  if (!label || !(state.env.footnoteSections as Map<string, number> | undefined)?.has(label)) return false;
+  if (!isProbe) state.push("footnote_mark", "", 0).content = label;
+  state.pos = FOOTNOTE_MARK.lastIndex;
+  return true;
+}
+
+const ARITHMETIC = /(?<=[a-z\d])\*(?=[a-z\d])|(?<=\d)(?:\*\*|~~)(?=\d)/iy;
+
+// The signs in `2*3*4` and `3~~5` mark nothing up.
+parser.inline.State = class extends parser.inline.State {
+  override scanDelims(start: number, canSplitWord: boolean): ReturnType<StateInline["scanDelims"]> {
+    const run = super.scanDelims(start, canSplitWord);
+    ARITHMETIC.lastIndex = start;
+    return ARITHMETIC.test(this.src) ? { ...run, can_open: false, can_close: false } : run;
+  }
+};
+
+/** Chinese and Japanese put no space after an address. It ends at their punctuation, or where they follow a Latin word. */
+const AFTER_ADDRESS =
+  /[\u3000-\u3004\u3008-\u303f\uff01-\uff65“”‘…—]|(?<=[a-z\d])[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]/gi;
+
+const { linkify } = parser;
+for (const name of ["match", "matchAtStart"] as const) {
+  const find = linkify[name].bind(linkify);
+  Object.assign(linkify, {
+    [name]: (text: string) => find(text.replace(AFTER_ADDRESS, " ")) ?? (name === "match" ? [] : null),
+  });
+}
+
+// A bare name such as `main.py` is more often a file than a host, but one that starts with `www.` is a host.
+linkify.set({ fuzzyLink: false }).add("//", null).add("ftp:", null);
+linkify.add("www.", {
+  validate: (text, at) => Math.max(0, linkify.testSchemaAt(`//${text.slice(at)}`, "http:", 0) - 2),
+  normalize: (match) => Object.assign(match, { url: `http://${match.url}` }),
+});
