@@ -21,7 +21,6 @@ import {
   updatesOf,
 } from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
-import { eventually } from "../support/process.js";
 
 /** Answers the error code of a refused upgrade, or `{socket, closed}` for an open socket. */
 function upgrade(hub, headers, options) {
@@ -167,22 +166,21 @@ test("lets a session's token open its own canvas and nothing else", async () => 
 });
 
 test("ends a session when its bearer expires", async () => {
-  const hub = await testHub();
+  // The clock stands still, so that the bearer cannot expire before the socket is open.
+  let now = Date.now();
+  const hub = await testHub({ now: () => now });
   const agentId = await hub.addAgent(generateAgentKeyPair());
-  // On a slow machine the bearer may expire before the socket is open, and then it starts over.
-  const { bearer, session } = await eventually(async () => {
-    const bearer = await hub.api("POST", "/tokens", {
-      userId: "user-1",
-      agentIds: [agentId],
-      scopes: ["canvas"],
-      ttlSeconds: 1,
-    });
-    const session = await canvasSession(hub, agentId, "plan", bearer.token);
-    expect(await (await bareViewer(session)).closed).toEqual({ code: 4001, reason: "the token has expired" });
-    return { bearer, session };
+  const bearer = await hub.api("POST", "/tokens", {
+    userId: "user-1",
+    agentIds: [agentId],
+    scopes: ["canvas"],
+    ttlSeconds: 1,
   });
+  const session = await canvasSession(hub, agentId, "plan", bearer.token);
   expect(session.expiresAt).toBe(bearer.expiresAt);
-  await expect.poll(async () => (await (await bareViewer(session)).closed).code).toBe(4401);
+  expect(await (await bareViewer(session)).closed).toEqual({ code: 4001, reason: "the token has expired" });
+  now += 1000;
+  expect((await (await bareViewer(session)).closed).code).toBe(4401);
 });
 
 test("ends a session when its bearer is revoked", async () => {

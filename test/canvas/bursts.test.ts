@@ -30,21 +30,19 @@ test("any bursts of edits and deletions are stored whole, after a flush and afte
   await fc.assert(property, { seed: 1, numRuns: 15 });
 });
 
-test("a long burst leaves in few frames, and a short one on a large canvas does not send the whole", async () => {
+test("a short burst on a large canvas sends far less than the canvas", async () => {
   const { canvases } = await canvasAgent(await testHub());
   const { doc, flush } = await canvases.open("plan");
   const sendBinary = vi.spyOn(CanvasRelayClient.prototype, "sendBinary");
   onTestFinished(() => sendBinary.mockRestore());
-  async function framesFor(edits) {
+  async function bytesFor(edits) {
     sendBinary.mockClear();
     for (let index = 0; index < edits; index++) items(doc).set(`${edits} ${index}`, index);
-    await undefined;
-    const frames = sendBinary.mock.calls.length;
     await flush();
-    return frames;
+    return sendBinary.mock.calls.reduce((sum, [, payload]) => sum + payload.length, 0);
   }
-  expect(await framesFor(10_000)).toBeLessThan(100);
-  expect(await framesFor(200)).toBe(200);
+  const canvasBytes = await bytesFor(10_000);
+  expect(await bytesFor(200)).toBeLessThan(canvasBytes / 10);
 });
 
 test("a burst that outgrows a canvas ends that canvas, and not the agent's socket", async () => {

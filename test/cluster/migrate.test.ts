@@ -21,7 +21,7 @@ async function stoppedHubWithReply() {
 }
 
 test("a hub carries on in PostgreSQL with its history, files, canvases, tokens, leases and streaming replies", async () => {
-  const old = await testHub({ databaseUrl: undefined });
+  const old = await testHub({ databaseUrl: undefined, leaseSeconds: 600 });
   const agent = await plainAgent(old);
   const token = await old.userToken("ada", [agent.agentId]);
   const reply = await started(old, agent, TEXT, token);

@@ -21,7 +21,7 @@ export async function sharedBackend() {
 /** Hubs in this process that start at the same moment and act as one. */
 export async function testNodes(count, options = {}) {
   const backend = options.databaseUrl ? {} : await sharedBackend();
-  return times(count, () => testHub({ ...backend, ...options }));
+  return times(count, () => testHub({ ...backend, leaseSeconds: 600, ...options }));
 }
 
 /** Hubs in processes of their own, and `balancer`, which is nginx in front of them. */

@@ -27,7 +27,7 @@ const strike = (wire, text, fault) =>
 
 /** A reply that is written through a node with a faulty `wire` to one of its servers, and watched on a sound node. */
 async function replyAcrossWire(option, startWriter = testHub) {
-  const backend = await sharedBackend();
+  const backend = { ...(await sharedBackend()), leaseSeconds: 600 };
   const wire = await faultyWire(backend[option]);
   const sound = await testHub(backend);
   const writer = await startWriter({ ...backend, [option]: wire.url });

@@ -4,11 +4,11 @@ import { listenForTest } from "../support/proxy.js";
 /**
  * The network between one node and the server at `serverUrl`, for making faults. Set `wire.fault = (text) => …` to
  * answer for what the node sends: nothing (pass it on), `"drop"` (cut the connection), `"swallow"` (pass on nothing
- * more, but keep it open) or `"drop-answer"` (cut it when the server answers).
+ * more, but keep it open) or `"drop-answer"` (cut it when the server answers). `wire.rewrite` changes what is passed on.
  */
 export async function faultyWire(serverUrl) {
   const { hostname, port } = new URL(serverUrl);
-  const wire = { fault: undefined };
+  const wire = { fault: undefined, rewrite: (text) => text };
   const server = createServer({ noDelay: true }, (node) => {
     const onward = connect({ host: hostname, port: Number(port), noDelay: true });
     let fault: string | undefined;
@@ -16,7 +16,7 @@ export async function faultyWire(serverUrl) {
       if (fault) return;
       fault = wire.fault?.(bytes.toString("latin1"));
       if (fault === "drop") node.destroy();
-      else if (fault !== "swallow") onward.write(bytes);
+      else if (fault !== "swallow") onward.write(wire.rewrite(bytes.toString("latin1")), "latin1");
     });
     onward.on("data", (bytes) => {
       if (fault === "drop-answer") node.destroy();

@@ -8,7 +8,7 @@ import { hubProcess, startNode, WAGGLE } from "../support/process.js";
 const backUp = (dataDir, ...file) => startNode([WAGGLE, "backup", "--data", dataDir, ...file]).exited;
 
 test("a backup of a hub that is being written to restores as of one instant", async () => {
-  const hub = await hubProcess();
+  const hub = await hubProcess({ args: ["--lease-seconds", "600"] });
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
   let acknowledged = "";

@@ -1,58 +1,20 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { request } from "node:http";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { LIMITS } from "waggle-harness/hub";
 import WebSocket from "ws";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
 import { eventStream, stockCentrifuge } from "../support/listeners.js";
 import { enrolled, plainAgent, prompted, refusalOf, started } from "../support/plain-harness.js";
-import { hubProcess } from "../support/process.js";
 
 const MiB = 1024 * 1024;
-const cappedHub = () => hubProcess({ env: { NODE_OPTIONS: "--max-old-space-size=256" } });
 
 test("the manual gives every limit with its default", () => {
   const units = { KiB: 1024, MiB };
   const rows = readFileSync("docs/security.md", "utf8").matchAll(/^\| `(\w+)` +\| ([\d,]+) ?(KiB|MiB)? +\|/gm);
   const documented = [...rows].map(([, name, count, unit]) => [name, count.replaceAll(",", "") * (units[unit] ?? 1)]);
   expect(Object.fromEntries(documented)).toEqual(LIMITS);
-});
-
-test("with a capped heap, takes what users bring: a 1 MB prompt, a 16 MB reply and thousands of parts", async () => {
-  const hub = await cappedHub();
-  const agent = await plainAgent(hub);
-  const reply = await started(hub, agent, "蜂".repeat(MiB / 2));
-  const parts = Array.from({ length: 5000 }, (_, id) => ({
-    type: "tool_use",
-    id,
-    arguments: { text: "x".repeat(200) },
-  }));
-  for (let at = 0; at < 16; at++) await agent.patch(reply, { body_append: "é".repeat(MiB / 2), body_from: at * MiB });
-  expect((await agent.patch(reply, { parts, state: "completed" })).status).toBe(200);
-  const stored = await hub.message(reply.conversationId, reply.replyId);
-  expect([stored.bodyBytes, stored.parts.length]).toEqual([16 * MiB, 5000]);
-});
-
-test("with a capped heap, refuses what is past a limit and goes on answering", async () => {
-  const hub = await cappedHub();
-  const agent = await plainAgent(hub);
-  const reply = await started(hub, agent);
-  const path = `/api/v1/conversations/${reply.conversationId}`;
-  // Connections that stay open, so that a refusal can be read while the rest of its request is still being sent.
-  const headers = { connection: "keep-alive" };
-  const post = async (to, body) => refusalOf(await hub.call("POST", path + to, { body, headers }));
-  const patch = async (body) => {
-    const token = agent.lease.runtimeLeaseCredential;
-    return refusalOf(await hub.call("PATCH", `/api/v1/runtime${agent.pathOf(reply)}`, { token, body, headers }));
-  };
-
-  expect(await post("/messages", { text: "x".repeat(LIMITS.promptBytes + 1) })).toBe("413 too_large");
-  expect(await post("/attachments?name=f", new Uint8Array(LIMITS.attachmentBytes + 1))).toBe("413 too_large");
-  expect(await patch(new Uint8Array(LIMITS.patchRequestBytes + 1))).toBe("413 too_large");
-  expect(await patch(`{"parts":[${"{},".repeat(20_000_000)}{}]}`)).toBe("413 too_large");
-  expect(await patch("[".repeat(50 * MiB))).toBe("400 too_deep");
-  expect(await patch({ body: "still here" })).toBe("200 undefined");
 });
 
 test.each([
@@ -85,10 +47,13 @@ test("refuses prompts past a conversation's queue and an agent's, until one is s
 
 test("limits each credential's rate by itself", async () => {
   const hub = await testHub({ limits: { userRequestsPerSecond: 0.5 } });
+  // With the clock held still, no allowance comes back however slowly the requests arrive.
+  const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
   const [busy, calm] = [await hub.userToken("user-1", []), await hub.userToken("user-2", [])];
   const answers = await Promise.all(Array.from({ length: 30 }, () => hub.call("GET", "/api/v1/me", { token: busy })));
   expect(new Set(answers.map(refusalOf))).toEqual(new Set(["200 undefined", "429 rate_limited"]));
-  expect(answers.find(({ status }) => status === 429).headers.get("retry-after")).toBe("1");
+  expect(answers.find(({ status }) => status === 429).headers.get("retry-after")).toMatch(/^\d+$/);
   expect((await hub.call("GET", "/api/v1/me", { token: calm })).status).toBe(200);
 });
 

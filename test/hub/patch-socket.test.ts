@@ -1,5 +1,6 @@
 import { on, once } from "node:events";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { LIMITS } from "waggle-harness/hub";
 import WebSocket from "ws";
 import { testHub } from "../support/hub.js";
 import { plainAgent, register, started } from "../support/plain-harness.js";
@@ -47,8 +48,8 @@ test.each([
   ["not JSON", "{", /^4400 the frame is not JSON/],
   ["without patches", "{}", /^4400 patches: /],
   ["not UTF-8", Buffer.from([0xff]), /^4400 .*UTF-8/],
-  ["too deep", "[".repeat(100), /^44\d\d the frame nests more than 64/],
-  ["too large", " ".repeat(300_000), /^1009 a frame may hold 262144 bytes/],
+  ["too deep", "[".repeat(LIMITS.jsonDepth + 1), `4400 the frame nests more than ${LIMITS.jsonDepth}`],
+  ["too large", " ".repeat(LIMITS.requestBytes + 1), `1009 a frame may hold ${LIMITS.requestBytes} bytes`],
 ])("a frame that is %s closes the socket with the cause, and later frames count for nothing", async (_, frame, why) => {
   const { socket, append, send, closed, body } = await connected();
   socket.send(frame);
@@ -65,6 +66,8 @@ test("closes when another process takes the lease", async () => {
 
 test("frames count against the agent's rate", async () => {
   const { send, closed } = await connected({ limits: { trustedRequestsPerSecond: 10 } });
+  const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
   for (let count = 0; count < 500; count++) send();
   expect(await closed).toMatch(/^4429 this credential may make 10 requests a second/);
 });

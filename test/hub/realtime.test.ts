@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import WebSocket from "ws";
 import { testHub } from "../support/hub.js";
 import { eventStream, stockCentrifuge, typesOf } from "../support/listeners.js";
@@ -60,6 +60,16 @@ test("the owner hears an agent that was added after it connected", async () => {
   await expect.poll(() => typesOf(heard)).toEqual(["message.created", "message.created"]);
 });
 
+test("the owner hears of changes to a revoked agent's conversations", async () => {
+  const hub = await testHub();
+  const { agentId } = await plainAgent(hub);
+  const conversationId = await hub.newConversation(agentId);
+  await hub.api("DELETE", `/agents/${agentId}`);
+  const heard = await stockCentrifuge(await grant(hub));
+  await hub.api("DELETE", `/conversations/${conversationId}`);
+  await expect.poll(() => typesOf(heard)).toContain("conversation.deleted");
+});
+
 test("an agent hears prompts and hints but not its own writes, and is cut off when fenced", async () => {
   const hub = await testHub();
   const agent = await plainAgent(hub);
@@ -86,18 +96,21 @@ test("a bot hears unanswered prompts again when it connects", async () => {
 });
 
 test("a token's expiry closes its socket and its event stream, and a new token gets back in", async () => {
-  const hub = await testHub();
+  // The clock stands still, so that the short token cannot expire before its socket and its stream are open.
+  let now = Date.now();
+  const hub = await testHub({ now: () => now });
   const { agentId } = await plainAgent(hub);
   const fresh = await hub.userToken("user-1", [agentId]);
   const conversationId = await hub.newConversation(agentId, fresh);
-  const token = await hub.userToken("user-1", [agentId], { ttlSeconds: 3 });
-  const heard = await stockCentrifuge(await grant(hub, token), {
-    getToken: async () => (await grant(hub, fresh)).token,
-  });
+  const token = await hub.userToken("user-1", [agentId], { ttlSeconds: 1 });
   const stream = await eventStream(hub, conversationId, { token });
+  const getToken = vi.fn(async () => (await grant(hub, fresh)).token);
+  const heard = await stockCentrifuge(await grant(hub, token), { getToken });
+  now += 1000;
   await expect.poll(() => stream.ended).toBe(true);
   await expect.poll(() => heard.channels.length).toBe(2);
   expect(heard.closes).toEqual([3005]);
+  expect(getToken).toHaveBeenCalled();
 });
 
 test("server-sent events resume from Last-Event-ID with what has changed, across a restart", async () => {
@@ -128,7 +141,7 @@ test("server-sent events resume from Last-Event-ID with what has changed, across
 });
 
 test("drops a viewer that has stopped reading, and goes on serving the others", async () => {
-  const hub = await testHub({ limits: { viewerBacklogBytes: 100_000 } });
+  const hub = await testHub({ leaseSeconds: 600, limits: { viewerBacklogBytes: 100_000 } });
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
   const { url, token } = await grant(hub);
@@ -141,11 +154,12 @@ test("drops a viewer that has stopped reading, and goes on serving the others", 
   const reading = await stockCentrifuge({ url, token });
 
   const size = 500_000;
-  for (let count = 0; count < 60; count++) {
-    await agent.patch(reply, { body_append: "x".repeat(size), body_from: count * size });
-    await expect.poll(() => reading.events.length).toBe(count + 1);
+  const isDropped = async () => (await hub.call("GET", "/metrics")).text.includes("waggle_realtime_sockets 1\n");
+  // The system's socket buffers fill first, and their size varies.
+  for (let count = 0; !(await isDropped()); count++) {
+    await agent.patch(reply, { body: String(count).repeat(size) });
+    await expect.poll(() => reading.events.length, { interval: 2 }).toBe(count + 1);
   }
-  await expect.poll(async () => (await hub.call("GET", "/metrics")).text).toContain("waggle_realtime_sockets 1\n");
   expect(reading.closes).toEqual([]);
 });
 

@@ -27,7 +27,7 @@ function searchPath() {
 }
 
 /** A new folder, and the options that run a program in it. PostgreSQL refuses root, so root runs them as `nobody`. */
-function workplace() {
+function spawnOptions() {
   const cwd = mkdtempSync(join(tmpdir(), "waggle-service-"));
   const place = { cwd, env: { PATH: searchPath(), LC_ALL: "C" } };
   if (process.getuid() !== 0) return place;
@@ -90,7 +90,7 @@ async function serve({ command, args, place, url, stopSignal = "SIGTERM", ready 
 
 /** A PostgreSQL server of its own. `settings` are server settings; `stop("SIGQUIT")` is a crash. */
 export async function startPostgres(settings = {}) {
-  const place = workplace();
+  const place = spawnOptions();
   const port = await freePort();
   writeFileSync(join(place.cwd, "password"), PASSWORD, { mode: 0o644 });
   await run("initdb", "-D data -U waggle -E UTF8 -A scram-sha-256 --pwfile password --no-sync".split(" "), place);
@@ -111,7 +111,7 @@ export async function startRedis() {
   return serve({
     command: "redis-server",
     args: ["--bind", "127.0.0.1", "--port", String(port), "--save", "", "--requirepass", PASSWORD],
-    place: workplace(),
+    place: spawnOptions(),
     url: `redis://:${PASSWORD}@127.0.0.1:${port}`,
     stopSignal: "SIGKILL",
     ready: () => accepts(port),
@@ -120,7 +120,7 @@ export async function startRedis() {
 
 /** nginx with `deploy/nginx.conf`, round-robin over the hubs at `nodeUrls`. It has no TLS and no access log. */
 export async function startNginx(nodeUrls, wantedPort) {
-  const place = workplace();
+  const place = spawnOptions();
   const port = wantedPort ?? (await freePort());
   const hosts = nodeUrls.map((url) => new URL(url).host);
   const site = readFileSync(new URL("../../deploy/nginx.conf", import.meta.url), "utf8")

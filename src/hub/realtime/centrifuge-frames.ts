@@ -3,7 +3,7 @@
 import * as ws from "ws";
 import { z } from "zod";
 import { parseJson, validate } from "../http/json-input.js";
-import type { Delivery, Detail } from "./audience.js";
+import type { Detail, EventFormat } from "./viewer-group.js";
 
 /** Errors that answer one command. */
 export const COMMAND_ERRORS = {
@@ -41,7 +41,7 @@ const { Sender } = ws as unknown as { Sender: { frame(data: Buffer, options: obj
 const TEXT_FRAME = { fin: true, opcode: 1, mask: false, readOnly: false, rsv1: false };
 
 /** Turns events into one whole WebSocket frame of publications on a channel. */
-export function channelDelivery(channel: string, detail: Detail): Delivery {
+export function channelFormat(channel: string, detail: Detail): EventFormat {
   const head = `{"push":{"channel":${JSON.stringify(channel)},"pub":{"data":`;
   return {
     detail,

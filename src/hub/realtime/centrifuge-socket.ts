@@ -9,14 +9,14 @@ import type { Core } from "../core.js";
 import type { Connection } from "../http/connection.js";
 import { asRefusal } from "../http/refusal.js";
 import { COMMAND_ERRORS, type Command, parseCommands } from "./centrifuge-frames.js";
-import { type Channels, type Join, type Listener, personalChannel, REALTIME_TOKEN } from "./channels.js";
-import { type Loss, Outlet } from "./outlet.js";
+import { type Channels, type Join, personalChannel, REALTIME_TOKEN, type Subscriber } from "./channels.js";
+import { type Loss, ViewerStream } from "./viewer-stream.js";
 
 export const PING_SECONDS = 25;
 
 export class CentrifugeSocket {
   private readonly subscriptions = new Map<string, Subscription>();
-  private listener?: Listener;
+  private subscriber?: Subscriber;
   private commands: Promise<void> = Promise.resolve();
   private waitingCommands = 0;
   private owesPong = false;
@@ -35,7 +35,7 @@ export class CentrifugeSocket {
   }
 
   ping(): void {
-    if (!this.listener) return;
+    if (!this.subscriber) return;
     if (this.owesPong) this.connection.close(REALTIME_CLOSE.noPong, "no pong");
     else this.send({});
     this.owesPong = true;
@@ -52,15 +52,15 @@ export class CentrifugeSocket {
     for (const command of parseCommands(frame, jsonDepth)) {
       if (command.id === undefined) continue;
       if (++this.waitingCommands > 2 * subscriptionsPerSocket) throw new Refusal("rate_limited", "too many commands");
-      this.commands = this.commands.then(() => this.obey(command));
+      this.commands = this.commands.then(() => this.execute(command));
     }
   }
 
-  private async obey({ id, connect, refresh, subscribe, unsubscribe }: Command): Promise<void> {
+  private async execute({ id, connect, refresh, subscribe, unsubscribe }: Command): Promise<void> {
     this.waitingCommands--;
     if (!this.connection.isOpen) return;
     try {
-      if (Boolean(connect) === Boolean(this.listener))
+      if (Boolean(connect) === Boolean(this.subscriber))
         this.connection.close(REALTIME_CLOSE.badRequest, "connect must come first, once");
       else if (connect) await this.connect(id, connect.token);
       // Another token may allow other things, so the client connects again with it.
@@ -82,13 +82,13 @@ export class CentrifugeSocket {
   }
 
   private async connect(id: number | undefined, token: string): Promise<void> {
-    const { claims: listener, expiresAt } = await this.access.credentials.find(token, REALTIME_TOKEN);
-    const join = await this.channels.personal(listener);
+    const { claims: subscriber, expiresAt } = await this.access.credentials.find(token, REALTIME_TOKEN);
+    const join = await this.channels.personal(subscriber);
     if (!this.connection.isOpen) return;
-    const holder = "lease" in listener ? listener.lease : listener.person;
+    const holder = "lease" in subscriber ? subscriber.lease : subscriber.person;
     this.connection.admit({ ...holder, expiresAt });
-    this.listener = listener;
-    const channel = personalChannel(listener);
+    this.subscriber = subscriber;
+    const channel = personalChannel(subscriber);
     const ttl = Math.ceil(((expiresAt as number) - this.core.store.now()) / 1000);
     const terms = { client: randomUUID(), ping: PING_SECONDS, pong: true, expires: true, ttl };
     await this.joinAndAnswer(channel, join, { id, connect: { ...terms, subs: { [channel]: {} } } });
@@ -98,21 +98,21 @@ export class CentrifugeSocket {
     const { subscriptionsPerSocket } = this.core.limits;
     if (this.subscriptions.has(channel)) return this.send({ id, error: COMMAND_ERRORS.alreadySubscribed });
     if (this.subscriptions.size > subscriptionsPerSocket) return this.send({ id, error: COMMAND_ERRORS.limitExceeded });
-    const join = await this.channels.requested(this.listener as Listener, channel);
+    const join = await this.channels.requested(this.subscriber as Subscriber, channel);
     if (this.connection.isOpen) await this.joinAndAnswer(channel, join, { id, subscribe: {} });
   }
 
   /** The answer promises every later event, so it waits for the bus; and it must come before any of them. */
   private async joinAndAnswer(channel: string, join: Join, answer: object): Promise<void> {
     const { stream } = this.connection;
-    const outlet = new Outlet(stream, this.core.limits.viewerBacklogBytes, this.drop);
-    outlet.hold();
-    const subscription = join(outlet);
+    const viewer = new ViewerStream(stream, this.core.limits.viewerBacklogBytes, this.drop);
+    viewer.hold();
+    const subscription = join(viewer);
     this.subscriptions.set(channel, subscription);
     await subscription.ready;
     if (!this.connection.isOpen) return;
     this.send(answer);
-    outlet.resume();
+    viewer.resume();
   }
 
   private readonly drop = (loss: Loss): void =>

@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { Refusal } from "../../protocol/errors.js";
 import { agentChannel, CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent, userChannel } from "../../protocol/events.js";
+import { listAgents } from "../access/agent-list.js";
 import type { CredentialKind } from "../access/credentials.js";
 import { conversationFor, type Person, reachesAgent } from "../access/person.js";
 import type { Subscription } from "../bus/bus.js";
@@ -11,21 +12,21 @@ import { wholeMessageEvent } from "../chat/views.js";
 import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import type { Lease } from "../records/agents.js";
-import { AGENT_CHANGED, liveAgents } from "../records/agents.js";
-import { channelDelivery } from "./centrifuge-frames.js";
+import { AGENT_CHANGED } from "../records/agents.js";
+import { channelFormat } from "./centrifuge-frames.js";
 import type { Fanout } from "./fanout.js";
-import type { Outlet } from "./outlet.js";
+import type { ViewerStream } from "./viewer-stream.js";
 
 /** Who holds a realtime token. */
-export type Listener = { lease: Lease } | { person: Person; compact: boolean };
+export type Subscriber = { lease: Lease } | { person: Person; compact: boolean };
 
-export const REALTIME_TOKEN: CredentialKind<Listener> = { name: "realtime token" };
+export const REALTIME_TOKEN: CredentialKind<Subscriber> = { name: "realtime token" };
 
-/** Makes an outlet hear a channel. Checks come before it, so that the caller can answer and join in one step. */
-export type Join = (outlet: Outlet) => Subscription;
+/** Subscribes a viewer to a channel. It is synchronous: access has been checked by the time that it is handed out. */
+export type Join = (viewer: ViewerStream) => Subscription;
 
-export const personalChannel = (listener: Listener): string =>
-  "lease" in listener ? agentChannel(listener.lease.agentId) : userChannel(listener.person.userId);
+export const personalChannel = (subscriber: Subscriber): string =>
+  "lease" in subscriber ? agentChannel(subscriber.lease.agentId) : userChannel(subscriber.person.userId);
 
 export class Channels {
   constructor(
@@ -35,54 +36,56 @@ export class Channels {
   ) {}
 
   /** The channel that the hub subscribes a connection to. */
-  async personal(listener: Listener): Promise<Join> {
-    if ("lease" in listener) return this.forAgent(listener.lease);
-    const { person, compact } = listener;
+  async personal(subscriber: Subscriber): Promise<Join> {
+    if ("lease" in subscriber) return this.forAgent(subscriber.lease);
+    const { person, compact } = subscriber;
     if (!person.conversationId) return this.forPerson(person, compact);
     const { agentId, id } = await conversationFor(this.core.store, person, person.conversationId, "watch");
-    const delivery = channelDelivery(personalChannel(listener), compact ? "outline" : "plain");
-    return (outlet) => this.fanout.join(agentId, { by: "conversation", id }, delivery, outlet);
+    const format = channelFormat(personalChannel(subscriber), compact ? "outline" : "plain");
+    return (viewer) => this.fanout.join(agentId, `conversation ${id}`, format, viewer);
   }
 
   /** A channel that a client asks for. */
-  async requested(listener: Listener, channel: string): Promise<Join> {
-    if ("lease" in listener || !channel.startsWith(CONVERSATION_CHANNEL_PREFIX)) {
+  async requested(subscriber: Subscriber, channel: string): Promise<Join> {
+    if ("lease" in subscriber || !channel.startsWith(CONVERSATION_CHANNEL_PREFIX)) {
       throw new Refusal("forbidden", "this is not a conversation's channel");
     }
     const named = channel.slice(CONVERSATION_CHANNEL_PREFIX.length);
-    const { agentId, id } = await conversationFor(this.core.store, listener.person, named, "watch");
-    const delivery = channelDelivery(channel, listener.compact ? "compact" : "plain");
-    return (outlet) => this.fanout.join(agentId, { by: "conversation", id }, delivery, outlet);
+    const { agentId, id } = await conversationFor(this.core.store, subscriber.person, named, "watch");
+    const format = channelFormat(channel, subscriber.compact ? "compact" : "plain");
+    return (viewer) => this.fanout.join(agentId, `conversation ${id}`, format, viewer);
   }
 
   private async forAgent(lease: Lease): Promise<Join> {
     await this.ledgers.run("read", lease, () => {});
-    const delivery = channelDelivery(agentChannel(lease.agentId), "plain");
-    return (outlet) => {
-      const seat = this.fanout.join(lease.agentId, { by: "agent" }, delivery, outlet);
+    const format = channelFormat(agentChannel(lease.agentId), "plain");
+    return (viewer) => {
+      const subscription = this.fanout.join(lease.agentId, "agent", format, viewer);
       const repeatUnanswered = async (): Promise<void> => {
         for (const { conversationId, id } of await this.ledgers.run("read", lease, unansweredPrompts)) {
-          if (outlet.stream.writableNeedDrain) await once(outlet.stream, "drain");
+          if (viewer.stream.writableNeedDrain) await once(viewer.stream, "drain");
           const prompt = await this.ledgers.run("read", lease, (agentState) => agentState.message(conversationId, id));
           if (prompt?.clearId === null)
-            outlet.write(delivery.encode([{ json: wholeMessageEvent(prompt, true), version: 0 }]));
+            viewer.write(format.encode([{ json: wholeMessageEvent(prompt, true), version: 0 }]));
         }
       };
-      seat.ready.then(repeatUnanswered).catch(() => outlet.drop("gap"));
-      return seat;
+      subscription.ready.then(repeatUnanswered).catch(() => viewer.drop("gap"));
+      return subscription;
     };
   }
 
   private async forPerson(person: Person, compact: boolean): Promise<Join> {
     const { store, bus } = this.core;
-    const reached = person.owner ? (await store.read(liveAgents({}))).map(({ id }) => id) : person.agentIds;
-    const delivery = channelDelivery(userChannel(person.userId), compact ? "outline" : "plain");
-    const interest = person.owner ? ({ by: "anyone" } as const) : ({ by: "owner", id: person.userId } as const);
-    return (outlet) => {
-      const seats = new Map<string, Subscription>();
+    const reached = person.owner
+      ? (await listAgents(store, person, { includeRevoked: true })).map(({ id }) => id)
+      : person.agentIds;
+    const format = channelFormat(userChannel(person.userId), compact ? "outline" : "plain");
+    const interest = person.owner ? "anyone" : (`owner ${person.userId}` as const);
+    return (viewer) => {
+      const followed = new Map<string, Subscription>();
       const follow = (agentId: string): void => {
-        if (!person.scopes.includes("chat") || seats.has(agentId)) return;
-        seats.set(agentId, this.fanout.join(agentId, interest, delivery, outlet));
+        if (!person.scopes.includes("chat") || followed.has(agentId)) return;
+        followed.set(agentId, this.fanout.join(agentId, interest, format, viewer));
       };
       for (const agentId of reached) follow(agentId);
       const agents = bus.subscribe(
@@ -93,14 +96,14 @@ export class Channels {
           const event: RealtimeEvent = revoked
             ? { type: "agent.revoked", data: { agentId: agent.id } }
             : { type: "agent.updated", data: { agent } };
-          if (compact) outlet.write(delivery.encode([{ json: JSON.stringify(event), version: 0 }]));
+          if (compact) viewer.write(format.encode([{ json: JSON.stringify(event), version: 0 }]));
         },
-        () => outlet.drop("gap"),
+        () => viewer.drop("gap"),
       );
       return {
-        ready: Promise.all([agents, ...seats.values()].map(({ ready }) => ready)).then(() => {}),
+        ready: Promise.all([agents, ...followed.values()].map(({ ready }) => ready)).then(() => {}),
         close() {
-          for (const subscription of [agents, ...seats.values()]) subscription.close();
+          for (const subscription of [agents, ...followed.values()]) subscription.close();
         },
       };
     };

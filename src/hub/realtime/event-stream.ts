@@ -12,11 +12,11 @@ import { conversationView } from "../chat/views.js";
 import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import type { ConversationRow } from "../storage/tables.js";
-import type { Audience, Delivery, Detail } from "./audience.js";
 import type { Fanout } from "./fanout.js";
-import { Outlet } from "./outlet.js";
+import type { Detail, EventFormat, ViewerGroup } from "./viewer-group.js";
+import { ViewerStream } from "./viewer-stream.js";
 
-const encode: Delivery["encode"] = (events) =>
+const encode: EventFormat["encode"] = (events) =>
   Buffer.from(events.map(({ json, version }) => `id: ${version}\ndata: ${json}\n\n`).join(""));
 
 export class EventStreams {
@@ -45,32 +45,35 @@ export class EventStreams {
     const version = lastEventId ?? (await this.ledgers.run("read", agentId, (agentState) => agentState.version));
     if (response.destroyed) return;
     const release = this.guard.watch(person, () => response.end());
-    const outlet = new Outlet(response, limits.viewerBacklogBytes, (loss) =>
+    const viewer = new ViewerStream(response, limits.viewerBacklogBytes, (loss) =>
       loss === "slow" ? response.destroy() : response.end(),
     );
-    // One that resumes holds live events back, so it cannot share an audience.
+    // A stream that resumes holds live events back, so it needs a group of its own.
     const name = lastEventId === undefined ? "events" : randomUUID();
     response.writeHead(200, {
       "content-type": "text/event-stream",
       "cache-control": "no-store",
       "x-accel-buffering": "no",
     });
-    const seat = this.fanout.join(agentId, { by: "conversation", id }, { detail, name, encode }, outlet);
+    const subscription = this.fanout.join(agentId, `conversation ${id}`, { detail, name, encode }, viewer);
     this.open.add(response);
     response.once("close", () => {
       this.open.delete(response);
-      seat.close();
+      subscription.close();
       release();
     });
-    const begun = seat.ready.then(() => outlet.write(Buffer.from(`retry: 1000\nid: ${version}\n\n`)));
+    const begun = subscription.ready.then(() => viewer.write(Buffer.from(`retry: 1000\nid: ${version}\n\n`)));
     if (lastEventId === undefined) return begun;
-    seat.audience.catchUp(() => begun.then(() => this.resume(seat.audience, agentId, id, lastEventId, response)));
+    subscription.group.catchUp(() =>
+      begun.then(() => this.resume(subscription.group, agentId, id, lastEventId, response)),
+    );
   }
 
   /** Keeps proxies from closing a quiet stream. */
   ping(): void {
-    for (const response of this.open)
+    for (const response of this.open) {
       if (!response.writableEnded && response.writableLength === 0) response.write(":\n\n");
+    }
   }
 
   close(): void {
@@ -78,7 +81,7 @@ export class EventStreams {
   }
 
   private async resume(
-    audience: Audience,
+    group: ViewerGroup,
     agentId: string,
     id: string,
     version: number,
@@ -90,12 +93,12 @@ export class EventStreams {
     }));
     // The viewer may have missed a clear.
     if (conversation.historyGeneration > 1) {
-      audience.send([{ json: JSON.stringify({ type: "conversation.updated", data: { conversation } }), version }]);
+      group.send([{ json: JSON.stringify({ type: "conversation.updated", data: { conversation } }), version }]);
     }
     for (const messageId of changed) {
       if (response.writableNeedDrain) await once(response, "drain");
       if (response.destroyed) return;
-      await audience.sendWhole(id, messageId, version);
+      await group.sendWhole(id, messageId, version);
     }
   }
 }

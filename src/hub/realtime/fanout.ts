@@ -4,55 +4,60 @@ import type { Bus, Subscription } from "../bus/bus.js";
 import { wholeMessageEvent } from "../chat/views.js";
 import { type ChatEvent, chatEvents } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import { Audience, type Delivery, type Detail, type FetchWhole } from "./audience.js";
-import type { Outlet } from "./outlet.js";
+import { type Detail, type EventFormat, type FetchWhole, ViewerGroup } from "./viewer-group.js";
+import type { ViewerStream } from "./viewer-stream.js";
 
-/** Which of an agent's events a viewer hears: one conversation's, one person's, everyone's, or the agent's own. */
-export type Interest = { by: "conversation" | "owner"; id: string } | { by: "anyone" | "agent"; id?: undefined };
+/** Which of an agent's events a viewer gets: one conversation's, one person's, everyone's, or the agent's own. */
+type Interest = `conversation ${string}` | `owner ${string}` | "anyone" | "agent";
 
-/** A viewer's place in an audience. */
-export interface Seat extends Subscription {
-  audience: Audience;
-}
-
-const HEARS: Record<Detail, ChatEvent["kind"][]> = {
+const KINDS: Record<Detail, ChatEvent["kind"][]> = {
   compact: ["message", "patch", "conversation", "activity"],
   plain: ["message", "patch", "conversation", "operation"],
   outline: ["conversation", "activity"],
 };
 
+function interestsIn({ to, conversationId, ownerId }: ChatEvent): Interest[] {
+  const interests: Interest[] = to === "agent" ? [] : [`conversation ${conversationId}`, `owner ${ownerId}`, "anyone"];
+  if (to !== "people") interests.push("agent");
+  return interests;
+}
+
 interface Feed {
   subscription: Subscription;
-  /** By the interest's kind, then its id, then the delivery's name. */
-  audiences: Record<Interest["by"], Map<string | undefined, Map<string, Audience>>>;
+  /** By interest, and then by the name of their format. */
+  groups: Map<Interest, Map<string, ViewerGroup>>;
 }
 
 export class Fanout {
   private readonly feeds = new Map<string, Feed>();
-  private readonly due: Audience[] = [];
+  private readonly due: ViewerGroup[] = [];
 
   constructor(
     private readonly bus: Bus,
     private readonly ledgers: Ledgers,
   ) {}
 
-  join(agentId: string, { by, id }: Interest, delivery: Delivery, outlet: Outlet): Seat {
-    const { detail, name } = delivery;
-    const key = `${detail} ${agentId}`;
-    const feed = this.feeds.get(key) ?? this.openFeed(agentId, detail);
+  join(
+    agentId: string,
+    interest: Interest,
+    format: EventFormat,
+    viewer: ViewerStream,
+  ): Subscription & { group: ViewerGroup } {
+    const key = `${format.detail} ${agentId}`;
+    const feed = this.feeds.get(key) ?? this.openFeed(agentId, format.detail);
+    const byName = feed.groups.get(interest) ?? new Map<string, ViewerGroup>();
+    const group = byName.get(format.name) ?? new ViewerGroup(format, (...ids) => this.fetchWhole(agentId, ...ids));
     this.feeds.set(key, feed);
-    const group = feed.audiences[by].get(id) ?? new Map<string, Audience>();
-    const audience = group.get(name) ?? new Audience(delivery, (...ids) => this.fetchWhole(agentId, ...ids));
-    feed.audiences[by].set(id, group.set(name, audience));
-    audience.viewers.add(outlet);
+    feed.groups.set(interest, byName.set(format.name, group));
+    group.viewers.add(viewer);
     return {
-      audience,
+      group,
       ready: feed.subscription.ready,
       close: () => {
-        if (!audience.viewers.delete(outlet) || audience.viewers.size > 0) return;
-        group.delete(name);
-        if (group.size === 0) feed.audiences[by].delete(id);
-        if (Object.values(feed.audiences).some(({ size }) => size > 0)) return;
+        if (!group.viewers.delete(viewer) || group.viewers.size > 0) return;
+        byName.delete(format.name);
+        if (byName.size === 0) feed.groups.delete(interest);
+        if (feed.groups.size > 0) return;
         feed.subscription.close();
         this.feeds.delete(key);
       },
@@ -60,41 +65,29 @@ export class Fanout {
   }
 
   private openFeed(agentId: string, detail: Detail): Feed {
-    const audiences: Feed["audiences"] = {
-      conversation: new Map(),
-      owner: new Map(),
-      anyone: new Map(),
-      agent: new Map(),
-    };
+    const groups: Feed["groups"] = new Map();
     const onEvents = (events: ChatEvent[]): void => {
       for (const event of events) {
-        if (!HEARS[detail].includes(event.kind)) continue;
-        if (event.to !== "people") this.offer(event, audiences.agent.get(undefined));
-        if (event.to === "agent") continue;
-        this.offer(event, audiences.conversation.get(event.conversationId));
-        this.offer(event, audiences.owner.get(event.ownerId));
-        this.offer(event, audiences.anyone.get(undefined));
+        if (!KINDS[detail].includes(event.kind)) continue;
+        for (const interest of interestsIn(event)) {
+          for (const group of groups.get(interest)?.values() ?? []) this.queue(event, group);
+        }
       }
     };
     const onGap = (): void => {
-      const groups = Object.values(audiences).flatMap((byId) => [...byId.values()]);
-      for (const audience of groups.flatMap((group) => [...group.values()])) audience.drop("gap");
+      for (const group of [...groups.values()].flatMap((byName) => [...byName.values()])) group.drop("gap");
     };
-    return { audiences, subscription: this.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
+    return { groups, subscription: this.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
   }
 
-  private offer(event: ChatEvent, group: Map<string, Audience> | undefined): void {
-    if (!group) return;
-    for (const audience of group.values()) {
-      audience.add(event);
-      // Writers are answered first, so they prepare their next batch while this one goes out.
-      if (this.due.push(audience) === 1) setImmediate(this.flush);
-    }
+  /** Events go out once the agent has its answer. Those that come while the hub is busy share a write. */
+  private queue(event: ChatEvent, group: ViewerGroup): void {
+    group.add(event);
+    if (this.due.push(group) > 1) return;
+    setImmediate(() => {
+      for (const due of this.due.splice(0)) due.flush();
+    });
   }
-
-  private readonly flush = (): void => {
-    for (const audience of this.due.splice(0)) audience.flush();
-  };
 
   private fetchWhole(agentId: string, conversationId: string, id: string): ReturnType<FetchWhole> {
     return this.ledgers.run("read", agentId, async (agentState) => {

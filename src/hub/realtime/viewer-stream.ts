@@ -4,7 +4,7 @@ import type { Writable } from "node:stream";
 export type Loss = "slow" | "gap";
 
 /** One viewer's stream, with a bound on what may wait in it. */
-export class Outlet {
+export class ViewerStream {
   /** The largest write that may still be waiting. One huge message does not make its reader slow. */
   private largest = 0;
   private held?: Buffer[];

@@ -1,21 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { corkForThisTurn } from "../../net/corking.js";
 import type { ChatEvent } from "../ledger/events.js";
-import { Crowd, type Sendable } from "./crowd.js";
-import type { Loss } from "./outlet.js";
+import type { Loss, ViewerStream } from "./viewer-stream.js";
 
-/** Whole messages go to a plain audience no faster than this, so that many changes to a large one merge. */
+/** Whole messages are sent no faster than this, so that many quick changes to a large message go out as one. */
 const WHOLE_BYTES_PER_MS = 20_000;
 
-/** Events that may wait for a whole message to be fetched. */
+/** How many events may queue while a whole message is being fetched. Beyond that, the viewers are dropped. */
 const MAX_WAITING = 100_000;
 
-/** `compact` hears every event as it is, `plain` hears whole messages for patches, `outline` hears no messages. */
+/** `compact` viewers get patches, `plain` viewers get the whole message instead, and `outline` viewers get neither. */
 export type Detail = "compact" | "plain" | "outline";
 
-/** How events reach the viewers of one audience. */
-export interface Delivery {
+type Sendable = Pick<ChatEvent, "json" | "version">;
+
+/** How events are turned into bytes for a viewer. */
+export interface EventFormat {
   detail: Detail;
-  /** Audiences with the same route, detail and name are one. */
+  /** Viewers of the same events, with the same detail and the same name, share a group. */
   name: string;
   encode(events: Sendable[]): Buffer;
 }
@@ -27,44 +29,42 @@ export type FetchWhole = (
 ) => Promise<{ json: string; revision: number } | undefined>;
 
 /** The viewers on this node who get the same bytes, which are therefore encoded once. */
-export class Audience {
-  readonly viewers: Crowd;
-  /** Never an empty array: one that has waited is in the old heap, and would carry its events there after it. */
+export class ViewerGroup {
+  readonly viewers = new Set<ViewerStream>();
+  /** Made anew for each batch. An array that sat idle would be in V8's old heap, and keep its events alive longer. */
   private waiting?: ChatEvent[];
-  private isBusy = false;
+  private isCatchingUp = false;
   /** The revisions that have gone out in whole messages, ahead of events that are still waiting. */
-  private readonly sent = new Map<string, number>();
+  private readonly sentRevisions = new Map<string, number>();
 
   constructor(
-    private readonly delivery: Delivery,
+    private readonly format: EventFormat,
     private readonly fetchWhole: FetchWhole,
-  ) {
-    this.viewers = new Crowd(delivery.encode);
-  }
+  ) {}
 
   /** Takes an event for the next `flush`. */
   add(event: ChatEvent): void {
     if (!this.waiting) this.waiting = [event];
-    else if (this.waiting.push(event) > MAX_WAITING && this.isBusy) this.drop("slow");
+    else if (this.waiting.push(event) > MAX_WAITING && this.isCatchingUp) this.drop("slow");
   }
 
   flush(): void {
-    if (this.isBusy || !this.waiting) return;
-    if (this.delivery.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
-    else this.viewers.send(this.take());
+    if (this.isCatchingUp || !this.waiting) return;
+    if (this.format.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
+    else this.send(this.take());
   }
 
   /** Holds live events back while `first` sends what came before them. A failure drops the viewers. */
   catchUp(first?: () => Promise<void>): void {
-    this.isBusy = true;
+    this.isCatchingUp = true;
     const work = async (): Promise<void> => {
       try {
         await first?.();
         while (this.waiting && this.viewers.size > 0) await this.sendPlain(this.take());
       } finally {
         // A dropped viewer may be slow to leave, and a new one may join meanwhile.
-        this.sent.clear();
-        this.isBusy = false;
+        this.sentRevisions.clear();
+        this.isCatchingUp = false;
       }
     };
     work().catch(() => this.drop("gap"));
@@ -73,20 +73,26 @@ export class Audience {
   /** Sends a message as it is now, and skips the waiting events that it already holds. */
   async sendWhole(conversationId: string, id: string, version: number): Promise<void> {
     const whole = await this.fetchWhole(conversationId, id);
-    this.sent.set(`${conversationId}\n${id}`, whole?.revision ?? Infinity);
+    this.sentRevisions.set(`${conversationId}\n${id}`, whole?.revision ?? Infinity);
     if (!whole) return;
     this.send([{ json: whole.json, version }]);
-    const restMs = Math.max(whole.json.length / WHOLE_BYTES_PER_MS, this.viewers.roundMs);
+    const restMs = whole.json.length / WHOLE_BYTES_PER_MS;
     if (restMs > 1) await sleep(restMs, null, { ref: false });
   }
 
   send(events: Sendable[]): void {
-    if (events.length > 0) this.viewers.sendNow(events);
+    if (events.length === 0) return;
+    const bytes = this.format.encode(events);
+    for (const viewer of this.viewers) {
+      // One socket may follow many conversations that all have news.
+      corkForThisTurn(viewer.stream);
+      viewer.write(bytes);
+    }
   }
 
   drop(loss: Loss): void {
     this.waiting = undefined;
-    for (const outlet of this.viewers.outlets) outlet.drop(loss);
+    for (const viewer of this.viewers) viewer.drop(loss);
   }
 
   private take(): ChatEvent[] {
@@ -96,16 +102,16 @@ export class Audience {
   }
 
   private async sendPlain(events: ChatEvent[]): Promise<void> {
-    const run: ChatEvent[] = [];
+    const ready: ChatEvent[] = [];
     for (const event of events) {
       const { conversationId, messageId, revision = 1, version } = event;
-      if (revision <= (this.sent.get(`${conversationId}\n${messageId}`) ?? 0)) continue;
-      if (event.kind !== "patch") run.push(event);
+      if (revision <= (this.sentRevisions.get(`${conversationId}\n${messageId}`) ?? 0)) continue;
+      if (event.kind !== "patch") ready.push(event);
       else {
-        this.send(run.splice(0));
+        this.send(ready.splice(0));
         await this.sendWhole(conversationId, messageId as string, version);
       }
     }
-    this.send(run);
+    this.send(ready);
   }
 }

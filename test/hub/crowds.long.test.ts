@@ -5,7 +5,6 @@ import { testHub } from "../support/hub.js";
 import { eventStream, stockCentrifuge } from "../support/listeners.js";
 import { plainAgent, started } from "../support/plain-harness.js";
 
-/** More than two groups, so that a round has a middle. */
 const VIEWERS = 230;
 
 const many = (count, join) => Promise.all(Array.from({ length: count }, join));
@@ -25,7 +24,7 @@ function heardText({ events }) {
 const hasEnded = ({ events }) => events.at(-1)?.type === "message.terminal";
 
 async function stage() {
-  const hub = await testHub();
+  const hub = await testHub({ leaseSeconds: 600 });
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
   const access = await hub.api("POST", "/realtime/token", {});
@@ -62,37 +61,16 @@ test("each viewer of a crowd gets every chunk since it came, once and in order, 
   }
 });
 
-test("a steady stream reaches a crowd a group at a time, and whoever is left of it at once", async () => {
-  const { hub, join, patch } = await stage();
+test("no viewer of a crowd waits for a timer while the hub has time to spare", async () => {
+  const { join, patch } = await stage();
   const crowd = await many(VIEWERS, join);
-  const countWith = (text) => crowd.filter((heard) => heardText(heard).text === text).length;
-  const append = (text, from) => patch({ body_append: text, body_from: from });
-  // The hub is in this process, so its rounds now move only when told to. `expect.poll` would tell them.
+  // The hub is in this process, so its intervals stand still too. `expect.poll` would move them.
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   onTestFinished(() => vi.useRealTimers());
-  async function until(isSo) {
-    while (!(await isSo())) await pause(5);
-  }
-
-  await append("a", 0);
-  await until(() => countWith("a") === VIEWERS);
-  await append("b", 1);
-  await append("c", 2);
-  // Events go out a turn after the writer's answer.
-  await hub.call("GET", "/healthz");
-  expect(countWith("a")).toBe(VIEWERS);
-  vi.advanceTimersByTime(8);
-  await until(() => countWith("abc") > 0);
-  await hub.call("GET", "/healthz");
-  expect(countWith("abc")).toBeLessThan(VIEWERS / 2);
-  vi.advanceTimersByTime(16);
-  await until(() => countWith("abc") === VIEWERS);
-
-  await append("d", 3);
-  for (const { client } of crowd.slice(1)) client.disconnect();
-  await until(async () => (await hub.call("GET", "/metrics")).text.includes("waggle_sockets 1\n"));
-  await append("e", 4);
-  await until(() => countWith("abcde") === 1);
+  const text = "abcde";
+  for (const [from, letter] of [...text].entries()) await patch({ body_append: letter, body_from: from });
+  while (crowd.some(({ events }) => events.length < text.length)) await pause(5);
+  expect(new Set(crowd.map((heard) => heardText(heard).text))).toEqual(new Set([text]));
 });
 
 test("a crowd that needs whole messages sees only newer ones, and ends with the last", async () => {

@@ -61,7 +61,7 @@ async function expectUnharmed(hub) {
 }
 
 test("patches and batches: a refused one changes nothing", async () => {
-  const hub = await hubProcess();
+  const hub = await hubProcess({ args: ["--lease-seconds", "600"] });
   const agent = await plainAgent(hub);
   let reply = await started(hub, agent);
   const sample = { body: "b", state: "failed", parts: [[0, "1"]] };
@@ -90,7 +90,7 @@ test("patches and batches: a refused one changes nothing", async () => {
 });
 
 test("Centrifuge commands", async () => {
-  const hub = await hubProcess();
+  const hub = await hubProcess({ args: ["--lease-seconds", "600"] });
   const { conversationId } = await started(hub, await plainAgent(hub));
   const history = () => hub.api("GET", `/conversations/${conversationId}/messages`);
   const before = await history();
@@ -115,7 +115,7 @@ test("Centrifuge commands", async () => {
 });
 
 test("canvas frames, from viewers and from agents", async () => {
-  const hub = await hubProcess();
+  const hub = await hubProcess({ args: ["--lease-seconds", "600"] });
   const { agentId, keys } = await leasedAgent(hub);
   const { url, room, token } = await canvasSession(hub, agentId, "plan");
   const viewerUrl = `${url}/${room}?token=${token}`;
@@ -152,7 +152,7 @@ test("canvas frames, from viewers and from agents", async () => {
 });
 
 test("terminal auth and control frames", async () => {
-  const hub = await hubProcess();
+  const hub = await hubProcess({ args: ["--lease-seconds", "600"] });
   const { agentId, keys, authority } = await leasedAgent(hub);
   const agentUrl = `${hub.url.replace("http", "ws")}/ws/terminal/agent`;
   const auth = (signer = keys) => ({
