@@ -40,12 +40,12 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
   const bus = new Bus(log);
   const store = await openBackend(settings, bus, log);
 
-  // Each step that has succeeded adds its undoing; they run last first.
-  const undoings: (() => unknown)[] = [() => store.close(), () => bus.transport?.close()];
+  // Each step that has succeeded adds its cleanup; they run last first.
+  const cleanups: (() => unknown)[] = [() => store.close(), () => bus.transport?.close()];
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
     closing ??= (async () => {
-      for (const undo of undoings.toReversed()) await undo();
+      for (const cleanup of cleanups.toReversed()) await cleanup();
     })();
     return closing;
   };
@@ -55,9 +55,9 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
     const access = new Access(core);
     const adminKey = new AdminKey(core, access.credentials, dataDir);
     await adminKey.settle(settings.adminKey);
-    const url = await serveFeatures(core, settings, access, adminKey, undoings);
+    const url = await serveFeatures(core, settings, access, adminKey, cleanups);
     writeLine(dataDir, STORE_FILE, store.dialect);
-    undoings.push(announceLocalHub(dataDir, url));
+    cleanups.push(announceLocalHub(dataDir, url));
     log.info({ url, publicUrl, store: store.dialect }, "the hub is listening");
     return {
       url,
@@ -79,7 +79,7 @@ function serveFeatures(
   settings: Settings,
   access: Access,
   adminKey: AdminKey,
-  undoings: (() => unknown)[],
+  cleanups: (() => unknown)[],
 ): Promise<string> {
   const ledgers = new Ledgers(core);
   const metrics = new Metrics();
@@ -94,7 +94,7 @@ function serveFeatures(
     { routes: [], gauges: { sockets: { help: "Open WebSockets", read: () => server.socketCount } } },
   ];
   const server = new HubServer(core, access.guard, features, settings, (...answer) => metrics.countAnswer(...answer));
-  undoings.push(
+  cleanups.push(
     () => ledgers.settled(),
     () => server.close(() => Promise.all(features.map((feature) => feature.close?.()))),
   );

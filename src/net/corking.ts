@@ -11,7 +11,7 @@ function uncorkAll(): void {
   for (const stream of corked.splice(0)) stream.uncork();
 }
 
-/** Whatever this turn of Node's event loop writes to the stream from now on leaves in one system call. */
+/** Whatever is written to the stream from now until `process.nextTick` leaves in one system call. */
 export function corkForThisTurn(stream: Corkable): void {
   if (stream.writableCorked > 0) return;
   stream.cork();

@@ -1,4 +1,4 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { addShape, readCanvas } from "waggle-harness";
 import {
   bareViewer,
@@ -83,7 +83,10 @@ test("unloads 1,000 canvases and their timers once they are closed", { timeout: 
 });
 
 test("drops the cursor of a destroyed socket, and shows one when it is back", async () => {
-  const hub = await testHub();
+  // Clients renew and expire cursors by themselves on an interval. With intervals stopped, it is all the hub's doing.
+  const intervals = vi.spyOn(globalThis, "setInterval").mockImplementation(() => setTimeout(() => {}));
+  onTestFinished(() => intervals.mockRestore());
+  const hub = await testHub({ leaseSeconds: 600 });
   const { agentId, canvases } = await canvasAgent(hub);
   const canvas = await canvases.open("plan");
   canvas.awareness.setLocalStateField("user", { name: "agent" });
@@ -91,15 +94,13 @@ test("drops the cursor of a destroyed socket, and shows one when it is back", as
   lost.awareness.setLocalStateField("user", { name: "lost" });
   await expect.poll(() => names(watcher.awareness)).toEqual(["agent", "lost"]);
 
-  // Clients renew and expire states by themselves only after 15 s, so within 10 s it is the hub's doing.
-  const soon = { timeout: 10_000 };
   lost.provider.shouldConnect = false;
   lost.provider.ws.terminate();
-  await expect.poll(() => [names(watcher.awareness), names(canvas.awareness)], soon).toEqual([["agent"], ["agent"]]);
+  await expect.poll(() => [names(watcher.awareness), names(canvas.awareness)]).toEqual([["agent"], ["agent"]]);
   lost.provider.connect();
-  await expect.poll(() => names(watcher.awareness), soon).toEqual(["agent", "lost"]);
+  await expect.poll(() => names(watcher.awareness)).toEqual(["agent", "lost"]);
   canvas.close();
-  await expect.poll(() => names(watcher.awareness), soon).toEqual(["lost"]);
+  await expect.poll(() => names(watcher.awareness)).toEqual(["lost"]);
 });
 
 test("converges after an agent and a viewer have both edited while cut off", async () => {

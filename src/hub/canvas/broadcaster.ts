@@ -16,13 +16,13 @@ interface Signal {
 const QUIET_MS = 10_000;
 
 export class Broadcaster {
-  /** The peers that have been told what the hub holds, and hear of every change from then on. */
+  /** The peers that have been told what the hub holds, and receiveCursors of every change from then on. */
   private readonly listeners = new Set<Peer>();
   private readonly presence = new Presence();
   private readonly id = randomUUID();
   private readonly topic: Topic<Signal>;
   private readonly subscription: Subscription;
-  private spokeAt = Date.now();
+  private lastSentAt = Date.now();
 
   constructor(
     private readonly core: Core,
@@ -32,14 +32,14 @@ export class Broadcaster {
     this.subscription = core.bus.subscribe(
       this.topic,
       (signal) => this.onSignal(signal),
-      () => this.rollCall(),
+      () => this.exchangeCursors(),
     );
-    void this.subscription.ready.then(() => this.rollCall());
+    void this.subscription.ready.then(() => this.exchangeCursors());
   }
 
   add(peer: Peer): void {
     this.listeners.add(peer);
-    if (this.presence.states("anywhere").length > 0) this.introduce(peer);
+    if (this.presence.states("anywhere").length > 0) this.sendCursors(peer);
   }
 
   remove(peer: Peer): void {
@@ -48,16 +48,16 @@ export class Broadcaster {
   }
 
   broadcast(message: Uint8Array, except?: Peer): void {
-    if (!except) this.spokeAt = Date.now();
+    if (!except) this.lastSentAt = Date.now();
     for (const peer of this.listeners) if (peer !== except) peer.send(message);
   }
 
   /** Tells a peer who is here. */
-  introduce(peer: Peer): void {
+  sendCursors(peer: Peer): void {
     peer.send(presenceMessage(this.presence.states("anywhere")));
   }
 
-  hear(peer: Peer, entries: PresenceEntry[]): void {
+  receiveCursors(peer: Peer, entries: PresenceEntry[]): void {
     const { news, departures } = this.presence.hear(entries, Date.now(), peer);
     if (departures.length > 0) peer.send(presenceMessage(departures));
     this.share(news);
@@ -65,7 +65,7 @@ export class Broadcaster {
 
   tick(): void {
     this.presence.sweep(Date.now());
-    if (Date.now() - this.spokeAt > QUIET_MS) this.broadcast(presenceMessage([]));
+    if (Date.now() - this.lastSentAt > QUIET_MS) this.broadcast(presenceMessage([]));
   }
 
   close(): void {
@@ -78,18 +78,18 @@ export class Broadcaster {
     this.core.bus.publish(this.topic, { from: this.id, entries });
   }
 
-  private rollCall(): void {
+  private exchangeCursors(): void {
     this.core.bus.publish(this.topic, { from: this.id });
-    this.answerRollCall();
+    this.publishCursors();
   }
 
-  private answerRollCall(): void {
+  private publishCursors(): void {
     this.core.bus.publish(this.topic, { from: this.id, entries: this.presence.states("this node") });
   }
 
   private onSignal({ from, entries }: Signal): void {
     if (from === this.id) return;
-    if (!entries) this.answerRollCall();
+    if (!entries) this.publishCursors();
     const { news } = this.presence.hear(entries ?? [], Date.now());
     if (news.length > 0) this.broadcast(presenceMessage(news));
   }

@@ -39,14 +39,14 @@ export function checkMessage(payload: Uint8Array, limits: Limits): Checked {
 }
 
 export class Inbox {
-  readonly newcomers = new Set<Peer>();
+  readonly joiners = new Set<Peer>();
   readonly edits: Item[] = [];
-  readonly questions: Item[] = [];
+  readonly syncRequests: Item[] = [];
   private size = 0;
   private readonly held: (() => void)[] = [];
 
   add(item: Item): void {
-    (item.type === "step1" ? this.questions : this.edits).push(item);
+    (item.type === "step1" ? this.syncRequests : this.edits).push(item);
     this.size += item.bytes.length + MESSAGE_BYTES;
     if (this.size > MAX_BYTES) item.peer.holdUntil(new Promise((resolve) => this.held.push(resolve)));
   }

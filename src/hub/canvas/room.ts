@@ -1,4 +1,4 @@
-// One loaded canvas. It works in rounds: store all that has queued as one row, broadcast it, then answer questions.
+// One loaded canvas. It works in batches: store all that has queued as one row, broadcast it, answer sync requests.
 // So no peer is ever sent what is not stored, and the answer to a sync step 1 confirms its sender's earlier edits.
 
 import { setImmediate } from "node:timers/promises";
@@ -18,7 +18,7 @@ import { EarlyUpdates } from "./updates.js";
 
 /** How often a canvas looks for what other nodes have stored, in case their hint was lost. */
 const TICK_MS = 3000;
-/** Each answer encodes the document anew, so a crowd's questions give way to other work this often. */
+/** Each answer encodes the document anew, so answering many sync requests gives way to other work this often. */
 const ANSWERING_MS = 10;
 
 /** A name for a canvas that is safe in a URL and on the bus. */
@@ -40,7 +40,7 @@ export class Room {
   private inbox = new Inbox();
   private hasWork = false;
   private isUnloaded = false;
-  /** Set while rounds are running. */
+  /** Set while batches are running. */
   private working: Promise<void> | undefined;
 
   constructor(
@@ -64,7 +64,7 @@ export class Room {
   /** The peer is refused, later, if the canvas belongs to a conversation that its agent does not have. */
   join(peer: Peer): void {
     this.peers.add(peer);
-    this.inbox.newcomers.add(peer);
+    this.inbox.joiners.add(peer);
     this.wake();
   }
 
@@ -78,8 +78,8 @@ export class Room {
     if (!this.peers.has(peer)) return;
     try {
       const message = checkMessage(payload, this.core.limits);
-      if (message.type === "query-awareness") this.broadcaster.introduce(peer);
-      else if (message.type === "awareness") this.broadcaster.hear(peer, message.entries);
+      if (message.type === "query-awareness") this.broadcaster.sendCursors(peer);
+      else if (message.type === "awareness") this.broadcaster.receiveCursors(peer, message.entries);
       else {
         this.inbox.add({ peer, ...message });
         this.wake();
@@ -90,7 +90,7 @@ export class Room {
     }
   }
 
-  /** Starts a round, which also checks the store for news and for a deleted conversation. */
+  /** Starts a batch, which also checks the store for news and for a deleted conversation. */
   wake(): void {
     if (this.isUnloaded) return;
     this.hasWork = true;
@@ -105,14 +105,14 @@ export class Room {
 
   private async work(): Promise<void> {
     try {
-      // The rest of what a socket has just read joins this round.
+      // The rest of what a socket has just read joins this batch.
       await Promise.resolve();
       while (this.hasWork) {
         const { inbox } = this;
         this.inbox = new Inbox();
         this.hasWork = false;
         inbox.release();
-        await this.round(inbox);
+        await this.runBatch(inbox);
       }
     } catch (error) {
       // The copy may now hold what is not stored, so it goes. Peers upload their edits again when they come back.
@@ -124,22 +124,22 @@ export class Room {
     this.unloadIfIdle();
   }
 
-  private async round({ newcomers, edits, questions }: Inbox): Promise<void> {
+  private async runBatch({ joiners, edits, syncRequests }: Inbox): Promise<void> {
     const { canvas, early } = this;
     const before = canvas.version;
     if (!(await this.store(edits))) await canvas.refresh();
     if (canvas.version > before) await early.retry(Date.now(), (update, epochs) => this.storeLate(update, epochs));
-    for (const peer of newcomers) {
+    for (const peer of joiners) {
       if (!this.peers.has(peer)) continue;
       this.ask(peer);
       this.broadcaster.add(peer);
     }
-    await this.answer(questions);
+    await this.answer(syncRequests);
   }
 
-  private async answer(questions: Item[]): Promise<void> {
+  private async answer(syncRequests: Item[]): Promise<void> {
     let startedAt = performance.now();
-    for (const { peer, bytes } of questions) {
+    for (const { peer, bytes } of syncRequests) {
       if (performance.now() - startedAt > ANSWERING_MS) {
         await setImmediate();
         startedAt = performance.now();

@@ -128,7 +128,7 @@ class SqliteStore implements Store {
     this.lock.close();
   }
 
-  /** An idle writer gets a job at once. A busy one gets all that this turn of the event loop brings, in one message. */
+  /** An idle writer gets a job at once. A busy one gets all that this pass of the event loop brings, in one message. */
   private sendJobs(): void {
     const send = (): void => this.writer.postMessage(this.unsent.splice(0));
     if (this.waiting.length === 0) send();

@@ -25,7 +25,7 @@ export interface Store extends Session {
   readonly lastOutageAt: number;
   /**
    * Runs `work`, which may commit once, as its last step, while no other process works under the same key.
-   * Callers in this process take turns by themselves. `work` must use the given session, never the store.
+   * Callers in this process must not overlap under one key. `work` must use the given session, never the store.
    */
   exclusive<Result>(key: string, work: (session: Session) => Promise<Result>): Promise<Result>;
   /** The time that all nodes agree on, in Unix milliseconds. */
