@@ -25,6 +25,7 @@ export type {
   MessageState,
   PromptContent,
 } from "../protocol/message.js";
+export { isWithdrawn } from "../protocol/message.js";
 export type { HubAddress } from "./api.js";
 export { type Block, messageBlocks } from "./blocks.js";
 export * from "./canvas/index.js";

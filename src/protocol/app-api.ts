@@ -60,6 +60,8 @@ export interface ConversationHead {
   conversation: Conversation;
   /** The revision of each message that is streaming. */
   streaming: { id: string; revision: number }[];
+  /** The ids of the prompts that have been withdrawn, if any have. */
+  withdrawn?: string[];
 }
 
 /** The ids of a stored prompt and of its reply. An agent without `session/prompt` gets no reply in advance. */

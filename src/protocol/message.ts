@@ -13,6 +13,13 @@ export const PROMPT_TYPE = "chat_message";
 /** The `type` of the reply that a hub creates for a prompt. */
 export const REPLY_TYPE = "agent_reply";
 
+/** The stop reason of a prompt that was taken back before it started. Its state is `cancelled`. */
+export const WITHDRAWN = "withdrawn";
+
+/** Whether a message is a prompt that was taken back before it started. No agent can read it. */
+export const isWithdrawn = ({ role, stopReason }: Pick<Message, "role" | "stopReason">): boolean =>
+  role === "user" && stopReason === WITHDRAWN;
+
 /** What choosing an approval's option means. */
 export const APPROVAL_KINDS = ["allow_once", "allow_always", "reject_once", "reject_always"] as const;
 

@@ -23,6 +23,8 @@ export const RUNTIME_PATHS = {
   conversations: `${RUNTIME}/conversations`,
   messages: (conversationId: string): string => `${conversation(conversationId)}/messages`,
   message,
+  reply: (conversationId: string, id: string): string => `${conversation(conversationId)}/replies/${segment(id)}`,
+  session: (conversationId: string): string => `${conversation(conversationId)}/session`,
   patches: `${RUNTIME}/patches`,
   approval: (conversationId: string, messageId: string, id: string): string =>
     `${message(conversationId, messageId)}/approvals/${segment(id)}`,
@@ -52,6 +54,10 @@ export const FEATURES = {
   readFilter: "read-filter",
   /** `PUT RUNTIME_PATHS.approval` asks, `DELETE` withdraws, and `session/approval` delivers the answer. */
   approvals: "approvals",
+  /** `PUT RUNTIME_PATHS.reply` queues a reply that no prompt asked for. It comes as a `session/prompt` with no parts. */
+  startReply: "start-reply",
+  /** `PUT RUNTIME_PATHS.session` records the agent's own session for a conversation. */
+  sessions: "sessions",
 } as const;
 
 /** What an agent can name in its registration's `capabilities`. */
@@ -90,14 +96,15 @@ export interface DeliveryParams {
   "session/prompt": {
     conversationId: string;
     replyMessageId: string;
-    taskRequestMessageId: string;
+    /** The prompt's id. A reply that the agent has asked for has none. */
+    taskRequestMessageId?: string;
     taskId: string;
     runtimeRunId: string;
     platformAgentId: string;
     parts: PromptPart[];
     /** Who sent it. This and the following are additions. */
     userId?: string;
-    /** The prompt's `offset`. */
+    /** The `offset` of the prompt, or else of the reply. */
     offset?: number;
     historyGeneration?: number;
     /** The `operationId` under which `syncConversation` finds the conversation. */

@@ -1,6 +1,6 @@
 // Brings a transcript up to date with the fewest bytes: the head tells what is missing, and only that is fetched.
 
-import type { Message } from "../../protocol/message.js";
+import { isWithdrawn, type Message } from "../../protocol/message.js";
 import type { Routes } from "../routes.js";
 import type { Transcript } from "./transcript.js";
 
@@ -26,15 +26,21 @@ export async function catchUp(transcript: Transcript, source: Source): Promise<v
 
 async function fetchChanges(transcript: Transcript, source: Source): Promise<void> {
   const { routes, conversationId, signal } = source;
-  const { conversation, streaming } = await routes.getHead(conversationId, { signal });
+  const { conversation, streaming, withdrawn = [] } = await routes.getHead(conversationId, { signal });
   transcript.describe(conversation);
   const revisions = new Map(streaming.map(({ id, revision }) => [id, revision]));
   transcript.outOfSight = new Set(revisions.keys());
   await fetchNewer(transcript, source, conversation.latestOffset);
-  for (const { current } of [...transcript.streaming]) {
-    const hasEnded = !revisions.has(current.id) && current.offset <= conversation.latestOffset;
-    const isBehind = hasEnded || current.revision < (revisions.get(current.id) ?? 0);
-    if (!isBehind || current.state !== "streaming") continue;
+  const withdrawnIds = new Set(withdrawn);
+  const isBehind = (message: Message): boolean => {
+    if (message.offset > conversation.latestOffset) return false;
+    if (message.state === "streaming") return message.revision < (revisions.get(message.id) ?? Infinity);
+    return isWithdrawn(message) !== withdrawnIds.has(message.id);
+  };
+  for (const { id } of transcript.messages().filter(isBehind)) {
+    // Events may have brought it up to date meanwhile.
+    const current = transcript.get(id)?.current;
+    if (!current || !isBehind(current)) continue;
     // As a page, which is empty after a clear, where the message's own route would say that nothing is there.
     const page = await routes.listMessages(conversationId, { cursor: `${current.offset + 1}`, limit: 1, signal });
     transcript.describe(page.conversation);

@@ -35,9 +35,10 @@ export async function askApproval(
 ): Promise<Approval> {
   const reply = await findMessage(agentState, ref.conversationId, ref.messageId);
   const earlier = approvalOf(reply, ref.approvalId);
-  if (earlier) return earlier;
   const ended = checkPatch(reply, {});
   if (ended) throw ended;
+  // An agent asks again before it acts on an answer, which no longer counts once someone has pressed Stop.
+  if (earlier) return reply.stopRequested ? { ...earlier, state: "cancelled", optionId: undefined } : earlier;
   if (reply.queued) throw new Refusal("not_writer", "this reply's prompt has not been read");
 
   const approval: Approval = {

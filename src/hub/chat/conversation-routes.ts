@@ -5,13 +5,13 @@ import { agentEvenIfRevoked, agentFor, conversationFor } from "../access/person.
 import { CREDENTIAL_REVOKED } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
 import { beginDownload } from "../http/download.js";
-import { lineSchema } from "../http/json-input.js";
+import { idempotencyKey, lineSchema } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { listConversations } from "./conversation-list.js";
 import { clearConversation, createConversation, deleteConversation, renameConversation } from "./conversations.js";
 import { EXPORT_FORMATS, exportText } from "./export.js";
-import { streamingIn } from "./history.js";
+import { streamingIn, withdrawnIn } from "./history.js";
 import { conversationPageSchema, conversationSchema, headSchema, pageLimit } from "./schemas.js";
 import { CONVERSATION_DELETED } from "./topics.js";
 import { conversationView } from "./views.js";
@@ -26,12 +26,14 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       path: "/api/v1/agents/:agentId/conversations",
       summary: "Start a conversation",
       auth,
+      headers: { "Idempotency-Key": "Sending the same key again gives the same conversation." },
       body: z.object({ title: title.optional() }),
       answer: conversationSchema,
-      async handle({ caller, params, body }) {
+      async handle({ caller, params, body, incoming }) {
         const { id } = await agentFor(store, caller, params.agentId, "chat");
+        const request = { ownerId: caller.userId, title: body.title, key: idempotencyKey(incoming, title) };
         return conversationView(
-          await ledgers.run("write", id, (agentState) => createConversation(agentState, caller.userId, body.title)),
+          await ledgers.run("write", id, (agentState) => createConversation(agentState, request)),
         );
       },
     }),
@@ -67,7 +69,11 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
         return ledgers.run("read", agentId, async (agentState) => {
           const conversation = await agentState.conversation(id);
           const streaming = (await streamingIn(agentState, conversation)).map(({ id, revision }) => ({ id, revision }));
-          return { conversation: conversationView(conversation), streaming };
+          return {
+            conversation: conversationView(conversation),
+            streaming,
+            withdrawn: await withdrawnIn(agentState, id),
+          };
         });
       },
     }),

@@ -1,6 +1,5 @@
 // Creating, renaming, clearing and deleting a conversation.
 
-import { Refusal } from "../../protocol/errors.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
@@ -8,15 +7,9 @@ import { agentRevoked } from "../records/agents.js";
 import { query } from "../storage/query.js";
 import type { ConversationRow } from "../storage/tables.js";
 import { streamingIn } from "./history.js";
-import { enqueue, requireRoom, takes } from "./queue.js";
+import { enqueue, isPrompt, requireRoom, takes } from "./queue.js";
+import { sessionOperationId } from "./session-operations.js";
 import { conversationView } from "./views.js";
-
-/**
- * The id under which an agent finds a conversation to sync it. That of `session/new` works for as long as the
- * conversation exists. A prompt's also names its `historyGeneration`, so that a late sync cannot undo a clear.
- */
-export const sessionOperationId = (conversationId: string, historyGeneration?: number): string =>
-  `new_${conversationId}${historyGeneration === undefined ? "" : `.${historyGeneration}`}`;
 
 /** Stores a change to a conversation's own fields, and tells its viewers. */
 export function changeConversation(
@@ -50,15 +43,18 @@ function emit(
   });
 }
 
+/** With the same `key`, the same person gets the same conversation again. */
 export async function createConversation(
   agentState: AgentState,
-  ownerId: string,
-  title?: string,
+  { ownerId, title, key }: { ownerId: string; title?: string; key?: string },
 ): Promise<ConversationRow> {
+  const id = newId("conv", key && JSON.stringify([agentState.agent.id, ownerId, key]));
+  const earlier = key && (await agentState.findConversation(id));
+  if (earlier) return { ...earlier };
   if (agentState.agent.revokedAt !== null) throw agentRevoked(agentState.agent);
   if (takes(agentState.agent, "session/new")) await requireRoom(agentState);
   const conversation: ConversationRow = {
-    id: newId("conv"),
+    id,
     agentId: agentState.agent.id,
     ownerId,
     title: title ?? null,
@@ -80,17 +76,19 @@ export async function renameConversation(agentState: AgentState, id: string, tit
   return changeConversation(agentState, await agentState.conversation(id), { title, titleChosen: 1 });
 }
 
-/** Records the agent's own session for the conversation of a `session/new` operation. */
-export async function syncConversation(
-  agentState: AgentState,
-  sync: { operationId: string; runtimeSessionId: string; runtimeSessionKey?: string; title?: string },
-): Promise<ConversationRow> {
-  const [, id, generation] = /^new_(\w+)(?:\.(\d+))?$/.exec(sync.operationId) ?? [];
-  if (!id) {
-    throw new Refusal("not_found", `${JSON.stringify(sync.operationId)} is not a session/new operation`);
-  }
-  const conversation = await agentState.conversation(id);
-  if (generation && Number(generation) < conversation.historyGeneration) return { ...conversation };
+interface Session {
+  conversationId: string;
+  /** That of the prompt which began the session. After a later clear, the session is not recorded. */
+  historyGeneration?: number;
+  runtimeSessionId: string;
+  runtimeSessionKey?: string;
+  title?: string;
+}
+
+/** Records the agent's own session for a conversation. */
+export async function recordSession(agentState: AgentState, sync: Session): Promise<ConversationRow> {
+  const conversation = await agentState.conversation(sync.conversationId);
+  if ((sync.historyGeneration ?? Infinity) < conversation.historyGeneration) return { ...conversation };
   const { runtimeSessionId, runtimeSessionKey = conversation.runtimeSessionKey } = sync;
   // A person's title stands.
   const title = conversation.titleChosen ? conversation.title : sync.title || conversation.title;
@@ -154,6 +152,12 @@ async function resetQueue(
   params: { historyGeneration: number; deleted?: true },
 ): Promise<void> {
   const queue = await agentState.deliveries();
-  for (const delivery of queue.of(id)) if (params.deleted || delivery.method !== "session/new") queue.remove(delivery);
+  for (const delivery of queue.of(id)) {
+    if (delivery.method === "session/cancel" || (delivery.method === "session/new" && !params.deleted)) continue;
+    queue.remove(delivery);
+    // The agent is waiting for a reply that it asked for, and must hear that this will not start.
+    const isAwaited = isPrompt(delivery) && !delivery.requestId && !delivery.acked;
+    if (isAwaited) await enqueue(agentState, "session/cancel", id, { replyId: delivery.replyId as string });
+  }
   await enqueue(agentState, "session/clear", id, { params });
 }

@@ -6,15 +6,14 @@ import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { DeliveryRow } from "../storage/tables.js";
-import { sessionOperationId } from "./conversations.js";
 import { addQueuedReply, findMessage } from "./messages.js";
-import { acksBeforeStart, isNextPrompt, isPrompt, takes } from "./queue.js";
-import { startReply } from "./replies.js";
+import { ACKED, acksBeforeStart, isNextPrompt, isPrompt, RENEW_WAIT_MS, takes } from "./queue.js";
+import { assignWriter } from "./replies.js";
+import { sessionOperationId } from "./session-operations.js";
 import { runtimeRowJson } from "./views.js";
 
-/** How long an unacked delivery is left alone: by a harness that acks at once, and by one that renews every 20 s. */
+/** How long a delivery is left alone after a read by a harness that acks at once. */
 const ACK_WAIT_MS = 2000;
-const RENEW_WAIT_MS = 60_000;
 
 export interface Taken {
   deliveries: Delivery[];
@@ -42,7 +41,7 @@ export async function takeDeliveries(agentState: AgentState, maxCount: number, m
     }
     const prompt =
       row.requestId === null ? undefined : await findMessage(agentState, row.conversationId, row.requestId);
-    const params = prompt ? await startPrompt(agentState, row, prompt) : controlParams(row);
+    const params = isPrompt(row) ? await startPrompt(agentState, row, prompt) : controlParams(row);
     const request = { jsonrpc: "2.0", id: row.id, method: row.method, params } as Delivery["message"]["request"];
     const message = { operationId: row.id, method: row.method, request };
     taken.deliveries.push({ deliveryId: row.id, redelivered: readAt !== null, idleMs: now - (readAt ?? now), message });
@@ -59,33 +58,33 @@ function controlParams({ conversationId, replyId, params }: DeliveryRow): object
 async function startPrompt(
   agentState: AgentState,
   row: DeliveryRow,
-  prompt: StoredMessage,
+  prompt: StoredMessage | undefined,
 ): Promise<DeliveryParams["session/prompt"]> {
   const { conversationId } = row;
   const conversation = await agentState.conversation(conversationId);
   const replyId = row.replyId ?? newId("msg");
   // The prompt came while the agent was registered without `session/prompt`.
   if (row.replyId === null) {
-    addQueuedReply(agentState, conversation, replyId, prompt.id);
+    addQueuedReply(agentState, conversation, replyId, row.requestId);
     (await agentState.deliveries()).update(row, { replyId });
   }
   const reply = await findMessage(agentState, conversationId, replyId);
-  if (reply.queued) startReply(agentState, reply);
+  if (reply.queued) assignWriter(agentState, reply);
 
-  const { message: text, attachments = [] } = JSON.parse(prompt.content) as PromptContent;
+  const { message: text, attachments = [] } = JSON.parse(prompt?.content ?? "{}") as PromptContent;
   const files = attachments.map(({ id, name, mimeType, size }): PromptPart => {
     return { type: "file", url: RUNTIME_PATHS.attachment(conversationId, id), mime_type: mimeType, name, size };
   });
   return {
     conversationId,
     replyMessageId: replyId,
-    taskRequestMessageId: prompt.id,
+    taskRequestMessageId: prompt?.id,
     taskId: row.id,
     runtimeRunId: replyId,
     platformAgentId: agentState.agent.id,
-    parts: [{ type: "text", text }, ...files],
-    userId: prompt.senderId,
-    offset: prompt.offset,
+    parts: prompt ? [{ type: "text", text }, ...files] : [],
+    userId: prompt?.senderId,
+    offset: (prompt ?? reply).offset,
     historyGeneration: conversation.historyGeneration,
     sessionOperationId: sessionOperationId(conversationId, conversation.historyGeneration),
     runtimeSessionId: conversation.runtimeSessionId ?? undefined,
@@ -118,16 +117,17 @@ export async function ackDeliveries(
 ): Promise<Record<string, string> | undefined> {
   const queue = await agentState.deliveries();
   const starts = acksBeforeStart(agentState.agent);
-  let replies: Record<string, string> | undefined;
+  const replies: Record<string, string> = {};
   for (const row of await pendingAmong(agentState, ids)) {
-    if (isPrompt(row)) queue.update(row, { acked: 1 });
-    else queue.remove(row);
-    const reply =
-      starts && isPrompt(row) && row.replyId !== null && (await agentState.message(row.conversationId, row.replyId));
+    if (!isPrompt(row)) {
+      queue.remove(row);
+      continue;
+    }
+    const reply = await findMessage(agentState, row.conversationId, row.replyId as string);
+    const isWritten = reply.bodyBytes + reply.partsBytes > 0;
+    queue.update(row, { acked: isWritten && !starts ? ACKED.finished : ACKED.started, readAt: agentState.now });
     // One that has been written to may be large.
-    if (!reply || reply.bodyBytes + reply.partsBytes > 0) continue;
-    replies ??= {};
-    replies[row.id] = runtimeRowJson(reply);
+    if (starts && !isWritten) replies[row.id] = runtimeRowJson(reply);
   }
-  return replies;
+  return starts ? replies : undefined;
 }

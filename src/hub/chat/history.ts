@@ -1,10 +1,14 @@
 // Reading a conversation: rows from the store, with streaming replies taken from memory.
 
+import { type Kysely, sql } from "kysely";
 import type { AgentState } from "../ledger/agent-state.js";
 import { fromRow, type StoredMessage, sizeOf } from "../ledger/stored-message.js";
 import { query } from "../storage/query.js";
-import type { ConversationRow } from "../storage/tables.js";
+import type { ConversationRow, Tables } from "../storage/tables.js";
 import { IS_STREAMING } from "./messages.js";
+
+/** An agent's pages leave out withdrawn prompts and their replies. */
+type Reader = "person" | "agent";
 
 interface Span {
   conversationId: string;
@@ -12,7 +16,13 @@ interface Span {
   before: number;
 }
 
-const sizesIn = (direction: "asc" | "desc") =>
+/** Literals, so that both databases can use their partial index. */
+const IS_WITHDRAWN = sql<boolean>`role = 'user' and "stopReason" = 'withdrawn'`;
+
+const withdrawnIds = (db: Kysely<Tables>, conversationId: string) =>
+  db.selectFrom("messages").select("id").where("conversationId", "=", conversationId).where(IS_WITHDRAWN);
+
+const sizesIn = (direction: "asc" | "desc", reader: Reader) =>
   query((db, p: Span & { limit: number }) =>
     db
       .selectFrom("messages")
@@ -20,11 +30,18 @@ const sizesIn = (direction: "asc" | "desc") =>
       .where("conversationId", "=", p.conversationId)
       .where("offset", ">", p.after)
       .where("offset", "<", p.before)
+      .$if(reader === "agent", (select) =>
+        select
+          .where("id", "not in", withdrawnIds(db, p.conversationId))
+          .where((eb) => eb("replyTo", "is", null).or("replyTo", "not in", withdrawnIds(db, p.conversationId))),
+      )
       .orderBy("offset", direction)
       .limit(p.limit),
   );
-const oldestSizes = sizesIn("asc");
-const newestSizes = sizesIn("desc");
+const SIZES = {
+  person: { oldest: sizesIn("asc", "person"), newest: sizesIn("desc", "person") },
+  agent: { oldest: sizesIn("asc", "agent"), newest: sizesIn("desc", "agent") },
+};
 
 const rowsIn = query((db, p: Span) =>
   db
@@ -52,6 +69,7 @@ export async function readPage(
   conversationId: string,
   start: PageStart,
   wanted: number,
+  reader: Reader = "person",
 ): Promise<Page> {
   const { pageSize, pageBytes } = agentState.core.limits;
   const conversation = await agentState.conversation(conversationId);
@@ -63,7 +81,7 @@ export async function readPage(
     before: (isForward ? undefined : start.before) ?? conversation.latestOffset + 1,
     limit: limit + 1,
   };
-  const sizes = await agentState.session.read((isForward ? oldestSizes : newestSizes)(span));
+  const sizes = await agentState.session.read(SIZES[reader][isForward ? "oldest" : "newest"](span));
 
   const offsets: number[] = [];
   let bytes = 0;
@@ -79,7 +97,9 @@ export async function readPage(
   );
   return {
     conversation,
-    messages: rows.map((row) => agentState.messages.peek(conversationId, row.id) ?? fromRow(row)),
+    messages: rows
+      .filter(({ offset }) => offsets.includes(offset))
+      .map((row) => agentState.messages.peek(conversationId, row.id) ?? fromRow(row)),
     next: sizes.length > offsets.length ? offsets.at(-1) : undefined,
   };
 }
@@ -98,6 +118,14 @@ const streamingIds = query((db, p: { agentId: string; id: string }) =>
 export async function streamingIn(agentState: AgentState, { agentId, id }: ConversationRow): Promise<StoredMessage[]> {
   const rows = await agentState.session.read(streamingIds({ agentId, id }));
   return Promise.all(rows.map((row) => agentState.message(id, row.id) as Promise<StoredMessage>));
+}
+
+const withdrawn = query((db, p: { id: string }) => withdrawnIds(db, p.id).where("clearId", "is", null));
+
+/** The ids of a conversation's withdrawn prompts, if it has any. */
+export async function withdrawnIn(agentState: AgentState, id: string): Promise<string[] | undefined> {
+  const rows = await agentState.session.read(withdrawn({ id }));
+  return rows.length > 0 ? rows.map((row) => row.id) : undefined;
 }
 
 const changedIds = query((db, p: { conversationId: string; version: number }) =>

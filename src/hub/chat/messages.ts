@@ -1,9 +1,9 @@
-// The two ways in which messages change, creation and patch, each with its event. Every other rule goes through these.
+// The ways in which messages are created and changed, each with its event. Every other rule goes through these.
 
 import { sql } from "kysely";
 import { Refusal } from "../../protocol/errors.js";
 import { stringifyWith } from "../../protocol/json-text.js";
-import { REPLY_TYPE } from "../../protocol/message.js";
+import { type FinalState, REPLY_TYPE } from "../../protocol/message.js";
 import type { Patch } from "../../protocol/patch.js";
 import { isoTime } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
@@ -37,6 +37,7 @@ export function addMessage(
   agentState: AgentState,
   conversation: ConversationRow,
   { body = "", ...given }: NewMessage,
+  to: ChatEvent["to"] = "people",
 ): StoredMessage {
   conversation.latestOffset++;
   conversation.lastActivityAt = agentState.now;
@@ -65,7 +66,7 @@ export function addMessage(
   message.body = body;
   message.bodyBytes = Buffer.byteLength(body);
   agentState.messages.save(message);
-  emit(agentState, message, "message", given.role === "user" ? "both" : "people", wholeMessageEvent(message, true));
+  emit(agentState, message, "message", to, wholeMessageEvent(message, true));
   return message;
 }
 
@@ -74,7 +75,7 @@ export function addQueuedReply(
   agentState: AgentState,
   conversation: ConversationRow,
   id: string,
-  replyTo: string,
+  replyTo: string | null,
 ): void {
   addMessage(agentState, conversation, { id, type: REPLY_TYPE, role: "agent", state: "streaming", replyTo });
 }
@@ -94,6 +95,18 @@ export function patchMessage(
   if (message.clearId !== null) return;
   if (isAppend(patch)) emit(agentState, message, "message", to, deltaEvent(message, patch));
   else emit(agentState, message, "patch", to, patchedEvent(message, patch, agentState.now));
+}
+
+/** Changes how a message ended. Only a prompt can, when it is withdrawn or turns out to have been heard. */
+export function restate(agentState: AgentState, prompt: StoredMessage, state: FinalState, stopReason?: string): void {
+  advance(Object.assign(prompt, { stopReason }), { state }, agentState);
+  agentState.messages.save(prompt);
+  emit(agentState, prompt, "message", "people", wholeMessageEvent(prompt));
+}
+
+/** Publishes a stored prompt to its agent. */
+export function showToAgent(agentState: AgentState, prompt: StoredMessage): void {
+  emit(agentState, prompt, "message", "agent", wholeMessageEvent(prompt, true));
 }
 
 const isAppend = (patch: Patch<string>): boolean =>

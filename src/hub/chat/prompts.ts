@@ -1,18 +1,17 @@
-// New messages: a person's prompt, and what an agent posts by itself.
+// New messages: a person's prompt, and what an agent starts or posts by itself.
 
 import type { SentPrompt } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
-import { PROMPT_TYPE, type PromptContent } from "../../protocol/message.js";
+import { isWithdrawn, PROMPT_TYPE, type PromptContent, REPLY_TYPE } from "../../protocol/message.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { findAttachments } from "./attachments.js";
 import { changeConversation } from "./conversations.js";
-import { addMessage, addQueuedReply, findMessage } from "./messages.js";
+import { addMessage, addQueuedReply, findMessage, restate } from "./messages.js";
 import { enqueue, isPrompt, requireRoom, takes } from "./queue.js";
 import { endReply } from "./replies.js";
-
-const TITLE_LENGTH = 60;
+import { titleFrom } from "./titles.js";
 
 export interface Prompt {
   text: string;
@@ -27,7 +26,6 @@ const keyConflict = (): Refusal =>
 /** Stores a prompt, its reply and its delivery in one commit. */
 export async function sendPrompt(agentState: AgentState, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
   const { text, attachmentIds, senderId, key } = prompt;
-  const { limits } = agentState.core;
   const conversation = await agentState.conversation(conversationId);
   const requestId = newId("msg", key && `${conversationId} ${key}`);
   const earlier = key ? await agentState.message(conversationId, requestId) : undefined;
@@ -41,34 +39,40 @@ export async function sendPrompt(agentState: AgentState, conversationId: string,
     return sameIds();
   }
   if (agentState.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
-  await requireRoom(agentState);
-  if (
-    (await agentState.deliveries()).of(conversationId).filter(isPrompt).length >= limits.queuedPromptsPerConversation
-  ) {
-    const problem = `${limits.queuedPromptsPerConversation} prompts are waiting in this conversation; stop some, or wait`;
-    throw new Refusal("queue_full", problem);
-  }
+  const ahead = await promptsAhead(agentState, conversationId);
 
   const replyId = takes(agentState.agent, "session/prompt") ? newId("msg") : undefined;
   const request = { id: requestId, type: PROMPT_TYPE, senderId, content, body: text, replyId: replyId ?? null };
-  addMessage(agentState, conversation, { role: "user", state: "completed", ...request });
+  // A prompt that has to wait can still be withdrawn, so its agent hears of it only when it is next.
+  const to = replyId && ahead > 0 ? "people" : "both";
+  addMessage(agentState, conversation, { role: "user", state: "completed", ...request }, to);
   if (replyId) addQueuedReply(agentState, conversation, replyId, requestId);
   await enqueue(agentState, "session/prompt", conversationId, { requestId, replyId });
   changeConversation(agentState, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
   return { requestId, replyId };
 }
 
-function titleFrom(text: string): string | null {
-  const words = text
-    .trimStart()
-    .slice(0, 4 * TITLE_LENGTH)
-    .replace(/[\s\p{Cc}]+/gu, " ")
-    .trim();
-  const characters = [...words];
-  return (
-    (characters.length > TITLE_LENGTH ? `${characters.slice(0, TITLE_LENGTH - 1).join("")}…` : words).toWellFormed() ||
-    null
-  );
+/** Queues a reply that no prompt asked for, behind the conversation's earlier ones. Asking again changes nothing. */
+export async function queueUnpromptedReply(agentState: AgentState, conversationId: string, id: string): Promise<void> {
+  if (!takes(agentState.agent, "session/prompt")) {
+    throw new Refusal("forbidden", "this agent does not take session/prompt; post a message instead");
+  }
+  const conversation = await agentState.conversation(conversationId);
+  const earlier = await agentState.message(conversationId, id);
+  if (earlier && (earlier.type !== REPLY_TYPE || earlier.replyTo !== null)) throw keyConflict();
+  if (earlier) return;
+  await promptsAhead(agentState, conversationId);
+  addQueuedReply(agentState, conversation, id, null);
+  await enqueue(agentState, "session/prompt", conversationId, { replyId: id });
+  changeConversation(agentState, conversation, {}, "activity");
+}
+
+/** How many prompts wait or run in a conversation. Refuses if there is no room for another. */
+async function promptsAhead(agentState: AgentState, conversationId: string): Promise<number> {
+  await requireRoom(agentState);
+  const { length } = (await agentState.deliveries()).of(conversationId).filter(isPrompt);
+  if (length < agentState.core.limits.queuedPromptsPerConversation) return length;
+  throw new Refusal("queue_full", `${length} prompts are waiting in this conversation; stop some, or wait`);
 }
 
 export interface Post {
@@ -95,7 +99,9 @@ export async function postMessage(
     if (!isSame || (earlier.clearId === null && earlier.content !== content)) throw keyConflict();
     return { message: earlier, isRepeat: true };
   }
-  if (replyTo !== undefined) await findMessage(agentState, conversationId, replyTo);
+  const answered = replyTo === undefined ? undefined : await findMessage(agentState, conversationId, replyTo);
+  // A bot hears prompts at once, so one may have been withdrawn too late.
+  if (answered && isWithdrawn(answered)) restate(agentState, answered, "completed");
 
   const writing = streams
     ? { state: "streaming" as const, writerEpoch: agentState.agent.epoch }

@@ -7,6 +7,13 @@ import type { AgentState } from "../ledger/agent-state.js";
 import type { DeliveryQueue } from "../ledger/delivery-queue.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { AgentRow, DeliveryRow } from "../storage/tables.js";
+import { findMessage, showToAgent } from "./messages.js";
+
+/** How long a delivery is left alone after a read or a renewal. A plain harness renews every 20 s. */
+export const RENEW_WAIT_MS = 60_000;
+
+/** A prompt's `acked`. An ack before the reply's first patch says that work starts, and a later one that it is over. */
+export const ACKED = { started: 1, finished: 2 };
 
 /** Whether the agent listed a method. One that has never registered may yet list those that cannot wait. */
 export function takes(agent: AgentRow, method: DeliveryMethod): boolean {
@@ -17,11 +24,12 @@ export function takes(agent: AgentRow, method: DeliveryMethod): boolean {
 export const acksBeforeStart = (agent: AgentRow): boolean =>
   (JSON.parse(agent.capabilities) as string[]).includes(CAPABILITIES.ackBeforeStart);
 
+/** Whether it asks for a reply. Without a `requestId`, the agent has asked for that reply itself. */
 export const isPrompt = (delivery: DeliveryRow): boolean => delivery.method === "session/prompt";
 
 /** Whether the agent may have begun to work on a prompt, so that it must never be delivered again. */
 export const mayHaveStarted = (agent: AgentRow, prompt: DeliveryRow): boolean =>
-  prompt.acked === 1 || (prompt.readAt !== null && !acksBeforeStart(agent));
+  prompt.acked !== 0 || (prompt.readAt !== null && !acksBeforeStart(agent));
 
 /** A reply's prompt stays in the queue until the reply ends, and so holds back the conversation's next one. */
 export const promptOf = (queue: DeliveryQueue, reply: StoredMessage): DeliveryRow | undefined =>
@@ -63,10 +71,14 @@ export async function enqueue(
 }
 
 /** Takes a prompt out of the queue, which may let the next one through. */
-export function dropPrompt(agentState: AgentState, queue: DeliveryQueue, prompt: DeliveryRow): void {
+export async function dropPrompt(agentState: AgentState, prompt: DeliveryRow): Promise<void> {
+  const queue = await agentState.deliveries();
+  const wasNext = isNextPrompt(queue, prompt);
   queue.remove(prompt);
-  const next = queue.of(prompt.conversationId).find(isPrompt);
-  if (next?.readAt === null) announce(agentState, next.conversationId, next.id);
+  const next = wasNext && queue.of(prompt.conversationId).find(isPrompt);
+  if (!next || !takes(agentState.agent, "session/prompt")) return;
+  if (next.requestId) showToAgent(agentState, await findMessage(agentState, next.conversationId, next.requestId));
+  announce(agentState, next.conversationId, next.id);
 }
 
 function announce(agentState: AgentState, conversationId: string, operationId: string): void {

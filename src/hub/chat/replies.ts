@@ -7,11 +7,11 @@ import { checkPatch, type Patch } from "../../protocol/patch.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { fingerprint } from "../ledger/receipts.js";
 import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
-import { query } from "../storage/query.js";
 import { streamingIn } from "./history.js";
-import { findMessage, IS_STREAMING, noSuchMessage, patchMessage } from "./messages.js";
-import { dropPrompt, enqueue, isNextPrompt, mayHaveStarted, promptOf } from "./queue.js";
+import { findMessage, noSuchMessage, patchMessage } from "./messages.js";
+import { ACKED, dropPrompt, enqueue, isNextPrompt, mayHaveStarted, promptOf } from "./queue.js";
 import { clearProofOf } from "./views.js";
+import { withdrawPrompt } from "./withdrawal.js";
 
 /** The agent's time to end a stopped reply. With the reaper's tick and a commit, it stays within 5 s. */
 const STOP_GRACE_MS = 4500;
@@ -99,7 +99,7 @@ function excessOf(reply: StoredMessage, patch: Patch<string>, limits: Limits): s
 }
 
 /** Makes the current lease a queued reply's writer. */
-export function startReply(agentState: AgentState, reply: StoredMessage): void {
+export function assignWriter(agentState: AgentState, reply: StoredMessage): void {
   reply.writerEpoch = agentState.agent.epoch;
   patchMessage(agentState, reply, { queued: false });
 }
@@ -109,14 +109,14 @@ async function claim(agentState: AgentState, reply: StoredMessage): Promise<void
   const queue = await agentState.deliveries();
   const prompt = promptOf(queue, reply);
   if (!prompt || !isNextPrompt(queue, prompt)) return;
-  queue.update(prompt, { readAt: agentState.now, acked: 1 });
-  startReply(agentState, reply);
+  queue.update(prompt, { readAt: agentState.now, acked: ACKED.started });
+  assignWriter(agentState, reply);
 }
 
 async function dropPromptOf(agentState: AgentState, reply: StoredMessage): Promise<void> {
   const queue = await agentState.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt) dropPrompt(agentState, queue, prompt);
+  if (prompt) await dropPrompt(agentState, prompt);
 }
 
 /** Ends a reply in place of its writer, unless it has ended. */
@@ -140,7 +140,10 @@ export async function stopReply(agentState: AgentState, conversationId: string, 
   // The prompt got no reply in advance, so it has none yet, or any number.
   const queue = await agentState.deliveries();
   const unanswered = queue.of(conversationId).find(({ requestId, replyId }) => requestId === id && replyId === null);
-  if (unanswered) dropPrompt(agentState, queue, unanswered);
+  if (unanswered) {
+    await withdrawPrompt(agentState, conversationId, id);
+    await dropPrompt(agentState, unanswered);
+  }
   for (const reply of await streamingIn(agentState, await agentState.conversation(conversationId))) {
     if (reply.replyTo === id) await stop(agentState, reply);
   }
@@ -151,48 +154,13 @@ async function stop(agentState: AgentState, reply: StoredMessage): Promise<void>
   if (reply.state !== "streaming" || reply.stopRequested) return;
   const queue = await agentState.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt && !mayHaveStarted(agentState.agent, prompt)) return endReply(agentState, reply, "cancelled", "user_stop");
-  reply.stopAt = agentState.now + STOP_GRACE_MS;
-  patchMessage(agentState, reply, { stopRequested: true }, "both");
+  if (prompt && !mayHaveStarted(agentState.agent, prompt)) {
+    if (prompt.requestId) await withdrawPrompt(agentState, reply.conversationId, prompt.requestId);
+    await endReply(agentState, reply, "cancelled", "user_stop");
+    if (prompt.requestId) return;
+  } else {
+    reply.stopAt = agentState.now + STOP_GRACE_MS;
+    patchMessage(agentState, reply, { stopRequested: true }, "both");
+  }
   await enqueue(agentState, "session/cancel", reply.conversationId, { replyId: reply.id });
-}
-
-const writtenReplies = query((db, p: { agentId: string }) =>
-  db
-    .selectFrom("messages")
-    .select(["conversationId", "id"])
-    .where(IS_STREAMING)
-    .where("agentId", "=", p.agentId)
-    .where("writerEpoch", "is not", null),
-);
-
-/** Settles what a lease leaves behind. Run it alone, while the agent's row still describes that lease. */
-export async function abandonReplies(agentState: AgentState): Promise<void> {
-  const queue = await agentState.deliveries();
-  for (const { conversationId, id } of await agentState.session.read(
-    writtenReplies({ agentId: agentState.agent.id }),
-  )) {
-    const reply = (await agentState.message(conversationId, id)) as StoredMessage;
-    const prompt = promptOf(queue, reply);
-    if (prompt && !mayHaveStarted(agentState.agent, prompt)) {
-      reply.writerEpoch = null;
-      patchMessage(agentState, reply, { queued: true });
-    } else await endReply(agentState, reply, "failed", "agent_lost");
-  }
-  for (const delivery of queue.all()) {
-    if (delivery.method === "session/cancel" || delivery.method === "session/approval") queue.remove(delivery);
-    else if (delivery.readAt !== null) queue.update(delivery, { readAt: null });
-  }
-  agentState.wake();
-}
-
-/** Ends every prompt of an agent that will never read them. */
-export async function abandonQueue(agentState: AgentState): Promise<void> {
-  const queue = await agentState.deliveries();
-  for (const delivery of queue.all()) {
-    queue.remove(delivery);
-    const reply =
-      delivery.replyId === null ? undefined : await agentState.message(delivery.conversationId, delivery.replyId);
-    if (reply) await endReply(agentState, reply, "failed", "agent_lost");
-  }
 }

@@ -5,17 +5,19 @@ import { APPROVAL_KINDS } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
-import { idempotencyKey, lineSchema, textSchema } from "../http/json-input.js";
+import { idempotencyKey, lineSchema, textSchema, validate } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { askApproval, withdrawApproval } from "./approvals.js";
 import { sendAttachment } from "./attachments.js";
-import { syncConversation } from "./conversations.js";
+import { recordSession } from "./conversations.js";
 import { readPage } from "./history.js";
-import { findMessage } from "./messages.js";
-import { postMessage } from "./prompts.js";
+import { findMessage, noSuchMessage } from "./messages.js";
+import { postMessage, queueUnpromptedReply } from "./prompts.js";
 import { pageLimit, queryNumber } from "./schemas.js";
+import { readSessionOperationId } from "./session-operations.js";
 import { runtimeConversation, runtimeRowJson } from "./views.js";
+import { agentMayRead } from "./withdrawal.js";
 
 const MAX_APPROVAL_OPTIONS = 32;
 
@@ -32,21 +34,40 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
   const line = lineSchema(limits.nameLength);
   // URL parsers resolve these two, so no route could name such a message again.
   const messageId = line.refine((id) => id !== "." && id !== "..", "cannot stand in a URL's path");
+  const session = z.object({ runtimeSessionId: line, title: z.union([line, z.literal("")]).optional() });
   return [
+    route({
+      method: "PUT",
+      path: "/api/v1/runtime/conversations/:conversationId/session",
+      summary: "Record the agent's own session for a conversation",
+      auth,
+      body: session.extend({ historyGeneration: z.int().optional() }),
+      async handle({ caller, params, body }) {
+        await ledgers.run("write", caller, (agentState) => recordSession(agentState, { ...body, ...params }));
+      },
+    }),
     route({
       method: "POST",
       path: RUNTIME_PATHS.conversations,
-      summary: "Record the agent's own session for a conversation",
+      summary: "Record the agent's own session for the conversation of an operation",
       auth,
-      body: z.object({
-        schemaVersion: z.literal(1),
-        operationId: line,
-        runtimeSessionId: line,
-        runtimeSessionKey: line.optional(),
-        title: z.union([line, z.literal("")]).optional(),
-      }),
-      handle: async ({ caller, body }) =>
-        runtimeConversation(await ledgers.run("write", caller, (agentState) => syncConversation(agentState, body))),
+      body: session.extend({ schemaVersion: z.literal(1), operationId: line, runtimeSessionKey: line.optional() }),
+      async handle({ caller, body }) {
+        const sync = { ...body, ...readSessionOperationId(body.operationId) };
+        return runtimeConversation(await ledgers.run("write", caller, (agentState) => recordSession(agentState, sync)));
+      },
+    }),
+    route({
+      method: "PUT",
+      path: "/api/v1/runtime/conversations/:conversationId/replies/:messageId",
+      summary: "Queue a reply that no prompt asked for",
+      auth,
+      handle({ caller, params }) {
+        const id = validate(messageId, params.messageId, "the reply's id");
+        return ledgers.run("write", caller, (agentState) =>
+          queueUnpromptedReply(agentState, params.conversationId, id),
+        );
+      },
     }),
     route({
       method: "GET",
@@ -57,7 +78,13 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       handle: ({ caller, params, query: { cursor, before, limit } }) =>
         ledgers.run("read", caller, async (agentState) => {
           const start = before === undefined ? { after: cursor ?? 0 } : { before: cursor ?? before };
-          const { conversation, messages, next } = await readPage(agentState, params.conversationId, start, limit);
+          const { conversation, messages, next } = await readPage(
+            agentState,
+            params.conversationId,
+            start,
+            limit,
+            "agent",
+          );
           const page = {
             has_more: next !== undefined,
             next_cursor: next?.toString(),
@@ -65,7 +92,9 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
             history_generation: conversation.historyGeneration,
             history_boundary_offset: conversation.boundaryOffset,
           };
-          const rows = messages.map((message) => runtimeRowJson(message));
+          const rows = messages
+            .filter(await agentMayRead(agentState, conversation.id))
+            .map((message) => runtimeRowJson(message));
           return new JsonText(stringifyWith(page, { messages: `[${rows.join()}]` }));
         }),
     }),
@@ -106,6 +135,8 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       handle: ({ caller, params }) =>
         ledgers.run("read", caller, async (agentState) => {
           const message = await findMessage(agentState, params.conversationId, params.messageId, caller.epoch);
+          const mayRead = message.role === "agent" || (await agentMayRead(agentState, params.conversationId))(message);
+          if (!mayRead) throw noSuchMessage(message.id);
           return new JsonText(runtimeRowJson(message));
         }),
     }),

@@ -83,6 +83,7 @@ export const messagePageSchema: z.ZodType<MessagePage> = z.object({
 export const headSchema: z.ZodType<ConversationHead> = z.object({
   conversation: conversationSchema,
   streaming: z.array(z.object({ id: z.string(), revision: count })),
+  withdrawn: z.array(z.string()).optional(),
 });
 
 export const sentPromptSchema: z.ZodType<SentPrompt> = z.object({

@@ -1,8 +1,8 @@
 // How a lease begins, goes on and ends. Every rule here but `renewLease` must run alone.
 
 import { isLeaseId, leaseCredential } from "../access/lease-credential.js";
+import { abandonQueue, abandonReplies } from "../chat/abandonment.js";
 import { isPrompt, takes } from "../chat/queue.js";
-import { abandonQueue, abandonReplies } from "../chat/replies.js";
 import { isoTime, newSecret, sha256 } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { agentRevoked } from "../records/agents.js";

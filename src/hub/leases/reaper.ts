@@ -1,7 +1,9 @@
 import type { Access } from "../access/access.js";
 import { removeExpiredCredentials } from "../access/credentials.js";
 import { removeExpiredNonces } from "../access/signatures.js";
+import { abandonQuietReplies, agentsWithQuietReplies } from "../chat/abandonment.js";
 import { IS_STREAMING } from "../chat/messages.js";
+import { RENEW_WAIT_MS } from "../chat/queue.js";
 import { endReply } from "../chat/replies.js";
 import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
@@ -25,14 +27,14 @@ const overdueStops = query((db, p: { now: number }) =>
     .where("stopAt", "<=", p.now),
 );
 
-/** Does what falls due by the clock: ends late leases and unheeded Stops, and forgets what has expired. */
+/** Does what falls due by the clock: ends late leases, unheeded Stops and deserted replies, and forgets what has expired. */
 export class Reaper {
   private timer?: NodeJS.Timeout;
   private ticking: Promise<void> = Promise.resolve();
   private ticks = 0;
   private lastTickAt = 0;
-  /** Since when this node and its database have worked without a break. */
-  private soundSince = 0;
+  /** Since when this node and its database have worked without a break, by the process's clock and by the store's. */
+  private healthySince = { tickAt: 0, now: 0 };
 
   constructor(
     private readonly core: Core,
@@ -68,9 +70,9 @@ export class Reaper {
     // After a start, a pause or a failure, agents could not renew through no fault of theirs: they get a whole period.
     const tickAt = performance.now();
     const wasAway = this.lastTickAt === 0 || tickAt - this.lastTickAt > TICK_MS + leaseMs / 3;
-    if (wasAway || store.lastOutageAt > this.lastTickAt) this.soundSince = tickAt;
+    if (wasAway || store.lastOutageAt > this.lastTickAt) this.healthySince = { tickAt, now };
     this.lastTickAt = tickAt;
-    if (tickAt - this.soundSince >= leaseMs) await Promise.all(late.map(({ id }) => this.expire(id)));
+    if (tickAt - this.healthySince.tickAt >= leaseMs) await Promise.all(late.map(({ id }) => this.expire(id)));
 
     const overdue = await store.read(overdueStops({ now }));
     await Promise.all(
@@ -82,7 +84,12 @@ export class Reaper {
       ),
     );
 
-    if (++this.ticks % TICKS_PER_RECHECK === 0) this.access.guard.recheckAll();
+    if (++this.ticks % TICKS_PER_RECHECK !== 0) return;
+    this.access.guard.recheckAll();
+    if (now - this.healthySince.now >= RENEW_WAIT_MS) {
+      const quiet = await store.read(agentsWithQuietReplies(now));
+      await Promise.all(quiet.map(({ agentId }) => this.ledgers.run("write", agentId, abandonQuietReplies)));
+    }
     if (this.ticks % TICKS_PER_SWEEP !== 0) return;
     this.access.sweep();
     this.ledgers.sweep();

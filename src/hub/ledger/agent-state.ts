@@ -74,8 +74,14 @@ export class AgentState {
 
   /** One of this agent's conversations. */
   async conversation(id: string): Promise<ConversationRow> {
+    const row = await this.findConversation(id);
+    if (!row) throw noSuchConversation(id);
+    return row;
+  }
+
+  async findConversation(id: string): Promise<ConversationRow | undefined> {
     const row = this.conversations.get(id) ?? (await readOne(this.session, conversationById({ id })));
-    if (row?.agentId !== this.agent.id) throw noSuchConversation(id);
+    if (row?.agentId !== this.agent.id) return undefined;
     this.conversations.set(id, row);
     return row;
   }

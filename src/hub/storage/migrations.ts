@@ -82,8 +82,18 @@ const FORMAT_1 = `
     primary key ("agentId", "canvasId", sequence),
     foreign key ("agentId", "canvasId") references canvases on delete cascade)`;
 
+// Format 1 shows a withdrawn prompt only by its reply: cancelled by Stop, with no grace given and nothing written.
+const FORMAT_2 = `
+  update messages set state = 'cancelled', "stopReason" = 'withdrawn', revision = revision + 1
+    where role = 'user' and exists (
+      select 1 from messages reply
+      where reply."conversationId" = messages."conversationId" and reply.id = messages."replyId"
+        and reply.state = 'cancelled' and reply."stopReason" = 'user_stop' and reply."stopAt" is null
+        and length(reply.body) = 0 and reply.parts = '' and length(reply.receipts) = 0);
+  create index messages_withdrawn on messages ("conversationId") where role = 'user' and "stopReason" = 'withdrawn'`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
-const MIGRATIONS: Query[][] = [statements(FORMAT_1)];
+const MIGRATIONS: Query[][] = [statements(FORMAT_1), statements(FORMAT_2)];
 
 const formatTable = adHoc((db, dialect) => {
   const lookup =

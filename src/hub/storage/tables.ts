@@ -117,13 +117,14 @@ export interface DeliveryRow {
   id: string;
   method: DeliveryMethod;
   conversationId: string;
-  /** The prompt, for `session/prompt`. */
+  /** The prompt of a `session/prompt`, unless the agent asked for the reply itself. */
   requestId: string | null;
   replyId: string | null;
   /** JSON: the params that the columns do not give. */
   params: string;
   /** When it was last read or renewed; null if the current lease has not read it. */
   readAt: number | null;
+  /** 0 until it is acked. */
   acked: number;
 }
 

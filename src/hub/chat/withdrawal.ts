@@ -1,0 +1,30 @@
+// A prompt that is taken back before it starts stays in the conversation, marked, and no agent can read it.
+
+import { isWithdrawn, WITHDRAWN } from "../../protocol/message.js";
+import type { AgentState } from "../ledger/agent-state.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import { changeConversation } from "./conversations.js";
+import { findMessage, restate } from "./messages.js";
+import { isPrompt, takes } from "./queue.js";
+import { titleFrom } from "./titles.js";
+
+export async function withdrawPrompt(agentState: AgentState, conversationId: string, id: string): Promise<void> {
+  const prompt = await findMessage(agentState, conversationId, id);
+  restate(agentState, prompt, "cancelled", WITHDRAWN);
+  const conversation = await agentState.conversation(conversationId);
+  // The agent can read the title.
+  if (!conversation.titleChosen && conversation.title === titleFrom(prompt.body)) {
+    changeConversation(agentState, conversation, { title: null });
+  }
+}
+
+/** Tells which messages of a conversation its agent may read: no prompt that is withdrawn, or that is not yet due. */
+export async function agentMayRead(
+  agentState: AgentState,
+  conversationId: string,
+): Promise<(message: StoredMessage) => boolean> {
+  const prompts = (await agentState.deliveries()).of(conversationId).filter(isPrompt);
+  const waiting = takes(agentState.agent, "session/prompt") ? prompts.slice(1) : [];
+  const hidden = new Set(waiting.flatMap(({ requestId, replyId }) => [requestId, replyId]));
+  return (message) => !isWithdrawn(message) && !hidden.has(message.id);
+}
