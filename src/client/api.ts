@@ -1,11 +1,11 @@
 // Calls to the app API: the credential, deadlines, retries and errors.
 
-import { backoffMs } from "../net/backoff.js";
-import { pause } from "../net/pause.js";
+import { badAnswer, jsonOrText, parseHubUrl, refusal, UNREACHABLE } from "../net/request-error.js";
+import { type RetryPolicy, retrying } from "../net/retry.js";
+import { withDeadline } from "../net/waiting.js";
 import { API_PREFIX } from "../protocol/app-api.js";
-import { type ErrorDetail, messageOf } from "../protocol/errors.js";
-import { withDeadline } from "./deadline.js";
-import { HubError, isFinalRefusal } from "./hub-error.js";
+import { messageOf } from "../protocol/errors.js";
+import { HubError } from "./hub-error.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 6;
@@ -62,10 +62,7 @@ export class Api {
   #nextToken?: Promise<string>;
 
   constructor(options: ApiOptions) {
-    const url = URL.canParse(options.hubUrl) ? new URL(options.hubUrl) : undefined;
-    if (url?.protocol !== "http:" && url?.protocol !== "https:") {
-      throw new TypeError(`"${options.hubUrl}" is not a hub's URL; it must start with http:// or https://`);
-    }
+    const url = parseHubUrl(options.hubUrl);
     if (!options.token && !options.getToken) throw new TypeError("a client needs a token or a getToken function");
     this.hubUrl = url.origin;
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
@@ -74,48 +71,47 @@ export class Api {
   }
 
   /** Calls a route under `/api/v1`, and answers its JSON. */
-  async request<T>(method: string, route: string, options: RequestOptions = {}): Promise<T> {
-    const { status, text } = await this.exchange(method, route, options, async (response) => ({
-      status: response.status,
-      text: await response.text(),
-    }));
-    const answer = status === 204 ? {} : parseJson(text);
-    if (answer === undefined) throw this.#notAHub(status);
-    return answer as T;
+  request<T>(method: string, route: string, options: RequestOptions = {}): Promise<T> {
+    return this.exchange(method, route, options, async (response) => {
+      const answer = response.status === 204 ? {} : jsonOrText(await response.text());
+      if (typeof answer === "object") return answer as T;
+      throw new HubError(...badAnswer(this.hubUrl, response.status));
+    });
   }
 
   /** Calls a route under `/api/v1`. `read` takes a successful answer's body, within the deadline. */
-  async exchange<T>(
+  exchange<T>(
     method: string,
     route: string,
     options: RequestOptions,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
     const { signal, repeatable = method === "GET", patience = 1 } = options;
-    const deadline = { what: `the hub at ${this.hubUrl}`, ms: this.timeoutMs * patience, signal };
+    const deadline = deadlineOf(`the hub at ${this.hubUrl}`, this.timeoutMs * patience, signal);
     let mayRenew = this.#options.getToken !== undefined;
-    for (let tries = 1; ; tries++) {
+    let hasToken = false;
+    const tryOnce = async (): Promise<T> => {
+      hasToken = false;
       const token = this.#token ?? (await this.#renewToken());
+      hasToken = true;
       try {
         return await withDeadline(deadline, (signal) => this.#send(method, route, { ...options, signal }, token, read));
       } catch (error) {
-        if (!(error instanceof HubError)) throw error;
-        if (error.status === 401 && mayRenew) {
-          mayRenew = false;
-          // Another request may have renewed it already.
-          if (this.#token === token) this.#token = undefined;
-          continue;
-        }
-        // A timeout counts for half of the tries, so that a silent hub is reported in bounded time.
-        if (error.code === "timeout") tries += MAX_TRIES / 2 - 1;
-        const mayPass = !isFinalRefusal(error) && error.code !== "queue_full" && error.code !== "store_full";
-        if (tries >= MAX_TRIES || !(error.code === "rate_limited" || (repeatable && mayPass))) throw error;
-        await pause(
-          Math.min(MAX_RETRY_DELAY_MS, error.retryAfterMs ?? 0) + backoffMs(tries, MAX_RETRY_DELAY_MS),
-          signal,
-        );
+        if (!(error instanceof HubError && error.status === 401 && mayRenew)) throw error;
+        mayRenew = false;
+        // Another request may have renewed it already.
+        if (this.#token === token) this.#token = undefined;
+        return tryOnce();
       }
-    }
+    };
+    let tries = 0;
+    const givesUp: RetryPolicy["givesUp"] = ({ code }) => {
+      // A timeout counts for half of the tries, so that a silent hub is reported in bounded time.
+      tries += code === "timeout" ? MAX_TRIES / 2 : 1;
+      const isWorthIt = code === "rate_limited" || (repeatable && code !== "queue_full" && code !== "store_full");
+      return tries >= MAX_TRIES || !hasToken || !isWorthIt;
+    };
+    return retrying(tryOnce, { signal, givesUp, maxDelayMs: MAX_RETRY_DELAY_MS });
   }
 
   /** Goes on with another credential. */
@@ -125,7 +121,7 @@ export class Api {
 
   #renewToken(): Promise<string> {
     const ask = async (): Promise<string> => checkToken(await this.#options.getToken?.());
-    this.#nextToken ??= withDeadline({ what: "getToken", ms: this.timeoutMs }, ask)
+    this.#nextToken ??= withDeadline(deadlineOf("getToken", this.timeoutMs), ask)
       .then((token) => {
         this.#token = token;
         return token;
@@ -155,42 +151,28 @@ export class Api {
       redirect: "error",
       signal,
     };
-    let refusal: HubError;
     try {
       const response = await (this.#options.fetch ?? fetch)(url, init);
       if (response.ok) return await read(response);
-      refusal = this.#refusal(response, await response.text());
+      const answer = jsonOrText(await response.text());
+      throw new HubError(...refusal(this.hubUrl, response.status, answer, response.headers.get("retry-after")));
     } catch (cause) {
-      throw new HubError(`cannot reach the hub at ${this.hubUrl} (${reasonOf(cause)})`, { code: "unreachable", cause });
+      if (cause instanceof HubError) throw cause;
+      throw new HubError(`cannot reach the hub at ${this.hubUrl} (${reasonOf(cause)})`, { code: UNREACHABLE, cause });
     }
-    throw refusal;
-  }
-
-  #refusal({ status, headers }: Response, text: string): HubError {
-    const detail = (parseJson(text) as { error?: Partial<ErrorDetail> } | undefined)?.error;
-    if (typeof detail?.code !== "string" || typeof detail.message !== "string") return this.#notAHub(status);
-    const retryAfterMs = Number(headers.get("retry-after")) * 1000 || undefined;
-    return new HubError(detail.message, { code: detail.code, metadata: detail.metadata, status, retryAfterMs });
-  }
-
-  #notAHub(status: number): HubError {
-    const problem = `${this.hubUrl} answered HTTP ${status}, but not as a hub does; check the URL and that the hub is running`;
-    return new HubError(problem, { code: "bad_answer", status });
   }
 }
+
+const deadlineOf = (what: string, ms: number, signal?: AbortSignal): Parameters<typeof withDeadline>[0] => ({
+  ms,
+  signal,
+  timeoutError: () => new HubError(`${what} did not answer in ${ms} ms`, { code: "timeout" }),
+});
 
 function checkToken(token: unknown): string {
   // The error of a header that cannot be sent would quote the secret.
   if (typeof token === "string" && /^[ -~]+$/.test(token.trim())) return token.trim();
   throw new TypeError("a token must be one line of ASCII text");
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Node's `fetch` says only "fetch failed", and keeps the reason in `cause`. */

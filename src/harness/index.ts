@@ -8,24 +8,53 @@ export type {
   Prompt,
   PromptAttachment,
   PromptHistoryMessage,
+  ReplyContext,
   RequestApprovalOptions,
 } from "./agent/prompt.js";
+export type { Reply } from "./agent/reply.js";
 export { type ServeAgentOptions, type ServedAgent, serveAgent } from "./agent/serve-agent.js";
 export { UserFacingError } from "./agent/user-facing-error.js";
-export * from "./canvas/index.js";
 export {
   BoundRuntimeChatReply,
   type BoundRuntimeChatReplyInput,
   bindExistingRuntimeChatReply,
   type RuntimeChatRetainedBinding,
-} from "./chat/bound-reply.js";
+} from "./beeos/bound-reply.js";
+export {
+  type CentrifugeClientLike,
+  type CentrifugeRealtimeFactory,
+  type CentrifugeRealtimePortOptions,
+  createCentrifugoRealtimePort,
+  type RuntimeChatConnectionState,
+  type RuntimeChatRealtimePort,
+  type RuntimeRealtimeEvent,
+} from "./beeos/centrifugo-port.js";
 export {
   createRuntimeChatClient,
   type RuntimeChatClient,
   type RuntimeChatClientEvents,
   type RuntimeChatClientOptions,
-} from "./chat/client.js";
-export { createRuntimeChatHttpPort, RUNTIME_CHAT_PATHS, type RuntimeChatHttpPortOptions } from "./chat/http-port.js";
+} from "./beeos/chat-client.js";
+export { createRuntimeChatHttpPort, RUNTIME_CHAT_PATHS, type RuntimeChatHttpPortOptions } from "./beeos/http-port.js";
+export { RuntimeLeaseHttp } from "./beeos/lease-http.js";
+export type {
+  RuntimeChatCallOptions,
+  RuntimeChatHttpPort,
+  RuntimeChatPatchInput,
+  RuntimeChatPreparedClearProof,
+  RuntimeChatSendInput,
+  RuntimeNativeConversationSyncRequest,
+  RuntimeNativeConversationSyncResponse,
+} from "./beeos/ports.js";
+export { RuntimeChatPreparedClearError } from "./beeos/prepared-clear.js";
+export { mintRuntimeRealtimeToken, type RuntimeRealtimeToken } from "./beeos/realtime-token.js";
+export type { RuntimeChatReplyStream } from "./beeos/reply-stream.js";
+export { type RuntimeRealtimeSubscription, subscribeRuntimeRealtime } from "./beeos/subscription.js";
+export * from "./canvas/index.js";
+export { HarnessProtocolError, type HarnessProtocolErrorOptions } from "./http/errors.js";
+export * from "./identity/index.js";
+export type { RuntimeChatAuthorityPort, RuntimeChatLease, RuntimeLeaseCredential } from "./lease/authority.js";
+export { type AgentConnectionOptions, type HeldLease, type HoldLeaseOptions, holdLease } from "./lease/hold-lease.js";
 export type {
   CustomPart,
   FilePart,
@@ -35,37 +64,13 @@ export type {
   ThinkingPart,
   ToolResultPart,
   ToolUsePart,
-} from "./chat/parts.js";
+} from "./replies/parts.js";
 export type {
   RuntimeChatHistoryInput,
   RuntimeChatHistoryMessage,
   RuntimeChatHistoryPage,
-  RuntimeChatHttpPort,
   RuntimeChatMessage,
-  RuntimeChatPatchInput,
-  RuntimeChatPreparedClearProof,
   RuntimeChatRetainedSnapshot,
-  RuntimeChatSendInput,
-  RuntimeNativeConversationSyncRequest,
-  RuntimeNativeConversationSyncResponse,
-} from "./chat/ports.js";
-export { RuntimeChatPreparedClearError } from "./chat/prepared-clear.js";
-export type { RuntimeChatReplyStream } from "./chat/reply-stream.js";
-export { normalizeMessage } from "./chat/rows.js";
-export { HarnessProtocolError, type HarnessProtocolErrorOptions } from "./http/errors.js";
-export { type RuntimeLeaseCredential, RuntimeLeaseHttp } from "./http/lease-http.js";
-export * from "./identity/index.js";
-export type { RuntimeChatAuthorityPort, RuntimeChatLease } from "./lease/authority.js";
-export { type AgentConnectionOptions, type HeldLease, type HoldLeaseOptions, holdLease } from "./lease/hold-lease.js";
-export {
-  type CentrifugeClientLike,
-  type CentrifugeRealtimeFactory,
-  type CentrifugeRealtimePortOptions,
-  createCentrifugoRealtimePort,
-  type RuntimeChatConnectionState,
-  type RuntimeChatRealtimePort,
-  type RuntimeRealtimeEvent,
-} from "./realtime/centrifugo-port.js";
-export { type RuntimeRealtimeSubscription, subscribeRuntimeRealtime } from "./realtime/subscription.js";
-export { mintRuntimeRealtimeToken, type RuntimeRealtimeToken } from "./realtime/token.js";
+} from "./replies/row-types.js";
+export { normalizeMessage } from "./replies/rows.js";
 export * from "./terminal/index.js";

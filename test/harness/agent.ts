@@ -19,6 +19,27 @@ export function gate() {
 export const aborted = (signal) =>
   new Promise((resolve) => (signal.aborted ? resolve(undefined) : signal.addEventListener("abort", resolve)));
 
+/** A hub's clock under which no lease expires, however slow the machine is, until `run`. */
+export function stoppedClock() {
+  let stoppedAt = Date.now();
+  return {
+    now: () => stoppedAt ?? Date.now(),
+    run() {
+      stoppedAt = undefined;
+    },
+    stop() {
+      stoppedAt = Date.now();
+    },
+  };
+}
+
+/** A fault that looks like the hub's own refusal. */
+export const asHub = (status, code, message) => ({
+  status,
+  body: { error: { code, message } },
+  headers: { "waggle-features": "patch-batch" },
+});
+
 /** An enrolled key, with one conversation. */
 export async function enrolled(hub) {
   const keys = generateAgentKeyPair();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { holdLease } from "waggle-harness";
 import { testHub } from "../support/hub.js";
 import { faultProxy } from "../support/proxy.js";
 import { gate, served } from "./agent.js";
@@ -22,7 +23,7 @@ async function asking(request = {}, { plain = false, fault = undefined } = {}) {
     return (await hub.call("POST", `/api/v1${prompt.path}/approvals/${approvals[0].id}`, { body: { optionId } }))
       .status;
   };
-  return { ...agent, prompt, answer, result: result.opened, finish: seen.open };
+  return { ...agent, hub, proxy, prompt, answer, result: result.opened, finish: seen.open };
 }
 
 test.each([
@@ -73,6 +74,41 @@ test.each(["timeout", "signal"])("a %s means not allowed, and withdraws the ques
   await prompt.reaches({ state: "streaming", approvals: [{ state: "cancelled" }] });
   finish();
 });
+
+test.each([
+  ["its lease has ended", ({ hub, agentId, keys }) => leaseTakenOver(hub, agentId, keys)],
+  ["Stop was pressed", ({ prompt }) => prompt.stop()],
+  ["the conversation was cleared", ({ clear }) => clear()],
+])("an Allow that reaches the agent after %s allows nothing", async (_when, end) => {
+  const agent = await asking();
+  const { proxy, prompt, answer, result, finish } = agent;
+  await prompt.reaches({ approvals: [{ state: "pending" }] });
+  // As for a paused process: the answer is on its way, and no later news gets through.
+  const [inTransit, resumed] = [gate(), gate()];
+  const holdAnswer = async (text) => {
+    if (!text.includes("session/approval")) return new Promise(() => {});
+    inTransit.open();
+    await resumed.opened;
+    return text;
+  };
+  proxy.fault = ({ path }) =>
+    path.endsWith("/heartbeat") ? new Promise(() => {}) : path.endsWith("/read") && { edit: holdAnswer };
+  const before = proxy.requests.length;
+  proxy.cut();
+  await expect
+    .poll(() => proxy.requests.slice(before).filter(({ path }) => path.endsWith("/read")).length)
+    .toBeGreaterThan(1);
+  await answer("allow");
+  await inTransit.opened;
+  await end(agent);
+  resumed.open();
+  expect(await result).toEqual({ allowed: false });
+  finish();
+});
+
+async function leaseTakenOver(hub, agentId, keys) {
+  await (await holdLease({ hubUrl: hub.url, agentId, keys, methods: [] })).stop();
+}
 
 test("nothing is allowed on a server without approvals", async () => {
   const { result, errors, finish } = await asking({}, { plain: true });

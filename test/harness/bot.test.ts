@@ -10,10 +10,15 @@ import { testHub } from "../support/hub.js";
 import { leased } from "./agent.js";
 
 /** A bot made of nothing but the chat client. It answers each prompt in capitals. */
-async function bot(hub, { wrap = (http) => http, methods = [] } = {}) {
+async function bot(hub, { wrap = (http) => http, methods = [], now = undefined } = {}) {
   const own = await leased(hub, { methods });
   const http = wrap(createRuntimeChatHttpPort({ baseUrl: hub.url }));
-  const client = createRuntimeChatClient({ authority: own.authority, http, realtime: createCentrifugoRealtimePort() });
+  const client = createRuntimeChatClient({
+    authority: own.authority,
+    http,
+    realtime: createCentrifugoRealtimePort(),
+    now,
+  });
   onTestFinished(() => client.dispose());
   const heard = [];
   client.on("message", async ({ id, conversationId, content }) => {
@@ -49,14 +54,15 @@ test("a bot answers prompts from before it connected, after, and after the hub h
 test("a bot hears every prompt once while its session is renewed again and again", async () => {
   const hub = await testHub();
   let tokens = 0;
+  const now = Date.now();
   const wrap = (http) => ({
     ...http,
     async personalToken(lease) {
       tokens++;
-      return { ...(await http.personalToken(lease)), expiresAt: Date.now() + 400 };
+      return { ...(await http.personalToken(lease)), expiresAt: now + 400 };
     },
   });
-  const { client, ask, heard } = await bot(hub, { wrap });
+  const { client, ask, heard } = await bot(hub, { wrap, now: () => now });
   await client.connect();
   const sent = [];
   await expect

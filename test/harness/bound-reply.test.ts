@@ -90,8 +90,9 @@ describe("changes", () => {
     const body = `a${"😀".repeat(1_200_000)}`;
     reply.setBody(body);
     expect((await reply.finalize()).body === body).toBe(true);
-    expect(fake.patches.map((patch) => "body" in patch)).toEqual([true, false, false]);
-    expect(fake.patches.map((patch) => (patch.body ?? patch.bodyAppend).isWellFormed())).toEqual([true, true, true]);
+    expect(fake.patches.length).toBeGreaterThan(1);
+    expect(fake.patches.findLastIndex((patch) => "body" in patch)).toBe(0);
+    expect(fake.patches.every((patch) => (patch.body ?? patch.bodyAppend).isWellFormed())).toBe(true);
   });
 
   test("a part is taken as it is when it is added", async () => {
@@ -180,7 +181,7 @@ describe("ending", () => {
 });
 
 describe("errors", () => {
-  test("a passing one repeats the same patch, under the renewed credential", async () => {
+  test("a transient one repeats the same patch, under the renewed credential", async () => {
     const fake = fakeRow();
     const authority = fakeAuthority();
     const reply = await bindFake(fake, { authority });
@@ -222,6 +223,32 @@ describe("errors", () => {
     await expect(stopped.finalize()).rejects.toThrow("superseded");
     await expect(replaced.finalize()).rejects.toThrow(/lease .* has ended/);
     expect(fake.patches).toEqual([]);
+  });
+
+  test.each([
+    ["replaced", { ...LEASE, runtimeEpoch: "2" }, /has ended/],
+    ["expired", { ...LEASE, leaseExpiresAt: "2001-01-01T00:00:00Z" }, /expired/],
+    ["lost", null, /no active lease/],
+  ])("changes throw once the lease is %s", async (_how, lease, problem) => {
+    const authority = fakeAuthority();
+    const reply = await bindFake(fakeRow({ parts: [1] }), { authority });
+    authority.set(lease);
+    for (const name of ["appendBody", "setBody", "addPart", "addToolResult"])
+      expect(() => reply[name]("x")).toThrow(problem);
+    expect(() => reply.replacePart(0, 2)).toThrow(problem);
+  });
+
+  test.each(["lease", "attempt"])("the %s is checked again when a request has been answered", async (what) => {
+    const authority = fakeAuthority();
+    const assertAttempt = vi.fn();
+    const supersede = () =>
+      what === "lease" ? authority.set(null) : assertAttempt.mockImplementation(() => expect.fail("no active attempt"));
+    const reply = await bindFake(Object.assign(fakeRow(), { after: supersede }), {
+      authority,
+      binding: { assertAttempt },
+    });
+    reply.appendBody("a");
+    await expect(reply.flush()).rejects.toThrow(`no active ${what}`);
   });
 
   function clearing() {

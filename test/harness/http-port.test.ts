@@ -53,9 +53,31 @@ describe("the HTTP port", () => {
     const { port, sent } = answering(ROW);
     expect(await port.sendMessage(LEASE, input)).toEqual({ messageId: "m:1", outcome: "created" });
     expect(sent()).toEqual({ method: "POST", url: MESSAGES, key: "m:1", body });
-    expect(await port.openStream(LEASE, input)).toEqual({ messageId: "m:1" });
+    expect(await port.openStream(LEASE, input)).toEqual({ messageId: "m:1", outcome: "created" });
     expect(sent().body).toEqual({ ...body, state: "streaming" });
     expect((await answering({ ...ROW, idempotent: true }).port.sendMessage(LEASE, input)).outcome).toBe("duplicate");
+  });
+
+  test.each([{ id: "other" }, { conversation_id: "other" }, { idempotent: "true" }])(
+    "refuses a receipt with %o",
+    async (wrong) => {
+      const input = { conversationId: "c/1", id: "m:1", type: "note", content: {} };
+      const { port } = answering({ ...ROW, ...wrong });
+      await expect(port.sendMessage(LEASE, input)).rejects.toThrow(/receipt/);
+      await expect(port.openStream(LEASE, input)).rejects.toThrow(/receipt/);
+    },
+  );
+
+  test("takes a row of history that has no state as completed", async () => {
+    const counters = { latest_offset: 9, history_generation: 1, history_boundary_offset: 0 };
+    const { port } = answering({
+      messages: [
+        { ...ROW, state: undefined },
+        { ...ROW, state: "failed" },
+      ],
+      ...counters,
+    });
+    expect((await port.getHistory(LEASE, REF)).messages).toMatchObject([{ state: "completed" }, { state: "failed" }]);
   });
 
   test("sends a plain PATCH to a server that has announced nothing", async () => {
@@ -140,7 +162,7 @@ describe("the HTTP port", () => {
     await expect(port.patchMessage(LEASE, { ...REF, body: "" })).rejects.toBeInstanceOf(kind);
   });
 
-  test("repeats only what is safe to repeat, and only after a passing failure", async () => {
+  test("repeats only what is safe to repeat, and only after a transient failure", async () => {
     const tries = async (status, operationKey) => {
       const body = { error: { code: "some_code", message: "why" } };
       const { port, fetchImpl } = answering(body, status);
@@ -191,6 +213,7 @@ test("RuntimeLeaseHttp sends the credential to its own origin only", async () =>
     await expect(http.fetch(path, LEASE)).rejects.toThrow(/only to/);
     await expect(http.postJson(path, LEASE, {})).rejects.toThrow(/only to/);
   }
+  await expect(http.postJson("/a", LEASE, {}, { retry: true })).rejects.toThrow(/AbortSignal as its fourth/);
   expect(fetchImpl).toHaveBeenCalledOnce();
 });
 

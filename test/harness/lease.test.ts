@@ -4,7 +4,7 @@ import { generateAgentKeyPair, holdLease, serveAgent } from "waggle-harness";
 import { testHub } from "../support/hub.js";
 import { freePort } from "../support/process.js";
 import { faultProxy, listenForTest } from "../support/proxy.js";
-import { aborted, leased, served } from "./agent.js";
+import { aborted, leased, served, stoppedClock } from "./agent.js";
 
 const isOnline = async (hub) => (await hub.api("GET", "/agents")).agents[0].online;
 
@@ -62,7 +62,8 @@ test("a revoked agent stops, and says why", async () => {
 });
 
 test("an agent whose lease has expired aborts its handlers, registers again and goes on", async () => {
-  const hub = await testHub({ leaseSeconds: 3 });
+  const clock = stoppedClock();
+  const hub = await testHub({ leaseSeconds: 1, now: clock.now });
   const proxy = await faultProxy(hub.url);
   let hasAborted = false;
   const onPrompt = async ({ text, reply, signal }) => {
@@ -73,7 +74,9 @@ test("an agent whose lease has expired aborts its handlers, registers again and 
   const lost = await ask("lost");
   await lost.reaches({ body: "lost" });
   proxy.fault = ({ path }) => path.endsWith("/heartbeat") && "drop-request";
+  clock.run();
   await lost.reaches({ state: "failed", stopReason: "agent_lost", body: "lost" });
+  clock.stop();
   proxy.fault = undefined;
   await (await ask("again")).reaches({ state: "completed", body: "again" });
   expect(hasAborted).toBe(true);

@@ -3,15 +3,17 @@ import { createClient } from "waggle-harness/client";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
 import { hubProcess } from "../support/process.js";
 import { faultProxy } from "../support/proxy.js";
-import { agentProcess, enrolled, gate, served } from "./agent.js";
+import { agentProcess, enrolled, gate, served, stoppedClock } from "./agent.js";
 
 test("the reply of an agent that is killed fails as agent_lost, with its text kept", async () => {
-  const hub = await testHub({ leaseSeconds: 3 });
+  const clock = stoppedClock();
+  const hub = await testHub({ leaseSeconds: 1, now: clock.now });
   const own = await enrolled(hub);
   const agent = await agentProcess(hub, own);
   const prompt = await own.ask("hi");
   await prompt.reaches({ body: "begun" });
   await agent.kill("SIGKILL");
+  clock.run();
   expect(await prompt.ended()).toMatchObject({ state: "failed", stopReason: "agent_lost", body: "begun" });
 });
 
@@ -57,10 +59,7 @@ test("a reply goes on, byte for byte, when the hub is killed and is away for lon
 
 test("an answer appears after a silence in which a proxy has cut every idle connection", async () => {
   const hub = await testHub();
-  const [agentSide, viewerSide] = [
-    await faultProxy(hub.url, { idleMs: 500 }),
-    await faultProxy(hub.url, { idleMs: 500 }),
-  ];
+  const [agentSide, viewerSide] = [await faultProxy(hub.url), await faultProxy(hub.url, { idleMs: 500 })];
   const { open, opened } = gate();
   const { ask, conversationId } = await served(hub, async ({ reply }) => reply.appendBody(await opened), {
     hubUrl: agentSide.url,
@@ -71,6 +70,7 @@ test("an answer appears after a silence in which a proxy has cut every idle conn
   view.subscribe(() => {});
   await (await ask("think")).reaches({ queued: false });
   const before = agentSide.requests.length;
+  agentSide.cutWhenIdle(500);
   await expect
     .poll(() => agentSide.requests.slice(before).filter(({ path }) => path.endsWith("/read")).length)
     .toBeGreaterThan(3);

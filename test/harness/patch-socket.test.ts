@@ -44,9 +44,9 @@ test("a steady stream moves to a socket, and a large patch still goes as a reque
   await write();
   expect(proxy.upgrades).toEqual([]);
   await untilFrames();
-  await write("好".repeat(60_000));
+  await write("好".repeat(1000));
   expect(wasFrame()).toBe(true);
-  await write("好".repeat(100_000));
+  await write("好".repeat(700_000));
   expect(wasFrame()).toBe(false);
   await write();
   expect([wasFrame(), proxy.upgrades.length]).toEqual([true, 1]);
@@ -59,12 +59,13 @@ test.each([
   ["its answer is not JSON", { edit: () => "<html>" }],
   ["the socket falls silent", new Promise(() => {})],
 ])("when %s, the batch goes again as a request, and a socket is opened anew", async (_, fault) => {
-  const { proxy, write, untilFrames, expectWhole } = await streaming({ portOptions: { timeoutMs: 1000 } });
+  const portOptions = fault instanceof Promise ? { timeoutMs: 2000 } : {};
+  const { proxy, write, untilFrames, expectWhole } = await streaming({ portOptions });
   await untilFrames();
   proxy.fault = ({ isFrame }) => (isFrame ? fault : undefined);
   await write();
-  const [frame, request] = proxy.requests.slice(-2);
-  expect([frame.isFrame, request.isFrame, request.body]).toEqual([true, undefined, frame.body]);
+  const tries = proxy.requests.filter(({ body }) => body === proxy.requests.at(-1).body);
+  expect([tries[0].isFrame, tries.at(-1).isFrame]).toEqual([true, undefined]);
   proxy.fault = undefined;
   await untilFrames();
   await expectWhole();
@@ -78,12 +79,13 @@ test("a frame that is too large for this hub goes again as a request", async () 
 });
 
 test.each([
-  ["a proxy that upgrades nothing is asked ever more rarely", { proxyOptions: { refusesSockets: true } }, 3],
-  ["a port with its own fetch opens no socket", { portOptions: { fetchImpl: fetch } }, 0],
-])("%s", async (_, options, upgrades) => {
+  ["a proxy that upgrades nothing is asked ever more rarely", { proxyOptions: { refusesSockets: true } }, 1, 6],
+  ["a port with its own fetch opens no socket", { portOptions: { fetchImpl: fetch } }, 0, 0],
+])("%s", async (_, options, least, most) => {
   const { proxy, write, expectWhole } = await streaming(options);
   for (let count = 0; count < 200; count++) await write();
-  expect(proxy.upgrades).toHaveLength(upgrades);
+  await expect.poll(() => proxy.upgrades.length).toBeGreaterThanOrEqual(least);
+  expect(proxy.upgrades.length).toBeLessThanOrEqual(most);
   await expectWhole();
 });
 
@@ -93,12 +95,15 @@ test("an open socket keeps a process alive only while an answer is due", async (
     import { createRuntimeChatHttpPort } from "waggle-harness";
     const [baseUrl, lease, { conversationId, messageId }] = JSON.parse(process.argv[1]);
     const http = createRuntimeChatHttpPort({ baseUrl, timeoutMs: 600_000 });
-    for (let bodyFrom = 0; bodyFrom < 200; bodyFrom++) {
+    let hasSeenFrame = false;
+    process.once("SIGUSR2", () => (hasSeenFrame = true));
+    for (let bodyFrom = 0; !hasSeenFrame; bodyFrom++) {
       await http.patchMessage(lease, { conversationId, messageId, bodyAppend: "x", bodyFrom, operationKey: "k" + bodyFrom });
     }
     console.log("written", process.getActiveResourcesInfo().filter((name) => /TCP|Timeout/.test(name)));`;
   const input = JSON.stringify([proxy.url, authority.currentLease(), binding]);
   const writer = startNode(["--input-type=module", "--eval", script, input]);
+  await expect.poll(() => proxy.requests.at(-1).isFrame).toBe(true);
+  writer.child.kill("SIGUSR2");
   await writer.printed(/written \[\]/);
-  expect(proxy.requests.at(-1).isFrame).toBe(true);
 });

@@ -153,7 +153,7 @@ describe("the chat client", () => {
   ])("renews before %s expires, and misses no message meanwhile", async (_what, options) => {
     const { sessions, heard, connect } = setUp(options);
     await connect();
-    await vi.advanceTimersByTimeAsync(50_000);
+    for (let second = 0; second < 59 && sessions.length < 2; second++) await vi.advanceTimersByTimeAsync(1000);
     const [old, next] = sessions;
     old.publish("before");
     expect([sessions.length, old.close.mock.calls.length]).toEqual([2, 0]);
@@ -170,16 +170,38 @@ describe("the chat client", () => {
   });
 
   test("follows a lost and a new lease, but not a mere renewal", async () => {
-    const { client, sessions, authority, personalToken, connect } = setUp();
+    const { client, sessions, heard, authority, personalToken, connect } = setUp();
     await connect();
     authority.set({ ...LEASE, runtimeLeaseCredential: "renewed" });
     expect(sessions[0].close).not.toHaveBeenCalled();
     authority.set(null);
     expect([client.connectionState, sessions[0].close.mock.calls.length]).toEqual(["disconnected", 1]);
+    expect(heard.disconnect).toEqual([{ code: 0, reason: "the lease has ended" }]);
     await expect(client.history("c1")).rejects.toThrow(/no active lease/);
     authority.set({ ...LEASE, runtimeEpoch: "2" });
     await vi.advanceTimersByTimeAsync(0);
     expect([sessions.length, personalToken.mock.lastCall[0].runtimeEpoch]).toEqual([2, "2"]);
+  });
+
+  test("resolves a connect without a lease, and connects when one comes", async () => {
+    const { client, sessions, authority } = setUp({ lease: null });
+    await client.connect();
+    expect([client.connectionState, sessions.length]).toEqual(["disconnected", 0]);
+    authority.set(LEASE);
+    await vi.advanceTimersByTimeAsync(0);
+    sessions[0].onState("connected");
+    expect(client.connectionState).toBe("connected");
+  });
+
+  test("asks again for a token that has expired, and never uses one", async () => {
+    const { client, sessions, personalToken, connect } = setUp();
+    const expired = { token: "old", realtimeUrl: "ws://hub.test", channels: [CHANNEL], expiresAt: 1_799_999_999 };
+    personalToken.mockResolvedValueOnce(expired);
+    await connect();
+    await client.disconnect();
+    personalToken.mockResolvedValue(expired);
+    await expect(client.connect()).rejects.toThrow(/clock/);
+    expect(sessions).toMatchObject([{ token: "t0" }]);
   });
 
   test("rejects a first connect that fails, and can then connect", async () => {

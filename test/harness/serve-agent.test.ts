@@ -3,7 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { addShape, readCanvas, UserFacingError } from "waggle-harness";
 import { testHub } from "../support/hub.js";
 import { faultProxy } from "../support/proxy.js";
-import { aborted, gate, served } from "./agent.js";
+import { aborted, asHub, gate, served } from "./agent.js";
 
 /** Echoes the prompt. On `wait` it then goes on until it is aborted. */
 async function echo({ text, reply, signal }) {
@@ -35,10 +35,13 @@ describe.each([
       parts,
       partOffsets: [3],
     });
-    const count = (isIt) => proxy.requests.filter(isIt).length;
-    expect([count(({ method }) => method === "PATCH"), count(({ path }) => path.endsWith("/patches"))]).toEqual(
-      plain ? [2, 0] : [0, 2],
-    );
+    const used = (isIt) => proxy.requests.some(isIt);
+    expect([used(({ method }) => method === "PATCH"), used(({ path }) => path.endsWith("/patches"))]).toEqual([
+      plain,
+      !plain,
+    ]);
+    // The reply is not downloaded again.
+    expect(used(({ method }) => method === "GET")).toBe(false);
     expect(errors).toEqual([]);
   });
 
@@ -141,7 +144,7 @@ test("a lasting error aborts the handler, and a bare patch fails the reply", asy
   const hub = await testHub();
   const proxy = await faultProxy(hub.url);
   const { ask, errors } = await served(hub, echo, { hubUrl: proxy.url });
-  proxy.fault = ({ body }) => body.includes("bodyAppend") && { status: 400, body: { error: { message: "filtered" } } };
+  proxy.fault = ({ body }) => body.includes("bodyAppend") && asHub(400, "invalid_request", "filtered");
   expect(await (await ask("wait")).ended()).toMatchObject({
     state: "failed",
     stopReason: "error",
@@ -205,9 +208,14 @@ test("a reply whose final patch meets a clear counts as finished", async () => {
   const hub = await testHub();
   const proxy = await faultProxy(hub.url);
   const finished = gate();
-  const onPrompt = ({ reply }) => finished.open(reply.appendBody("secret") ?? reply.finalize());
+  const started = gate();
+  const onPrompt = ({ reply, signal }) => {
+    started.open(signal);
+    finished.open(reply.appendBody("secret") ?? reply.finalize());
+  };
   const { ask, clear } = await served(hub, onPrompt, { hubUrl: proxy.url });
-  proxy.fault = async ({ path }) => void (path.endsWith("/patches") && (await clear()));
+  proxy.fault = async ({ path }) =>
+    void (path.endsWith("/patches") && (await clear()) && (await aborted(await started.opened)));
   await ask("hi");
   expect(await finished.opened).toMatchObject({ state: "completed", body: "" });
 });

@@ -42,13 +42,13 @@ describe.each([
   test("a patch whose answer is lost is sent again as it was, and changes nothing twice", async () => {
     const { proxy, bind, patches } = await binder({ plain });
     const { prompt, reply } = await bind();
-    proxy.fault = (request) => isPatch(request) && patches().length % 2 === 1 && "drop-answer";
+    const timesSent = (sent) => patches().filter(({ body }) => body === sent.body).length;
+    proxy.fault = (request) => isPatch(request) && timesSent(request) === 1 && "drop-answer";
     reply.appendBody("a");
     reply.addPart({ n: 1 });
     reply.appendBody("b");
     await reply.finalize();
-    const bodies = patches().map(({ body }) => body);
-    expect(bodies).toEqual([bodies[0], bodies[0], bodies[2], bodies[2]]);
+    expect(new Set(patches().map(timesSent))).toEqual(new Set([2]));
     expect(await prompt.read()).toMatchObject({ body: "ab", parts: [{ n: 1 }], partOffsets: [1] });
   });
 

@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import WebSocket, { WebSocketServer } from "ws";
 
-const ADDED_ROUTES = /\/patches$|\/lease\/release$|\/approvals\/|[?&]before=/;
+const ADDED_ROUTES = /\/patches$|\/lease\/release$|\/approvals\/|\/replies\/|\/session$|[?&]before=/;
 
 /** Listens on a free loopback port until the test ends. Answers the URL, and the way to cut every connection. */
 export async function listenForTest(server) {
@@ -56,7 +56,10 @@ export async function faultProxy(target, { plain = false, idleMs = 0, refusesSoc
         .writeHead(answer.statusCode, headers)
         .write(whole.subarray(0, whole.length >> 1), () => response.destroy());
     }
-    if (fault?.edit) return response.writeHead(answer.statusCode).end(fault.edit(String(await buffer(answer))));
+    if (fault?.edit) {
+      delete headers["content-length"];
+      return response.writeHead(answer.statusCode, headers).end(await fault.edit(String(await buffer(answer))));
+    }
     answer.on("error", () => response.destroy()).pipe(response.writeHead(answer.statusCode, headers));
   }
 
@@ -109,5 +112,7 @@ export async function faultProxy(target, { plain = false, idleMs = 0, refusesSoc
         .pipe(to);
     }
   });
-  return Object.assign(proxy, await listenForTest(server));
+  const { url, cut } = await listenForTest(server);
+  const cutWhenIdle = (ms) => cut(server.setTimeout(ms));
+  return Object.assign(proxy, { url, cut, cutWhenIdle });
 }

@@ -41,7 +41,7 @@ export async function answer(prompt: Prompt, folder: Folder): Promise<void> {
     arguments: tool.parameter && argument ? { [tool.parameter]: argument } : {},
   };
   const finish = (content: string, isError: boolean): void => {
-    reply.replacePart(reply.initialPartCount, { ...call, state: isError ? "failed" : "completed" });
+    reply.replacePart(0, { ...call, state: isError ? "failed" : "completed" });
     reply.addToolResult({ type: "tool_result", tool_use_id: id, content, is_error: isError });
   };
   reply.addPart({ ...call, state: "running" });

@@ -1,11 +1,11 @@
 // The one socket of a client. It is open while something listens.
 
 import { backoffMs } from "../../net/backoff.js";
+import { onWake } from "../../net/wake.js";
 import type { IssuedToken } from "../../protocol/app-api.js";
 import { CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent } from "../../protocol/events.js";
 import type { Api } from "../api.js";
 import { isFinalRefusal } from "../hub-error.js";
-import { onWake } from "../wake.js";
 import { RealtimeSocket } from "./realtime-socket.js";
 
 const MAX_RECONNECT_DELAY_MS = 10_000;

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { unlessAborted, within } from "../../net/waiting.js";
 import type { Approval, ApprovalOption } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { hasCode } from "../http/errors.js";
-import { unlessAborted, within } from "../http/waiting.js";
-import { LEASE_ENDED } from "../lease/authority.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { ApprovalResult, RequestApprovalOptions } from "./prompt.js";
+import { REPLY_GONE } from "./reply.js";
 
 const ALLOW_OR_DENY: ApprovalOption[] = [
   { id: "allow", label: "Allow", kind: "allow_once" },
@@ -14,9 +14,6 @@ const ALLOW_OR_DENY: ApprovalOption[] = [
 
 /** How long a question that has timed out waits to hear whether an answer came first. */
 const WITHDRAW_WAIT_MS = 2000;
-
-/** The errors after which a reply is no longer this agent's to write. */
-export const REPLY_GONE = ["reply_ended", "not_found", ...LEASE_ENDED];
 
 /** The open questions of one reply. */
 export class Approvals {
@@ -46,7 +43,8 @@ export class Approvals {
     const path = RUNTIME_PATHS.approval(this.conversationId, this.reply.id, id);
     const answered = new Promise<string | undefined>((resolve) => this.#waiting.set(id, resolve));
     const question = { title: title?.toWellFormed(), detail: detail?.toWellFormed(), toolUseId, options };
-    const asking = this.reply.flush().then(() => this.calls.json("PUT", path, question) as Promise<Approval>);
+    const ask = (): Promise<Approval> => this.calls.json("PUT", path, question) as Promise<Approval>;
+    const asking = this.reply.flush().then(ask);
     try {
       const outcome = unlessAborted(
         asking.then(({ state, optionId }) => (state === "pending" ? answered : optionId)),
@@ -57,8 +55,11 @@ export class Approvals {
         const withdrawing = asking.then(() => this.calls.json("DELETE", path) as Promise<Approval>);
         optionId = (await unlessAborted(within(withdrawing, WITHDRAW_WAIT_MS), signal))?.optionId;
       }
-      const option = signal.aborted ? undefined : options.find((offered) => offered.id === optionId);
-      return option ? { allowed: option.kind.startsWith("allow_"), option } : { allowed: false };
+      const option = options.find((offered) => offered.id === optionId);
+      const allowed = option?.kind.startsWith("allow_") ?? false;
+      // The answer may be old, if this process was paused. Asked again, the hub repeats it only while the reply is live.
+      const isLive = !allowed || (await unlessAborted(ask(), signal))?.optionId === optionId;
+      return option && isLive && !signal.aborted ? { allowed, option } : { allowed: false };
     } catch (error) {
       if (signal.aborted || hasCode(error, ...REPLY_GONE)) return { allowed: false };
       throw error;

@@ -1,9 +1,10 @@
 // The requests of an agent's queue.
 
 import { pause } from "../../net/pause.js";
+import { fieldsOf } from "../../net/request-error.js";
+import { retryDelayMs } from "../../net/retry.js";
 import { type Delivery, type DeliveryMethod, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import { fieldsOf, incomplete } from "../http/errors.js";
-import { retryDelayMs } from "../http/retry.js";
+import { incomplete } from "../http/errors.js";
 import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
 import type { LeaseCalls } from "./lease-calls.js";
 

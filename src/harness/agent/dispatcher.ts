@@ -1,22 +1,37 @@
-// Turns deliveries into runs, as far as there are free slots, and passes Stop, clears and answers on to them.
+// Makes runs of deliveries, as far as there are free slots, and passes Stop, clears and answers on to them.
 
-import { type Delivery, type DeliveryMethod, type DeliveryParams, FEATURES } from "../../protocol/runtime-api.js";
+import { randomUUID } from "node:crypto";
+import { isTransient } from "../../net/request-error.js";
+import { unlessAborted } from "../../net/waiting.js";
+import {
+  type Delivery,
+  type DeliveryMethod,
+  type DeliveryParams,
+  FEATURES,
+  RUNTIME_PATHS,
+} from "../../protocol/runtime-api.js";
 import type { Endpoint } from "../http/endpoint.js";
-import { HarnessProtocolError, isTransient } from "../http/errors.js";
-import { isSameLease, type RuntimeChatLease } from "../lease/authority.js";
+import { hasCode } from "../http/errors.js";
+import { isSameLease, LEASE_ENDED, leaseLost, type RuntimeChatLease } from "../lease/authority.js";
 import { ackDeliveries, MAX_COUNT, pollDeliveries, renewDeliveries } from "./deliveries.js";
 import { LeaseCalls } from "./lease-calls.js";
-import { Run, type Workplace } from "./run.js";
+import { type Handler, Run, type RunContext } from "./run.js";
 
 export const CONTROL_METHODS: DeliveryMethod[] = ["session/cancel", "session/clear", "session/approval"];
 
 const RENEW_EVERY_MS = 20_000;
+
+function handlerHasGone(): never {
+  throw new Error("startReply had given up on this reply before it was due");
+}
 
 export class Dispatcher {
   /** Prompts of the current lease that have been read and are not done, by their reply's id. */
   readonly #runs = new Map<string, Run>();
   /** Those of them that wait, unacked, for a slot, by their delivery's id. */
   readonly #waiting = new Map<string, Run>();
+  /** The replies that `startReply` has asked for and that are not done, by their id. */
+  readonly #unprompted = new Map<string, { handler: Handler; done(): void }>();
   readonly #working = new Set<Promise<void>>();
   #free: number;
   #calls: LeaseCalls | undefined;
@@ -25,13 +40,31 @@ export class Dispatcher {
   #onRoom: (() => void) | undefined;
 
   constructor(
-    private readonly place: Workplace,
+    private readonly context: RunContext,
     private readonly endpoint: Endpoint,
+    private readonly onPrompt: Handler,
     concurrency: number,
   ) {
     this.#free = concurrency;
-    place.authority.subscribeLease((lease) => this.#follow(lease));
-    this.#follow(place.authority.currentLease());
+    context.authority.subscribeLease((lease) => this.#follow(lease));
+    this.#follow(context.authority.currentLease());
+  }
+
+  /** Queues a reply that no prompt asked for. Its delivery comes like a prompt's, and then `handler` writes it. */
+  async startReply(conversationId: string, handler: Handler): Promise<void> {
+    const calls = this.#calls;
+    if (!calls || this.#isDraining) throw leaseLost("the agent has stopped, or holds no lease just now");
+    if (!this.context.authority.features.has(FEATURES.startReply)) {
+      throw new Error("this hub cannot take a reply that no prompt asked for; upgrade it");
+    }
+    const id = `msg_${randomUUID()}`;
+    const ended = new Promise<void>((done) => this.#unprompted.set(id, { handler, done }));
+    try {
+      await calls.json("PUT", RUNTIME_PATHS.reply(conversationId, id));
+      await unlessAborted(ended, calls.signal);
+    } finally {
+      this.#unprompted.delete(id);
+    }
   }
 
   /** Takes no more prompts, and resolves when those that have started are done. */
@@ -39,7 +72,7 @@ export class Dispatcher {
     this.#isDraining = true;
     this.#stopReading();
     await Promise.all(this.#working);
-    await this.place.turns.idle();
+    await this.context.order.idle();
   }
 
   stopRuns(): void {
@@ -54,7 +87,7 @@ export class Dispatcher {
 
   #follow(lease: RuntimeChatLease | null): void {
     if (this.#calls && lease && isSameLease(this.#calls.lease, lease)) {
-      this.#calls.lease = lease;
+      this.#calls.renew(lease);
       return;
     }
     this.#calls?.end();
@@ -72,7 +105,7 @@ export class Dispatcher {
       take: (deliveries: Delivery[]) => this.#take(calls, deliveries),
       onError: (error: unknown, failures: number) => this.#onReadError(error, failures),
     };
-    if (!this.place.authority.features.has(FEATURES.readFilter)) {
+    if (!this.context.authority.features.has(FEATURES.readFilter)) {
       // Stop must get through, so this one read never pauses, and prompts wait here.
       const timer = setInterval(() => renewDeliveries(calls, [...this.#waiting.keys()]), RENEW_EVERY_MS);
       void pollDeliveries(calls, poll).then(() => clearInterval(timer));
@@ -97,8 +130,8 @@ export class Dispatcher {
 
   /** The heartbeat says what has become of the lease, and reports an outage. */
   #onReadError(error: unknown, failures: number): void {
-    if (error instanceof HarnessProtocolError && error.status === 401) this.place.authority.renewNow();
-    else if (failures === 1 && !isTransient(error)) this.place.report(error);
+    if (hasCode(error, "unauthenticated", ...LEASE_ENDED)) this.context.authority.renewNow();
+    else if (failures === 1 && !isTransient(error)) this.context.report(error);
   }
 
   async #take(calls: LeaseCalls, deliveries: Delivery[]): Promise<void> {
@@ -108,7 +141,7 @@ export class Dispatcher {
       const { request } = message;
       if (request.method === "session/prompt") this.#admit(calls, deliveryId, request.params);
       else done.push(deliveryId);
-      if (request.method === "session/cancel") this.#runs.get(request.params.replyMessageId)?.stop("user_stop");
+      if (request.method === "session/cancel") this.#cancel(request.params.replyMessageId);
       if (request.method === "session/clear") this.#clear(request.params);
       if (request.method === "session/approval") {
         const { replyMessageId, approvalId, optionId } = request.params;
@@ -122,18 +155,25 @@ export class Dispatcher {
 
   #admit(calls: LeaseCalls, deliveryId: string, params: DeliveryParams["session/prompt"]): void {
     if (this.#isDraining || this.#runs.has(params.replyMessageId)) return;
-    const run = new Run(this.place, calls, params);
+    const handler = params.taskRequestMessageId ? this.onPrompt : this.#unprompted.get(params.replyMessageId)?.handler;
+    const run = new Run(this.context, calls, params, handler ?? handlerHasGone);
     this.#runs.set(params.replyMessageId, run);
     this.#waiting.set(deliveryId, run);
+  }
+
+  #cancel(replyId: string): void {
+    const run = this.#runs.get(replyId);
+    if (run) run.stop("user_stop");
+    else this.#unprompted.get(replyId)?.done();
   }
 
   #clear(clear: DeliveryParams["session/clear"]): void {
     const generation = clear.deleted ? Infinity : (clear.historyGeneration ?? Infinity);
     for (const run of this.#runs.values()) {
       const { conversationId, historyGeneration = -1 } = run.params;
-      if (conversationId === clear.conversationId && historyGeneration < generation) run.stop("cleared");
+      if (conversationId === clear.conversationId && historyGeneration < generation) run.clear();
     }
-    this.place.turns.clear(clear);
+    this.context.order.clear(clear);
   }
 
   #startWaiting(): void {
@@ -155,10 +195,10 @@ export class Dispatcher {
       // A prompt whose ack fails has not started, and comes again.
       const work: Promise<void> = acking
         .then(
-          (rows) => run.perform(rows[deliveryId]),
+          (rows) => run.perform(rows[deliveryId]).then(this.#unprompted.get(run.params.replyMessageId)?.done),
           () => {},
         )
-        .catch(this.place.report)
+        .catch(this.context.report)
         .then(() => this.#release(run, work));
       this.#working.add(work);
     }

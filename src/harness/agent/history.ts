@@ -1,6 +1,10 @@
+import { fieldsOf } from "../../net/request-error.js";
 import { PROMPT_TYPE } from "../../protocol/message.js";
-import type { RuntimeChatHistoryInput, RuntimeChatHistoryMessage, RuntimeChatHistoryPage } from "../chat/ports.js";
-import { fieldsOf } from "../http/errors.js";
+import type {
+  RuntimeChatHistoryInput,
+  RuntimeChatHistoryMessage,
+  RuntimeChatHistoryPage,
+} from "../replies/row-types.js";
 import type { PromptHistoryMessage } from "./prompt.js";
 
 const PAGE_SIZE = 200;
@@ -10,7 +14,7 @@ type ReadPage = (input: RuntimeChatHistoryInput) => Promise<RuntimeChatHistoryPa
 /** The newest `limit` messages before a prompt. With its `offset`, only those are read. */
 export async function historyBefore(
   read: ReadPage,
-  prompt: { id: string; offset?: number },
+  prompt: { id?: string; offset?: number },
   limit = Infinity,
 ): Promise<PromptHistoryMessage[]> {
   if (!(limit >= 0) || Math.floor(limit) !== limit) throw new RangeError(`limit must be a whole number, not ${limit}`);
@@ -35,7 +39,7 @@ async function backFrom(read: ReadPage, offset: number, limit: number): Promise<
   return pages.reverse().flat();
 }
 
-async function upTo(read: ReadPage, promptId: string): Promise<RuntimeChatHistoryMessage[]> {
+async function upTo(read: ReadPage, promptId?: string): Promise<RuntimeChatHistoryMessage[]> {
   const messages: RuntimeChatHistoryMessage[] = [];
   let cursor: string | undefined;
   do {

@@ -1,21 +1,45 @@
 import { setMaxListeners } from "node:events";
+import { BAD_ANSWER } from "../../net/request-error.js";
+import { type RetryPolicy, retrying } from "../../net/retry.js";
+import { isTransientStatus } from "../../protocol/errors.js";
+import { FEATURES } from "../../protocol/runtime-api.js";
 import type { Endpoint } from "../http/endpoint.js";
-import { bearer } from "../http/lease-http.js";
-import { retrying } from "../http/retry.js";
-import { leaseLost, type RuntimeChatLease } from "../lease/authority.js";
+import type { Call } from "../http/transports.js";
+import { bearer, leaseLost, type RuntimeChatLease } from "../lease/authority.js";
+import { PatchBatcher } from "../replies/patch-batcher.js";
+import { PatchSocket } from "../replies/patch-socket.js";
+import { type PatchSink, plainPatchCall } from "../replies/sink.js";
+
+/** A request that a proxy keeps refusing while this many heartbeats get through is blocked, and the hub is not away. */
+const HEARTBEATS_PAST_A_BLOCK = 3;
 
 /** An agent's requests under one lease. They ride out outages, and end with the lease. */
 export class LeaseCalls {
   readonly #ending = new AbortController();
   /** Aborts when the lease has ended. */
   readonly signal = this.#ending.signal;
+  /** Takes the patches of all replies. */
+  readonly sink: PatchSink;
+  #renewals = 0;
 
   constructor(
-    readonly endpoint: Endpoint,
-    /** Replaced at each renewal. */
+    private readonly endpoint: Endpoint,
     public lease: RuntimeChatLease,
   ) {
     setMaxListeners(0, this.signal);
+    const batcher = new PatchBatcher(new PatchSocket(endpoint, () => bearer(this.lease)));
+    this.sink = {
+      send: (seal, allParts) =>
+        endpoint.features.has(FEATURES.patchBatch)
+          ? batcher.send(seal)
+          : endpoint.bytes(plainPatchCall(seal(), allParts(), bearer(this.lease))).then(() => {}),
+      retryPolicy: () => this.#retryPolicy(this.signal),
+    };
+  }
+
+  renew(lease: RuntimeChatLease): void {
+    this.lease = lease;
+    this.#renewals++;
   }
 
   end(): void {
@@ -24,16 +48,28 @@ export class LeaseCalls {
 
   /** One try. */
   once(method: string, path: string, body?: object, signal = this.signal, timeoutMs?: number): Promise<unknown> {
-    const headers = bearer(this.lease);
-    return this.endpoint.json({ method, path, headers, body: body && JSON.stringify(body), signal, timeoutMs });
+    return this.endpoint.json({ ...this.#call(method, path, signal), body: body && JSON.stringify(body), timeoutMs });
   }
 
-  /** Tries until there is an answer. The call must be safe to repeat. */
+  /** Tries until the hub has answered. The call must be safe to repeat. */
   json(method: string, path: string, body?: object, signal = this.signal): Promise<unknown> {
-    return retrying(() => this.once(method, path, body, signal), signal);
+    return retrying(() => this.once(method, path, body, signal), this.#retryPolicy(signal));
   }
 
-  download(path: string, signal: AbortSignal): Promise<Buffer> {
-    return retrying(() => this.endpoint.bytes({ method: "GET", path, headers: bearer(this.lease), signal }), signal);
+  download(path: string, signal = this.signal): Promise<Buffer> {
+    return retrying(() => this.endpoint.bytes(this.#call("GET", path, signal)), this.#retryPolicy(signal));
+  }
+
+  #call(method: string, path: string, signal: AbortSignal): Call {
+    return { method, path, headers: bearer(this.lease), signal };
+  }
+
+  #retryPolicy(signal: AbortSignal): RetryPolicy {
+    let refusedSince = this.#renewals;
+    const givesUp: RetryPolicy["givesUp"] = ({ code, status = 0 }) => {
+      if (code !== BAD_ANSWER || isTransientStatus(status)) refusedSince = this.#renewals;
+      return this.#renewals - refusedSince >= HEARTBEATS_PAST_A_BLOCK;
+    };
+    return { signal, givesUp };
   }
 }

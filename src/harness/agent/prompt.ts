@@ -2,9 +2,9 @@
 
 import type { ApprovalOption } from "../../protocol/message.js";
 import type { AgentCanvas } from "../canvas/index.js";
-import type { BoundRuntimeChatReply } from "../chat/bound-reply.js";
-import type { RuntimeChatHistoryMessage } from "../chat/ports.js";
+import type { RuntimeChatHistoryMessage } from "../replies/row-types.js";
 import type { SharedTerminal } from "../terminal/index.js";
+import type { Reply } from "./reply.js";
 
 /** A file that came with a prompt. */
 export interface PromptAttachment {
@@ -46,22 +46,18 @@ export interface ApprovalResult {
   option?: ApprovalOption;
 }
 
-/** One prompt, and all that answering it needs. Its functions may be taken off it. */
-export interface Prompt {
-  text: string;
+/** All that writing one reply needs. Its functions may be taken off it. */
+export interface ReplyContext {
   /** Returning completes it, a throw fails it, and an abort cancels it. A handler may also end it itself. */
-  reply: BoundRuntimeChatReply;
+  reply: Reply;
   /** Aborts on Stop, on a clear, when the agent stops or loses its lease, and when the reply cannot be written. */
   signal: AbortSignal;
   conversationId: string;
-  /** Who sent it. */
-  userId?: string;
-  attachments: PromptAttachment[];
   /** The agent's terminal, if it shares one. */
   terminal?: SharedTerminal;
   /** What `syncConversation` last recorded for this conversation. A clear forgets it. */
   runtimeSessionId?: string;
-  /** The messages before this prompt, oldest first: all of them, or the newest `limit`. */
+  /** The earlier messages, oldest first: all of them, or the newest `limit`. Withdrawn prompts are left out. */
   history(options?: { limit?: number }): Promise<PromptHistoryMessage[]>;
   /** Asks the people who watch, below what has been written so far. No answer means not allowed. */
   requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult>;
@@ -69,6 +65,14 @@ export interface Prompt {
   canvas(): Promise<AgentCanvas>;
   /** Records the agent's own session id with the conversation, and can set its title. */
   syncConversation(input: { runtimeSessionId: string; title?: string }): Promise<void>;
+}
+
+/** One prompt, and all that answering it needs. */
+export interface Prompt extends ReplyContext {
+  text: string;
+  /** Who sent it. */
+  userId?: string;
+  attachments: PromptAttachment[];
 }
 
 /** A conversation whose history is gone. */

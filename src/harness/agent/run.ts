@@ -1,73 +1,68 @@
-// One prompt, from its ack to the end of its reply.
+// One reply, from the ack of its delivery to its end.
 
-import { type DeliveryParams, FEATURES } from "../../protocol/runtime-api.js";
+import { retrying } from "../../net/retry.js";
+import { unlessAborted, within } from "../../net/waiting.js";
+import { type DeliveryParams, FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { AgentCanvas, AgentCanvases } from "../canvas/index.js";
-import type { CustomPart } from "../chat/parts.js";
-import type { RuntimeChatHistoryInput, RuntimeChatHttpPort, RuntimeChatPreparedClearProof } from "../chat/ports.js";
-import { attemptKeys } from "../chat/reply-stream.js";
-import { snapshotOf } from "../chat/rows.js";
 import { hasCode } from "../http/errors.js";
-import { retrying } from "../http/retry.js";
-import { unlessAborted, within } from "../http/waiting.js";
 import type { HeldLease } from "../lease/hold-lease.js";
+import type { CustomPart } from "../replies/parts.js";
+import type { RuntimeChatHistoryInput, RuntimeChatHistoryPage } from "../replies/row-types.js";
+import { historyPageOf, historyPath, snapshotOf } from "../replies/rows.js";
 import type { SharedTerminal } from "../terminal/index.js";
-import { Approvals, REPLY_GONE } from "./approvals.js";
+import { Approvals } from "./approvals.js";
+import type { ConversationOrder } from "./conversation-order.js";
 import { historyBefore } from "./history.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { ApprovalResult, Prompt, RequestApprovalOptions } from "./prompt.js";
-import { PromptReply } from "./prompt-reply.js";
-import type { Turns } from "./turns.js";
+import { REPLY_GONE, RunReply } from "./reply.js";
 import { userFacingMessage } from "./user-facing-error.js";
 
 /** A handler's time for last words after an abort. Then its reply is cancelled without it. */
 const LAST_WORDS_MS = 1000;
 
 /** What all runs of one agent share. */
-export interface Workplace {
+export interface RunContext {
   authority: HeldLease;
-  http: RuntimeChatHttpPort;
   canvases: AgentCanvases;
   terminal: SharedTerminal | undefined;
-  turns: Turns;
-  onPrompt(prompt: Prompt): unknown;
+  order: ConversationOrder;
   report(error: unknown): void;
 }
+
+export type Handler = (prompt: Prompt) => unknown;
 
 /** Why a run is stopped from outside: its reply's stop reason, and what its signal says. */
 const STOPS = {
   user_stop: "the reply was stopped",
-  cleared: "the conversation was cleared",
   agent_stopped: "the agent has stopped, or has lost its lease",
 };
 
 export class Run {
-  readonly #aborter = new AbortController();
-  readonly #signal = this.#aborter.signal;
-  readonly #reply: PromptReply;
+  readonly #work = new AbortController();
+  readonly #signal = this.#work.signal;
+  readonly #reply: RunReply;
   #approvals: Approvals | undefined;
   #canvas: Promise<AgentCanvas> | undefined;
   #stopReason: keyof typeof STOPS | undefined;
 
   constructor(
-    private readonly place: Workplace,
+    private readonly context: RunContext,
     private readonly calls: LeaseCalls,
     readonly params: DeliveryParams["session/prompt"],
+    private readonly handler: Handler,
   ) {
-    const binding = {
-      conversationId: params.conversationId,
-      messageId: params.replyMessageId,
-      taskRequestMessageId: params.taskRequestMessageId,
-      assertAttempt: () => calls.signal.throwIfAborted(),
-      mutationKey: attemptKeys(),
-      assertPreparedClear: (proof: RuntimeChatPreparedClearProof) => this.#acceptClear(proof),
-    };
-    const input = { authority: place.authority, http: place.http, binding };
-    this.#reply = new PromptReply(input, this.#aborter, () => this.#storeCanvas());
+    const { conversationId, replyMessageId: messageId } = params;
+    this.#reply = new RunReply({ conversationId, messageId, sink: calls.sink }, this.#work);
   }
 
   stop(reason: keyof typeof STOPS): void {
     this.#stopReason ??= reason;
-    this.#aborter.abort(new DOMException(STOPS[reason], "AbortError"));
+    this.#work.abort(new DOMException(STOPS[reason], "AbortError"));
+  }
+
+  clear(): void {
+    this.#reply.clear();
   }
 
   answer(approvalId: string, optionId: string): void {
@@ -78,14 +73,15 @@ export class Run {
   async perform(rowWithAck: unknown): Promise<void> {
     const reply = this.#reply;
     try {
-      // No older than the ack: a prompt that was withdrawn before it gets no `session/cancel`.
-      await reply.bind(typeof rowWithAck === "string" ? snapshotOf(rowWithAck) : undefined);
+      // The row is no older than the ack: a prompt that was withdrawn before it gets no `session/cancel`.
+      const path = RUNTIME_PATHS.message(this.params.conversationId, reply.id);
+      reply.begin(snapshotOf(String(rowWithAck ?? (await this.calls.download(path)))));
     } catch (error) {
       this.#reportUnlessGone(error);
       return reply.abandon(error);
     }
     let hasStarted = false;
-    const handling = this.place.turns.take(this.params, () => {
+    const handling = this.context.order.run(this.params, () => {
       hasStarted = !this.#signal.aborted;
       return hasStarted ? this.#handle() : undefined;
     });
@@ -100,7 +96,7 @@ export class Run {
   async #handle(): Promise<{ error: unknown } | undefined> {
     let thrown: { error: unknown } | undefined;
     try {
-      await this.place.onPrompt(this.#prompt());
+      await this.handler(this.#prompt());
     } catch (error) {
       thrown = { error };
     }
@@ -125,14 +121,11 @@ export class Run {
   #end(thrown: { error: unknown } | undefined): Promise<void> {
     const reply = this.#reply;
     const failure = this.#signal.aborted ? undefined : thrown;
-    if (failure) this.place.report(failure.error);
+    if (failure) this.context.report(failure.error);
     if (reply.isTerminated) return reply.settle();
     if (failure) {
-      reply.addPart({
-        type: "custom",
-        kind: "error",
-        data: { message: userFacingMessage(failure.error) },
-      } satisfies CustomPart);
+      const data = { message: userFacingMessage(failure.error) };
+      reply.addPart({ type: "custom", kind: "error", data } satisfies CustomPart);
       void reply.fail({ stopReason: "error" });
     } else if (this.#signal.aborted) void reply.cancel({ stopReason: this.#stopReason });
     else void reply.finalize({ stopReason: "end_turn" });
@@ -140,23 +133,16 @@ export class Run {
   }
 
   #reportUnlessGone(error: unknown): void {
-    if (!hasCode(error, ...REPLY_GONE)) this.place.report(error);
-  }
-
-  #acceptClear({ activeRunRegistrationId, runtimeEpoch }: RuntimeChatPreparedClearProof): void {
-    const isOwn =
-      activeRunRegistrationId === this.params.runtimeRunId && runtimeEpoch === this.calls.lease.runtimeEpoch;
-    if (!isOwn) throw new Error("the clear is of another run");
-    this.stop("cleared");
+    if (!hasCode(error, ...REPLY_GONE)) this.context.report(error);
   }
 
   #prompt(): Prompt {
-    const { params, calls, place } = this;
+    const { params, calls, context } = this;
     const { conversationId, parts } = params;
     const signal = this.#signal;
-    const readPage = (input: RuntimeChatHistoryInput) =>
-      retrying(() => place.http.getHistory(calls.lease, { conversationId, ...input }), signal);
-    const offset = place.authority.features.size > 0 ? params.offset : undefined;
+    const readPage = async (input: RuntimeChatHistoryInput): Promise<RuntimeChatHistoryPage> =>
+      historyPageOf(await calls.json("GET", historyPath(conversationId, input), undefined, signal));
+    const offset = context.authority.features.size > 0 ? params.offset : undefined;
     return {
       text: parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n"),
       reply: this.#reply,
@@ -171,18 +157,18 @@ export class Run {
           size,
           read: () => calls.download(url, signal),
         })),
-      terminal: place.terminal,
+      terminal: context.terminal,
       runtimeSessionId: params.runtimeSessionId,
       history: (options) => historyBefore(readPage, { id: params.taskRequestMessageId, offset }, options?.limit),
       requestApproval: (request) => this.#requestApproval(request),
       canvas: () => this.#openCanvas(),
-      syncConversation: (input) => this.#sync(input),
+      syncConversation: (input) => this.#recordSession(input),
     };
   }
 
   async #requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult> {
-    if (!this.place.authority.features.has(FEATURES.approvals)) {
-      this.place.report(new Error("this server has no approvals, so nothing that asks for one is allowed"));
+    if (!this.context.authority.features.has(FEATURES.approvals)) {
+      this.context.report(new Error("this server has no approvals, so nothing that asks for one is allowed"));
       return { allowed: false };
     }
     this.#approvals ??= new Approvals(this.calls, this.params.conversationId, this.#reply, this.#signal);
@@ -190,15 +176,21 @@ export class Run {
   }
 
   async #openCanvas(): Promise<AgentCanvas> {
-    this.#signal.throwIfAborted();
-    this.#canvas ??= retrying(() => this.place.canvases.open(this.params.conversationId), this.#signal);
-    return (await unlessAborted(this.#canvas, this.#signal)) ?? Promise.reject(this.#signal.reason);
+    const signal = this.#signal;
+    signal.throwIfAborted();
+    this.#canvas ??= retrying(() => this.context.canvases.open(this.params.conversationId), { signal });
+    this.#reply.beforeEnd = () => this.#storeCanvas();
+    return (await unlessAborted(this.#canvas, signal)) ?? Promise.reject(signal.reason);
   }
 
-  async #sync({ runtimeSessionId, title }: { runtimeSessionId: string; title?: string }): Promise<void> {
-    const operationId = this.params.sessionOperationId;
-    if (!operationId) throw new Error("this server does not say which operation began the conversation");
-    const request = { schemaVersion: 1, operationId, runtimeSessionId, title } as const;
-    await retrying(() => this.place.http.syncConversation(this.calls.lease, request), this.#signal);
+  async #recordSession({ runtimeSessionId, title }: { runtimeSessionId: string; title?: string }): Promise<void> {
+    const { conversationId, historyGeneration, sessionOperationId: operationId } = this.params;
+    if (this.context.authority.features.has(FEATURES.sessions)) {
+      const session = { runtimeSessionId, title, historyGeneration };
+      await this.calls.json("PUT", RUNTIME_PATHS.session(conversationId), session, this.#signal);
+    } else {
+      const sync = { schemaVersion: 1, operationId, runtimeSessionId, title };
+      await this.calls.json("POST", RUNTIME_PATHS.conversations, sync, this.#signal);
+    }
   }
 }

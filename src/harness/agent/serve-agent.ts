@@ -1,13 +1,12 @@
+import { within } from "../../net/waiting.js";
 import { CAPABILITIES } from "../../protocol/runtime-api.js";
 import { type AgentCanvas, connectCanvases } from "../canvas/index.js";
-import { httpPortOn } from "../chat/http-port.js";
 import { Endpoint } from "../http/endpoint.js";
-import { within } from "../http/waiting.js";
 import { type AgentConnectionOptions, type HeldLease, holdLease, reporter } from "../lease/hold-lease.js";
 import { type SharedTerminal, shareTerminal, type TerminalOptions } from "../terminal/index.js";
+import { ConversationOrder } from "./conversation-order.js";
 import { CONTROL_METHODS, Dispatcher } from "./dispatcher.js";
-import type { ClearedConversation, Prompt } from "./prompt.js";
-import { Turns } from "./turns.js";
+import type { ClearedConversation, Prompt, ReplyContext } from "./prompt.js";
 
 const DEFAULT_CONCURRENCY = 1024;
 const DEFAULT_GRACE_MS = 2000;
@@ -35,6 +34,11 @@ export interface ServedAgent {
   readonly terminal: SharedTerminal | undefined;
   /** Resolves when the agent has stopped: with the reason if it was fenced or revoked. It never rejects. */
   readonly closed: Promise<Error | undefined>;
+  /**
+   * Writes a reply that no prompt asked for, once the conversation's earlier replies have ended. It resolves when the
+   * reply has ended, also if it was stopped before `handler` ran, so do not await it in a handler of that conversation.
+   */
+  startReply(conversationId: string, handler: (context: ReplyContext) => unknown): Promise<void>;
   /** Opens any canvas of this agent. Close it when you are done. */
   openCanvas(canvasId: string): Promise<AgentCanvas>;
   /** Takes no more prompts, gives running ones `graceMs` (default 2000), cancels the rest, and gives up the lease. */
@@ -68,18 +72,15 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     throw error;
   }
   const canvases = connectCanvases(link);
-  const turns = new Turns(async (cleared) => {
+  const order = new ConversationOrder(async (cleared) => {
     try {
       await options.onClear?.(cleared);
     } catch (error) {
       report(error);
     }
   });
-  const endpoint = new Endpoint(hubUrl);
-  const http = httpPortOn(endpoint);
-  const onPrompt = (prompt: Prompt): unknown => options.onPrompt(prompt);
-  const place = { authority, http, canvases, terminal, turns, onPrompt, report };
-  const dispatcher = new Dispatcher(place, endpoint, concurrency);
+  const context = { authority, canvases, terminal, order, report };
+  const dispatcher = new Dispatcher(context, new Endpoint(hubUrl), (prompt) => options.onPrompt(prompt), concurrency);
 
   const closed = authority.closed.then(async (reason) => {
     canvases.close();
@@ -96,5 +97,16 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     await closed;
   }
 
-  return { agentId: authority.agentId, authority, terminal, closed, openCanvas: (id) => canvases.open(id), stop };
+  return {
+    agentId: authority.agentId,
+    authority,
+    terminal,
+    closed,
+    async startReply(conversationId, handler) {
+      if (typeof handler !== "function") throw new TypeError("startReply needs a conversation's id and a handler");
+      await dispatcher.startReply(conversationId, handler);
+    },
+    openCanvas: (id) => canvases.open(id),
+    stop,
+  };
 }

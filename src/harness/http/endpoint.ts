@@ -1,26 +1,23 @@
 // The one place where requests leave the SDK. They go to one origin, time out, and follow no redirect.
 
+import { badAnswer, fieldsOf, jsonOrText, parseHubUrl, refusal, UNREACHABLE } from "../../net/request-error.js";
 import { messageOf } from "../../protocol/errors.js";
 import { FEATURES_HEADER } from "../../protocol/runtime-api.js";
-import { fieldsOf, HarnessProtocolError, refusalError, UNREACHABLE } from "./errors.js";
-import { type Answer, type Call, fetchTransport, type Transport, undiciTransport } from "./transports.js";
+import { HarnessProtocolError } from "./errors.js";
+import { type Answer, type Call, fetchTransport, nodeTransport, type Transport } from "./transports.js";
 
 export class Endpoint {
   readonly #base: string;
   readonly #origin: string;
   readonly #send: Transport;
   readonly #mayOpenSockets: boolean;
-  #announced = "";
   #features: ReadonlySet<string> = new Set();
 
   constructor(baseUrl: string, fetchImpl?: typeof fetch) {
-    const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
-    if (url?.protocol !== "http:" && url?.protocol !== "https:") {
-      throw new TypeError(`the hub's URL must start with http:// or https://, and ${JSON.stringify(baseUrl)} does not`);
-    }
+    const url = parseHubUrl(baseUrl);
     this.#origin = url.origin;
     this.#base = url.origin + url.pathname.replace(/\/+$/, "");
-    this.#send = fetchImpl ? fetchTransport(fetchImpl) : undiciTransport(url.origin);
+    this.#send = fetchImpl ? fetchTransport(fetchImpl) : nodeTransport(url);
     this.#mayOpenSockets = !fetchImpl;
   }
 
@@ -45,56 +42,48 @@ export class Endpoint {
 
   /** The bytes of a successful answer. Anything else is a `HarnessProtocolError`, or the signal's reason. */
   async bytes(call: Call): Promise<Buffer> {
-    const url = this.urlOf(call.path);
-    call.signal?.throwIfAborted();
-    if (call.body !== undefined) call.headers["content-type"] = "application/json";
-    let answer: Answer;
-    try {
-      answer = await this.#send(url, call);
-    } catch (cause) {
-      call.signal?.throwIfAborted();
-      throw this.#unanswered(cause);
-    }
-    if (answer.status < 200 || answer.status >= 300) {
-      const retryAfterMs = Number(answer.header("retry-after")) * 1000 || undefined;
-      throw refusalError(`${call.method} ${url}`, answer.status, jsonOrText(answer.bytes.toString()), retryAfterMs);
-    }
-    this.#learn(answer.header(FEATURES_HEADER) ?? "");
-    return answer.bytes;
+    return (await this.#exchange(call)).bytes;
+  }
+
+  /** The JSON object of a successful answer, and its text. */
+  async jsonWithText(call: Call): Promise<{ value: unknown; text: string }> {
+    const { status, bytes } = await this.#exchange(call);
+    const text = bytes.toString();
+    const value = jsonOrText(text);
+    if (typeof value === "object") return { value, text };
+    throw new HarnessProtocolError(...badAnswer(`${call.method} ${this.urlOf(call.path)}`, status, text));
   }
 
   async json(call: Call): Promise<unknown> {
-    return parseAnswer(`${call.method} ${this.urlOf(call.path)}`, (await this.bytes(call)).toString());
+    return (await this.jsonWithText(call)).value;
   }
 
-  #learn(announced: string): void {
-    if (announced === this.#announced) return;
-    this.#announced = announced;
-    this.#features = new Set(announced.match(/[^\s,]+/g));
+  async #exchange(call: Call): Promise<Answer> {
+    const url = this.urlOf(call.path);
+    call.signal?.throwIfAborted();
+    if (call.body !== undefined) call.headers["content-type"] = "application/json";
+    const answer = await this.#send(url, call).catch((cause: unknown) => {
+      call.signal?.throwIfAborted();
+      throw this.#unanswered(cause);
+    });
+    const { status } = answer;
+    const announced = answer.header(FEATURES_HEADER);
+    // A Waggle hub announces its additions in every answer, so one without them comes from something in its place.
+    const isImpostor = announced === undefined && this.#features.size > 0;
+    if (isImpostor || status < 200 || status >= 300) {
+      const describe = isImpostor ? badAnswer : refusal;
+      const body = jsonOrText(answer.bytes.toString());
+      throw new HarnessProtocolError(...describe(`${call.method} ${url}`, status, body, answer.header("retry-after")));
+    }
+    this.#features = new Set(announced?.match(/[^\s,]+/g));
+    return answer;
   }
 
   #unanswered(cause: unknown): Error {
     const { code } = fieldsOf(cause);
-    if (code === "UND_ERR_INVALID_ARG")
-      return new TypeError(`the request is not valid: ${messageOf(cause)}`, { cause });
+    if (code === "ERR_INVALID_CHAR") return new TypeError(`the request is not valid: ${messageOf(cause)}`, { cause });
     const reason = messageOf(cause).trim() || code;
     const message = `cannot reach the hub at ${this.#base} (${reason}); check the URL, and that the hub is running`;
     return new HarnessProtocolError(message, { code: UNREACHABLE, cause });
   }
-}
-
-function jsonOrText(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
-export function parseAnswer(what: string, text: string): unknown {
-  const body = jsonOrText(text);
-  if (typeof body === "object") return body;
-  throw new HarnessProtocolError(`${what} did not answer with a JSON object; check that this is the hub's URL`, {
-    body,
-  });
 }

@@ -1,8 +1,15 @@
 // The two ways in which a request is carried. Both time out, and neither follows a redirect.
 
-import Pool from "undici/lib/dispatcher/pool.js";
+import http from "node:http";
+import https from "node:https";
+import { withDeadline } from "../../net/waiting.js";
 
 export const REQUEST_TIMEOUT_MS = 15_000;
+
+/** Thousands of replies may start or end together. Requests beyond this many wait for a connection. */
+const MAX_SOCKETS = 128;
+/** Shorter than the time after which servers close an idle connection, which could cost a request. */
+const IDLE_MS = 4000;
 
 export interface Call {
   method: string;
@@ -22,57 +29,30 @@ export interface Answer {
 
 export type Transport = (url: string, call: Call) => Promise<Answer>;
 
-/** It has its own pool: a pool looks through all its connections for each request, and long polls keep many busy. */
-export function undiciTransport(origin: string): Transport {
-  const pool = new Pool(origin);
+const noAnswer = (ms: number): Error => new Error(`no answer in ${ms} ms`);
+
+/** The default. Its timeout measures silence, not the whole transfer. */
+export function nodeTransport({ protocol }: URL): Transport {
+  const { Agent, request } = protocol === "https:" ? https : http;
+  const agent = new Agent({ keepAlive: true, maxSockets: MAX_SOCKETS, timeout: IDLE_MS });
   return (url, { method, headers, body, signal, timeoutMs = REQUEST_TIMEOUT_MS }) =>
     new Promise((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      let head: Omit<Answer, "bytes">;
-      let request: { abort(reason: Error): void } | undefined;
-      const fail = (error: unknown): void => {
-        signal?.removeEventListener("abort", abort);
-        reject(error);
-      };
-      const abort = (): void => {
-        fail(signal?.reason);
-        request?.abort(new Error("aborted"));
-      };
-      signal?.addEventListener("abort", abort);
-      const path = url.slice(origin.length);
-      pool.dispatch(
-        { path, method, headers, body, headersTimeout: timeoutMs, bodyTimeout: timeoutMs },
-        {
-          onRequestStart(controller) {
-            request = controller;
-            if (signal?.aborted) abort();
-          },
-          onResponseStart(_controller, status, received) {
-            head = { status, header: (name) => received[name]?.toString() };
-          },
-          onResponseData: (_controller, chunk) => void chunks.push(chunk),
-          onResponseEnd() {
-            signal?.removeEventListener("abort", abort);
-            resolve({ status: head.status, header: head.header, bytes: Buffer.concat(chunks) });
-          },
-          onResponseError: (_controller, error) => fail(error),
-        },
-      );
+      const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+      const sending = request(url, { method, headers: { ...headers, ...length }, agent, signal, timeout: timeoutMs });
+      sending.on("timeout", () => sending.destroy(noAnswer(timeoutMs))).on("error", reject);
+      sending.end(body).on("response", (response) => {
+        const header = (name: string): string | undefined => response.headers[name]?.toString();
+        const status = response.statusCode ?? 0;
+        response.toArray().then((chunks) => resolve({ status, header, bytes: Buffer.concat(chunks) }), reject);
+      });
     });
 }
 
 export function fetchTransport(fetchImpl: typeof fetch): Transport {
-  return async (url, call) => {
-    const { method, headers, body, timeoutMs = REQUEST_TIMEOUT_MS } = call;
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-    const signal = call.signal ? AbortSignal.any([call.signal, timeout.signal]) : timeout.signal;
-    try {
+  return (url, { method, headers, body, signal, timeoutMs: ms = REQUEST_TIMEOUT_MS }) =>
+    withDeadline({ ms, signal, timeoutError: () => noAnswer(ms) }, async (signal) => {
       const response = await fetchImpl(url, { method, headers, body, signal, redirect: "manual" });
       const bytes = Buffer.from(await response.arrayBuffer());
       return { status: response.status, header: (name) => response.headers.get(name) ?? undefined, bytes };
-    } finally {
-      clearTimeout(timer);
-    }
-  };
+    });
 }

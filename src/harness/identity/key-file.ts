@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { fieldsOf } from "../../net/request-error.js";
 import { messageOf } from "../../protocol/errors.js";
-import { fieldsOf } from "../http/errors.js";
 import { type AgentKeyPair, base64, generateAgentKeyPair, KEY_BYTES, keyPairOf } from "./key-pair.js";
 
 /**

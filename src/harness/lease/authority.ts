@@ -24,6 +24,15 @@ export interface RuntimeChatAuthorityPort {
   subscribeLease?(listener: (lease: RuntimeChatLease | null) => void): () => void;
 }
 
+/** What authorises a call under a lease. */
+export interface RuntimeLeaseCredential {
+  runtimeLeaseCredential: string;
+}
+
+export const bearer = ({ runtimeLeaseCredential }: RuntimeLeaseCredential): Record<string, string> => ({
+  authorization: `Bearer ${runtimeLeaseCredential}`,
+});
+
 /** Whether two are one lease. A renewal changes only the credential and the expiry. */
 export function isSameLease(a: RuntimeChatLease | null, b: RuntimeChatLease | null): boolean {
   if (a === b || !a || !b) return a === b;
@@ -35,14 +44,28 @@ export function isSameLease(a: RuntimeChatLease | null, b: RuntimeChatLease | nu
   );
 }
 
+/** Calls `listener` whenever the lease is lost or replaced, until `signal` aborts. */
+export function onLeaseChange(authority: RuntimeChatAuthorityPort, listener: () => void, signal: AbortSignal): void {
+  let known = authority.currentLease();
+  const unsubscribe = authority.subscribeLease?.((lease) => {
+    const isRenewal = isSameLease(known, lease);
+    known = lease;
+    if (!isRenewal) listener();
+  });
+  signal.addEventListener("abort", () => unsubscribe?.());
+}
+
 export const leaseLost = (why: string): HarnessProtocolError => new HarnessProtocolError(why, { code: "lease_lost" });
 
 /** The codes of every error that says that a lease is over. */
 export const LEASE_ENDED = ["lease_lost", "lease_expired", "lease_fenced", "agent_revoked"];
 
+export const isUsable = (lease: RuntimeChatLease | null, now: () => number = Date.now): lease is RuntimeChatLease =>
+  !!lease && (lease.held || Date.parse(lease.leaseExpiresAt) > now());
+
 /** The lease, if it can be used. */
-export function requireLease(lease: RuntimeChatLease | null, now: () => number = Date.now): RuntimeChatLease {
-  if (!lease) throw leaseLost("the agent holds no active lease");
-  if (lease.held || Date.parse(lease.leaseExpiresAt) > now()) return lease;
-  throw leaseLost(`the agent's lease expired at ${lease.leaseExpiresAt}`);
+export function requireLease(lease: RuntimeChatLease | null, now?: () => number): RuntimeChatLease {
+  const expiry = lease?.leaseExpiresAt;
+  if (isUsable(lease, now)) return lease;
+  throw leaseLost(expiry ? `the agent's lease expired at ${expiry}` : "the agent holds no active lease");
 }

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { pause } from "../../net/pause.js";
+import { retryDelayMs } from "../../net/retry.js";
 import { asError } from "../../protocol/errors.js";
 import { Endpoint } from "../http/endpoint.js";
 import { hasCode } from "../http/errors.js";
-import { retryDelayMs } from "../http/retry.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort, RuntimeChatLease } from "./authority.js";
 import { enroll, type Registrant, type Registration, register, release, renew } from "./registration.js";

@@ -1,15 +1,16 @@
 // The requests that begin, renew and end a lease.
 
 import { randomUUID } from "node:crypto";
+import { fieldsOf } from "../../net/request-error.js";
 import { CONTRACT_REVISION, FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { ProofPurpose } from "../../protocol/signed-texts.js";
 import type { Endpoint } from "../http/endpoint.js";
-import { fieldsOf, HarnessProtocolError, incomplete, requireStrings } from "../http/errors.js";
-import { bearer } from "../http/lease-http.js";
+import { HarnessProtocolError, incomplete, requireStrings } from "../http/errors.js";
 import { type AgentKeyPair, sha256 } from "../identity/key-pair.js";
 import { signRuntimeProof } from "../identity/proof.js";
 import { sendSigned } from "../identity/signed-request.js";
 import type { RuntimeChatLease } from "./authority.js";
+import { bearer } from "./authority.js";
 
 /** A heartbeat that hangs must leave time for another, but one on a slow link must get through. */
 const MIN_HEARTBEAT_TIMEOUT_MS = 3000;

@@ -1,20 +1,19 @@
 // Keeps one socket open for as long as there is a lease to open it with.
 
 import { backoffMs } from "../../net/backoff.js";
-import { isSameLease, type RuntimeChatAuthorityPort, type RuntimeChatLease } from "../lease/authority.js";
+import { type Attempt as LoopAttempt, ReconnectLoop } from "../../net/reconnect-loop.js";
+import { aborted } from "../../net/waiting.js";
+import { messageOf } from "../../protocol/errors.js";
+import { onLeaseChange, type RuntimeChatAuthorityPort, type RuntimeChatLease } from "../lease/authority.js";
 
 const MAX_DELAY_MS = 3000;
 
 /** A connection that lasted this long counts as good, and the backoff starts again. */
 const STEADY_MS = 5000;
 
-/** One try at a connection. */
-export interface Attempt {
+/** One try at a connection, under one lease. */
+export interface Attempt extends Pick<LoopAttempt, "signal" | "lost"> {
   lease: RuntimeChatLease;
-  /** Aborted when this connection is no longer wanted, for whatever reason: close the socket then. */
-  signal: AbortSignal;
-  /** Call it when the open socket has ended. */
-  lost(): void;
 }
 
 /** What `stayConnected` needs. */
@@ -30,70 +29,42 @@ export interface StayConnectedOptions {
  * Connects, and rejects if that first try fails. From then on it connects again, with backoff, whenever the socket
  * ends, and at once when the lease is replaced. A mere renewal leaves the socket alone. Answers the way to stop.
  */
-export async function stayConnected({ authority, connect, onError }: StayConnectedOptions): Promise<() => void> {
-  let current = new AbortController();
-  let usedLease: RuntimeChatLease | null = null;
-  let timer: NodeJS.Timeout | undefined;
-  let failures = 0;
-  let lastProblem: string | undefined;
+export function stayConnected({ authority, connect, onError }: StayConnectedOptions): Promise<() => void> {
+  return new Promise((resolve, reject) => {
+    const life = new AbortController();
+    const loop = new ReconnectLoop();
+    let hasConnected = false;
+    let lastProblem: string | undefined;
 
-  function abandon(): void {
-    clearTimeout(timer);
-    current.abort();
-  }
-
-  function retryLater(): void {
-    abandon();
-    timer = setTimeout(retry, backoffMs(++failures, MAX_DELAY_MS));
-  }
-
-  function attempt(lease: RuntimeChatLease): Promise<void> {
-    current = new AbortController();
-    const { signal } = current;
-    const startedAt = Date.now();
-    usedLease = lease;
-    const lost = (): void => {
-      if (signal.aborted) return;
-      lastProblem = undefined;
-      if (Date.now() - startedAt > STEADY_MS) failures = 0;
-      retryLater();
-    };
-    return connect({ lease, signal, lost });
-  }
-
-  function retry(): void {
-    abandon();
-    const lease = authority.currentLease();
-    if (!lease) {
-      usedLease = null;
+    async function attempt({ signal, succeeded, lost }: LoopAttempt): Promise<unknown> {
+      const lease = authority.currentLease();
+      if (!lease && !hasConnected)
+        throw new Error("the agent holds no lease; await holdLease() first, and do not stop it");
       // An authority that cannot announce its next lease has to be asked again.
-      if (!authority.subscribeLease) retryLater();
-      return;
+      if (!lease) return authority.subscribeLease && aborted(signal);
+      const startedAt = Date.now();
+      try {
+        await connect({ lease, signal, lost });
+      } catch (error) {
+        if (!hasConnected) throw error;
+        if (signal.aborted) return;
+        if (messageOf(error) !== lastProblem) onError?.(error as Error);
+        lastProblem = messageOf(error);
+        return;
+      }
+      hasConnected = true;
+      lastProblem = undefined;
+      resolve(() => life.abort());
+      signal.addEventListener("abort", () => Date.now() - startedAt > STEADY_MS && succeeded());
+      return aborted(signal);
     }
-    const connecting = attempt(lease);
-    const { signal } = current;
-    connecting.catch((error: Error) => {
-      if (signal.aborted) return;
-      retryLater();
-      const isNews = error.message !== lastProblem;
-      lastProblem = error.message;
-      if (isNews) onError?.(error);
-    });
-  }
 
-  const lease = authority.currentLease();
-  if (!lease) throw new Error("the agent holds no lease; await holdLease() first, and do not stop it");
-  await attempt(lease).catch((error: unknown) => {
-    abandon();
-    throw error;
+    onLeaseChange(authority, loop.restart, life.signal);
+    loop
+      .run({ signal: life.signal, delayMs: (failures) => backoffMs(failures, MAX_DELAY_MS), connect: attempt })
+      .catch((error: unknown) => {
+        life.abort();
+        reject(error);
+      });
   });
-  const follow = (next: RuntimeChatLease | null): void => {
-    if (!isSameLease(next, usedLease)) retry();
-  };
-  const unsubscribe = authority.subscribeLease?.(follow);
-  follow(authority.currentLease());
-  return () => {
-    unsubscribe?.();
-    abandon();
-  };
 }

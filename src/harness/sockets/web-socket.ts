@@ -2,7 +2,8 @@ import type { IncomingMessage } from "node:http";
 import WebSocket from "ws";
 import { corkForThisTurn } from "../../net/corking.js";
 import { keepAlive } from "../../net/keep-alive.js";
-import { refusalError } from "../http/errors.js";
+import { refusal } from "../../net/request-error.js";
+import { HarnessProtocolError } from "../http/errors.js";
 
 /** How long a hub has to answer a close frame, so that a dead one does not keep this process alive. */
 const CLOSE_TIMEOUT_MS = 2000;
@@ -15,8 +16,8 @@ export function openWebSocket(url: string, headers?: Record<string, string>): We
   socket.once("upgrade", (response) => keepAlive(socket, response.socket));
   // Left to itself, ws would report the status alone, and not the hub's reason.
   socket.once("unexpected-response", async (_, response) => {
-    const refusal = refusalError("the WebSocket upgrade", response.statusCode ?? 0, await jsonOf(response));
-    socket.emit("error", refusal);
+    const failure = refusal("the WebSocket upgrade", response.statusCode ?? 0, await jsonOf(response));
+    socket.emit("error", new HarnessProtocolError(...failure));
     socket.terminate();
   });
   return socket;

@@ -4,8 +4,8 @@ import { readSync, writeSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { IPty } from "@lydell/node-pty";
 import { pause } from "../../net/pause.js";
+import { within } from "../../net/waiting.js";
 import type { TerminalSize } from "../../protocol/terminal.js";
-import { within } from "../http/waiting.js";
 import { childEnvironment } from "./child-environment.js";
 import { IS_WINDOWS, type Native } from "./native.js";
 

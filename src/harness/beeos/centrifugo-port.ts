@@ -1,7 +1,8 @@
 import { Centrifuge } from "centrifuge";
 import WebSocket from "ws";
+import { fieldsOf } from "../../net/request-error.js";
 import type { SocketClose } from "../../protocol/socket-close.js";
-import { fieldsOf, HarnessProtocolError } from "../http/errors.js";
+import { HarnessProtocolError } from "../http/errors.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 

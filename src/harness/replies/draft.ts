@@ -1,9 +1,7 @@
-// A reply's unsent changes, merged into as few patches as keep their meaning, and the row that the sent ones make.
+// A reply's unsent changes, merged into as few patches as keep their meaning, and the content that the sent ones make.
 
-import { createHash, type Hash } from "node:crypto";
+import type { Patch } from "../../protocol/patch.js";
 import { endsInsidePair } from "../../protocol/text.js";
-import { isSameJson, partsWithSource } from "./part-json.js";
-import type { RuntimeChatPatchInput } from "./ports.js";
 
 /** Characters of text, and of parts, in one patch: a huge reply must not hold up those that share its requests. */
 const PATCH_LENGTH = 1024 * 1024;
@@ -12,49 +10,41 @@ const PATCH_LENGTH = 1024 * 1024;
 interface Change {
   text: string;
   replacesBody: boolean;
-  parts: Map<number, string> | undefined;
+  parts: Map<number, string>;
   partsLength: number;
   /** Later text would move a part if it joined this change. */
   endsText: boolean;
-  next: Change | undefined;
 }
 
-const hashOf = (text: string): Hash => createHash("sha256").update(text);
-
-export class ReplyDraft {
-  /** How many changes have been started, and how many of those are wholly in patches. */
-  started = 0;
-  taken = 0;
+/** Parts are JSON text, which is a snapshot of the caller's value and keeps every digit of a stored one. */
+export class Draft {
+  /** The content after every patch that has been taken. */
+  body = "";
+  parts: string[] = [];
   /** The number of parts, unsent ones included. */
   partCount = 0;
-  /** The oldest unsent change and the newest. */
-  #first: Change | undefined;
-  #last: Change | undefined;
+  /** How many changes are wholly in patches. */
+  taken = 0;
+  #unsent: Change[] = [];
+  #bodyBytes = 0;
   /** A high surrogate that waits for its other half. */
   #half = "";
   /** No part stands later in the body than this many bytes. */
   #partsEnd = 0;
-  /** The sent body is not kept. Its hash is enough to tell a row that differs. */
-  #bodyHash = hashOf("");
-  #bodyBytes = 0;
-  #partTexts: string[] = [];
-  #partValues: unknown[] = [];
 
-  /** Starts from a stored row, and forgets what was unsent. */
-  reset(body: string, parts: string[]): void {
-    this.#first = this.#last = undefined;
-    this.taken = this.started;
-    this.#half = "";
-    this.#bodyHash = hashOf(body);
-    this.#bodyBytes = Buffer.byteLength(body);
-    this.#partTexts = parts;
-    this.#partValues = parts.map((json) => JSON.parse(json));
-    this.partCount = parts.length;
-    this.#partsEnd = parts.length > 0 ? this.#bodyBytes : 0;
+  get unsentCount(): number {
+    return this.#unsent.length;
   }
 
-  get isEmpty(): boolean {
-    return this.#first === undefined;
+  /** Starts from stored content, and forgets what was unsent. */
+  reset(body: string, parts: string[]): void {
+    this.taken += this.#unsent.splice(0).length;
+    this.#half = "";
+    this.body = body;
+    this.#bodyBytes = Buffer.byteLength(body);
+    this.parts = parts;
+    this.partCount = parts.length;
+    this.#partsEnd = parts.length > 0 ? this.#bodyBytes : 0;
   }
 
   append(chunk: string): void {
@@ -73,9 +63,8 @@ export class ReplyDraft {
   }
 
   putPart(index: number, json: string): void {
-    const last = this.#last;
+    const last = this.#unsent.at(-1);
     const change = last && last.partsLength + json.length <= PATCH_LENGTH ? last : this.#startChange();
-    change.parts ??= new Map();
     change.partsLength += json.length - (change.parts.get(index)?.length ?? 0);
     change.parts.set(index, json);
     if (index < this.partCount) return;
@@ -91,27 +80,18 @@ export class ReplyDraft {
   }
 
   /** Moves the oldest unsent content into `patch`. */
-  takeInto(patch: RuntimeChatPatchInput): void {
-    const change = this.#first;
+  takeInto(patch: Patch<string>): void {
+    const [change] = this.#unsent;
     if (!change) return;
     if (change.text || change.replacesBody) this.#takeText(change, patch);
     if (change.text) return;
-    if (change.parts) this.#takeParts(change.parts, patch);
-    this.#first = change.next;
-    if (!change.next) this.#last = undefined;
+    if (change.parts.size > 0) patch.parts = [...change.parts].sort(([a], [b]) => a - b);
+    for (const [index, json] of change.parts) this.parts[index] = json;
+    this.#unsent.shift();
     this.taken++;
   }
 
-  /** What of a stored row is not as the taken patches left it, if anything. */
-  differenceFrom(body: string, parts: string[]): "body" | "parts" | undefined {
-    if (!hashOf(body).digest().equals(this.#bodyHash.copy().digest())) return "body";
-    const sent = this.#partTexts;
-    const isSame =
-      parts.length === sent.length && parts.every((json, index) => isSameJson(json, sent[index] as string));
-    return isSame ? undefined : "parts";
-  }
-
-  #takeText(change: Change, patch: RuntimeChatPatchInput): void {
+  #takeText(change: Change, patch: Patch<string>): void {
     // The first piece of a new body must not be shorter than the old body, or it would pull parts back to its end.
     const length = Math.max(PATCH_LENGTH, change.replacesBody ? this.#bodyBytes + 1 : 0);
     let head = change.text.slice(0, length);
@@ -121,23 +101,14 @@ export class ReplyDraft {
     if (change.replacesBody) {
       change.replacesBody = false;
       patch.body = text;
-      this.#bodyHash = hashOf("");
+      this.body = "";
       this.#bodyBytes = 0;
     } else {
       patch.bodyAppend = text;
       patch.bodyFrom = this.#bodyBytes;
     }
-    this.#bodyHash.update(text);
+    this.body += text;
     this.#bodyBytes += Buffer.byteLength(text);
-  }
-
-  #takeParts(parts: Map<number, string>, patch: RuntimeChatPatchInput): void {
-    for (const [index, json] of parts) {
-      this.#partTexts[index] = json;
-      this.#partValues[index] = JSON.parse(json);
-    }
-    patch.parts = partsWithSource(this.#partValues, this.#partTexts);
-    patch.changedParts = [...parts.keys()].sort((a, b) => a - b);
   }
 
   #withoutHalf(text: string): string {
@@ -146,23 +117,13 @@ export class ReplyDraft {
   }
 
   #changeForText(): Change {
-    const last = this.#last;
+    const last = this.#unsent.at(-1);
     return last && !last.endsText ? last : this.#startChange();
   }
 
   #startChange(): Change {
-    const change = {
-      text: "",
-      replacesBody: false,
-      parts: undefined,
-      partsLength: 0,
-      endsText: false,
-      next: undefined,
-    };
-    if (this.#last) this.#last.next = change;
-    else this.#first = change;
-    this.#last = change;
-    this.started++;
+    const change = { text: "", replacesBody: false, parts: new Map(), partsLength: 0, endsText: false };
+    this.#unsent.push(change);
     return change;
   }
 }

@@ -1,11 +1,12 @@
 import { REPLY_TYPE } from "../../protocol/message.js";
 import { HarnessProtocolError } from "../http/errors.js";
-import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
-import { partsIn } from "./part-json.js";
-import type { RuntimeChatHttpPort, RuntimeChatPreparedClearProof, RuntimeChatRetainedSnapshot } from "./ports.js";
+import { type Ending, ReplyWriter } from "../replies/reply-writer.js";
+import type { RuntimeChatRetainedSnapshot } from "../replies/row-types.js";
+import { partsIn, requireStreaming } from "../replies/rows.js";
+import { isSameJson } from "./part-json.js";
+import { PortSink, type Ports } from "./port-sink.js";
+import type { RuntimeChatPreparedClearProof } from "./ports.js";
 import { clearProofIn, RuntimeChatPreparedClearError } from "./prepared-clear.js";
-import { Reply } from "./reply.js";
-import type { Ending } from "./reply-writer.js";
 
 /** Names a reply's row, and supplies the keys of its patches. */
 export interface RuntimeChatRetainedBinding {
@@ -13,7 +14,7 @@ export interface RuntimeChatRetainedBinding {
   messageId: string;
   /** The id of the prompt that the row must answer. */
   taskRequestMessageId: string;
-  /** Runs before each request, and throws to stop the writer. */
+  /** Runs before and after each request, and throws to stop the writer. */
   assertAttempt(): void;
   /** The idempotency key of a patch. Patches count from 1. */
   mutationKey(sequence: number): string;
@@ -22,43 +23,31 @@ export interface RuntimeChatRetainedBinding {
 }
 
 /** What a `BoundRuntimeChatReply` needs. */
-export interface BoundRuntimeChatReplyInput {
-  authority: RuntimeChatAuthorityPort;
-  http: RuntimeChatHttpPort;
+export interface BoundRuntimeChatReplyInput extends Ports {
   binding: RuntimeChatRetainedBinding;
-  /** The clock, in milliseconds, by which a lease has expired. */
-  now?: () => number;
 }
 
 /**
- * Writes the reply that the hub has created for a prompt. Changes return at once, and are sent one patch at a time.
- * The methods that end it read the row back, and reject unless it is what was written.
+ * Writes the reply that the hub has created for a prompt. Changes return at once, and throw once the lease has expired
+ * or been replaced. The methods that end it read the row back, and reject unless it is what was written.
  */
-export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
+export class BoundRuntimeChatReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
+  readonly #sink: PortSink;
   #opening: Promise<RuntimeChatRetainedSnapshot> | undefined;
-  #isOpen = false;
-  #isCleared = false;
-  #initialPartCount = 0;
+  #initialPartCount: number | undefined;
   #ending: Ending | undefined;
 
   constructor(readonly input: BoundRuntimeChatReplyInput) {
-    const { authority, http, now, binding } = input;
-    super({
-      authority,
-      http,
-      now,
-      conversationId: binding.conversationId,
-      messageId: binding.messageId,
-      keyOf: (sequence) => binding.mutationKey(sequence),
-      assertAttempt: () => binding.assertAttempt(),
-      recover: (error) => this.#recover(error),
-      onFailure: (error) => this.onFailure(error),
-    });
+    const { binding } = input;
+    const sink = new PortSink(input, () => binding.assertAttempt());
+    const keyOf = (sequence: number): string => binding.mutationKey(sequence);
+    super({ conversationId: binding.conversationId, messageId: binding.messageId, sink, keyOf });
+    this.#sink = sink;
   }
 
   /** How many parts the row had when it was bound. They are kept as they are. */
   get initialPartCount(): number {
-    return this.#initialPartCount;
+    return this.#initialPartCount ?? 0;
   }
 
   /** Reads the row, and takes on its body and parts. Rejects unless it is streaming. */
@@ -68,7 +57,11 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
 
   /** The row as it was when it was bound. */
   opened(): Promise<RuntimeChatRetainedSnapshot> {
-    return this.open();
+    this.#opening ??= this.#bind().catch((error: unknown) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
   }
 
   /** Throws unless `row` has the state, body, stop reason and parts with which the reply ended. */
@@ -80,62 +73,55 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
       new HarnessProtocolError(`the stored reply does not match what was written: its ${what} differs`);
     if (row.state !== ending.state) throw mismatch("state");
     if (row.stopReason !== ending.stopReason) throw mismatch("stop reason");
-    const difference = this.writer.draft.differenceFrom(row.body, partsIn(row.rawText));
-    if (difference && !this.#accepts(clearProofIn(row)))
-      throw mismatch(difference === "body" ? "body" : "list of parts");
+    if (this.#accepts(clearProofIn(row))) return;
+    if (row.body !== this.draft.body) throw mismatch("body");
+    if (!isSameJson(`[${partsIn(row.rawText).join()}]`, `[${this.draft.parts.join()}]`))
+      throw mismatch("list of parts");
   }
-
-  /** Binds once, to `known` or else to the row as it is now. */
-  protected open(known?: RuntimeChatRetainedSnapshot): Promise<RuntimeChatRetainedSnapshot> {
-    this.#opening ??= this.#bindTo(known).catch((error: unknown) => {
-      this.#opening = undefined;
-      throw error;
-    });
-    return this.#opening;
-  }
-
-  /** Hears the first lasting error. */
-  protected onFailure(_error: unknown): void {}
 
   protected override takesChanges(): boolean {
-    if (!this.#isOpen) throw new Error("the reply is not bound yet; await initialize() first");
-    return super.takesChanges() && !this.#isCleared;
+    if (this.#initialPartCount === undefined) throw new Error("the reply is not bound yet; await initialize() first");
+    const takes = super.takesChanges();
+    this.#sink.currentLease();
+    return takes;
   }
 
   protected async finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
     this.#ending = ending;
     try {
-      await this.writer.finish(ending);
+      await this.sendEnding(ending);
     } catch (error) {
-      if (!this.writer.failure?.isFinal) throw error;
+      if (!this.failure?.wasFinal) throw error;
       // The patch may have been stored, and only its answer lost.
       const row = await this.#readBack().catch(() => Promise.reject(error));
-      this.writer.forgive();
+      this.failure = undefined;
       return row;
     }
     return this.#readBack();
   }
 
-  async #bindTo(known?: RuntimeChatRetainedSnapshot): Promise<RuntimeChatRetainedSnapshot> {
-    const row = await this.#read(known);
-    if (row.state !== "streaming") {
-      throw new HarnessProtocolError(`the reply is not streaming: it has ended as ${row.state}`, {
-        code: "reply_ended",
-      });
-    }
-    this.writer.draft.reset(row.body, partsIn(row.rawText));
-    this.#initialPartCount = this.writer.draft.partCount;
-    this.#isCleared = this.#accepts(clearProofIn(row));
-    this.#isOpen = true;
+  protected override async recover(error: unknown): Promise<void> {
+    const proof = error instanceof RuntimeChatPreparedClearError ? error.proof : undefined;
+    if (this.isCleared || !this.#accepts(proof)) throw error;
+    this.isCleared = true;
+    const row = await this.#read();
+    this.draft.reset(row.body, partsIn(row.rawText));
+  }
+
+  async #bind(): Promise<RuntimeChatRetainedSnapshot> {
+    const row = requireStreaming(await this.#read());
+    this.draft.reset(row.body, partsIn(row.rawText));
+    this.isCleared = this.#accepts(clearProofIn(row));
+    this.#initialPartCount = this.partCount;
     return row;
   }
 
-  async #read(known?: RuntimeChatRetainedSnapshot): Promise<RuntimeChatRetainedSnapshot> {
+  async #read(): Promise<RuntimeChatRetainedSnapshot> {
     const { http, binding } = this.input;
     const getMessage = http.getMessage?.bind(http);
     if (!getMessage) throw new TypeError("binding a reply needs an HTTP port that has getMessage");
     const { conversationId, messageId } = binding;
-    const row = await this.writer.request(async (lease) => known ?? getMessage(lease, { conversationId, messageId }));
+    const row = await this.#sink.request((lease, options) => getMessage(lease, { conversationId, messageId }, options));
     this.#assertIsOwn(row);
     return row;
   }
@@ -151,14 +137,6 @@ export class BoundRuntimeChatReply extends Reply<RuntimeChatRetainedSnapshot> {
     const isNamed = row.messageId === messageId && row.conversationId === conversationId;
     if (isNamed && row.type === REPLY_TYPE && row.replyTo === taskRequestMessageId) return;
     throw new HarnessProtocolError(`message ${row.messageId} is not the ${REPLY_TYPE} to ${taskRequestMessageId}`);
-  }
-
-  async #recover(error: unknown): Promise<void> {
-    if (this.#isCleared || !(error instanceof RuntimeChatPreparedClearError) || !this.#accepts(error.proof))
-      throw error;
-    this.#isCleared = true;
-    const row = await this.#read();
-    this.writer.draft.reset(row.body, partsIn(row.rawText));
   }
 
   #accepts(proof: RuntimeChatPreparedClearProof | undefined): boolean {

@@ -1,24 +1,18 @@
 import { randomUUID } from "node:crypto";
+import { fieldsOf } from "../../net/request-error.js";
 import { asError } from "../../protocol/errors.js";
-import { fieldsOf } from "../http/errors.js";
 import { type RuntimeChatAuthorityPort, type RuntimeChatLease, requireLease } from "../lease/authority.js";
+import type { RuntimeChatHistoryInput, RuntimeChatHistoryPage, RuntimeChatMessage } from "../replies/row-types.js";
+import { normalizeMessage } from "../replies/rows.js";
+import type { RuntimeChatConnectionState, RuntimeChatRealtimePort, RuntimeRealtimeEvent } from "./centrifugo-port.js";
 import type {
-  RuntimeChatConnectionState,
-  RuntimeChatRealtimePort,
-  RuntimeRealtimeEvent,
-} from "../realtime/centrifugo-port.js";
-import { RealtimeLink } from "../realtime/link.js";
-import type {
-  RuntimeChatHistoryInput,
-  RuntimeChatHistoryPage,
   RuntimeChatHttpPort,
-  RuntimeChatMessage,
   RuntimeChatSendInput,
   RuntimeNativeConversationSyncRequest,
   RuntimeNativeConversationSyncResponse,
 } from "./ports.js";
+import { RealtimeConnection } from "./realtime-connection.js";
 import { ReplyStream, type RuntimeChatReplyStream } from "./reply-stream.js";
-import { normalizeMessage } from "./rows.js";
 
 /** More than a hub lets wait for one agent, since it publishes all of those again on each connection. */
 const REMEMBERED_IDS = 50_000;
@@ -66,7 +60,7 @@ export interface RuntimeChatClient {
   syncConversation(input: RuntimeNativeConversationSyncRequest): Promise<RuntimeNativeConversationSyncResponse>;
   /** Registers a listener. */
   on<Name extends EventName>(event: Name, listener: (payload: RuntimeChatClientEvents[Name]) => void): this;
-  /** Connects, and rejects if that first try fails. From then on it reconnects, renews and follows the lease. */
+  /** Connects, now or when a lease comes, and rejects if a first try now fails. Then it reconnects and follows the lease. */
   connect(): Promise<void>;
   /** Closes the realtime connection. */
   disconnect(): Promise<void>;
@@ -85,7 +79,7 @@ class ChatClient implements RuntimeChatClient {
   readonly #listeners = new Map<EventName, ((payload: never) => unknown)[]>();
   #heard = new Set<string>();
   #heardEarlier = new Set<string>();
-  #connection: { link: RealtimeLink; started?: Promise<void> } | undefined;
+  #connection: { link: RealtimeConnection; started?: Promise<void> } | undefined;
   #isDisposed = false;
 
   constructor(options: RuntimeChatClientOptions) {
@@ -116,14 +110,14 @@ class ChatClient implements RuntimeChatClient {
   async connect(): Promise<void> {
     this.#assertUsable();
     if (this.#connection) return this.#connection.started;
-    const link = new RealtimeLink({
+    const link = new RealtimeConnection({
       ...this.#options,
       onEvent: (event) => this.#hear(event),
       onState: (state) => this.#connection?.link === link && this.#enter(state),
       onClose: (close) => this.#emit("disconnect", close),
       onError: (error) => this.#emit("error", asError(error)),
     });
-    const connection: { link: RealtimeLink; started?: Promise<void> } = { link };
+    const connection: { link: RealtimeConnection; started?: Promise<void> } = { link };
     this.#connection = connection;
     connection.started = link.start().catch((error: unknown) => {
       if (this.#connection === connection) this.#close("failed");

@@ -1,7 +1,9 @@
+import { fieldsOf } from "../../net/request-error.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import type { RuntimeChatHttpPort } from "../chat/ports.js";
-import { fieldsOf, incomplete, requireStrings } from "../http/errors.js";
-import type { RuntimeLeaseCredential, RuntimeLeaseHttp } from "../http/lease-http.js";
+import { incomplete, requireStrings } from "../http/errors.js";
+import type { RuntimeLeaseCredential } from "../lease/authority.js";
+import type { RuntimeLeaseHttp } from "./lease-http.js";
+import type { RuntimeChatHttpPort } from "./ports.js";
 
 /** What opens a realtime connection. */
 export interface RuntimeRealtimeToken {

@@ -1,11 +1,12 @@
-import { type RuntimeLeaseCredential, RuntimeLeaseHttp } from "../http/lease-http.js";
+import type { RuntimeLeaseCredential } from "../lease/authority.js";
 import {
   type CentrifugeRealtimeFactory,
   createCentrifugoRealtimePort,
   type RuntimeChatConnectionState,
   type RuntimeRealtimeEvent,
 } from "./centrifugo-port.js";
-import { mintRuntimeRealtimeToken, type RuntimeRealtimeToken } from "./token.js";
+import { RuntimeLeaseHttp } from "./lease-http.js";
+import { mintRuntimeRealtimeToken, type RuntimeRealtimeToken } from "./realtime-token.js";
 
 /** An open realtime subscription. */
 export interface RuntimeRealtimeSubscription {

@@ -2,49 +2,11 @@
 
 import type { ClearProof } from "../../protocol/runtime-api.js";
 import type { RuntimeChatLease } from "../lease/authority.js";
-
-/** A message in camelCase. Fields that the SDK does not know are kept. */
-export interface RuntimeChatMessage {
-  id: string;
-  conversationId: string;
-  type: string;
-  /** A prompt's is `{message: "<text>"}`. */
-  content: unknown;
-  senderId?: string;
-  replyTo?: string;
-  createdAt?: string;
-  [field: string]: unknown;
-}
-
-/** A stored message. Its counters are decimal strings. */
-export interface RuntimeChatHistoryMessage extends RuntimeChatMessage {
-  offset: string;
-  historyGeneration: string;
-  state: string;
-  body: string;
-  parts?: unknown[];
-  stopReason?: string;
-}
-
-/** Which page of history to read. */
-export interface RuntimeChatHistoryInput {
-  /** The `nextCursor` of the previous page. */
-  cursor?: string;
-  limit?: number;
-  /** On a Waggle hub: reads the newest messages before this `offset`, and `nextCursor` leads to older ones. */
-  before?: string;
-}
-
-/** One page of history, oldest first. */
-export interface RuntimeChatHistoryPage {
-  messages: RuntimeChatHistoryMessage[];
-  hasMore: boolean;
-  nextCursor?: string;
-  latestOffset: string;
-  historyGeneration: string;
-  /** Messages up to this offset have been cleared. */
-  historyBoundaryOffset: string;
-}
+import type {
+  RuntimeChatHistoryInput,
+  RuntimeChatHistoryPage,
+  RuntimeChatRetainedSnapshot,
+} from "../replies/row-types.js";
 
 /** A message that an agent posts. */
 export interface RuntimeChatSendInput {
@@ -55,22 +17,6 @@ export interface RuntimeChatSendInput {
   id?: string;
   /** The id of the message that it answers. */
   replyTo?: string;
-}
-
-/** A message's row at one instant. */
-export interface RuntimeChatRetainedSnapshot {
-  /** The row's JSON as it was received, with every digit of its parts. */
-  rawText: string;
-  messageId: string;
-  conversationId: string;
-  type: string;
-  sender: string;
-  createdAt: string;
-  body: string;
-  state: string;
-  updatedAt?: string;
-  replyTo?: string;
-  stopReason?: string;
 }
 
 /** Identifies the clear that stopped a reply. */
@@ -117,12 +63,18 @@ export interface RuntimeChatPatchInput {
   operationKey?: string;
 }
 
+/** An addition: a caller that repeats a call by itself says so, and a port then tries it once. */
+export interface RuntimeChatCallOptions {
+  retry?: boolean;
+}
+
 /** The HTTP calls of chat. `createRuntimeChatHttpPort` implements them; implement them to change the transport. */
 export interface RuntimeChatHttpPort {
   /** Reads one message. `bindExistingRuntimeChatReply` needs it. */
   getMessage?(
     lease: RuntimeChatLease,
     input: { conversationId: string; messageId: string },
+    options?: RuntimeChatCallOptions,
   ): Promise<RuntimeChatRetainedSnapshot>;
   /** Requests a realtime token, with its URL and channels. */
   personalToken(
@@ -143,10 +95,14 @@ export interface RuntimeChatHttpPort {
     lease: RuntimeChatLease,
     input: RuntimeChatSendInput & { id: string },
   ): Promise<{ messageId: string; outcome?: string }>;
-  /** Creates a message in the `streaming` state. */
-  openStream(lease: RuntimeChatLease, input: RuntimeChatSendInput & { id: string }): Promise<{ messageId: string }>;
+  /** Creates a message in the `streaming` state, with the same outcomes. */
+  openStream(
+    lease: RuntimeChatLease,
+    input: RuntimeChatSendInput & { id: string },
+    options?: RuntimeChatCallOptions,
+  ): Promise<{ messageId: string; outcome?: string }>;
   /** An addition, for a port whose patches wait for a shared request: resolves when one would leave at once. */
   patchTurn?(lease: RuntimeChatLease): Promise<void> | undefined;
   /** Changes a streaming message, or ends it. */
-  patchMessage(lease: RuntimeChatLease, input: RuntimeChatPatchInput): Promise<void>;
+  patchMessage(lease: RuntimeChatLease, input: RuntimeChatPatchInput, options?: RuntimeChatCallOptions): Promise<void>;
 }

@@ -1,5 +1,7 @@
-import { fieldsOf, hasCode } from "../http/errors.js";
-import type { RuntimeChatPreparedClearProof, RuntimeChatRetainedSnapshot } from "./ports.js";
+import { fieldsOf } from "../../net/request-error.js";
+import { hasCode } from "../http/errors.js";
+import type { RuntimeChatRetainedSnapshot } from "../replies/row-types.js";
+import type { RuntimeChatPreparedClearProof } from "./ports.js";
 
 const PROOF_FIELDS = ["clearIntentId", "activeRunRegistrationId", "historyGeneration", "runtimeEpoch"];
 
@@ -23,7 +25,7 @@ function asProof(value: unknown): RuntimeChatPreparedClearProof | undefined {
 /** The error of a refused patch: only the exact answer of a clear becomes a `RuntimeChatPreparedClearError`. */
 export function patchError(error: unknown): unknown {
   if (!hasCode(error, "history_clear_in_progress") || error.status !== 409) return error;
-  const proof = asProof(fieldsOf(fieldsOf(error.body).error).metadata);
+  const proof = asProof(error.metadata);
   return proof ? new RuntimeChatPreparedClearError(proof) : error;
 }
 

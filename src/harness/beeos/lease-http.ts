@@ -1,14 +1,6 @@
-import { Endpoint } from "./endpoint.js";
-import { REQUEST_TIMEOUT_MS } from "./transports.js";
-
-/** What authorises a call under a lease. */
-export interface RuntimeLeaseCredential {
-  runtimeLeaseCredential: string;
-}
-
-export const bearer = ({ runtimeLeaseCredential }: RuntimeLeaseCredential): Record<string, string> => ({
-  authorization: `Bearer ${runtimeLeaseCredential}`,
-});
+import { Endpoint } from "../http/endpoint.js";
+import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
+import { bearer, type RuntimeLeaseCredential } from "../lease/authority.js";
 
 /** Sends requests with a lease's credential to one origin, and follows no redirect. */
 export class RuntimeLeaseHttp {
@@ -28,7 +20,15 @@ export class RuntimeLeaseHttp {
   }
 
   /** Posts JSON and answers the parsed JSON. Anything but a success is a `HarnessProtocolError`. */
-  postJson(path: string, credential: RuntimeLeaseCredential, body: unknown, signal?: AbortSignal): Promise<unknown> {
+  async postJson(
+    path: string,
+    credential: RuntimeLeaseCredential,
+    body: unknown,
+    signal?: AbortSignal,
+  ): Promise<unknown> {
+    if (signal !== undefined && !(signal instanceof AbortSignal)) {
+      throw new TypeError("postJson takes an AbortSignal as its fourth argument; for a Response, call fetch()");
+    }
     return this.#endpoint.json({
       method: "POST",
       path,

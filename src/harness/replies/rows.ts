@@ -1,13 +1,16 @@
 // From the wire's rows to the SDK's types.
 
-import { parseAnswer } from "../http/endpoint.js";
-import { fieldsOf, incomplete, requireStrings } from "../http/errors.js";
+import { fieldsOf, jsonOrText } from "../../net/request-error.js";
+import { jsonElements, jsonMember } from "../../protocol/json-text.js";
+import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import { HarnessProtocolError, incomplete, requireStrings } from "../http/errors.js";
 import type {
+  RuntimeChatHistoryInput,
   RuntimeChatHistoryMessage,
   RuntimeChatHistoryPage,
   RuntimeChatMessage,
   RuntimeChatRetainedSnapshot,
-} from "./ports.js";
+} from "./row-types.js";
 
 const firstText = (...values: unknown[]): string | undefined =>
   values.find((value): value is string => typeof value === "string" && value !== "");
@@ -50,10 +53,16 @@ function historyMessageOf(row: unknown): RuntimeChatHistoryMessage {
     ...message,
     offset: counter(what, message, "offset"),
     historyGeneration: counter(what, message, "history_generation"),
-    state: requireStrings(what, message, ["state"]).state,
+    // Only a message that has streamed needs a state.
+    state: firstText(message.state) ?? "completed",
     body: firstText(message.body) ?? "",
     ...present({ stopReason: firstText(message.stop_reason) }),
   };
+}
+
+export function historyPath(conversationId: string, { cursor, limit, before }: RuntimeChatHistoryInput): string {
+  const query = new URLSearchParams(present({ cursor, limit: limit?.toString(), before }) as Record<string, string>);
+  return RUNTIME_PATHS.messages(conversationId) + (query.size > 0 ? `?${query}` : "");
 }
 
 export function historyPageOf(answer: unknown): RuntimeChatHistoryPage {
@@ -72,7 +81,7 @@ export function historyPageOf(answer: unknown): RuntimeChatHistoryPage {
 
 export function snapshotOf(rawText: string): RuntimeChatRetainedSnapshot {
   const what = "the message's row";
-  const fields = fieldsOf(parseAnswer("the request for a message", rawText));
+  const fields = fieldsOf(jsonOrText(rawText));
   const row = requireStrings(what, fields, ["id", "conversation_id", "type", "sender", "created_at", "state"]);
   return {
     rawText,
@@ -89,4 +98,15 @@ export function snapshotOf(rawText: string): RuntimeChatRetainedSnapshot {
       stopReason: firstText(fields.stop_reason),
     }),
   };
+}
+
+/** The parts in a row's JSON. */
+export function partsIn(rowText: string): string[] {
+  const parts = rowText.includes('"parts"') ? jsonMember(rowText, "parts") : undefined;
+  return parts ? jsonElements(parts) : [];
+}
+
+export function requireStreaming(row: RuntimeChatRetainedSnapshot): RuntimeChatRetainedSnapshot {
+  if (row.state === "streaming") return row;
+  throw new HarnessProtocolError(`the reply is not streaming: it has ended as ${row.state}`, { code: "reply_ended" });
 }

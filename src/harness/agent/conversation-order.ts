@@ -11,7 +11,7 @@ interface Generations {
   cleared: number;
 }
 
-export class Turns {
+export class ConversationOrder {
   readonly #last = new Map<string, Promise<unknown>>();
   readonly #generations = new Map<string, Generations>();
 
@@ -19,7 +19,7 @@ export class Turns {
   constructor(private readonly onClear: (cleared: ClearedConversation) => Promise<void>) {}
 
   /** Runs a prompt's job, which must not reject, when the conversation's earlier ones are done. */
-  take<T>(
+  run<T>(
     { conversationId, historyGeneration = 0 }: DeliveryParams["session/prompt"],
     job: () => T | Promise<T>,
   ): Promise<T> {
@@ -53,10 +53,10 @@ export class Turns {
   }
 
   #enqueue<T>(conversationId: string, job: () => T | Promise<T>): Promise<T> {
-    const turn = (this.#last.get(conversationId) ?? Promise.resolve()).then(job).finally(() => {
-      if (this.#last.get(conversationId) === turn) this.#last.delete(conversationId);
+    const done = (this.#last.get(conversationId) ?? Promise.resolve()).then(job).finally(() => {
+      if (this.#last.get(conversationId) === done) this.#last.delete(conversationId);
     });
-    this.#last.set(conversationId, turn);
-    return turn;
+    this.#last.set(conversationId, done);
+    return done;
   }
 }

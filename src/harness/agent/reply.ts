@@ -1,0 +1,95 @@
+import { stringifyWith } from "../../protocol/json-text.js";
+import { hasCode } from "../http/errors.js";
+import { LEASE_ENDED } from "../lease/authority.js";
+import { type Ending, ReplyWriter, type WriterSetup } from "../replies/reply-writer.js";
+import type { RuntimeChatRetainedSnapshot } from "../replies/row-types.js";
+import { partsIn, requireStreaming } from "../replies/rows.js";
+
+/** The errors after which a reply is no longer this agent's to write. */
+export const REPLY_GONE = ["reply_ended", "not_found", ...LEASE_ENDED];
+
+/** The reply that a handler writes. Ending it answers the row as it was written, once the hub has stored that. */
+export type Reply = Pick<ReplyWriter<RuntimeChatRetainedSnapshot>, keyof ReplyWriter<unknown>>;
+
+/** A `Reply`, with the methods by which its run sees to it that it ends. */
+export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
+  /** What must be done before the reply ends, if anything. The run reports its failure. */
+  beforeEnd: (() => Promise<void> | undefined) | undefined;
+  #row!: RuntimeChatRetainedSnapshot;
+
+  /** `work` is aborted when the reply cannot be written any more. */
+  constructor(
+    setup: WriterSetup,
+    private readonly work: AbortController,
+  ) {
+    super(setup);
+  }
+
+  /** Starts from the stored row. Throws unless that is streaming. */
+  begin(row: RuntimeChatRetainedSnapshot): void {
+    this.#row = requireStreaming(row);
+    this.draft.reset(row.body, partsIn(row.rawText));
+    if ("clear_proof" in JSON.parse(row.rawText)) this.clear();
+  }
+
+  /** The conversation has been cleared: drops what is written, and aborts the work. */
+  clear(): void {
+    this.isCleared = true;
+    this.draft.reset("", []);
+    this.work.abort(new DOMException("the conversation was cleared", "AbortError"));
+  }
+
+  /** Waits for the call that ended the reply. If that fails, a bare patch ends the reply anyway. */
+  async settle(): Promise<void> {
+    try {
+      await this.ended;
+    } catch (error) {
+      await this.abandon(error);
+      throw error;
+    }
+  }
+
+  async abandon(cause: unknown): Promise<void> {
+    if (hasCode(cause, "reply_too_large", ...REPLY_GONE)) return;
+    await this.sendPatch((patch) => Object.assign(patch, { state: "failed", stopReason: "error" })).catch(() => {});
+  }
+
+  protected finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
+    const send = (): Promise<void> => this.sendEnding(ending);
+    const finishing = (this.beforeEnd?.()?.then(send, send) ?? send()).then(() => this.#finalRow(ending));
+    // A handler may end the reply without waiting; `settle` reports the outcome.
+    finishing.catch((error: unknown) => this.work.abort(error));
+    return finishing;
+  }
+
+  protected override async recover(error: unknown): Promise<void> {
+    if (hasCode(error, "history_clear_in_progress")) return this.clear();
+    this.work.abort(error);
+    throw error;
+  }
+
+  /** A handler that is slow to notice an abort has made no mistake, so its late changes are dropped quietly. */
+  protected override takesChanges(): boolean {
+    return !(this.isTerminated && this.work.signal.aborted) && super.takesChanges();
+  }
+
+  #finalRow(ending: Ending): RuntimeChatRetainedSnapshot {
+    const { body, parts } = this.draft;
+    const { rawText, ...row } = this.#row;
+    return {
+      ...row,
+      ...ending,
+      body,
+      get rawText() {
+        const wire = {
+          ...JSON.parse(rawText),
+          parts: undefined,
+          body,
+          state: ending.state,
+          stop_reason: ending.stopReason,
+        };
+        return stringifyWith(wire, { parts: parts.length > 0 ? `[${parts.join()}]` : undefined });
+      },
+    };
+  }
+}
