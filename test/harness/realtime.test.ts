@@ -141,6 +141,7 @@ describe("the chat client", () => {
     await vi.advanceTimersByTimeAsync(1);
     sessions[1].onState("connected");
     sessions[1].onState("disconnected");
+    await vi.advanceTimersByTimeAsync(0);
     expect(sessions[1].token).toBe("t1");
     expect(reconnectDelayMs.mock.calls).toEqual([[1], [2], [1]]);
     expect(heard.disconnect[0]).toEqual({ code: 3001, reason: "shutdown" });

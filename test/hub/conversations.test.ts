@@ -32,10 +32,28 @@ test("lists conversations by last activity, a page at a time, and each user's ow
   expect((await hub.api("GET", `/agents/${agent.agentId}/conversations`)).conversations).toHaveLength(6);
 });
 
+test("a repeated Idempotency-Key gives the same conversation, to the same person only", async () => {
+  const { hub, agent } = await withAgent();
+  const path = `/api/v1/agents/${agent.agentId}/conversations`;
+  const create = async (key, token?) =>
+    (await hub.call("POST", path, { token, body: {}, headers: { "idempotency-key": key } })).body.id;
+  const token = await hub.userToken("user-1", [agent.agentId]);
+  const [first, repeated, ...others] = [
+    await create("a"),
+    await create("a"),
+    await create("b"),
+    await create("a", token),
+  ];
+  expect(repeated).toBe(first);
+  expect(new Set([first, ...others]).size).toBe(3);
+});
+
 test("pages history backwards for apps and forwards for agents, and ends a page early when it is large", async () => {
   const { hub, agent } = await withAgent({ limits: { pageBytes: 3000 } });
   const id = await hub.newConversation(agent.agentId);
-  for (const text of ["a", "b".repeat(2000), "c"]) await hub.send(id, text);
+  for (const text of ["a", "b".repeat(2000), "c"]) {
+    await agent.patch({ conversationId: id, ...(await hub.send(id, text)) }, { state: "completed" });
+  }
   const offsets = ({ messages }) => messages.map(({ offset }) => offset);
 
   const page = (search) => hub.api("GET", `/conversations/${id}/messages?${search}`);

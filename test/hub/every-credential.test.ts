@@ -91,6 +91,8 @@ const ROUTES = {
     ["lease"],
     (w) => ({ schemaVersion: 1, operationId: w.sessionOperationId, runtimeSessionId: "s", title: "synced" }),
   ],
+  [`PUT ${OWN_CONVERSATION}/session`]: [["lease"], () => ({ runtimeSessionId: "s", title: "synced" })],
+  [`PUT ${OWN_CONVERSATION}/replies/{replyId}`]: [["lease"]],
   [`GET ${OWN_CONVERSATION}/messages`]: [["lease"]],
   [`POST ${OWN_CONVERSATION}/messages`]: [["lease"], () => ({ type: "note", content: {} })],
   [`GET ${OWN_CONVERSATION}/attachments/{attachmentId}`]: [["lease"]],
@@ -183,6 +185,7 @@ async function world() {
       "forged key": { ...plainKeys(), publicKey: agent.keys.publicKey },
     },
     params: {
+      replyId: "unprompted",
       agentId,
       conversationId: reply.conversationId,
       messageId: reply.replyId,

@@ -52,6 +52,7 @@ export class Dispatcher {
 
   /** Queues a reply that no prompt asked for. Its delivery comes like a prompt's, and then `handler` writes it. */
   async startReply(conversationId: string, handler: Handler): Promise<void> {
+    if (typeof handler !== "function") throw new TypeError("startReply needs a handler");
     const calls = this.#calls;
     if (!calls || this.#isDraining) throw leaseLost("the agent has stopped, or holds no lease just now");
     if (!this.context.authority.features.has(FEATURES.startReply)) {

@@ -65,6 +65,8 @@ export interface ReplyContext {
   canvas(): Promise<AgentCanvas>;
   /** Records the agent's own session id with the conversation, and can set its title. */
   syncConversation(input: { runtimeSessionId: string; title?: string }): Promise<void>;
+  /** The agent's `startReply` for this conversation. It still works after the handler has returned. */
+  startReply(handler: (context: ReplyContext) => unknown): Promise<void>;
 }
 
 /** One prompt, and all that answering it needs. */

@@ -27,6 +27,7 @@ export interface RunContext {
   canvases: AgentCanvases;
   terminal: SharedTerminal | undefined;
   order: ConversationOrder;
+  startReply(conversationId: string, handler: Handler): Promise<void>;
   report(error: unknown): void;
 }
 
@@ -163,6 +164,8 @@ export class Run {
       requestApproval: (request) => this.#requestApproval(request),
       canvas: () => this.#openCanvas(),
       syncConversation: (input) => this.#recordSession(input),
+      // Bound, since a closure that is kept would keep this run and its reply in memory.
+      startReply: context.startReply.bind(undefined, conversationId),
     };
   }
 

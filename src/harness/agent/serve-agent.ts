@@ -7,6 +7,7 @@ import { type SharedTerminal, shareTerminal, type TerminalOptions } from "../ter
 import { ConversationOrder } from "./conversation-order.js";
 import { CONTROL_METHODS, Dispatcher } from "./dispatcher.js";
 import type { ClearedConversation, Prompt, ReplyContext } from "./prompt.js";
+import type { Handler } from "./run.js";
 
 const DEFAULT_CONCURRENCY = 1024;
 const DEFAULT_GRACE_MS = 2000;
@@ -79,8 +80,15 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
       report(error);
     }
   });
-  const context = { authority, canvases, terminal, order, report };
-  const dispatcher = new Dispatcher(context, new Endpoint(hubUrl), (prompt) => options.onPrompt(prompt), concurrency);
+  const startReply = (conversationId: string, handler: Handler): Promise<void> =>
+    dispatcher.startReply(conversationId, handler);
+  const context = { authority, canvases, terminal, order, startReply, report };
+  const dispatcher: Dispatcher = new Dispatcher(
+    context,
+    new Endpoint(hubUrl),
+    (prompt) => options.onPrompt(prompt),
+    concurrency,
+  );
 
   const closed = authority.closed.then(async (reason) => {
     canvases.close();
@@ -102,10 +110,7 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     authority,
     terminal,
     closed,
-    async startReply(conversationId, handler) {
-      if (typeof handler !== "function") throw new TypeError("startReply needs a conversation's id and a handler");
-      await dispatcher.startReply(conversationId, handler);
-    },
+    startReply,
     openCanvas: (id) => canvases.open(id),
     stop,
   };

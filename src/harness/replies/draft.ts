@@ -36,6 +36,13 @@ export class Draft {
     return this.#unsent.length;
   }
 
+  /** The body, unsent changes included. */
+  get text(): string {
+    return (
+      this.#unsent.reduce((body, { text, replacesBody }) => (replacesBody ? text : body + text), this.body) + this.#half
+    );
+  }
+
   /** Starts from stored content, and forgets what was unsent. */
   reset(body: string, parts: string[]): void {
     this.taken += this.#unsent.splice(0).length;

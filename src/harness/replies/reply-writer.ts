@@ -54,6 +54,11 @@ export abstract class ReplyWriter<Result> {
     return this.#ended !== undefined;
   }
 
+  /** Its text so far, unsent changes included. */
+  get body(): string {
+    return this.draft.text;
+  }
+
   /** How many parts it has, unsent ones included: the index that the next one gets. */
   get partCount(): number {
     return this.draft.partCount;

@@ -59,11 +59,11 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
     }),
     route({
       method: "PUT",
-      path: "/api/v1/runtime/conversations/:conversationId/replies/:messageId",
+      path: "/api/v1/runtime/conversations/:conversationId/replies/:replyId",
       summary: "Queue a reply that no prompt asked for",
       auth,
       handle({ caller, params }) {
-        const id = validate(messageId, params.messageId, "the reply's id");
+        const id = validate(messageId, params.replyId, "the reply's id");
         return ledgers.run("write", caller, (agentState) =>
           queueUnpromptedReply(agentState, params.conversationId, id),
         );

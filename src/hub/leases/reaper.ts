@@ -32,15 +32,17 @@ export class Reaper {
   private timer?: NodeJS.Timeout;
   private ticking: Promise<void> = Promise.resolve();
   private ticks = 0;
-  private lastTickAt = 0;
+  /** 0 after a failure. */
+  private lastTickAt = performance.now();
   /** Since when this node and its database have worked without a break, by the process's clock and by the store's. */
-  private healthySince = { tickAt: 0, now: 0 };
+  private healthySince: { tickAt: number; now: number };
 
   constructor(
     private readonly core: Core,
     private readonly access: Access,
     private readonly ledgers: Ledgers,
   ) {
+    this.healthySince = { tickAt: this.lastTickAt, now: core.store.now() };
     this.schedule();
   }
 
