@@ -43,23 +43,21 @@ export const startNode = (args, options) => startProcess(process.execPath, args,
 /** `waggle serve` in a process of its own. `start()` runs it again on the same port and store. */
 export async function hubProcess({ args = [], env = {}, store } = {}) {
   const { dataDir, databaseUrl } = store ?? (await scratchStore());
-  const port = await freePort();
-  const url = `http://127.0.0.1:${port}`;
-  const flags = ["--data", dataDir, "--port", String(port), ...(databaseUrl ? ["--database-url", databaseUrl] : [])];
+  const flags = ["--data", dataDir, ...(databaseUrl ? ["--database-url", databaseUrl] : []), ...args];
+  // The hub picks its first port itself: one that was found free beforehand could go to another test meanwhile.
+  let port = "0";
   const hub = {
-    ...hubApi(url),
     dataDir,
     databaseUrl,
     process: undefined,
     kill: (signal) => hub.process.kill(signal),
     async start() {
-      hub.process = startNode([WAGGLE, "serve", ...flags, ...args], { env: { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...env } });
-      await eventually(async () => {
-        const health = await fetch(`${url}/healthz`).catch(() => undefined);
-        if (!health?.ok) throw new Error(`the hub is not ready: ${hub.process.output.stderr}`);
+      hub.process = startNode([WAGGLE, "serve", "--port", port, ...flags], {
+        env: { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...env },
       });
+      [, port] = await hub.process.printed(/listening at http:\S+:(\d+),/);
     },
   };
   await hub.start();
-  return hub;
+  return Object.assign(hub, hubApi(`http://127.0.0.1:${port}`));
 }
