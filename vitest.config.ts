@@ -2,55 +2,48 @@ import { defineConfig } from "vitest/config";
 
 /** Suites that need more than Node; `.ci/run` installs what they use. */
 const withServices = ["browser", "cluster", "interop", "package"];
+const needServices = withServices.map((name) => `test/${name}/**`);
 
 /** Scenarios that wait out a real period, move megabytes or start many processes. They need only Node. */
 const long = "test/**/*.long.test.ts";
-
-// Tests import the built package by its public names, and Node loads it as it would for a user.
-const shared = { testTimeout: 60_000, hookTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
 
 /** Tests that start their hubs through `test/support/hub.ts`, and so run on either database. */
 const onEitherDatabase = ["hub", "canvas", "terminal", "harness", "client"];
 const globalSetup = "test/cluster/global-setup.ts";
 
-export default defineConfig({
-  test: {
-    maxWorkers: 2,
-    expect: { poll: { timeout: 20_000, interval: 10 } },
-    projects: [
-      {
-        extends: true,
-        test: {
-          ...shared,
-          name: "core",
-          include: ["test/**/*.test.ts"],
-          exclude: [long, ...withServices.map((name) => `test/${name}/**`)],
-          // Loading the package anew for each file would cost as much as the tests themselves.
-          isolate: false,
-        },
-      },
-      { extends: true, test: { ...shared, name: "long", include: [long] } },
-      {
-        extends: true,
-        test: {
-          ...shared,
-          name: "postgres",
-          include: onEitherDatabase.map((name) => `test/${name}/**/*.test.ts`),
-          exclude: ["**/*.sqlite.*"],
-          globalSetup,
-        },
-      },
-      ...withServices.map((name) => ({
-        extends: true as const,
-        test: {
-          ...shared,
-          name,
-          include: [`test/${name}/**/*.test.ts`],
-          // Packing and linking rebuild the checkout, which no other test may be reading then.
-          ...(name === "package" && { fileParallelism: false }),
-          ...(name === "cluster" && { globalSetup, testTimeout: 240_000 }),
-        },
-      })),
-    ],
+const shared = {
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 20_000, interval: 10 } },
+  // Tests import the built package by its public names, and Node loads it as it would for a user.
+  server: { deps: { external: [/\/dist\//] } },
+};
+
+const projects = [
+  {
+    name: "core",
+    include: ["test/**/*.test.ts"],
+    exclude: [long, ...needServices],
+    // Its files are many and short, so they share the cost of loading the package.
+    isolate: false,
   },
+  { name: "long", include: [long], exclude: needServices },
+  {
+    name: "postgres",
+    include: onEitherDatabase.map((name) => `test/${name}/**/*.test.ts`),
+    exclude: ["**/*.sqlite.*"],
+    globalSetup,
+  },
+  ...withServices.map((name) => ({
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    // Packing and linking rebuild the checkout, which no other test may be reading then.
+    ...(name === "package" && { fileParallelism: false }),
+    ...(name === "cluster" && { globalSetup, testTimeout: 240_000 }),
+  })),
+];
+
+export default defineConfig({
+  // The projects do not extend this, since a `maxWorkers` of their own would win over the command line's.
+  test: { maxWorkers: 2, projects: projects.map((project) => ({ test: { ...shared, ...project } })) },
 });
