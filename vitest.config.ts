@@ -15,6 +15,7 @@ const shared = {
   testTimeout: 60_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 20_000, interval: 10 } },
+  tags: [{ name: "chromium", description: "Needs what only Chromium can be driven to do, such as composing text." }],
   // Tests import the built package by its public names, and Node loads it as it would for a user.
   server: { deps: { external: [/\/dist\//] } },
 };

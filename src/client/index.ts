@@ -46,3 +46,4 @@ export type {
 } from "./routes.js";
 export { mintOwnerToken, type OwnerSession, type SignInOptions, signIn, signOut } from "./sign-in.js";
 export * from "./terminal/index.js";
+export type { ToolCall, ToolState } from "./tool-calls.js";

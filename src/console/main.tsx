@@ -4,9 +4,9 @@ import "./controls/controls.css";
 import { guardClicks } from "./controls/click-guard.js";
 import { App } from "./session/app.js";
 import { startSession } from "./session/session.js";
-import { applyTheme, storedTheme } from "./shell/theme-choice.js";
+import { followTheme } from "./shell/theme-choice.js";
 
-applyTheme(storedTheme());
+followTheme();
 guardClicks();
 startSession();
 createRoot(document.getElementById("root") as HTMLElement).render(<App />);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { newPage } from "../support/browser.js";
+import { blockStorage, newPage } from "../support/browser.js";
 import { button, choose, composer, send, shows, stage } from "./stage.js";
 
 test("a share link shows one conversation live, with no way to act, until it is revoked", async () => {
@@ -35,4 +35,35 @@ test("a share link shows one conversation live, with no way to act, until it is 
   await shows(guest, "This link no longer works");
   await owner.reload();
   await shows(owner, "a secret");
+});
+
+test("share links keep their names, by which the right one is revoked", async () => {
+  const { open, hub, conversationId } = await stage();
+  const page = await open();
+  await choose(page, "Share");
+  for (const name of ["<b>Review</b>", "Support"]) {
+    await page.getByLabel("Name of a new link").fill(name);
+    await button(page, "Create a link").click();
+    await shows(page.getByRole("dialog").locator("bdi"), name);
+  }
+  await page.reload();
+  await choose(page, "Share");
+  await button(page.locator(".row", { hasText: "<b>Review</b>" }), "Revoke").click();
+  const shares = async () => (await hub.api("GET", `/conversations/${conversationId}/shares`)).shares;
+  await expect.poll(shares).toMatchObject([{ name: "Support" }]);
+});
+
+test("a share link needs no storage, and says when it has been cut off", async () => {
+  const { hub, conversationId } = await stage();
+  await hub.send(conversationId, "for all to see");
+  const { url } = await hub.api("POST", `/conversations/${conversationId}/shares`);
+  const guest = await newPage();
+  await blockStorage(guest);
+  await guest.goto(url);
+  await shows(guest.getByRole("log"), "for all to see");
+  await button(guest, "Theme: system").click();
+  await button(guest, "Theme: light").waitFor();
+
+  await guest.goto(url.slice(0, -5));
+  await shows(guest, "This link is incomplete");
 });

@@ -124,3 +124,73 @@ test("fits a phone, where the sidebar is a drawer", async () => {
   expect(await page.getByRole("navigation").isVisible()).toBe(false);
   expect(signal.aborted).toBe(false);
 });
+
+test("the theme reaches other tabs", async () => {
+  const { open } = await stage();
+  const page = await open({ colorScheme: "dark" });
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(page.url());
+  await button(otherTab, "Theme: system").waitFor();
+  const background = () => otherTab.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const dark = await background();
+  await button(page, "Theme: system").click();
+  await button(otherTab, "Theme: light").waitFor();
+  expect(await background()).not.toBe(dark);
+});
+
+test("a failed export says why, leaves the header as it was, and can be tried again", async () => {
+  const { open } = await stage();
+  const page = await open(PHONE);
+  const title = page.getByRole("heading", { name: "Untitled" });
+  const before = await title.boundingBox();
+  const error = { code: "forbidden", message: "a reason that is far too long to fit in the header of a phone" };
+  await page.route("**/export*", (route) => route.fulfill({ status: 403, json: { error } }), { times: 1 });
+  await choose(page, "Export");
+  await shows(page, error.message);
+  expect(await title.boundingBox()).toEqual(before);
+  await Promise.all([page.waitForEvent("download"), button(page, "Try again").click()]);
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+});
+
+test("every conversation can be reached on a phone in landscape", async () => {
+  const { open, hub, agentId } = await stage();
+  for (const name of ["x", "y", "z"]) await hub.api("POST", "/agents", { name });
+  for (let n = 0; n < 12; n++) await hub.api("POST", `/agents/${agentId}/conversations`, { title: `number ${n}` });
+  const page = await open({ ...PHONE, viewport: { width: 800, height: 320 } });
+  for (const name of ["number 0", "number 11"]) {
+    await button(page, "Agents and conversations").tap();
+    const link = page.getByRole("link", { name, exact: true });
+    await link.waitFor({ state: "attached" });
+    const list = await page.getByRole("list", { name: "Conversations" }).boundingBox();
+    expect(list.height).toBeGreaterThan(3 * (await link.boundingBox()).height);
+    await link.tap();
+    await page.getByRole("heading", { name, exact: true }).waitFor();
+  }
+});
+
+test("a revoked agent's conversations stay in the sidebar, to be read, exported, unshared and deleted", async () => {
+  const { hub, agentId, conversationId } = await stage({ onPrompt: echo });
+  const path = `/conversations/${conversationId}`;
+  const { replyId } = await hub.send(conversationId, "old");
+  await expect.poll(async () => (await hub.api("GET", `${path}/messages/${replyId}`)).state).toBe("completed");
+  await hub.api("POST", `${path}/shares`);
+  await hub.api("DELETE", `/agents/${agentId}`);
+
+  const page = await signedInPage(hub);
+  await page.getByRole("link", { name: "bee revoked" }).click();
+  await shows(page, "bee has been revoked");
+  await page.getByRole("link", { name: "old" }).click();
+  await shows(page, "heard old");
+  await Promise.all([page.waitForEvent("download"), choose(page, "Export")]);
+  await choose(page, "Share");
+  await button(page, "Revoke").click();
+  await expect.poll(() => hub.api("GET", `${path}/shares`)).toEqual({ shares: [] });
+  await button(page.getByRole("dialog"), "Close").click();
+
+  await hub.api("PATCH", path, { title: "renamed elsewhere" });
+  await page.getByRole("link", { name: "renamed elsewhere" }).waitFor();
+  await choose(page, "Delete");
+  await button(page, "Delete").click();
+  await shows(page, "Welcome to Waggle");
+  expect(await page.getByRole("link", { name: "bee" }).count()).toBe(0);
+});

@@ -1,5 +1,8 @@
 import { afterAll, expect, onTestFinished } from "vitest";
 import { launchChromium } from "./chromium.js";
+import { insertTextNatively, launchFirefox } from "./firefox.js";
+
+const inFirefox = process.env.WAGGLE_TEST_BROWSER === "firefox";
 
 /** The options of a page on a phone. */
 export const PHONE = { viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true };
@@ -12,9 +15,10 @@ afterAll(async () => (await launching)?.close());
  * An uncaught error, or a breach of the content security policy, in any page of that profile fails the test.
  */
 export async function newPage(options = {}) {
-  launching ??= launchChromium();
+  launching ??= inFirefox ? launchFirefox() : launchChromium();
   const context = await (await launching).newContext({ viewport: { width: 1280, height: 800 }, ...options });
   context.setDefaultTimeout(30_000);
+  if (inFirefox) await context.addInitScript(insertTextNatively);
   const problems = [];
   context.on("weberror", (problem) => problems.push(problem.error().stack));
   context.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && problems.push(line.text()));
@@ -33,3 +37,15 @@ export async function signedInPage(hub, path = "/", options = {}) {
   await page.getByRole("main").waitFor({ state: "attached" });
   return page;
 }
+
+/** Makes `page` treat storage as a browser does that blocks all cookies. */
+export const blockStorage = (page) =>
+  page.addInitScript(() => {
+    for (const name of ["localStorage", "sessionStorage", "indexedDB"]) {
+      Object.defineProperty(window, name, {
+        get() {
+          throw new DOMException("Access is denied for this document.", "SecurityError");
+        },
+      });
+    }
+  });

@@ -1,9 +1,8 @@
-import type { ReactNode } from "react";
+import type { ComponentProps, ReactNode } from "react";
 import { LIMITS } from "../../client/index.js";
 
-/** The field of a `Question` that asks for a name or a title. */
-export function NameField(props: { label: string; defaultValue?: string; placeholder?: string }): ReactNode {
-  const { label, ...input } = props;
+/** The field of a form that asks for a name or a title. */
+export function NameField({ label, ...input }: { label: string } & ComponentProps<"input">): ReactNode {
   return (
     <label>
       {label}

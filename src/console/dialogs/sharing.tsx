@@ -5,6 +5,7 @@ import { Problem, useAction } from "../controls/action.js";
 import { Button } from "../controls/button.js";
 import { CopyLine } from "../controls/copy-line.js";
 import { Dialog } from "../controls/dialog.js";
+import { NameField } from "./name-field.js";
 
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -12,11 +13,13 @@ const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 export function Sharing(props: { client: Client; conversationId: string; onClose(): void }): ReactNode {
   const { client, conversationId, onClose } = props;
   const [shares, setShares] = useState<(Share & { url?: string })[]>([]);
+  const [name, setName] = useState("");
   const { run, isBusy, problem } = useAction();
   useEffect(() => void run(() => client.listShares(conversationId).then(setShares)), [run, client, conversationId]);
 
   async function create(): Promise<void> {
-    setShares([...shares, await client.createShare(conversationId)]);
+    setShares([...shares, await client.createShare(conversationId, { name: name.trim() || undefined })]);
+    setName("");
   }
 
   async function revoke(id: string): Promise<void> {
@@ -30,11 +33,13 @@ export function Sharing(props: { client: Client; conversationId: string; onClose
         Anyone with a link can watch this conversation and open its files. They cannot write, answer approvals, or see
         anything else.
       </p>
-      {shares.map(({ id, createdAt, url }) => (
+      {shares.map(({ id, name = "Link", createdAt, url }) => (
         <div key={id}>
           <div className="row">
             <Link className="muted" />
-            <span className="grow">Link of {DATE.format(new Date(createdAt))}</span>
+            <span className="grow">
+              <bdi>{name}</bdi> <span className="muted">· {DATE.format(new Date(createdAt))}</span>
+            </span>
             <Button tone="quiet" disabled={isBusy} onClick={() => run(() => revoke(id))}>
               Revoke
             </Button>
@@ -42,13 +47,27 @@ export function Sharing(props: { client: Client; conversationId: string; onClose
           {url && <CopyLine text={url} label="Copy link" />}
         </div>
       ))}
-      <Problem text={problem} />
-      <footer className="row">
-        <span className="grow muted">{shares.some(({ url }) => url) && "Copy it now: it is shown only once."}</span>
-        <Button tone="primary" disabled={isBusy} onClick={() => run(create)}>
-          Create a link
-        </Button>
-      </footer>
+      {shares.some(({ url }) => url) && <p className="muted">Copy a new link now: it is shown only once.</p>}
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          void run(create);
+        }}
+      >
+        <NameField
+          label="Name of a new link (optional)"
+          placeholder="Design review"
+          required={false}
+          value={name}
+          onChange={(event) => setName(event.target.value)}
+        />
+        <Problem text={problem} />
+        <footer>
+          <Button type="submit" tone="primary" disabled={isBusy}>
+            Create a link
+          </Button>
+        </footer>
+      </form>
     </Dialog>
   );
 }

@@ -1,15 +1,23 @@
 // Who is looking at the page: the owner, someone with a share link, or nobody yet.
 
+import { newIdempotencyKey } from "../../client/idempotency-key.js";
 import { type Client, createClient, HubError, messageOf, mintOwnerToken, signIn, signOut } from "../../client/index.js";
 import { forgetDrafts } from "../chat/draft.js";
+import { canStore, storedValue } from "./stored-value.js";
 
-const CREDENTIAL_KEY = "waggle.credential";
+/** What the hub puts in its links. A chat program or a narrow terminal may have cut one off. */
+const WHOLE_TOKEN = /^wgl_[\w-]{43}$/;
+
 const hubUrl = location.origin;
+const storedCredential = storedValue("waggle.credential");
+/** The credential of an earlier sign-in, until the hub has ended it. */
+const replacedCredential = storedValue("waggle.replaced-credential");
 
 /** What the page may show. */
 export type Session =
-  | { kind: "starting" }
+  | { kind: "starting" | "storage-blocked" | "incomplete-share-link" }
   | { kind: "signed-out"; reason?: string }
+  | { kind: "sign-in-failed"; reason: string; retry(): void }
   | { kind: "owner" | "share"; client: Client; credential: string };
 
 let session: Session = { kind: "starting" };
@@ -28,44 +36,74 @@ export function isRefused(error: unknown): boolean {
 
 function forget(credential: string, reason?: string): void {
   // Another tab may have signed in anew.
-  if (localStorage.getItem(CREDENTIAL_KEY) !== credential) return;
-  localStorage.removeItem(CREDENTIAL_KEY);
+  if (storedCredential.get() !== credential) return;
+  storedCredential.set(null);
   resumeOwner(reason);
 }
 
+/** Goes by the stored credential. `reason` is shown if there is none. */
 function resumeOwner(reason?: string): void {
-  const credential = localStorage.getItem(CREDENTIAL_KEY);
+  const credential = storedCredential.get();
+  if (credential !== null) becomeOwner(credential);
+  else if (session.kind !== "owner" && !canStore()) become({ kind: "storage-blocked" });
+  else {
+    forgetDrafts();
+    become({ kind: "signed-out", reason });
+  }
+}
+
+function becomeOwner(credential: string): void {
   if (session.kind === "owner" && session.credential === credential) return;
-  if (!credential) forgetDrafts();
-  const getToken = (credential: string): Promise<string> =>
+  const getToken = (): Promise<string> =>
     mintOwnerToken({ hubUrl, credential }).catch((error: unknown) => {
       if (isRefused(error)) forget(credential, "This browser's sign-in has ended.");
       throw error;
     });
-  become(
-    credential
-      ? { kind: "owner", credential, client: createClient({ hubUrl, getToken: () => getToken(credential) }) }
-      : { kind: "signed-out", reason },
-  );
+  become({ kind: "owner", credential, client: createClient({ hubUrl, getToken }) });
 }
 
-async function followAddress(): Promise<void> {
+/** If the hub cannot be told now, the next load of the page tries again. */
+async function endReplacedCredential(): Promise<void> {
+  const credential = replacedCredential.get();
+  if (credential === null) return;
+  const hasEnded = await signOut({ hubUrl, credential }).then(() => true, isRefused);
+  if (hasEnded && replacedCredential.get() === credential) replacedCredential.set(null);
+}
+
+/** The link stays in the address until the hub has answered, so that a reload tries it again too. */
+async function signInWith(linkToken: string, idempotencyKey = newIdempotencyKey()): Promise<void> {
+  // The link works once, and must not be spent on a credential that cannot be kept.
+  if (!canStore()) return become({ kind: "storage-blocked" });
+  if (!WHOLE_TOKEN.test(linkToken))
+    return leaveLink("That link is incomplete. Copy the whole of it, or make a new one.");
+  become({ kind: "starting" });
+  try {
+    const credential = await signIn({ hubUrl, linkToken, idempotencyKey });
+    replacedCredential.set(storedCredential.get() ?? replacedCredential.get());
+    storedCredential.set(credential);
+    leaveLink();
+    await endReplacedCredential();
+  } catch (error) {
+    if (isRefused(error)) return leaveLink("That link has been used already, or has expired.");
+    become({ kind: "sign-in-failed", reason: messageOf(error), retry: () => signInWith(linkToken, idempotencyKey) });
+  }
+}
+
+function leaveLink(reason?: string): void {
+  history.replaceState(null, "", location.pathname + location.search);
+  resumeOwner(reason);
+}
+
+function followAddress(): void {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const linkToken = fragment.get("sign-in");
-  const shareToken = fragment.get("share");
-  if (shareToken !== null) {
-    // It lives in the address alone, so that it survives a reload and leaves an owner's sign-in as it is.
-    const token = encodeURIComponent(shareToken.toWellFormed()) || "none";
-    return become({ kind: "share", credential: token, client: createClient({ hubUrl, token }) });
-  }
-  if (linkToken === null) return resumeOwner();
-  history.replaceState(null, "", location.pathname + location.search);
-  try {
-    localStorage.setItem(CREDENTIAL_KEY, await signIn({ hubUrl, linkToken }));
-    resumeOwner();
-  } catch (error) {
-    resumeOwner(isRefused(error) ? "That link has been used already, or has expired." : messageOf(error));
-  }
+  // It lives in the address alone, so that it survives a reload and leaves an owner's sign-in as it is.
+  const token = fragment.get("share");
+  if (token !== null) {
+    if (!WHOLE_TOKEN.test(token)) become({ kind: "incomplete-share-link" });
+    else become({ kind: "share", credential: token, client: createClient({ hubUrl, token }) });
+  } else if (linkToken !== null) void signInWith(linkToken);
+  else resumeOwner();
 }
 
 /** The session, in the form that `useSyncExternalStore` takes. */
@@ -80,10 +118,11 @@ export const sessionView = {
 /** Reads the address now and whenever its fragment changes, and follows other tabs as they sign in or out. */
 export function startSession(): void {
   addEventListener("hashchange", followAddress);
-  addEventListener("storage", ({ key }) => {
-    if (session.kind !== "share" && (key === CREDENTIAL_KEY || key === null)) resumeOwner();
+  storedCredential.subscribe(() => {
+    if (session.kind === "owner" || session.kind === "signed-out") resumeOwner();
   });
-  void followAddress();
+  followAddress();
+  void endReplacedCredential();
 }
 
 /** Ends the owner's sign-in, on the hub and in every tab. */
@@ -94,7 +133,7 @@ export async function endSession(): Promise<void> {
   try {
     await signOut({ hubUrl, credential });
   } catch (error) {
-    if (isRefused(error) || localStorage.getItem(CREDENTIAL_KEY)) return;
+    if (isRefused(error) || storedCredential.get() !== null) return;
     become({ kind: "signed-out", reason: `This browser is signed out, but the hub was not told: ${messageOf(error)}` });
   }
 }

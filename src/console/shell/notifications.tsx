@@ -1,13 +1,14 @@
 import { Bell, BellOff } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useState, useSyncExternalStore } from "react";
 import { IconButton } from "../controls/button.js";
+import { storedValue } from "../session/stored-value.js";
 
-const KEY = "waggle.notifications";
+const choice = storedValue("waggle.notifications");
 
 /** Browsers offer these on HTTPS and on localhost only. */
 const isOffered = "Notification" in window && "serviceWorker" in navigator;
 
-const isOn = (): boolean => isOffered && Notification.permission === "granted" && localStorage.getItem(KEY) === "on";
+const isOn = (): boolean => isOffered && Notification.permission === "granted" && choice.get() === "on";
 
 /** Shows a notification that leads to this page, if they are switched on. It replaces the page's last one. */
 export async function notify(title: string, body?: string): Promise<void> {
@@ -25,11 +26,12 @@ export async function notify(title: string, body?: string): Promise<void> {
 
 /** Switches notifications on and off. */
 export function NotificationsButton(): ReactNode {
-  const [{ on, isBlocked }, setState] = useState({ on: isOn(), isBlocked: false });
+  const on = useSyncExternalStore(choice.subscribe, isOn);
+  const [isBlocked, setBlocked] = useState(false);
   async function toggle(): Promise<void> {
     const permission = on ? undefined : await Notification.requestPermission();
-    localStorage.setItem(KEY, permission === "granted" ? "on" : "off");
-    setState({ on: isOn(), isBlocked: permission === "denied" });
+    choice.set(permission === "granted" ? "on" : "off");
+    setBlocked(permission === "denied");
   }
   if (!isOffered) return null;
   return (

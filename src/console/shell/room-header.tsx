@@ -1,13 +1,12 @@
 import { Download, Eraser, MessageSquare, Pencil, Shapes, Share2, SquareTerminal, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Agent, Client, Conversation } from "../../client/index.js";
-import { Problem, useAction } from "../controls/action.js";
 import { Button } from "../controls/button.js";
 import { Ask } from "../controls/dialog.js";
 import { Menu } from "../controls/menu.js";
-import { saveFile } from "../controls/save-file.js";
 import { NameField } from "../dialogs/name-field.js";
 import { Sharing } from "../dialogs/sharing.js";
+import { useExport } from "../dialogs/use-export.js";
 import { agentPath, navigate, type Pane } from "./route.js";
 import { SidebarButton } from "./sidebar.js";
 
@@ -67,10 +66,8 @@ export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPan
 function Actions({ client, conversation }: { client: Client; conversation: Conversation }): ReactNode {
   const { id, agentId, title } = conversation;
   const [dialog, setDialog] = useState<"share" | "rename" | "clear" | "delete">();
-  const { run, problem } = useAction();
+  const { save, failure } = useExport(client, conversation);
   const onClose = (): void => setDialog(undefined);
-  const save = async (): Promise<void> =>
-    saveFile(await client.exportConversation(id), `${title ?? "conversation"}.md`);
 
   async function remove(): Promise<void> {
     await client.deleteConversation(id);
@@ -79,13 +76,13 @@ function Actions({ client, conversation }: { client: Client; conversation: Conve
 
   return (
     <>
-      <Problem text={problem} />
+      {failure}
       <Menu
         label="Conversation actions"
         items={[
           { label: "Share…", icon: Share2, choose: () => setDialog("share") },
           { label: "Rename…", icon: Pencil, choose: () => setDialog("rename") },
-          { label: "Export as Markdown", icon: Download, choose: () => run(save) },
+          { label: "Export as Markdown", icon: Download, choose: save },
           { label: "Clear…", icon: Eraser, choose: () => setDialog("clear") },
           { label: "Delete…", icon: Trash2, isDangerous: true, choose: () => setDialog("delete") },
         ]}

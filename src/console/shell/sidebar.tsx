@@ -47,25 +47,38 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
         <IconButton icon={Plus} label="Add agent" onClick={() => onAddAgent()} />
       </div>
       <ul className="sidebar-list agents" aria-label="Agents">
-        {agents.map((one) => (
-          <li key={one.id}>
-            <Link href={agentPath(one.id)} aria-current={one === agent}>
-              <span
-                className="presence"
-                data-online={one.online}
-                role="img"
-                aria-label={one.online ? "online" : "offline"}
+        {agents
+          .filter(({ revoked }) => !revoked)
+          .map((one) => (
+            <li key={one.id}>
+              <Link href={agentPath(one.id)} aria-current={one === agent}>
+                <span
+                  className="presence"
+                  data-online={one.online}
+                  role="img"
+                  aria-label={one.online ? "online" : "offline"}
+                />
+                <span className="one-line">{one.name}</span>
+              </Link>
+              <Menu
+                label={`Actions for ${one.name}`}
+                items={[{ label: "Revoke…", icon: Unplug, isDangerous: true, choose: () => setRevoking(one) }]}
               />
-              <span className="one-line">{one.name}</span>
-            </Link>
-            <Menu
-              label={`Actions for ${one.name}`}
-              items={[{ label: "Revoke…", icon: Unplug, isDangerous: true, choose: () => setRevoking(one) }]}
-            />
-          </li>
-        ))}
+            </li>
+          ))}
+        {agents
+          .filter(({ revoked }) => revoked)
+          .map((one) => (
+            <li key={one.id} className="muted">
+              <Link href={agentPath(one.id)} aria-current={one === agent}>
+                <span className="presence" />
+                <span className="one-line">{one.name}</span>
+                <small>revoked</small>
+              </Link>
+            </li>
+          ))}
       </ul>
-      {agent && <Conversations key={agent.id} client={client} agentId={agent.id} openId={conversationId} />}
+      {agent && <Conversations key={agent.id} client={client} agent={agent} openId={conversationId} />}
       <footer className="row">
         <ThemeButton />
         <NotificationsButton />
@@ -82,15 +95,16 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
           onClose={() => setRevoking(undefined)}
         >
           <p>
-            It is disconnected now, and its key stops working for good. Its conversations leave this list, but stay
-            readable at their addresses.
+            It is disconnected now, and its key stops working for good. Its conversations stay in this list, and their
+            share links keep working, until you revoke the links or delete the conversations.
           </p>
         </Ask>
       )}
       {isLeaving && (
         <Ask title="Sign out?" verb="Sign out" onSubmit={endSession} onClose={() => setLeaving(false)}>
           <p>
-            Your agents keep working. To come back, you need a new link from <code>waggle link</code>.
+            Your agents keep working. Drafts and anything not yet sent are removed from this browser. To come back, you
+            need a new link from <code>waggle link</code>.
           </p>
         </Ask>
       )}
@@ -98,7 +112,8 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
   );
 });
 
-function Conversations({ client, agentId, openId }: { client: Client; agentId: string; openId?: string }): ReactNode {
+function Conversations({ client, agent, openId }: { client: Client; agent: Agent; openId?: string }): ReactNode {
+  const agentId = agent.id;
   const view = useMemo(() => client.watchConversations(agentId), [client, agentId]);
   const { conversations, hasMore, status, error } = useView(view);
   const { run, isBusy, problem } = useAction();
@@ -106,9 +121,16 @@ function Conversations({ client, agentId, openId }: { client: Client; agentId: s
     <>
       <div className="sidebar-heading">
         <h2>Conversations</h2>
-        <Link className="icon-button" href={agentPath(agentId)} aria-label="New conversation" title="New conversation">
-          <SquarePen />
-        </Link>
+        {!agent.revoked && (
+          <Link
+            className="icon-button"
+            href={agentPath(agentId)}
+            aria-label="New conversation"
+            title="New conversation"
+          >
+            <SquarePen />
+          </Link>
+        )}
       </div>
       <ul className="sidebar-list" aria-label="Conversations">
         {conversations.map(({ id, title = "Untitled" }) => (

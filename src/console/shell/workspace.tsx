@@ -15,7 +15,9 @@ import "./sidebar.css";
 
 /** What the owner sees: the agents and their conversations beside the one that is open. */
 export function Workspace({ client }: { client: Client }): ReactNode {
-  const { agents, status, error, connection } = useView(useMemo(() => client.watchAgents(), [client]));
+  const view = useMemo(() => client.watchAgents({ includeRevoked: true }), [client]);
+  const { agents, status, error, connection } = useView(view);
+  const liveAgents = useMemo(() => agents.filter(({ revoked }) => !revoked), [agents]);
   const outbox = useMemo(() => new Outbox(client), [client]);
   const route = useRoute();
   const [adding, setAdding] = useState<{ name?: string }>();
@@ -24,13 +26,15 @@ export function Workspace({ client }: { client: Client }): ReactNode {
   const [lastAgentId, setLastAgentId] = useState<string>();
   const agent = agents.find(({ id }) => id === (route.agentId ?? lastAgentId));
 
-  const hasRoom = route.conversationId !== undefined || (route.agentId !== undefined && agent !== undefined);
-  const homeAgentId = hasRoom || adding ? undefined : (agents.find(({ online }) => online) ?? agents[0])?.id;
+  const namedAgent = route.agentId === undefined ? undefined : agent;
+  const hasRoom = route.conversationId !== undefined || (namedAgent !== undefined && !namedAgent.revoked);
+  const homeAgent = liveAgents.find(({ online }) => online) ?? liveAgents[0];
+  const homeAgentId = hasRoom || namedAgent || adding ? undefined : homeAgent?.id;
   useEffect(() => {
     if (homeAgentId) navigate(agentPath(homeAgentId), { replace: true });
   }, [homeAgentId]);
 
-  function lobby(): ReactNode {
+  function withoutRoom(): ReactNode {
     if (error) {
       return (
         <EmptyState title="The hub does not answer">
@@ -38,7 +42,17 @@ export function Workspace({ client }: { client: Client }): ReactNode {
         </EmptyState>
       );
     }
-    if (status === "loading" || agents.length > 0) return <Loading />;
+    if (namedAgent?.revoked) {
+      return (
+        <EmptyState title={`${namedAgent.name} has been revoked`}>
+          <p>
+            Its conversations are in the sidebar, where you can read, export, unshare and delete them. It leaves the
+            list with the last of them.
+          </p>
+        </EmptyState>
+      );
+    }
+    if (status === "loading" || liveAgents.length > 0) return <Loading />;
     return (
       <EmptyState title="Welcome to Waggle">
         <p>
@@ -46,7 +60,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
           are.
         </p>
         <Button tone="primary" onClick={() => addAgent()}>
-          <Plus /> Add your first agent
+          <Plus /> {agents.length > 0 ? "Add an agent" : "Add your first agent"}
         </Button>
       </EmptyState>
     );
@@ -65,10 +79,10 @@ export function Workspace({ client }: { client: Client }): ReactNode {
         <ConnectionBanner client={client} connection={connection} />
         {hasRoom && !error ? (
           <Room
-            key={route.conversationId ?? route.agentId}
+            key={route.visit}
             client={client}
             outbox={outbox}
-            agents={status === "ready" ? agents : undefined}
+            agents={status === "ready" ? liveAgents : undefined}
             route={route}
             onAgent={setLastAgentId}
             onAddAgent={addAgent}
@@ -78,7 +92,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
             <header className="room-header bare">
               <SidebarButton />
             </header>
-            {lobby()}
+            {withoutRoom()}
           </>
         )}
       </main>
