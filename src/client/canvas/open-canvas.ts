@@ -1,18 +1,23 @@
 // Keeps a canvas connected, with a fresh session for each socket.
 
 import { CanvasReplica } from "../../canvas/replica.js";
+import { backoffMs } from "../../net/backoff.js";
+import { type Attempt, ReconnectLoop } from "../../net/reconnect-loop.js";
 import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
 import { asError } from "../../protocol/errors.js";
 import { describeClose, type SocketClose } from "../../protocol/socket-close.js";
 import { type Api, path } from "../api.js";
-import { backOff } from "../back-off.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
+import { HubSocket } from "../hub-socket.js";
 import type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";
-import { runSocket } from "./canvas-socket.js";
 
 const MAX_DELAY_MS = 5000;
 /** Sockets that may fail before the canvas has ever arrived. */
 const OPENING_TRIES = 4;
+/** The hub speaks at least every 15 s, so a socket that is silent for this long has lost its network. */
+const SILENCE_MS = 45_000;
+/** A large canvas arrives as one message, and a browser shows nothing of it until it is whole. */
+const DOWNLOAD_MS = 10 * 60_000;
 
 /** The hub's error code for each close code that is final. */
 const CLOSE_CAUSES: Record<number, string> = {
@@ -48,7 +53,6 @@ class LiveCanvas implements Canvas {
   readonly #listeners = new Set<() => void>();
   #state: CanvasState = { status: "reconnecting" };
   #hasOpened = false;
-  #failures = 0;
   readonly id: string;
   readonly doc = this.#replica.doc;
   readonly awareness = this.#replica.awareness;
@@ -56,7 +60,13 @@ class LiveCanvas implements Canvas {
   constructor(api: Api, route: string, { canvasId, signal }: OpenCanvasOptions) {
     this.id = canvasId;
     signal?.addEventListener("abort", this.close, { signal: this.#life.signal });
-    this.#stayConnected(api, route).catch((error: unknown) => this.#end(asError(error)));
+    new ReconnectLoop()
+      .run({
+        signal: this.#life.signal,
+        delayMs: (failures) => backoffMs(failures, MAX_DELAY_MS),
+        connect: (attempt) => this.#connect(api, route, attempt),
+      })
+      .catch((error: unknown) => this.#end(asError(error)));
   }
 
   readonly subscribe = (listener: () => void): (() => void) => {
@@ -70,28 +80,39 @@ class LiveCanvas implements Canvas {
 
   readonly close = (): void => this.#end();
 
-  async #stayConnected(api: Api, route: string): Promise<void> {
-    const { signal } = this.#life;
-    const onSynced = (): void => {
-      this.#hasOpened = true;
-      this.#failures = 0;
-      this.#publish({ status: "connected" });
-    };
-    while (!signal.aborted) {
-      const request = { body: { canvasId: this.id }, repeatable: !this.#hasOpened, signal };
-      const session = await api.request<CanvasSession>("POST", route, request).catch((error: unknown) => {
-        if (!this.#hasOpened || isFinalRefusal(error)) throw error;
-      });
-      if (session) {
-        const error = closeError(await runSocket(session, this.#replica, { signal, onSynced }));
-        // After a 401, asking for the next session tells whether a new token helps.
-        if (isFinalRefusal(error) && error.status !== 401) throw error;
-        if (!this.#hasOpened && this.#failures + 1 >= OPENING_TRIES) throw error;
-      }
-      if (signal.aborted) return;
-      this.#publish({ status: "reconnecting" });
-      await backOff(++this.#failures, MAX_DELAY_MS, signal);
-    }
+  /** One session and its socket. Returns when another is worth trying. */
+  async #connect(api: Api, route: string, attempt: Attempt): Promise<void> {
+    const { signal } = attempt;
+    const request = { body: { canvasId: this.id }, repeatable: !this.#hasOpened, signal };
+    const session = await api.request<CanvasSession>("POST", route, request).catch((error: unknown) => {
+      if (!this.#hasOpened || isFinalRefusal(error)) throw error;
+    });
+    if (!session) return;
+    const error = closeError(await this.#sync(session, attempt));
+    if (signal.aborted) return;
+    this.#replica.disconnect();
+    // After a 401, asking for the next session tells whether a new token helps.
+    if (isFinalRefusal(error) && error.status !== 401) throw error;
+    if (!this.#hasOpened && attempt.failures + 1 >= OPENING_TRIES) throw error;
+    this.#publish({ status: "reconnecting" });
+  }
+
+  #sync({ url, room, token }: CanvasSession, { signal, succeeded }: Attempt): Promise<SocketClose> {
+    const socket = new HubSocket(`${url}/${room}?${new URLSearchParams({ token })}`, {
+      signal,
+      silenceMs: SILENCE_MS,
+      onOpen: () => this.#replica.connect((payload) => socket.send(payload)),
+      onMessage: (data) => {
+        const isSynced = this.#replica.receive(new Uint8Array(data as ArrayBuffer));
+        if (signal.aborted || this.#state.status === "connected") return;
+        socket.watchdog.setLimit(isSynced ? SILENCE_MS : DOWNLOAD_MS);
+        if (!isSynced) return;
+        this.#hasOpened = true;
+        succeeded();
+        this.#publish({ status: "connected" });
+      },
+    });
+    return socket.ended;
   }
 
   #end(error?: Error): void {

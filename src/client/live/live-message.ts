@@ -14,7 +14,8 @@ export class LiveMessage {
   #textListeners: TextListener[] = [];
 
   constructor(message: Message) {
-    this.#draft = draftOf(message);
+    // A copy, since other views hear the same event.
+    this.#draft = { ...message };
   }
 
   /** To read at once: it goes on changing. */
@@ -59,11 +60,12 @@ export class LiveMessage {
   replace(message: Message): Effect {
     const old = this.#draft;
     if (message.revision <= old.revision) return "none";
-    this.#draft = draftOf(message, {
+    this.#draft = {
+      ...message,
       parts: keepingEqual(old.parts, message.parts),
       partOffsets: [...message.partOffsets],
       approvals: keepingEqual(old.approvals, message.approvals),
-    });
+    };
     this.#shown = undefined;
     this.#tellDifference(old.body);
     return "changed";
@@ -77,12 +79,6 @@ export class LiveMessage {
     }
   }
 }
-
-/**
- * A copy, since other views hear the same event. It is not a spread: V8 gives each spread that later gains a member
- * a hidden class of its own, and then every patch of every reply takes the slow way.
- */
-const draftOf = (message: Message, changes?: Partial<Message>): Message => Object.assign({}, message, changes);
 
 /** What has not changed keeps its identity, so that nobody draws or reports it again. */
 function keepingEqual<T>(old: T[], fresh: T[]): T[] {

@@ -1,8 +1,8 @@
 // The one socket of a client. It is open while something listens.
 
 import { backoffMs } from "../../net/backoff.js";
+import { type Attempt, ReconnectLoop } from "../../net/reconnect-loop.js";
 import { onWake } from "../../net/wake.js";
-import type { IssuedToken } from "../../protocol/app-api.js";
 import { CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent } from "../../protocol/events.js";
 import type { Api } from "../api.js";
 import { isFinalRefusal } from "../hub-error.js";
@@ -40,10 +40,9 @@ export class Realtime {
   readonly #api: Api;
   readonly #channels = new Map<string, Set<Listener>>();
   #socket?: RealtimeSocket;
-  /** Ends the current try, its socket, or the wait before the next try. */
-  #attempt?: AbortController;
-  #failures = 0;
-  #stopWaking?: () => void;
+  #loop?: ReconnectLoop;
+  /** Lasts while anything listens. */
+  #life?: AbortController;
   #closed = false;
 
   constructor(api: Api) {
@@ -58,10 +57,7 @@ export class Realtime {
     const listeners = (known ?? new Set()).add(listener);
     this.#channels.set(channel, listeners);
     if (!known && channel !== USER_CHANNEL) this.#socket?.subscribe(channel);
-    if (!this.#attempt) {
-      this.#stopWaking = onWake(() => this.reconnect());
-      void this.#connect();
-    }
+    if (!this.#life) this.#start();
     // A new subscription on an open socket checks a moment from now. Any other listener need not wait for a socket.
     if (known || channel === USER_CHANNEL || this.state !== "connected") listener.check();
     return () => {
@@ -81,10 +77,9 @@ export class Realtime {
 
   /** Skips the wait before the next try, and has every view compare itself with the store. */
   reconnect(): void {
-    if (!this.#attempt) return;
-    this.#failures = 0;
+    if (!this.#life) return;
     const afresh = this.state !== "connected";
-    if (afresh) void this.#connect();
+    if (afresh) this.#loop?.restart();
     for (const listener of this.#everyListener()) listener.check({ afresh });
   }
 
@@ -99,67 +94,67 @@ export class Realtime {
     return this.#closed;
   }
 
-  async #connect(): Promise<void> {
-    const signal = this.#nextAttempt();
-    try {
-      const request = { body: { compact: true }, signal };
-      const grant = await this.#api.request<IssuedToken & { url: string }>("POST", "/realtime/token", request);
-      if (!signal.aborted) this.#open(grant, signal);
-    } catch (error) {
-      // A view learns of a refusal by asking for itself.
-      if (!signal.aborted) this.#retry({ check: isFinalRefusal(error) });
-    }
+  #start(): void {
+    this.#life = new AbortController();
+    this.#loop = new ReconnectLoop();
+    const { signal } = this.#life;
+    signal.addEventListener(
+      "abort",
+      onWake(() => this.reconnect()),
+    );
+    const delayMs = (failures: number): number => backoffMs(failures, MAX_RECONNECT_DELAY_MS);
+    void this.#loop.run({ signal, delayMs, connect: (attempt) => this.#connect(attempt) });
   }
 
-  #open(grant: { url: string; token: string }, signal: AbortSignal): void {
+  #stop(): void {
+    this.#life?.abort();
+    this.#life = undefined;
+    this.state = this.#closed ? "disconnected" : "connecting";
+  }
+
+  async #connect(attempt: Attempt): Promise<void> {
+    const { signal } = attempt;
+    let needsCheck: boolean;
+    try {
+      const request = { body: { compact: true }, signal };
+      await this.#hear(await this.#api.request("POST", "/realtime/token", request), attempt);
+      // Where requests pass but sockets do not, views stay right by checking at each try.
+      needsCheck = this.state !== "connected";
+    } catch (error) {
+      // A view learns of a refusal by asking for itself.
+      needsCheck = isFinalRefusal(error);
+    }
+    if (signal.aborted) return;
+    this.#setState(this.state === "connected" ? "connecting" : "disconnected");
+    if (needsCheck) for (const listener of this.#everyListener()) listener.check();
+  }
+
+  /** Passes events on until the socket has ended. */
+  #hear({ url, token }: { url: string; token: string }, { signal, succeeded }: Attempt): Promise<unknown> {
     const check = (channel: string): void => {
       for (const listener of this.#listenersOn(channel)) listener.check();
     };
-    const socket = new RealtimeSocket(grant, this.#api.timeoutMs, {
-      onConnected: () => {
-        for (const channel of this.#channels.keys()) if (channel !== USER_CHANNEL) socket.subscribe(channel);
-        this.#failures = 0;
-        this.#setState("connected");
-        check(USER_CHANNEL);
+    const socket = new RealtimeSocket(
+      { url, token, signal, silenceMs: this.#api.timeoutMs },
+      {
+        onConnected: () => {
+          for (const channel of this.#channels.keys()) if (channel !== USER_CHANNEL) socket.subscribe(channel);
+          succeeded();
+          this.#setState("connected");
+          check(USER_CHANNEL);
+        },
+        onAnswered: check,
+        onEvent: (channel, event) => {
+          for (const listener of this.#listenersOn(channel)) listener.hear(event);
+        },
       },
-      onAnswered: check,
-      onEvent: (channel, event) => {
-        for (const listener of this.#listenersOn(channel)) listener.hear(event);
-      },
-      // Where requests pass but sockets do not, views stay right by checking at each try.
-      onLost: () => this.#retry({ check: this.state !== "connected" }),
-    });
+    );
     this.#socket = socket;
-    signal.addEventListener("abort", () => {
-      this.#socket = undefined;
-      socket.close();
-    });
+    return socket.ended;
   }
 
   #listenersOn(channel: string): Iterable<Listener> {
     return this.#channels.get(channel.startsWith(CONVERSATION_CHANNEL_PREFIX) ? channel : USER_CHANNEL) ?? [];
-  }
-
-  #retry({ check }: { check: boolean }): void {
-    const signal = this.#nextAttempt();
-    const timer = setTimeout(() => this.#connect(), backoffMs(++this.#failures, MAX_RECONNECT_DELAY_MS));
-    signal.addEventListener("abort", () => clearTimeout(timer));
-    this.#setState(this.state === "connected" ? "connecting" : "disconnected");
-    if (check) for (const listener of this.#everyListener()) listener.check();
-  }
-
-  #nextAttempt(): AbortSignal {
-    this.#attempt?.abort();
-    this.#attempt = new AbortController();
-    return this.#attempt.signal;
-  }
-
-  #stop(): void {
-    this.#attempt?.abort();
-    this.#attempt = undefined;
-    this.#stopWaking?.();
-    this.#failures = 0;
-    this.state = this.#closed ? "disconnected" : "connecting";
   }
 
   #setState(state: ConnectionState): void {

@@ -1,10 +1,11 @@
 // Keeps a viewer at its terminal, with a new ticket for each socket.
 
+import { backoffMs } from "../../net/backoff.js";
+import { type Attempt, ReconnectLoop } from "../../net/reconnect-loop.js";
 import { asError } from "../../protocol/errors.js";
 import { describeClose } from "../../protocol/socket-close.js";
 import { DEFAULT_TERMINAL_SIZE, TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
 import { type Api, path } from "../api.js";
-import { backOff } from "../back-off.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { OpenTerminalOptions, TerminalSession, TerminalState } from "./session.js";
 import { ViewerSocket } from "./viewer-socket.js";
@@ -36,7 +37,6 @@ class LiveSession implements TerminalSession {
   /** `take` lasts only until the hub grants it. Later sockets `resume`, so they take control from nobody. */
   #wish: "take" | "resume" | "none";
   #hasOpened = false;
-  #failures = 0;
 
   constructor(private readonly options: OpenTerminalOptions) {
     this.#size = options.size && checkSize(options.size);
@@ -80,16 +80,12 @@ class LiveSession implements TerminalSession {
   async run(api: Api, onOpened: () => void): Promise<void> {
     const { signal } = this.#life;
     try {
-      for (;;) {
-        await this.#connect(api, () => {
-          this.#hasOpened = true;
-          this.#failures = 0;
-          onOpened();
-        });
-        if (this.state.status === "connected") this.#publish({ ...this.state, ...NOBODY, status: "reconnecting" });
-        await backOff(++this.#failures, MAX_DELAY_MS, signal);
-        signal.throwIfAborted();
-      }
+      await new ReconnectLoop().run({
+        signal,
+        delayMs: (failures) => backoffMs(failures, MAX_DELAY_MS),
+        connect: (attempt) => this.#connect(api, attempt, onOpened),
+      });
+      signal.throwIfAborted();
     } catch (error) {
       this.#end(asError(error));
       throw this.options.signal?.aborted ? this.options.signal.reason : error;
@@ -97,9 +93,13 @@ class LiveSession implements TerminalSession {
   }
 
   /** One ticket and its socket. Returns when another is worth trying. */
-  async #connect(api: Api, onShown: () => void): Promise<void> {
+  async #connect(api: Api, { signal, failures, succeeded }: Attempt, onOpened: () => void): Promise<void> {
     const { agentId, mode, onOutput } = this.options;
-    const { signal } = this.#life;
+    const onShown = (): void => {
+      this.#hasOpened = true;
+      succeeded();
+      onOpened();
+    };
     const body = { mode, takeOver: this.#wish === "take", resumeToken: this.state.resumeToken };
     const request = { body, repeatable: !this.#hasOpened, signal };
     const ticket = await api
@@ -133,10 +133,11 @@ class LiveSession implements TerminalSession {
     if (this.#socket.hasUnansweredKeys && !signal.aborted) this.options.onKeysLost?.();
     const { code } = close;
     // After a refusal, asking for the next ticket tells whether a new token helps.
-    if (code === TERMINAL_CLOSE.badFrame || (!this.#hasOpened && this.#failures + 1 >= OPENING_TRIES)) {
+    if (code === TERMINAL_CLOSE.badFrame || (!this.#hasOpened && failures + 1 >= OPENING_TRIES)) {
       const problem = `the terminal's connection ended: ${describeClose(close)}`;
       throw new HubError(problem, { code: code === TERMINAL_CLOSE.badFrame ? "invalid_request" : "unreachable" });
     }
+    if (this.state.status === "connected") this.#publish({ ...this.state, ...NOBODY, status: "reconnecting" });
   }
 
   #end(error?: Error): void {
