@@ -11,7 +11,9 @@ export {
   removeFromCanvas,
   type ShapeChanges,
 } from "./edits.js";
+export { labelSize } from "./placing.js";
 export {
+  boundsOf,
   type CanvasArrow,
   type CanvasContent,
   type CanvasShape,

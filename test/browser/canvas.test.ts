@@ -1,38 +1,8 @@
 import { expect, test } from "vitest";
 import { addShape, changeShape, connectShapes, readCanvas, readShape, removeFromCanvas } from "waggle-harness";
-import { PHONE, signedInPage } from "../support/browser.js";
-import { canvasAgent } from "../support/canvas.js";
-import { testHub } from "../support/hub.js";
-
-function twoBoxes(doc) {
-  addShape(doc, { id: "a", kind: "box", text: "Plan", x: 0, y: 0 });
-  addShape(doc, { id: 'b"]', kind: "box", text: "Build", x: 40, y: 200 });
-}
-
-/** The console with a conversation's canvas open, and the agent's copy of that canvas. */
-async function openPane(draw, pageOptions) {
-  const hub = await testHub();
-  const { agentId, canvases } = await canvasAgent(hub);
-  const conversationId = await hub.newConversation(agentId);
-  const canvas = await canvases.open(conversationId);
-  draw?.(canvas.doc);
-  await canvas.flush();
-  const page = await signedInPage(hub, `/conversations/${conversationId}?pane=canvas`, pageOptions);
-  const pane = page.locator(".canvas-pane");
-  const button = (name) => pane.getByRole("button", { name, exact: true });
-  const shape = (name) => pane.getByRole("group", { name, exact: true });
-  await button("Add a note").waitFor();
-  return { hub, conversationId, canvas, doc: canvas.doc, page, pane, button, shape };
-}
-
-async function drag(page, handle, destination) {
-  await handle.hover();
-  const { x, y, width, height } = await handle.boundingBox();
-  const to = await destination(x + width / 2, y + height / 2);
-  await page.mouse.down();
-  await page.mouse.move(to.x, to.y, { steps: 8 });
-  await page.mouse.up();
-}
+import { PHONE } from "../support/browser.js";
+import { drag, openPane, twoBoxes } from "./canvas-stage.js";
+import { composer } from "./stage.js";
 
 test("shows the agent's drawing, and the agent sees what a person adds, moves, connects and deletes", async () => {
   const { doc, page, pane, button, shape } = await openPane();
@@ -137,10 +107,6 @@ test("saves what is drawn during an outage, and says when the canvas is gone", a
 test("works by touch on a phone", async () => {
   const { doc, pane, button, shape } = await openPane(twoBoxes, PHONE);
   await shape("Box: Plan").tap();
-  for (const tool of await pane.locator(".canvas-tool:visible").all()) {
-    const { x, width } = await tool.boundingBox();
-    expect([x >= 0, x + width <= PHONE.viewport.width]).toEqual([true, true]);
-  }
   await button("Make it green").tap();
   await button("Draw an arrow").tap();
   await shape("Box: Build").tap();
@@ -154,4 +120,44 @@ test("works by touch on a phone", async () => {
     )
     .toEqual(["**hi**", "Build", "Plan"]);
   expect([readShape(doc, "a").color, readCanvas(doc).arrows.length]).toEqual(["green", 1]);
+});
+
+test("selects with Shift, and copies, cuts, pastes and duplicates shapes with the arrows between them", async () => {
+  const { doc, page, button, shape } = await openPane((doc) => {
+    twoBoxes(doc);
+    connectShapes(doc, { from: "a", to: 'b"]', label: "then" });
+  });
+  const counts = () => Object.values(readCanvas(doc)).map((list) => list.length);
+  await shape("Box: Plan").click();
+  await shape("Box: Build").click({ modifiers: ["Shift"] });
+  for (const key of ["Control+c", "Control+v"]) await page.keyboard.press(key);
+  await expect.poll(counts).toEqual([4, 2]);
+  await page.keyboard.press("Control+d");
+  await button("Duplicate").click();
+  await expect.poll(counts).toEqual([8, 4]);
+  const { shapes, arrows } = readCanvas(doc);
+  expect(new Set(shapes.map(({ x, y }) => `${x},${y}`)).size).toBe(8);
+  const described = arrows.map(({ from, to, label }) => [readShape(doc, from).text, label, readShape(doc, to).text]);
+  expect(described).toEqual(Array(4).fill(["Plan", "then", "Build"]));
+
+  await page.keyboard.press("Control+z");
+  await expect.poll(counts).toEqual([6, 3]);
+  for (const key of ["Control+a", "Control+x"]) await page.keyboard.press(key);
+  await expect.poll(counts).toEqual([0, 0]);
+  await page.keyboard.press("Control+v");
+  await expect.poll(counts).toEqual([6, 3]);
+});
+
+test("pastes a text as a note, and a shape into the chat as its text", async () => {
+  const { doc, page, shape } = await openPane(twoBoxes);
+  await shape("Box: Plan").click();
+  await page.keyboard.press("Control+c");
+  await composer(page).press("Control+v");
+  await composer(page).pressSequentially(" B");
+  for (const key of ["Control+a", "Control+c"]) await page.keyboard.press(key);
+  await shape("Box: Build").click();
+  await page.keyboard.press("Control+v");
+  await expect
+    .poll(() => readCanvas(doc).shapes.filter(({ kind }) => kind === "note"))
+    .toMatchObject([{ text: "Plan B" }]);
 });

@@ -30,7 +30,10 @@ function commandFor(board: Board, event: KeyboardEvent<HTMLElement>): (() => voi
     command();
   };
 
-  if (letter === "z" || letter === "y") return inPane(() => board.travel(letter === "y" || shiftKey ? "redo" : "undo"));
+  if (letter === "z" || letter === "y")
+    return inPane(() => board.stepHistory(letter === "y" || shiftKey ? "redo" : "undo"));
+  if (letter === "a") return () => board.selectAll();
+  if (letter === "d") return inPane(() => board.duplicateSelected());
   if (key === "Delete" || key === "Backspace") return inPane(() => board.removeSelected());
   if (connectingFrom && key === "Escape") return () => board.connectFrom(undefined);
   if (connectingFrom && focused && (key === "Enter" || key === " "))
@@ -48,7 +51,8 @@ function commandFor(board: Board, event: KeyboardEvent<HTMLElement>): (() => voi
 
 /** For the capture phase of the pane, so that keys pressed elsewhere in the console never change the drawing. */
 export function onBoardKey(board: Board, event: KeyboardEvent<HTMLElement>): void {
-  const command = event.target instanceof HTMLTextAreaElement ? undefined : commandFor(board, event);
+  const hasOwnKeys = (event.target as Element).closest("textarea, [role=menu]");
+  const command = hasOwnKeys ? undefined : commandFor(board, event);
   if (!command) return;
   event.preventDefault();
   event.stopPropagation();

@@ -1,15 +1,22 @@
-import { Background, type FinalConnectionState, ReactFlow, useReactFlow, useViewportStore } from "@xyflow/react";
-import { type ReactNode, useEffect, useRef, useSyncExternalStore } from "react";
+import { Background, type FinalConnectionState, ReactFlow } from "@xyflow/react";
+import { type ReactNode, useRef, useState, useSyncExternalStore } from "react";
+import { flushSync } from "react-dom";
 import type { Canvas } from "../../client/index.js";
 import { ArrowView } from "./arrow-view.js";
 import { useBoard } from "./board.js";
 import { KEY_HELP, onBoardKey } from "./board-keys.js";
+import { CanvasMenu } from "./canvas-menu.js";
+import { useClipboard } from "./clipboard.js";
 import { Cursors, useSharedPointer } from "./cursors.js";
+import { type Picture, pictureOf } from "./picture.js";
 import { ShapeView } from "./shape-view.js";
-import { FIT, MainTools, SelectionTools } from "./toolbars.js";
+import { MainTools, SelectionTools } from "./toolbars.js";
+import { useCamera, ZOOM_RANGE } from "./use-camera.js";
+import { usePinch } from "./use-pinch.js";
 
 const NODE_TYPES = { shape: ShapeView };
 const EDGE_TYPES = { arrow: ArrowView };
+const MULTI_SELECTION_KEYS = ["Shift", "Control", "Meta"];
 const ARIA_LABELS = {
   "node.a11yDescription.default": KEY_HELP.shape,
   "node.a11yDescription.keyboardDisabled": KEY_HELP.shape,
@@ -25,12 +32,20 @@ export function BoardView({ canvas }: { canvas: Canvas }): ReactNode {
   const { nodes, edges, connectingFrom } = state;
   const pane = useRef<HTMLDivElement>(null);
   const pointer = useSharedPointer(canvas);
-  const flow = useReactFlow();
-  const area = useViewportStore(({ width, height }) => width * height);
+  const camera = useCamera(board, state, pane);
+  useClipboard(board, pane, camera);
+  usePinch(board, pane);
+  const [drawsAll, setDrawsAll] = useState(false);
 
-  useEffect(() => {
-    if (!board.isTouched && nodes.length > 0 && area > 0) void flow.fitView(FIT);
-  }, [board, flow, nodes.length, area]);
+  function takePicture(): Picture {
+    if (nodes.length === 0 || !pane.current) throw new Error("the canvas is empty");
+    flushSync(() => {
+      board.stopEditing();
+      setDrawsAll(true);
+    });
+    setDrawsAll(false);
+    return pictureOf(pane.current);
+  }
 
   /** An arrow may be dropped anywhere on its target. */
   function onConnectEnd(event: MouseEvent | TouchEvent, { fromNode }: FinalConnectionState): void {
@@ -54,7 +69,7 @@ export function BoardView({ canvas }: { canvas: Canvas }): ReactNode {
       onKeyDownCapture={(event) => onBoardKey(board, event)}
       {...pointer}
     >
-      <MainTools state={state} />
+      <MainTools state={state} camera={camera} menu={<CanvasMenu takePicture={takePicture} />} />
       <ReactFlow
         aria-label="Drawing"
         nodes={nodes}
@@ -74,7 +89,12 @@ export function BoardView({ canvas }: { canvas: Canvas }): ReactNode {
         onMoveStart={(event) => {
           if (event) board.isTouched = true;
         }}
-        onlyRenderVisibleElements={nodes.length > SHAPES_ALWAYS_DRAWN}
+        defaultViewport={board.viewport}
+        onMove={(_, viewport) => {
+          board.viewport = viewport;
+        }}
+        multiSelectionKeyCode={MULTI_SELECTION_KEYS}
+        onlyRenderVisibleElements={!drawsAll && nodes.length > SHAPES_ALWAYS_DRAWN}
         // React Flow hears these two in the whole window.
         deleteKeyCode={null}
         panActivationKeyCode={null}
@@ -82,7 +102,8 @@ export function BoardView({ canvas }: { canvas: Canvas }): ReactNode {
         zoomOnDoubleClick={false}
         panOnScroll
         nodeDragThreshold={3}
-        minZoom={0.1}
+        minZoom={ZOOM_RANGE.min}
+        maxZoom={ZOOM_RANGE.max}
         defaultMarkerColor={null}
       >
         <Background gap={24} />

@@ -1,8 +1,9 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { type ReactNode, useEffect, useState, useSyncExternalStore } from "react";
 import type { Canvas, Client } from "../../client/index.js";
-import { Board, BoardContext } from "./board.js";
+import { type Board, BoardContext } from "./board.js";
 import { BoardView } from "./board-view.js";
+import { type OpenResult, openBoards } from "./open-boards.js";
 import "@xyflow/react/base.css";
 import "./canvas.css";
 import "./drawing.css";
@@ -23,29 +24,15 @@ export default function CanvasPane(props: CanvasPaneProps): ReactNode {
   );
 }
 
-type Outcome = { canvas: Canvas; board: Board } | { error: Error };
-
-/** Edits made while cut off are still uploaded after the pane has gone. */
-function leave(canvas: Canvas): void {
-  canvas.awareness.setLocalState(null);
-  canvas.flush().then(canvas.close, canvas.close);
-}
-
 function Opening({ client, agentId, canvasId, onRetry }: CanvasPaneProps & { onRetry(): void }): ReactNode {
-  const [outcome, setOutcome] = useState<Outcome>();
+  const [outcome, setOutcome] = useState<OpenResult>();
   useEffect(() => {
     let isWanted = true;
-    async function open(): Promise<Canvas> {
-      const { owner, userId } = await client.me();
-      const canvas = await client.openCanvas({ agentId, canvasId });
-      canvas.awareness.setLocalStateField("user", { name: owner ? "Owner" : userId });
-      if (isWanted) setOutcome({ canvas, board: new Board(canvas.doc) });
-      return canvas;
-    }
-    const opening = open().catch((error: Error) => void (isWanted && setOutcome({ error })));
+    void openBoards(client)
+      .open(agentId, canvasId)
+      .then((result) => isWanted && setOutcome(result));
     return () => {
       isWanted = false;
-      void opening.then((canvas) => canvas && leave(canvas));
     };
   }, [client, agentId, canvasId]);
 
@@ -59,7 +46,21 @@ function Opening({ client, agentId, canvasId, onRetry }: CanvasPaneProps & { onR
   return <Opened {...outcome} onRetry={onRetry} />;
 }
 
-function Opened({ canvas, board, onRetry }: { canvas: Canvas; board: Board; onRetry(): void }): ReactNode {
+interface OpenedProps {
+  canvas: Canvas;
+  board: Board;
+  userName: string;
+  onRetry(): void;
+}
+
+function Opened({ canvas, board, userName, onRetry }: OpenedProps): ReactNode {
+  useEffect(() => {
+    canvas.awareness.setLocalState({ user: { name: userName } });
+    return () => {
+      canvas.awareness.setLocalState(null);
+      board.stopEditing();
+    };
+  }, [canvas, board, userName]);
   const { status, error } = useSyncExternalStore(canvas.subscribe, canvas.getSnapshot);
   if (error) return <Failure error={error} onRetry={onRetry} />;
   return (
@@ -68,7 +69,7 @@ function Opened({ canvas, board, onRetry }: { canvas: Canvas; board: Board; onRe
         <BoardView canvas={canvas} />
       </ReactFlowProvider>
       <p className="canvas-status" role="status">
-        {status === "reconnecting" && "Reconnecting. Keep this page open, and your changes will be saved."}
+        {status === "reconnecting" && "Reconnecting. Your changes will be sent when the hub is back."}
       </p>
     </BoardContext>
   );

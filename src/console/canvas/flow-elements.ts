@@ -1,14 +1,12 @@
 // A canvas's content as React Flow's nodes and edges. What has not changed keeps its object, and is not drawn again.
 
 import { type Edge, type Node, Position } from "@xyflow/react";
-import type { CanvasArrow, CanvasContent, CanvasShape, ShapeKind } from "../../client/index.js";
+import type { CanvasContent, CanvasShape, ShapeKind } from "../../client/index.js";
+import { type PlacedArrow, placeArrows } from "./arrow-layout.js";
 
 export type ShapeNode = Node<{ shape: CanvasShape; editing: boolean }, "shape">;
 
-export type ArrowEdge = Edge<
-  { arrow: CanvasArrow; from: CanvasShape; to: CanvasShape; hasReverse: boolean; editing: boolean },
-  "arrow"
->;
+export type ArrowEdge = Edge<{ placed: PlacedArrow; editing: boolean }, "arrow">;
 
 export interface FlowElements {
   nodes: ShapeNode[];
@@ -23,10 +21,6 @@ export const edgeId = (id: string): string => `arrow:${encodeURIComponent(id)}`;
 export const canvasIdOf = (flowId: string): string => decodeURIComponent(flowId.slice(flowId.indexOf(":") + 1));
 
 const summary = ({ text }: CanvasShape): string => text.slice(0, 80).replace(/\s+/g, " ").trim() || "empty";
-
-function isSame<T extends object>(a: T | undefined, b: T): a is T {
-  return a !== undefined && (Object.keys(b) as (keyof T)[]).every((key) => a[key] === b[key]);
-}
 
 function nodeOf(shape: CanvasShape, selected: boolean, editing: boolean, old?: ShapeNode): ShapeNode {
   if (old?.selected === selected && old.data.editing === editing && old.data.shape === shape) return old;
@@ -50,16 +44,16 @@ function nodeOf(shape: CanvasShape, selected: boolean, editing: boolean, old?: S
   };
 }
 
-function edgeOf(data: NonNullable<ArrowEdge["data"]>, selected: boolean, old?: ArrowEdge): ArrowEdge {
-  if (old?.selected === selected && isSame(old.data, data)) return old;
-  const { arrow, from, to } = data;
+function edgeOf(placed: PlacedArrow, selected: boolean, editing: boolean, old?: ArrowEdge): ArrowEdge {
+  if (old?.selected === selected && old.data?.editing === editing && old.data.placed === placed) return old;
+  const { arrow, from, to } = placed;
   return {
     id: edgeId(arrow.id),
     type: "arrow",
     source: nodeId(from.id),
     target: nodeId(to.id),
     selected,
-    data,
+    data: { placed, editing },
     markerEnd: { type: "arrowclosed", width: 16, height: 16 },
     ariaLabel: `Arrow from ${summary(from)} to ${summary(to)}${arrow.label && `: ${arrow.label.slice(0, 80)}`}`,
     domAttributes: { "aria-roledescription": "arrow" },
@@ -78,14 +72,10 @@ export function flowElements(
     const id = nodeId(shape.id);
     return nodeOf(shape, selected.has(id), editing === id, oldNodes.get(id));
   });
-  const shapeById = new Map(nodes.map(({ data }) => [data.shape.id, data.shape]));
-  const joined = new Set(arrows.map(({ from, to }) => nodeId(from) + nodeId(to)));
-  const edges = arrows.flatMap((arrow) => {
-    const id = edgeId(arrow.id);
-    const [from, to] = [shapeById.get(arrow.from), shapeById.get(arrow.to)];
-    if (!from || !to) return [];
-    const hasReverse = joined.has(nodeId(to.id) + nodeId(from.id));
-    return edgeOf({ arrow, from, to, hasReverse, editing: editing === id }, selected.has(id), oldEdges.get(id));
+  const placedBefore = old.edges.flatMap(({ data }) => data?.placed ?? []);
+  const edges = placeArrows({ shapes, arrows }, placedBefore).map((placed) => {
+    const id = edgeId(placed.arrow.id);
+    return edgeOf(placed, selected.has(id), editing === id, oldEdges.get(id));
   });
   return { nodes, edges };
 }

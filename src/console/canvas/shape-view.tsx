@@ -6,6 +6,7 @@ import { useBoard } from "./board.js";
 import type { ShapeNode } from "./flow-elements.js";
 import { TextEditor } from "./text-editor.js";
 
+const BORDERS = 3;
 const EDITOR_LABELS = { note: "Note text", card: "Card text, in Markdown", box: "Box label" };
 
 /** A note, a card or a box. */
@@ -13,19 +14,22 @@ export function ShapeView({ id, selected, data: { shape, editing } }: NodeProps<
   const board = useBoard();
   const { kind, text, color, height } = shape;
 
-  function onInput({ value, scrollHeight, clientHeight }: HTMLTextAreaElement): void {
-    board.change(
-      id,
-      { text: value },
-      scrollHeight > clientHeight ? { height: height + scrollHeight - clientHeight } : {},
-    );
+  /** The shape grows with its text. */
+  function write(typed: string, { scrollHeight }: HTMLTextAreaElement): void {
+    board.change(id, { text: typed }, scrollHeight > height ? { height: scrollHeight + BORDERS } : {});
   }
 
   return (
     <>
       <div className="canvas-shape" data-kind={kind} data-color={color}>
         {editing ? (
-          <TextEditor id={id} label={EDITOR_LABELS[kind]} text={text} isOneLine={kind === "box"} onInput={onInput} />
+          <TextEditor
+            id={id}
+            label={EDITOR_LABELS[kind]}
+            isOneLine={kind === "box"}
+            read={() => board.shape(id)?.text}
+            write={write}
+          />
         ) : (
           <div className={selected ? "canvas-text nowheel" : "canvas-text"}>
             {kind === "card" ? <Markdown text={text} /> : text}

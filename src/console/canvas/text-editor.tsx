@@ -1,25 +1,30 @@
-import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { type KeyboardEvent, type ReactNode, useEffectEvent, useLayoutEffect, useRef } from "react";
 import { isForInputMethod } from "../controls/input-method.js";
 import { useBoard } from "./board.js";
+import { bindText, type SharedText } from "./text-binding.js";
 
-interface TextEditorProps {
+interface TextEditorProps extends SharedText {
   /** The node or edge whose text it is. */
   id: string;
   label: string;
-  text: string;
   /** Whether Enter ends the edit. Otherwise it starts a line. */
   isOneLine: boolean;
-  onInput(field: HTMLTextAreaElement): void;
 }
 
-/** Every keystroke goes to the canvas at once, so closing the tab loses nothing. */
-export function TextEditor({ id, label, text, isOneLine, onInput }: TextEditorProps): ReactNode {
+/** Every keystroke goes to the canvas at once, and what others type appears around the caret. */
+export function TextEditor({ id, label, isOneLine, ...text }: TextEditorProps): ReactNode {
   const board = useBoard();
-  const field = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => {
-    field.current?.focus({ preventScroll: true });
-    field.current?.setSelectionRange(field.current.value.length, field.current.value.length);
-  }, []);
+  const ref = useRef<HTMLTextAreaElement>(null);
+  const read = useEffectEvent(text.read);
+  const write = useEffectEvent(text.write);
+  useLayoutEffect(() => {
+    const field = ref.current as HTMLTextAreaElement;
+    const unbind = bindText(field, board.doc, { read, write });
+    field.focus({ preventScroll: true });
+    field.setSelectionRange(field.value.length, field.value.length);
+    field.scrollTop = field.scrollHeight;
+    return unbind;
+  }, [board]);
 
   function onKeyDown(event: KeyboardEvent<HTMLTextAreaElement>): void {
     // React passes a portal's events on to the arrow, which would take them as commands.
@@ -33,13 +38,11 @@ export function TextEditor({ id, label, text, isOneLine, onInput }: TextEditorPr
 
   return (
     <textarea
-      ref={field}
+      ref={ref}
       className="canvas-editor nodrag nopan nowheel"
       aria-label={label}
       placeholder={label}
       rows={1}
-      defaultValue={text}
-      onChange={(event) => onInput(event.currentTarget)}
       onKeyDown={onKeyDown}
       onBlur={() => board.stopEditing(id)}
     />

@@ -1,11 +1,12 @@
-import { useReactFlow, useViewportStore } from "@xyflow/react";
+import { useReactFlow } from "@xyflow/react";
 import {
+  CopyPlus,
   FileText,
   type LucideIcon,
-  Maximize,
   MoveRight,
   Pencil,
   Redo2,
+  ScanSearch,
   Square,
   StickyNote,
   Trash2,
@@ -18,11 +19,9 @@ import type { ButtonHTMLAttributes, ReactNode } from "react";
 import { SHAPE_COLORS, SHAPE_KINDS, type ShapeKind } from "../../client/index.js";
 import { type BoardState, useBoard } from "./board.js";
 import { KIND_NAMES } from "./flow-elements.js";
+import type { Camera } from "./use-camera.js";
 
 const KIND_ICONS: Record<ShapeKind, LucideIcon> = { note: StickyNote, card: FileText, box: Square };
-
-/** Leaves the toolbars clear, and never magnifies a small drawing. */
-export const FIT = { maxZoom: 1, padding: { x: "20px", y: "72px" } } as const;
 
 function Tool({
   icon: Icon,
@@ -38,21 +37,16 @@ function Tool({
   );
 }
 
+interface MainToolsProps {
+  state: BoardState;
+  camera: Camera;
+  menu: ReactNode;
+}
+
 /** Adding, undo and zoom. */
-export function MainTools({ state }: { state: BoardState }): ReactNode {
+export function MainTools({ state, camera, menu }: MainToolsProps): ReactNode {
   const board = useBoard();
   const flow = useReactFlow();
-  const width = useViewportStore((view) => view.width);
-  const height = useViewportStore((view) => view.height);
-
-  function add(kind: ShapeKind): void {
-    const { x, y, zoom } = flow.getViewport();
-    const shape = board.add(kind, { x: (width / 2 - x) / zoom - 100, y: (height / 3 - y) / zoom });
-    const isInView = (shape.y + shape.height) * zoom + y < height - 72 && (shape.x + shape.width) * zoom + x < width;
-    // Its editor is open, so it has to be in sight and large enough to read.
-    if (!isInView || zoom < 0.7)
-      void flow.setCenter(shape.x + shape.width / 2, shape.y + shape.height / 2, { zoom: 1 });
-  }
 
   function zoomBy(step: "zoomIn" | "zoomOut"): void {
     board.isTouched = true;
@@ -60,20 +54,26 @@ export function MainTools({ state }: { state: BoardState }): ReactNode {
   }
 
   return (
-    <div className="canvas-top">
+    <div className="canvas-top" hidden={camera.needsAllRoom}>
       <fieldset className="canvas-bar" aria-label="Add">
         {SHAPE_KINDS.map((kind) => (
-          <Tool key={kind} icon={KIND_ICONS[kind]} label={`Add a ${kind}`} onClick={() => add(kind)}>
-            {KIND_NAMES[kind]}
+          <Tool
+            key={kind}
+            icon={KIND_ICONS[kind]}
+            label={`Add a ${kind}`}
+            onClick={() => board.add(kind, camera.centre())}
+          >
+            <span data-roomy>{KIND_NAMES[kind]}</span>
           </Tool>
         ))}
       </fieldset>
       <fieldset className="canvas-bar" aria-label="History and view">
-        <Tool icon={Undo2} label="Undo" aria-disabled={!state.canUndo} onClick={() => board.travel("undo")} />
-        <Tool icon={Redo2} label="Redo" aria-disabled={!state.canRedo} onClick={() => board.travel("redo")} />
+        <Tool icon={Undo2} label="Undo" aria-disabled={!state.canUndo} onClick={() => board.stepHistory("undo")} />
+        <Tool icon={Redo2} label="Redo" aria-disabled={!state.canRedo} onClick={() => board.stepHistory("redo")} />
         <Tool icon={ZoomOut} label="Zoom out" data-wide onClick={() => zoomBy("zoomOut")} />
         <Tool icon={ZoomIn} label="Zoom in" data-wide onClick={() => zoomBy("zoomIn")} />
-        <Tool icon={Maximize} label="Show everything" onClick={() => flow.fitView(FIT)} />
+        <Tool icon={ScanSearch} label="Show everything" onClick={camera.showEverything} />
+        {menu}
       </fieldset>
     </div>
   );
@@ -84,7 +84,7 @@ export function SelectionTools({ state, onRemove }: { state: BoardState; onRemov
   const board = useBoard();
   const nodes = state.nodes.filter(({ selected }) => selected);
   const [first, second] = [...nodes, ...state.edges.filter(({ selected }) => selected)];
-  if (!first) return null;
+  if (!first || first.data?.editing) return null;
   const { connectingFrom } = state;
   return (
     <fieldset className="canvas-bar canvas-bottom" aria-label="Selection">
@@ -99,19 +99,24 @@ export function SelectionTools({ state, onRemove }: { state: BoardState; onRemov
           onClick={() => board.connectFrom(connectingFrom ? undefined : first.id)}
         />
       )}
-      {!connectingFrom &&
-        nodes.length > 0 &&
-        SHAPE_COLORS.map((color) => (
-          <button
-            key={color}
-            type="button"
-            className="canvas-tool canvas-swatch"
-            data-color={color}
-            aria-label={`Make it ${color}`}
-            aria-pressed={nodes.every(({ data }) => data.shape.color === color)}
-            onClick={() => board.changeSelected(() => [{ color }])}
-          />
-        ))}
+      {!connectingFrom && nodes.length > 0 && (
+        <>
+          <span className="canvas-swatches">
+            {SHAPE_COLORS.map((color) => (
+              <button
+                key={color}
+                type="button"
+                className="canvas-tool canvas-swatch"
+                data-color={color}
+                aria-label={`Make it ${color}`}
+                aria-pressed={nodes.every(({ data }) => data.shape.color === color)}
+                onClick={() => board.changeSelected(() => [{ color }])}
+              />
+            ))}
+          </span>
+          <Tool icon={CopyPlus} label="Duplicate" onClick={() => board.duplicateSelected()} />
+        </>
+      )}
       {!connectingFrom && <Tool icon={Trash2} label="Delete" onClick={onRemove} />}
     </fieldset>
   );

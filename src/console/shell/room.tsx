@@ -1,5 +1,6 @@
 import { lazy, type ReactNode, Suspense, useEffect, useLayoutEffect, useMemo, useState } from "react";
 import type { Agent, Client } from "../../client/index.js";
+import { uploadSavedEdits } from "../canvas/upload-saved-edits.js";
 import { Chat } from "../chat/chat.js";
 import { moveDraft } from "../chat/draft.js";
 import type { Outbox } from "../chat/outbox.js";
@@ -50,6 +51,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
       continueAt(id, pane);
     });
   }, [outbox, agentId, conversationId, pane]);
+  useEffect(() => void uploadSavedEdits(client), [client]);
   useLayoutEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
 
   if (!agents || !agentId || snapshot?.error) {

@@ -1,0 +1,112 @@
+// Where all arrows run and where their labels go, so that no label hides a shape or another label.
+
+import type { XYPosition as Point } from "@xyflow/react";
+import {
+  type CanvasArrow,
+  type CanvasContent,
+  type CanvasShape,
+  labelSize,
+  type ShapeFrame,
+} from "../../client/index.js";
+import { findRoute, pathOf, type Route, shapesInTheWay } from "./arrow-route.js";
+import { crosses, distance, segmentsOf, sharedArea, towards } from "./geometry.js";
+
+/** With more arrows than this, each takes the direct way, so that dragging stays smooth. */
+const MAX_ROUTED_ARROWS = 300;
+/** Where on its arrow a label may go, best first. */
+const LABEL_SHARES = [0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8];
+/** Then beside the arrow's middle, by so many halves of the label's own size. */
+const LABEL_STEPS = [1, -1, 2, -2, 3, -3, 4, -4, 6, -6, 8, -8];
+/** What counts against a label's place. */
+const COSTS = { coveredPixel: 10, coveredLine: 60, besideArrow: 100 };
+
+export interface PlacedArrow extends Route {
+  arrow: CanvasArrow;
+  from: CanvasShape;
+  to: CanvasShape;
+  lane: number;
+  path: string;
+  /** The middle of its label. */
+  labelAt: Point;
+}
+
+function pointAlong(points: Point[], share: number): Point {
+  const segments = segmentsOf(points);
+  let left = share * segments.reduce((sum, [a, b]) => sum + distance(a, b), 0);
+  for (const [a, b] of segments) {
+    if (left <= distance(a, b)) return towards(a, b, left);
+    left -= distance(a, b);
+  }
+  return points[0] as Point;
+}
+
+/** The place for a label that covers least of the `taken` frames and the other routes. It is added to `taken`. */
+function placeLabel(label: string, points: Point[], taken: ShapeFrame[], routes: Route[]): Point {
+  const middle = pointAlong(points, 0.5);
+  if (!label) return middle;
+  const { width, height } = labelSize(label);
+  const frameAt = ({ x, y }: Point): ShapeFrame => ({ x: x - width / 2, y: y - height / 2, width, height });
+  const lines = routes.flatMap((route) => (route.points === points ? [] : segmentsOf(route.points)));
+  const places = [
+    ...LABEL_SHARES.map((share) => ({ ...pointAlong(points, share), cost: 0 })),
+    ...LABEL_STEPS.flatMap((step) => [
+      { x: middle.x, y: middle.y - (step * height) / 2, cost: COSTS.besideArrow * Math.abs(step) },
+      { x: middle.x + (step * width) / 2, y: middle.y, cost: COSTS.besideArrow * Math.abs(step) },
+    ]),
+  ];
+  let best = { ...middle, cost: Number.POSITIVE_INFINITY };
+  for (const place of places) {
+    if (place.cost >= best.cost) break;
+    const frame = frameAt(place);
+    place.cost += COSTS.coveredLine * lines.filter(([a, b]) => crosses(a, b, frame, 0)).length;
+    for (const other of taken) place.cost += Math.round(sharedArea(frame, other)) * COSTS.coveredPixel;
+    if (place.cost < best.cost) best = place;
+  }
+  taken.push(frameAt(best));
+  return { x: best.x, y: best.y };
+}
+
+/** Arrows between the same two shapes, in either direction, run side by side. */
+function lanesOf(arrows: CanvasArrow[]): Map<CanvasArrow, number> {
+  const pairs = new Map<string, CanvasArrow[]>();
+  for (const arrow of arrows) {
+    const ends = JSON.stringify([arrow.from, arrow.to].sort());
+    pairs.set(ends, [...(pairs.get(ends) ?? []), arrow]);
+  }
+  return new Map(
+    [...pairs.values()].flatMap((pair) => pair.map((arrow, index) => [arrow, (index + 0.5) / pair.length - 0.5])),
+  );
+}
+
+/** Keeps each of the `previous` routes that still holds, and the whole object if nothing about it has changed. */
+export function placeArrows({ shapes, arrows }: CanvasContent, previous: PlacedArrow[]): PlacedArrow[] {
+  const isRouted = arrows.length <= MAX_ROUTED_ARROWS;
+  const obstacles = isRouted ? shapes : [];
+  const present = new Set<ShapeFrame>(obstacles);
+  const taken: ShapeFrame[] = [...obstacles];
+  const shapeById = new Map(shapes.map((shape) => [shape.id, shape]));
+  const previousById = new Map(previous.map((placed) => [placed.arrow.id, placed]));
+  const lanes = lanesOf(arrows);
+
+  const routes = arrows.map((arrow) => {
+    const [from, to] = [shapeById.get(arrow.from) as CanvasShape, shapeById.get(arrow.to) as CanvasShape];
+    const lane = lanes.get(arrow) ?? 0;
+    const old = previousById.get(arrow.id);
+    const holds =
+      old?.from === from &&
+      old.to === to &&
+      old.lane === lane &&
+      old.avoided.every((shape) => present.has(shape)) &&
+      shapesInTheWay(old.points, from, to, obstacles).every((shape) => old.avoided.includes(shape));
+    const { points, avoided } = holds ? old : findRoute(from, to, lane, obstacles);
+    return { arrow, from, to, lane, points, avoided };
+  });
+
+  return routes.map((route) => {
+    const { arrow, points } = route;
+    const labelAt = isRouted ? placeLabel(arrow.label, points, taken, routes) : pointAlong(points, 0.5);
+    const old = previousById.get(arrow.id);
+    const isSame = old?.arrow === arrow && old.points === points && distance(old.labelAt, labelAt) === 0;
+    return isSame ? old : { ...route, path: pathOf(points), labelAt };
+  });
+}
