@@ -2,7 +2,7 @@
 
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Hub } from "../hub/index.js";
+import type { Hub, HubOptions } from "../hub/index.js";
 import { defaultDataDir } from "../hub/local-hub.js";
 
 const LOG_LEVELS = ["silent", "error", "warn", "info", "debug"] as const;
@@ -60,13 +60,13 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 }
 
 /** Starts a hub as the flags and `WAGGLE_ADMIN_KEY` say. */
-export async function startHubFrom(flags: HubFlags): Promise<Hub> {
+export async function startHubFrom(flags: HubFlags, isReady?: HubOptions["isReady"]): Promise<Hub> {
   const [{ startHub }, { tuneHeap }] = await Promise.all([import("../hub/index.js"), import("./heap.js")]);
   // Only now, since Node's own modules load from a cache that holds for the flags at its start.
   tuneHeap();
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
   return startHub({
-    ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel },
+    ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel, isReady },
     dataDir: dataDirOf(flags),
     allowOrigins: flags.allowOrigin,
     adminKey: process.env.WAGGLE_ADMIN_KEY,

@@ -40,6 +40,16 @@ export function note(text: string): void {
   process.stderr.write(`waggle: ${oneLine(text)}\n`);
 }
 
+/** Writes a line for an error, and one for each of its causes that says more. */
+export function noteError(error: Error): void {
+  note(error.message);
+  const seen = new Set<unknown>([error]);
+  for (let above = error; above.cause instanceof Error && !seen.has(above.cause); above = above.cause) {
+    seen.add(above.cause);
+    if (!above.message.includes(above.cause.message)) note(`caused by: ${above.cause.message}`);
+  }
+}
+
 /** Ends the process with one line that names the cause. */
 export function exitWithError(error: unknown): never {
   note(messageOf(error));

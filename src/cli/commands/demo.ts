@@ -9,14 +9,15 @@ export function addDemoCommand(program: Command): void {
     .description("run a hub and an example agent that works in this folder")
     .action(async (flags: HubFlags) => {
       const shutdown = shutdownSignal();
-      // First, so that the agent is there a moment after the hub answers.
       const { createClient } = await import("../../client/index.js");
       const { serveDemoAgent } = await import("../demo-agent/serve.js");
       const { printSignInLink } = await import("../sign-in-link.js");
-      const hub = await startHubFrom(flags);
+      let isServing = false;
+      const hub = await startHubFrom(flags, () => isServing);
       try {
         const client = createClient({ hubUrl: hub.url, token: hub.adminKey });
         const agent = await serveDemoAgent(client, { root: process.cwd(), dataDir: dataDirOf(flags) });
+        isServing = true;
         print(`Waggle is running at ${hub.url}. Ctrl-C ends it.`);
         print(`The example agent "demo" needs no model. It works in ${oneLine(process.cwd())}\n`);
         await printSignInLink(client);

@@ -2,7 +2,7 @@ import { startAcpAgent } from "../../adapters/acp/index.js";
 import { superviseProcesses } from "../../adapters/acp/start-supervisor.js";
 import { serveAgent } from "../../harness/index.js";
 import { dataDirOf, type HubFlags } from "../hub-flags.js";
-import { note, oneLine, print } from "../output.js";
+import { noteError, oneLine, print } from "../output.js";
 import { printSignInLink } from "../sign-in-link.js";
 import { shutdownSignal } from "../signals.js";
 import { enrolByToken, enrolLocally } from "./enrolment.js";
@@ -17,7 +17,7 @@ export interface RunFlags extends HubFlags {
   startSeconds?: number;
 }
 
-/** Serves a coding agent until a signal comes, or the hub shuts it out. */
+/** Serves a coding agent until a signal comes, or the hub shuts it out. A hub that it hosts runs on until the signal. */
 export async function runCodingAgent(commandLine: [string, ...string[]], flags: RunFlags): Promise<void> {
   if (flags.token && !flags.hub) throw new Error("--token needs --hub, the URL of the hub that gave the token");
   if (flags.name && flags.hub) throw new Error('with --hub, the name is the one that "waggle agents add" was given');
@@ -29,7 +29,7 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
   let reported: Error | undefined;
   const onError = (error: Error): void => {
     reported = error;
-    note(error.message);
+    noteError(error);
   };
 
   print(`Starting ${oneLine(commandLine.join(" "))}`);
@@ -38,9 +38,15 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
   const shutdown = shutdownSignal("SIGHUP");
   // A hang-up ends the shared shell, but not every job that was started in it.
   const shellJobs = flags.terminal ? superviseProcesses() : undefined;
+  let processesEnded: Promise<unknown> | undefined;
+  const endProcesses = (): Promise<unknown> => {
+    processesEnded ??= Promise.all([coder.close(), shellJobs?.end()]);
+    return processesEnded;
+  };
   let hub: SharedHub | undefined;
+  let isServing = false;
   try {
-    hub = remoteUrl ? undefined : await SharedHub.open(flags);
+    hub = remoteUrl ? undefined : await SharedHub.open(flags, () => isServing);
     const hubUrl = hub?.url ?? remoteUrl ?? "";
     const { label, ...identity } = await (hub
       ? enrolLocally(job, hub.admin, flags.name)
@@ -48,18 +54,25 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
     const { onPrompt, onClear } = coder;
     const terminal = shellJobs && { env: shellJobs.env };
     const agent = await serveAgent({ hubUrl, ...identity, onPrompt, onClear, onError, terminal });
+    isServing = true;
     try {
       print(oneLine(`Agent ${label} is online at ${hubUrl}, and works in ${cwd}. Ctrl-C ends it.`));
       if (hub) await printSignInLink(hub.admin);
       const ending = await Promise.race([shutdown, agent.closed, ...(hub ? [hub.lost] : [])]);
+      if (!(ending instanceof Error)) return;
+      if (hub?.isHostedHere) {
+        await endProcesses();
+        print("The agent has stopped. The hub keeps running for other agents and their people, and Ctrl-C ends it.");
+        await shutdown;
+      }
       // The agent has already said why it was shut out.
-      if (ending === reported) process.exitCode = 1;
-      else if (ending instanceof Error) throw ending;
+      else if (ending === reported) process.exitCode = 1;
+      else throw ending;
     } finally {
       await agent.stop({ graceMs: 0 });
     }
   } finally {
-    await Promise.all([coder.close(), shellJobs?.end(), hub?.close()]);
+    await Promise.all([endProcesses(), hub?.close()]);
   }
 }
 

@@ -7,7 +7,7 @@ import { pause } from "../../net/pause.js";
 import { dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
 import { note, print } from "../output.js";
 
-/** Names the `waggle run` that hosts the hub, and the settings that its heir must keep. */
+/** Names the `waggle run` that hosts the hub, and the settings that the next host must keep. */
 const HOST_FILE = "hub-host.json";
 const CHECK_EVERY_MS = 500;
 const ANSWER_WAIT_MS = 5000;
@@ -32,8 +32,8 @@ export class SharedHub {
     this.lost = new Promise((resolve) => this.#watching.then((error) => error && resolve(error)));
   }
 
-  /** Joins the hub that runs on the data folder, or starts one. */
-  static async open(flags: HubFlags): Promise<SharedHub> {
+  /** Joins the hub that runs on the data folder, or starts one that is healthy once `isReady` says so. */
+  static async open(flags: HubFlags, isReady: () => boolean): Promise<SharedHub> {
     const dataDir = dataDirOf(flags);
     let failure: unknown;
     for (let tries = 0; tries < JOIN_TRIES; tries++) {
@@ -47,7 +47,7 @@ export class SharedHub {
         return new SharedHub(running.url, running.adminKey, dataDir);
       }
       try {
-        const hub = await host(flags);
+        const hub = await host(flags, isReady);
         return new SharedHub(hub.url, hub.adminKey, dataDir, hub);
       } catch (error) {
         failure = error;
@@ -55,6 +55,11 @@ export class SharedHub {
       }
     }
     throw failure;
+  }
+
+  /** Whether the hub runs in this process. */
+  get isHostedHere(): boolean {
+    return this.own !== undefined;
   }
 
   async close(): Promise<void> {
@@ -65,21 +70,21 @@ export class SharedHub {
 
   async #watch(): Promise<Error | undefined> {
     const { signal } = this.#closing;
-    let inheritance = liveHostFlags(this.dataDir);
+    let settings = liveHostFlags(this.dataDir);
     while (!this.own) {
       await pause(CHECK_EVERY_MS, signal);
       if (signal.aborted) break;
       const hostFlags = liveHostFlags(this.dataDir);
       if (await answers(this.url)) {
-        inheritance = hostFlags;
+        settings = hostFlags;
         continue;
       }
       const moved = readLocalHub(this.dataDir)?.url ?? this.url;
       if (moved !== this.url) return new Error(`the hub has moved to ${moved}; run this command again`);
       // A hub of `waggle serve` is its owner's to restart, and could not while this process held its folder.
-      if (!inheritance) continue;
-      // If it fails, another heir was quicker or the old host has not let go yet.
-      const flags = { ...inheritance, data: this.dataDir, port: Number(new URL(this.url).port || 80) };
+      if (!settings) continue;
+      // If it fails, another process was quicker or the old host has not let go yet.
+      const flags = { ...settings, data: this.dataDir, port: Number(new URL(this.url).port || 80) };
       this.own = await host(flags).catch(() => undefined);
       if (this.own) print(`The "waggle run" that hosted the hub has ended, so this one hosts it now, at ${this.url}`);
     }
@@ -87,8 +92,8 @@ export class SharedHub {
   }
 }
 
-async function host(flags: HubFlags): Promise<Hub> {
-  const hub = await startHubFrom(flags);
+async function host(flags: HubFlags, isReady?: () => boolean): Promise<Hub> {
+  const hub = await startHubFrom(flags, isReady);
   writeLine(dataDirOf(flags), HOST_FILE, JSON.stringify({ pid: process.pid, flags }));
   return hub;
 }
