@@ -82,8 +82,10 @@ test("renews what is pending, and names what is not", async () => {
 test("delivers an unacked prompt again only to a harness that acks before it starts", async () => {
   const hub = await testHub();
   const [careful, plain] = [await plainAgent(hub, ACKS_FIRST), await plainAgent(hub)];
-  const [reply] = [await started(hub, careful), await started(hub, plain)];
-  const [[again], none] = await Promise.all([careful.read(30_000), plain.read(2500)]);
+  await started(hub, plain);
+  const reply = await started(hub, careful);
+  const [again] = await careful.read(30_000);
+  const none = await plain.read();
   expect(again).toMatchObject({ deliveryId: reply.delivery.deliveryId, redelivered: true });
   expect(none).toEqual([]);
 
@@ -104,7 +106,7 @@ test("Stop withdraws a queued prompt", async () => {
 });
 
 test("Stop reaches the agent, and the hub ends the reply if the agent does not, across a restart too", async () => {
-  const hub = await testHub();
+  const hub = await testHub({ leaseSeconds: 600 });
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
   const { conversationId, replyId } = reply;

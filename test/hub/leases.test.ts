@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { stoppedClock } from "../harness/agent.js";
 import { testHub } from "../support/hub.js";
 import {
   enrolled,
@@ -57,10 +57,13 @@ test("a new registration fences the old one and fails its reply with the text ke
 });
 
 test("a silent lease expires, and is fenced rather than expired once another has registered", async () => {
-  const hub = await testHub({ leaseSeconds: 2 });
+  const clock = stoppedClock();
+  const hub = await testHub({ leaseSeconds: 0.5, now: clock.now });
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
+  clock.run();
   await expect.poll(() => hub.message(reply.conversationId, reply.replyId)).toMatchObject({ stopReason: "agent_lost" });
+  clock.stop();
   expect(await isOnline(hub)).toBe(false);
   expect((await agent.heartbeat()).body).toEqual({ status: "expired" });
   expect(refusalOf(await agent.row(reply))).toBe("401 lease_expired");
@@ -73,14 +76,18 @@ test("a silent lease expires, and is fenced rather than expired once another has
 });
 
 test("a hub that was down for longer than the lease lets its agent carry on", async () => {
-  const hub = await testHub({ leaseSeconds: 3 });
+  let aheadMs = 0;
+  const hub = await testHub({ leaseSeconds: 100, now: () => Date.now() + aheadMs });
   const agent = await plainAgent(hub);
-  const reply = await started(hub, agent);
+  const [reply, stopped] = [await started(hub, agent), await started(hub, agent)];
+  await hub.api("POST", `/conversations/${stopped.conversationId}/messages/${stopped.replyId}/cancel`);
   await hub.stop();
-  await expect.poll(() => Date.now()).toBeGreaterThan(Date.parse(agent.lease.leaseExpiresAt));
+  aheadMs = 200_000;
   await hub.start();
-  // Long enough for the reaper to have looked at the late lease twice.
-  await sleep(600);
+  // The hub ends an unheeded Stop right after it has looked at the late leases.
+  await expect
+    .poll(() => hub.message(stopped.conversationId, stopped.replyId))
+    .toMatchObject({ stopReason: "user_stop" });
   expect((await agent.heartbeat()).body.status).toBe("renewed");
   expect((await agent.patch(reply, { body: "done", state: "completed" })).status).toBe(200);
 });

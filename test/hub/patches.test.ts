@@ -2,9 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { testHub } from "../support/hub.js";
 import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
+import { queryStore } from "../support/store.js";
 
 async function streaming(options) {
-  const hub = await testHub(options);
+  // Its agents send no heartbeats.
+  const hub = await testHub({ leaseSeconds: 600, ...options });
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
   return { hub, agent, reply, stored: () => hub.message(reply.conversationId, reply.replyId) };
@@ -141,10 +143,11 @@ test("one refused patch spoils no other in its batch", async () => {
 });
 
 test("keeps replies whole across folds of the log, and restarts in the middle of one", async () => {
-  const { hub, agent, reply } = await streaming({ leaseSeconds: 600 });
+  const { hub, agent, reply } = await streaming();
   const replies = [reply];
   while (replies.length < 30) replies.push(await started(hub, agent));
   const bodies = replies.map(() => "");
+  const versionBefore = Number((await queryStore(hub, "select version from agents"))[0].version);
   const write = async (texts) => {
     const patches = texts.map((bodyAppend, at) => {
       const { conversationId, replyId: messageId } = replies[at];
@@ -162,6 +165,9 @@ test("keeps replies whole across folds of the log, and restarts in the middle of
     await hub.restart();
     expect(await Promise.all(replies.map(async (each) => (await agent.row(each)).body.body))).toEqual(bodies);
   }
+  expect(Number((await queryStore(hub, 'select "foldedVersion" from agents'))[0].foldedVersion)).toBeGreaterThan(
+    versionBefore,
+  );
 });
 
 test("posts and streams an agent's own messages under any id, once", async () => {
