@@ -13,6 +13,7 @@ export {
   type SentPrompt,
   type Share,
 } from "../protocol/app-api.js";
+export { type Block, messageBlocks } from "../protocol/blocks.js";
 export { type ErrorCode, messageOf } from "../protocol/errors.js";
 export type { RealtimeEvent } from "../protocol/events.js";
 export { LIMITS } from "../protocol/limits.js";
@@ -26,8 +27,8 @@ export type {
   PromptContent,
 } from "../protocol/message.js";
 export { isWithdrawn } from "../protocol/message.js";
+export type { ToolCall, ToolState } from "../protocol/tool-calls.js";
 export type { HubAddress } from "./api.js";
-export { type Block, messageBlocks } from "./blocks.js";
 export * from "./canvas/index.js";
 export { type Client, type ClientOptions, createClient, type ViewOptions } from "./client.js";
 export { HubError } from "./hub-error.js";
@@ -46,4 +47,3 @@ export type {
 } from "./routes.js";
 export { mintOwnerToken, type OwnerSession, type SignInOptions, signIn, signOut } from "./sign-in.js";
 export * from "./terminal/index.js";
-export type { ToolCall, ToolState } from "./tool-calls.js";

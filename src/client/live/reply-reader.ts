@@ -1,6 +1,6 @@
+import { interleave } from "../../protocol/blocks.js";
 import type { Approval, Message } from "../../protocol/message.js";
 import { utf8Length } from "../../protocol/text.js";
-import { interleave } from "../blocks.js";
 import type { LiveMessage } from "./live-message.js";
 
 /** One step in the growth of a reply. Text, new parts and new approvals come in the order in which they happened. */

@@ -1,6 +1,6 @@
 // What has become of the tool calls in a message. A part is whatever JSON an agent has sent, so no shape is trusted.
 
-import type { Approval, MessageDraft, MessageState } from "../protocol/message.js";
+import type { Approval, MessageDraft, MessageState } from "./message.js";
 
 /** A call is `waiting` for its approval, and `unfinished` if its reply ended before it did. */
 export type ToolState = "pending" | "waiting" | "running" | "completed" | "failed" | "denied" | "unfinished";

@@ -1,6 +1,6 @@
 // Puts a message's text, parts and approvals into the order in which they happened.
 
-import type { Approval, MessageDraft, MessageState } from "../protocol/message.js";
+import type { Approval, MessageDraft, MessageState } from "./message.js";
 import { type ToolCall, toolCalls } from "./tool-calls.js";
 
 type Piece =
