@@ -25,7 +25,7 @@ export const CodeBlock = memo(function CodeBlock({ code, info = "", action, chil
   return (
     <div className="code-block">
       <div className="code-head">
-        <span className="grow">{language || "text"}</span>
+        <span>{language || "text"}</span>
         {action}
         <CopyButton text={code} label="Copy code" />
       </div>

@@ -1,4 +1,4 @@
-import { memo, type ReactNode, useEffect, useState } from "react";
+import { memo, type ReactNode, useEffect, useRef, useState } from "react";
 import { Button } from "../controls/button.js";
 import { useNear } from "../controls/use-near.js";
 import { CodeBlock } from "./code-block.js";
@@ -11,12 +11,17 @@ const MIN_SCALE = 0.75;
 /** A Mermaid diagram, with its source one click away. It is an image, in which a browser runs and loads nothing. */
 export const Diagram = memo(function Diagram({ source }: { source: string }): ReactNode {
   const [hasBeenNear, ref] = useNear();
+  const room = useRef<HTMLDivElement>(null);
   const [drawing, setDrawing] = useState<Drawing>();
   const [showsSource, setShowsSource] = useState(false);
   useEffect(() => {
     if (!hasBeenNear) return;
     const wanted = new AbortController();
-    void drawDiagram(source, wanted.signal).then((result) => wanted.signal.aborted || setDrawing(result));
+    const width = room.current?.clientWidth;
+    const availableWidth = width ? width / MIN_SCALE : undefined;
+    void drawDiagram({ source, availableWidth }, wanted.signal).then(
+      (result) => wanted.signal.aborted || setDrawing(result),
+    );
     return () => wanted.abort();
   }, [source, hasBeenNear]);
 
@@ -28,6 +33,7 @@ export const Diagram = memo(function Diagram({ source }: { source: string }): Re
   );
   return (
     <div ref={ref} className="diagram">
+      <div ref={room} className="diagram-room" />
       <CodeBlock code={source} info="mermaid" action={picture && toggle}>
         {picture && !showsSource && (
           <div className="diagram-frame">
