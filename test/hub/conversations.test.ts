@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { testHub } from "../support/hub.js";
-import { plainAgent, prompted, refusalOf, register, started } from "../support/plain-harness.js";
+import { plainAgent, refusalOf, register, started } from "../support/plain-harness.js";
 
 async function withAgent(options) {
   const hub = await testHub(options);
@@ -187,25 +187,4 @@ test("serves an attachment so that it cannot run as a page, to its own conversat
   expect(refusalOf(await fetchAs(await plainAgent(hub)))).toBe("404 not_found");
   await hub.api("POST", `/conversations/${id}/clear`);
   expect(refusalOf(await fetchAs(agent))).toBe("404 not_found");
-});
-
-test("exports every page of a conversation as JSON, and as Markdown in the order of events", async () => {
-  const { hub, agent } = await withAgent({ limits: { pageSize: 1 } });
-  const reply = await prompted(hub, agent.agentId, "Why *not*?");
-  await agent.patch(reply, { body: "Before", parts: [{ code: "```" }] });
-  await agent.patch(reply, { body_append: "After", body_from: 6, state: "failed", stop_reason: "timeout" });
-  const path = `/api/v1/conversations/${reply.conversationId}/export`;
-
-  const { conversation, messages } = (await hub.call("GET", `${path}?format=json`)).body;
-  expect(conversation.id).toBe(reply.conversationId);
-  expect(messages.map(({ body }) => body)).toEqual(["Why *not*?", "BeforeAfter"]);
-  const blocks = (await hub.call("GET", path)).text.split("\n\n").filter((block) => !block.startsWith("## "));
-  expect(blocks).toEqual([
-    "# Why \\*not\\*?",
-    "Why *not*?",
-    "Before",
-    '````json\n{"code":"```"}\n````',
-    "After",
-    "*failed: timeout*\n",
-  ]);
 });

@@ -1,0 +1,96 @@
+// A message as it reads in the console: its text, steps and approvals, in the order in which they happened.
+
+import { type Block, messageBlocks } from "../../protocol/blocks.js";
+import type { Approval, PromptContent } from "../../protocol/message.js";
+import { isoTime } from "../ids.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import { escaped, fenced, valueMarkdown, withFenceClosed } from "./markdown-text.js";
+import { fieldsOf, partMarkdown, textOf, thinkingMarkdown, toolMarkdown } from "./part-markdown.js";
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
+
+/** One message under a heading that names its author. */
+export function messageMarkdown(message: StoredMessage, agentName: string): string {
+  const isPrompt = message.role === "user";
+  const heading = `## ${escaped(isPrompt ? message.senderId : agentName)}, ${isoTime(message.createdAt)}`;
+  const paragraphs = isPrompt ? promptParagraphs(message) : replyParagraphs(message);
+  return [heading, ...paragraphs].filter((paragraph) => paragraph.trim()).join("\n\n");
+}
+
+/** Numbers are read as text, which is all that is needed of them, so that each keeps its digits. */
+function parse(json: string): unknown {
+  return JSON.parse(json.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)));
+}
+
+const prose = (text: string): string => withFenceClosed(text.replace(/^\s*\n/, "").trimEnd());
+
+function promptParagraphs({ body, content }: StoredMessage): string[] {
+  const { attachments = [] } = JSON.parse(content) as PromptContent;
+  return [prose(body), ...attachments.map(({ name, size }) => `*Attached: ${escaped(name)} (${size} bytes)*`)];
+}
+
+function replyParagraphs(message: StoredMessage): string[] {
+  const parts = message.parts.map(parse);
+  // `messageBlocks` keeps its answer for as long as the offsets live, and the hub holds those for long.
+  const blocks = messageBlocks({ ...message, parts, partOffsets: [...message.partOffsets] });
+  const results = new Set(blocks.map(({ tool }) => tool?.resultIndex));
+  const paragraphs = blocks.length > 0 ? [] : [contentMarkdown(parse(message.content))];
+  // A long thought streams as a row of parts.
+  let thought = "";
+  for (const [index, block] of blocks.entries()) {
+    const language = languageAfter(blocks[index - 1]);
+    if (block.type === "approval") paragraphs.push(...approvalParagraphs(block.approval));
+    else if (block.type === "text")
+      paragraphs.push(language === undefined ? prose(block.text) : fenced(block.text, language));
+    else if (block.tool)
+      paragraphs.push(...toolMarkdown(block.part, block.tool.state, parts[block.tool.resultIndex ?? -1]));
+    else if (thoughtOf(block) !== undefined) {
+      thought += thoughtOf(block);
+      if (thoughtOf(blocks[index + 1]) !== undefined) continue;
+      if (thought.trim()) paragraphs.push(thinkingMarkdown(thought));
+      thought = "";
+    } else if (!results.has(block.index) && languageAfter(block) === undefined)
+      paragraphs.push(...partMarkdown(block.part));
+  }
+  const ending = endingOf(message);
+  return [...paragraphs, ending && `*${escaped(ending)}*`];
+}
+
+const partOf = (block?: Block): Record<string, unknown> => fieldsOf(block?.type === "part" && block.part);
+
+function thoughtOf(block?: Block): string | undefined {
+  const { type, text } = partOf(block);
+  return type === "thinking" && typeof text === "string" ? text : undefined;
+}
+
+/** The language of the text that follows, if this part says that it is code. */
+function languageAfter(block?: Block): string | undefined {
+  const { type, kind, data } = partOf(block);
+  return type === "custom" && kind === "code" ? textOf(fieldsOf(data).language) : undefined;
+}
+
+/** An agent that sends messages of its own may put what it says into `content` alone. */
+function contentMarkdown(content: unknown): string {
+  const { message, text } = fieldsOf(content);
+  return prose(textOf(message ?? text ?? content)) || valueMarkdown(content ?? {});
+}
+
+function approvalParagraphs({ title, detail, options, optionId, state }: Approval): string[] {
+  const chosen = options.find(({ id }) => id === optionId)?.label;
+  const outcome =
+    chosen === undefined ? (state === "pending" ? "not answered yet" : "never answered") : `answered: ${chosen}`;
+  return [`**Approval:** ${escaped(`${title} (${outcome})`)}`, detail ? fenced(detail) : ""];
+}
+
+/** Why a reply is not whole, if it is not. */
+function endingOf({ state, stopReason, queued }: StoredMessage): string {
+  if (state === "streaming") return queued ? "Waiting to start." : "Still being written.";
+  if (state === "cancelled") return "Stopped before it was finished.";
+  if (state === "refused") return "The agent declined to do this.";
+  if (stopReason === "max_tokens" || stopReason === "max_turn_requests")
+    return "The agent reached its limit for one reply.";
+  if (state === "completed") return "";
+  if (stopReason === "agent_lost") return "The agent went away before it had finished.";
+  if (stopReason === "too_large") return "The reply grew too large, so the hub ended it.";
+  return `The agent ran into an error and could not finish${stopReason && stopReason !== "error" ? ` (${stopReason})` : ""}.`;
+}
