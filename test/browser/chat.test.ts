@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { expect, test } from "vitest";
 import { holdLease, UserFacingError } from "waggle-harness";
 import { button, composer, holdRequests, replies, send, shows, stage } from "./stage.js";
@@ -158,4 +159,42 @@ test("shows no tool call as completed while it waits for approval, or when Stop 
   await expect.poll(states).toEqual(["completed", "running", "waiting"]);
   await button(page, "Stop").click();
   await expect.poll(states).toEqual(["completed", "unfinished", "unfinished"]);
+});
+
+test("does not show a withdrawn prompt as sent, and can send it after all", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  for (const text of ["first", "Drop the table"]) await send(page, text);
+  await button(page, "Withdraw").click();
+  await button(page, "Withdrawn prompt").waitFor();
+  expect(await page.getByRole("article", { name: "Prompt" }).allTextContents()).toEqual(["first"]);
+  expect(await replies(page).count()).toBe(1);
+
+  (await nextPrompt()).end();
+  await button(page, "Withdrawn prompt").click();
+  await button(page, "Send it after all").click();
+  expect((await nextPrompt()).text).toBe("Drop the table");
+});
+
+test("a reply that no prompt asked for waits unseen, can be stopped, and has nothing to retry", async () => {
+  const { open, nextPrompt, agent, conversationId } = await stage();
+  const page = await open();
+  await send(page, "first");
+  const first = await nextPrompt();
+  const speaking = agent.startReply(conversationId, ({ reply, signal }) => {
+    reply.appendBody("The build has ended.");
+    return once(signal, "abort");
+  });
+  await send(page, "second");
+  const queued = page.getByRole("list", { name: "Waiting prompts" }).getByRole("listitem");
+  await expect.poll(() => queued.allTextContents()).toEqual(["secondQueued"]);
+  await button(page, "Withdraw").click();
+  await button(page, "Withdrawn prompt").waitFor();
+
+  first.end();
+  await shows(page, "The build has ended.");
+  await button(page, "Stop").click();
+  await speaking;
+  await shows(page, "Stopped before it was finished");
+  expect(await button(page, "Retry").count()).toBe(0);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { button, send, shows, stage } from "./stage.js";
+import { button, composer, holdRequests, send, shows, stage } from "./stage.js";
 
 const SENDING = /\/(messages|attachments|conversations)(\?|$)/;
 const FILE = { name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("the bytes") };
@@ -42,6 +42,11 @@ async function storedTexts(hub, conversationId) {
   return messages.filter(({ role }) => role === "user").map(({ body }) => body);
 }
 
+async function beginAnew(page) {
+  await page.getByRole("link", { name: "New conversation" }).click();
+  await shows(page.getByRole("heading", { level: 1 }), "New conversation");
+}
+
 async function secondTab(page) {
   const other = await page.context().newPage();
   await other.goto(page.url());
@@ -65,6 +70,16 @@ test("unsent prompts outlive a reload with their files, and two tabs send them b
   for (const tab of tabs) await expect.poll(() => queue(tab).textContent()).toBe("secondQueued");
   expect(await storedTexts(hub, conversationId)).toEqual(["first", "second"]);
   await expect.poll(() => savedTexts(page)).toEqual([]);
+});
+
+test("a prompt that is written while the hub is down goes out by itself when the hub is back", async () => {
+  const { open, nextPrompt, hub } = await stage();
+  const page = await open();
+  await hub.stop();
+  await send(page, "later");
+  await shows(queue(page), "It goes out by itself");
+  await hub.start();
+  expect((await nextPrompt()).text).toBe("later");
 });
 
 test("a prompt whose answer was lost is not stored again after a reload", async () => {
@@ -103,4 +118,42 @@ test("signing out wipes unsent prompts", async () => {
   await button(other.getByRole("dialog"), "Sign out").click();
   await shows(page, "Sign in to Waggle");
   await expect.poll(() => page.evaluate(() => indexedDB.databases())).toEqual([]);
+});
+
+test("no key is lost while a slow link begins a conversation and loads it", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  await beginAnew(page);
+  const creation = await holdRequests(page, "**/conversations");
+  const loading = await holdRequests(page, /\/messages(\?|$)/, "GET");
+  await composer(page).focus();
+  await page.keyboard.type("first\nsecond\nthi");
+  await creation.release();
+  await loading.arrived();
+  await page.keyboard.type("r");
+  await loading.release();
+  await shows(page.getByRole("article", { name: "Prompt" }), "first");
+  await page.keyboard.type("d\n");
+  for (const text of ["first", "second", "third"]) {
+    const prompt = await nextPrompt();
+    expect(prompt.text).toBe(text);
+    prompt.end();
+  }
+});
+
+test("a lost answer to creating a conversation leaves no second one, even after a reload", async () => {
+  const { open, nextPrompt, hub, agentId } = await stage();
+  const page = await open();
+  const titles = async () =>
+    (await hub.api("GET", `/agents/${agentId}/conversations`)).conversations.map(({ title }) => title);
+  const before = await titles();
+  await beginAnew(page);
+  await loseFirstAnswer(page, "**/conversations");
+  await send(page, "Hello");
+  await expect.poll(titles).toHaveLength(before.length + 1);
+  await expect.poll(() => savedTexts(page)).toEqual(["Hello"]);
+  await page.reload();
+  await nextPrompt();
+  await shows(page.getByRole("heading", { level: 1 }), "Hello");
+  expect(await titles()).toEqual(["Hello", ...before]);
 });
