@@ -18,33 +18,31 @@ const writtenReplies = query((db, p: { agentId: string }) =>
 );
 
 /** Settles what a lease leaves behind. Run it alone, while the agent's row still describes that lease. */
-export async function abandonReplies(agentState: AgentState): Promise<void> {
-  const queue = await agentState.deliveries();
-  for (const { conversationId, id } of await agentState.session.read(
-    writtenReplies({ agentId: agentState.agent.id }),
-  )) {
-    const reply = (await agentState.message(conversationId, id)) as StoredMessage;
+export async function abandonReplies(state: AgentState): Promise<void> {
+  const queue = await state.deliveries();
+  for (const { conversationId, id } of await state.session.read(writtenReplies({ agentId: state.agent.id }))) {
+    const reply = (await state.message(conversationId, id)) as StoredMessage;
     const prompt = promptOf(queue, reply);
-    if (prompt && !mayHaveStarted(agentState.agent, prompt)) {
+    if (prompt && !mayHaveStarted(state.agent, prompt)) {
       reply.writerEpoch = null;
-      patchMessage(agentState, reply, { queued: true });
-    } else await endReply(agentState, reply, "failed", "agent_lost");
+      patchMessage(state, reply, { queued: true });
+    } else await endReply(state, reply, "failed", "agent_lost");
   }
   for (const delivery of queue.all()) {
     if (delivery.method === "session/cancel" || delivery.method === "session/approval") queue.remove(delivery);
     // The handler of a reply that the agent asked for has gone with the lease.
-    else if (isPrompt(delivery) && !delivery.requestId) await abandon(agentState, delivery);
+    else if (isPrompt(delivery) && !delivery.requestId) await abandon(state, delivery);
     else if (delivery.readAt !== null) queue.update(delivery, { readAt: null });
   }
-  agentState.wake();
+  state.wake();
 }
 
 /** Ends every prompt of an agent that will never read them. */
-export async function abandonQueue(agentState: AgentState): Promise<void> {
-  const queue = await agentState.deliveries();
+export async function abandonQueue(state: AgentState): Promise<void> {
+  const queue = await state.deliveries();
   for (const delivery of queue.all()) {
     queue.remove(delivery);
-    await abandon(agentState, delivery);
+    await abandon(state, delivery);
   }
 }
 
@@ -66,19 +64,19 @@ export const agentsWithQuietReplies = (now: number): ReturnType<typeof quietAgen
  * A plain harness never gets a prompt twice, and renews each until it has finished. If it has stopped renewing one and
  * does not write its reply either, then it lost the answer to its read, or its last patch failed.
  */
-export async function abandonQuietReplies(agentState: AgentState): Promise<void> {
-  if (acksBeforeStart(agentState.agent)) return;
-  const before = agentState.now - RENEW_WAIT_MS;
-  for (const delivery of (await agentState.deliveries()).all()) {
+export async function abandonQuietReplies(state: AgentState): Promise<void> {
+  if (acksBeforeStart(state.agent)) return;
+  const before = state.now - RENEW_WAIT_MS;
+  for (const delivery of (await state.deliveries()).all()) {
     if (!isPrompt(delivery) || delivery.acked === ACKED.started || (delivery.readAt ?? before) >= before) continue;
-    if (((await replyOf(agentState, delivery))?.updatedAt ?? 0) < before) await abandon(agentState, delivery);
+    if (((await replyOf(state, delivery))?.updatedAt ?? 0) < before) await abandon(state, delivery);
   }
 }
 
-const replyOf = async (agentState: AgentState, delivery: DeliveryRow): Promise<StoredMessage | undefined> =>
-  delivery.replyId ? agentState.message(delivery.conversationId, delivery.replyId) : undefined;
+const replyOf = async (state: AgentState, delivery: DeliveryRow): Promise<StoredMessage | undefined> =>
+  delivery.replyId ? state.message(delivery.conversationId, delivery.replyId) : undefined;
 
-async function abandon(agentState: AgentState, delivery: DeliveryRow): Promise<void> {
-  const reply = await replyOf(agentState, delivery);
-  if (reply) await endReply(agentState, reply, "failed", "agent_lost");
+async function abandon(state: AgentState, delivery: DeliveryRow): Promise<void> {
+  const reply = await replyOf(state, delivery);
+  if (reply) await endReply(state, reply, "failed", "agent_lost");
 }

@@ -19,21 +19,17 @@ const approvalOf = (reply: StoredMessage, id: string): Approval | undefined =>
   reply.approvals.find((approval) => approval.id === id);
 
 async function findApproval(
-  agentState: AgentState,
+  state: AgentState,
   ref: ApprovalRef,
 ): Promise<{ reply: StoredMessage; approval: Approval }> {
-  const reply = await findMessage(agentState, ref.conversationId, ref.messageId);
+  const reply = await findMessage(state, ref.conversationId, ref.messageId);
   const approval = approvalOf(reply, ref.approvalId);
   if (!approval) throw new Refusal("not_found", `this reply has no approval ${JSON.stringify(ref.approvalId)}`);
   return { reply, approval };
 }
 
-export async function askApproval(
-  agentState: AgentState,
-  ref: ApprovalRef,
-  request: ApprovalRequest,
-): Promise<Approval> {
-  const reply = await findMessage(agentState, ref.conversationId, ref.messageId);
+export async function askApproval(state: AgentState, ref: ApprovalRef, request: ApprovalRequest): Promise<Approval> {
+  const reply = await findMessage(state, ref.conversationId, ref.messageId);
   const earlier = approvalOf(reply, ref.approvalId);
   const ended = checkPatch(reply, {});
   if (ended) throw ended;
@@ -48,38 +44,38 @@ export async function askApproval(
     bodyOffset: reply.bodyBytes,
     partCount: reply.parts.length,
   };
-  const { replyPartsBytes } = agentState.core.limits;
+  const { replyPartsBytes } = state.core.limits;
   if (reply.partsBytes + JSON.stringify([...reply.approvals, approval]).length > replyPartsBytes) {
     throw new Refusal("too_large", `a reply may hold ${replyPartsBytes} bytes of parts and approvals`);
   }
-  patchMessage(agentState, reply, { approval });
+  patchMessage(state, reply, { approval });
   return approval;
 }
 
 /** Closes an approval that the agent no longer waits for. An answer that came first stands. */
-export async function withdrawApproval(agentState: AgentState, ref: ApprovalRef): Promise<Approval> {
-  const { reply, approval } = await findApproval(agentState, ref);
+export async function withdrawApproval(state: AgentState, ref: ApprovalRef): Promise<Approval> {
+  const { reply, approval } = await findApproval(state, ref);
   if (approval.state !== "pending") return approval;
   const cancelled: Approval = { ...approval, state: "cancelled" };
-  patchMessage(agentState, reply, { approval: cancelled });
+  patchMessage(state, reply, { approval: cancelled });
   return cancelled;
 }
 
 /** The first answer wins, and is the only one that reaches the agent. */
 export async function answerApproval(
-  agentState: AgentState,
+  state: AgentState,
   ref: ApprovalRef,
   optionId: string,
   userId: string,
 ): Promise<Approval> {
-  const { reply, approval } = await findApproval(agentState, ref);
+  const { reply, approval } = await findApproval(state, ref);
   if (approval.state !== "pending") throw new Refusal("approval_closed", `the approval has been ${approval.state}`);
   if (!approval.options.some(({ id }) => id === optionId)) {
     throw new Refusal("invalid_request", `the approval has no option ${JSON.stringify(optionId)}`);
   }
   const answered: Approval = { ...approval, state: "answered", optionId, answeredBy: userId };
-  patchMessage(agentState, reply, { approval: answered });
+  patchMessage(state, reply, { approval: answered });
   const params = { approvalId: approval.id, optionId };
-  await enqueue(agentState, "session/approval", ref.conversationId, { replyId: reply.id, params });
+  await enqueue(state, "session/approval", ref.conversationId, { replyId: reply.id, params });
   return answered;
 }

@@ -32,9 +32,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       async handle({ caller, params, body, incoming }) {
         const { id } = await agentFor(store, caller, params.agentId, "chat");
         const request = { ownerId: caller.userId, title: body.title, key: idempotencyKey(incoming, title) };
-        return conversationView(
-          await ledgers.run("write", id, (agentState) => createConversation(agentState, request)),
-        );
+        return conversationView(await ledgers.run("write", id, (state) => createConversation(state, request)));
       },
     }),
     route({
@@ -66,14 +64,10 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       answer: headSchema,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (agentState) => {
-          const conversation = await agentState.conversation(id);
-          const streaming = (await streamingIn(agentState, conversation)).map(({ id, revision }) => ({ id, revision }));
-          return {
-            conversation: conversationView(conversation),
-            streaming,
-            withdrawn: await withdrawnIn(agentState, id),
-          };
+        return ledgers.run("read", agentId, async (state) => {
+          const conversation = await state.conversation(id);
+          const streaming = (await streamingIn(state, conversation)).map(({ id, revision }) => ({ id, revision }));
+          return { conversation: conversationView(conversation), streaming, withdrawn: await withdrawnIn(state, id) };
         });
       },
     }),
@@ -87,7 +81,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       async handle({ caller, params, body }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
         return conversationView(
-          await ledgers.run("write", agentId, (agentState) => renameConversation(agentState, id, body.title)),
+          await ledgers.run("write", agentId, (state) => renameConversation(state, id, body.title)),
         );
       },
     }),
@@ -99,7 +93,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       answer: conversationSchema,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        const cleared = await ledgers.run("alone", agentId, (agentState) => clearConversation(agentState, id));
+        const cleared = await ledgers.run("alone", agentId, (state) => clearConversation(state, id));
         await store.scrub();
         return conversationView(cleared);
       },
@@ -111,7 +105,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       auth,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        await ledgers.run("alone", agentId, (agentState) => deleteConversation(agentState, id));
+        await ledgers.run("alone", agentId, (state) => deleteConversation(state, id));
         bus.publish(CONVERSATION_DELETED, { agentId, conversationId: id });
         await store.scrub();
         bus.publish(CREDENTIAL_REVOKED, null);

@@ -13,14 +13,14 @@ import { conversationView } from "./views.js";
 
 /** Stores a change to a conversation's own fields, and tells its viewers. */
 export function changeConversation(
-  agentState: AgentState,
+  state: AgentState,
   conversation: ConversationRow,
   changes: Partial<ConversationRow>,
   kind: "conversation" | "activity" = "conversation",
 ): ConversationRow {
   Object.assign(conversation, changes).metadataVersion++;
-  agentState.saveConversation(conversation);
-  emit(agentState, conversation, kind, {
+  state.saveConversation(conversation);
+  emit(state, conversation, kind, {
     type: "conversation.updated",
     data: { conversation: conversationView(conversation) },
   });
@@ -28,34 +28,27 @@ export function changeConversation(
 }
 
 function emit(
-  agentState: AgentState,
+  state: AgentState,
   { id, ownerId }: ConversationRow,
   kind: "conversation" | "activity",
   event: object,
 ): void {
-  agentState.emit({
-    kind,
-    to: "people",
-    conversationId: id,
-    ownerId,
-    version: agentState.version,
-    json: JSON.stringify(event),
-  });
+  state.emit({ kind, to: "people", conversationId: id, ownerId, version: state.version, json: JSON.stringify(event) });
 }
 
 /** With the same `key`, the same person gets the same conversation again. */
 export async function createConversation(
-  agentState: AgentState,
+  state: AgentState,
   { ownerId, title, key }: { ownerId: string; title?: string; key?: string },
 ): Promise<ConversationRow> {
-  const id = newId("conv", key && JSON.stringify([agentState.agent.id, ownerId, key]));
-  const earlier = key && (await agentState.findConversation(id));
+  const id = newId("conv", key && JSON.stringify([state.agent.id, ownerId, key]));
+  const earlier = key && (await state.findConversation(id));
   if (earlier) return { ...earlier };
-  if (agentState.agent.revokedAt !== null) throw agentRevoked(agentState.agent);
-  if (takes(agentState.agent, "session/new")) await requireRoom(agentState);
+  if (state.agent.revokedAt !== null) throw agentRevoked(state.agent);
+  if (takes(state.agent, "session/new")) await requireRoom(state);
   const conversation: ConversationRow = {
     id,
-    agentId: agentState.agent.id,
+    agentId: state.agent.id,
     ownerId,
     title: title ?? null,
     titleChosen: title ? 1 : 0,
@@ -65,15 +58,15 @@ export async function createConversation(
     historyGeneration: 1,
     boundaryOffset: 0,
     latestOffset: 0,
-    createdAt: agentState.now,
-    lastActivityAt: agentState.now,
+    createdAt: state.now,
+    lastActivityAt: state.now,
   };
-  await enqueue(agentState, "session/new", conversation.id, { id: sessionOperationId(conversation.id) });
-  return changeConversation(agentState, conversation, {}, "activity");
+  await enqueue(state, "session/new", conversation.id, { id: sessionOperationId(conversation.id) });
+  return changeConversation(state, conversation, {}, "activity");
 }
 
-export async function renameConversation(agentState: AgentState, id: string, title: string): Promise<ConversationRow> {
-  return changeConversation(agentState, await agentState.conversation(id), { title, titleChosen: 1 });
+export async function renameConversation(state: AgentState, id: string, title: string): Promise<ConversationRow> {
+  return changeConversation(state, await state.conversation(id), { title, titleChosen: 1 });
 }
 
 interface Session {
@@ -86,15 +79,15 @@ interface Session {
 }
 
 /** Records the agent's own session for a conversation. */
-export async function recordSession(agentState: AgentState, sync: Session): Promise<ConversationRow> {
-  const conversation = await agentState.conversation(sync.conversationId);
+export async function recordSession(state: AgentState, sync: Session): Promise<ConversationRow> {
+  const conversation = await state.conversation(sync.conversationId);
   if ((sync.historyGeneration ?? Infinity) < conversation.historyGeneration) return { ...conversation };
   const { runtimeSessionId, runtimeSessionKey = conversation.runtimeSessionKey } = sync;
   // A person's title stands.
   const title = conversation.titleChosen ? conversation.title : sync.title || conversation.title;
   const changes = { runtimeSessionId, runtimeSessionKey, title };
   const isSame = Object.entries(changes).every(([name, value]) => conversation[name as keyof typeof changes] === value);
-  return isSame ? { ...conversation } : changeConversation(agentState, conversation, changes);
+  return isSame ? { ...conversation } : changeConversation(state, conversation, changes);
 }
 
 const deleteAgentMessages = query((db, p: { id: string }) =>
@@ -117,17 +110,17 @@ const deleteAttachments = query((db, p: { id: string }) =>
 const deleteRow = query((db, p: { id: string }) => db.deleteFrom("conversations").where("id", "=", p.id));
 
 /** Removes a conversation's text. Run it alone. */
-export async function clearConversation(agentState: AgentState, id: string): Promise<ConversationRow> {
-  const conversation = await agentState.conversation(id);
+export async function clearConversation(state: AgentState, id: string): Promise<ConversationRow> {
+  const conversation = await state.conversation(id);
   const clearId = newId("clear");
-  const written = (await streamingIn(agentState, conversation)).filter((reply) => !reply.queued);
-  agentState.messages.purge(id);
-  agentState.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
-  for (const reply of written) agentState.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
+  const written = (await streamingIn(state, conversation)).filter((reply) => !reply.queued);
+  state.messages.purge(id);
+  state.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
+  for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
   const historyGeneration = conversation.historyGeneration + 1;
-  await resetQueue(agentState, id, { historyGeneration });
-  return changeConversation(agentState, conversation, {
+  await resetQueue(state, id, { historyGeneration });
+  return changeConversation(state, conversation, {
     historyGeneration,
     boundaryOffset: conversation.latestOffset,
     title: conversation.titleChosen ? conversation.title : null,
@@ -137,27 +130,27 @@ export async function clearConversation(agentState: AgentState, id: string): Pro
 }
 
 /** Deletes a conversation; foreign keys take its messages, files, canvas and share links. Run it alone. */
-export async function deleteConversation(agentState: AgentState, id: string): Promise<void> {
-  const conversation = await agentState.conversation(id);
-  agentState.messages.purge(id);
-  agentState.write(deleteRow({ id }));
-  await resetQueue(agentState, id, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
+export async function deleteConversation(state: AgentState, id: string): Promise<void> {
+  const conversation = await state.conversation(id);
+  state.messages.purge(id);
+  state.write(deleteRow({ id }));
+  await resetQueue(state, id, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
   const data = { conversationId: id, agentId: conversation.agentId };
-  emit(agentState, conversation, "conversation", { type: "conversation.deleted", data });
+  emit(state, conversation, "conversation", { type: "conversation.deleted", data });
 }
 
 async function resetQueue(
-  agentState: AgentState,
+  state: AgentState,
   id: string,
   params: { historyGeneration: number; deleted?: true },
 ): Promise<void> {
-  const queue = await agentState.deliveries();
+  const queue = await state.deliveries();
   for (const delivery of queue.of(id)) {
     if (delivery.method === "session/cancel" || (delivery.method === "session/new" && !params.deleted)) continue;
     queue.remove(delivery);
     // The agent is waiting for a reply that it asked for, and must hear that this will not start.
     const isAwaited = isPrompt(delivery) && !delivery.requestId && !delivery.acked;
-    if (isAwaited) await enqueue(agentState, "session/cancel", id, { replyId: delivery.replyId as string });
+    if (isAwaited) await enqueue(state, "session/cancel", id, { replyId: delivery.replyId as string });
   }
-  await enqueue(agentState, "session/clear", id, { params });
+  await enqueue(state, "session/clear", id, { params });
 }

@@ -22,15 +22,15 @@ export interface Taken {
 }
 
 /** Hands out what is ready. Reading a prompt makes this lease its reply's writer. */
-export async function takeDeliveries(agentState: AgentState, maxCount: number, methods?: string[]): Promise<Taken> {
-  const { agent, now } = agentState;
-  const queue = await agentState.deliveries();
+export async function takeDeliveries(state: AgentState, maxCount: number, methods?: string[]): Promise<Taken> {
+  const { agent, now } = state;
+  const queue = await state.deliveries();
   const acksFirst = acksBeforeStart(agent);
   const takesPrompts = takes(agent, "session/prompt");
   const taken: Taken = { deliveries: [], dueInMs: Infinity };
   let bytes = 0;
   for (const row of queue.all()) {
-    if (taken.deliveries.length >= maxCount || bytes > agentState.core.limits.pageBytes) break;
+    if (taken.deliveries.length >= maxCount || bytes > state.core.limits.pageBytes) break;
     if (row.acked || (methods && !methods.includes(row.method))) continue;
     const { readAt } = row;
     if (isPrompt(row) && !(takesPrompts && (readAt === null ? isNextPrompt(queue, row) : acksFirst))) continue;
@@ -39,9 +39,8 @@ export async function takeDeliveries(agentState: AgentState, maxCount: number, m
       taken.dueInMs = Math.min(taken.dueInMs, dueInMs);
       continue;
     }
-    const prompt =
-      row.requestId === null ? undefined : await findMessage(agentState, row.conversationId, row.requestId);
-    const params = isPrompt(row) ? await startPrompt(agentState, row, prompt) : controlParams(row);
+    const prompt = row.requestId === null ? undefined : await findMessage(state, row.conversationId, row.requestId);
+    const params = isPrompt(row) ? await startPrompt(state, row, prompt) : controlParams(row);
     const request = { jsonrpc: "2.0", id: row.id, method: row.method, params } as Delivery["message"]["request"];
     const message = { operationId: row.id, method: row.method, request };
     taken.deliveries.push({ deliveryId: row.id, redelivered: readAt !== null, idleMs: now - (readAt ?? now), message });
@@ -56,20 +55,20 @@ function controlParams({ conversationId, replyId, params }: DeliveryRow): object
 }
 
 async function startPrompt(
-  agentState: AgentState,
+  state: AgentState,
   row: DeliveryRow,
   prompt: StoredMessage | undefined,
 ): Promise<DeliveryParams["session/prompt"]> {
   const { conversationId } = row;
-  const conversation = await agentState.conversation(conversationId);
+  const conversation = await state.conversation(conversationId);
   const replyId = row.replyId ?? newId("msg");
   // The prompt came while the agent was registered without `session/prompt`.
   if (row.replyId === null) {
-    addQueuedReply(agentState, conversation, replyId, row.requestId);
-    (await agentState.deliveries()).update(row, { replyId });
+    addQueuedReply(state, conversation, replyId, row.requestId);
+    (await state.deliveries()).update(row, { replyId });
   }
-  const reply = await findMessage(agentState, conversationId, replyId);
-  if (reply.queued) assignWriter(agentState, reply);
+  const reply = await findMessage(state, conversationId, replyId);
+  if (reply.queued) assignWriter(state, reply);
 
   const { message: text, attachments = [] } = JSON.parse(prompt?.content ?? "{}") as PromptContent;
   const files = attachments.map(({ id, name, mimeType, size }): PromptPart => {
@@ -81,7 +80,7 @@ async function startPrompt(
     taskRequestMessageId: prompt?.id,
     taskId: row.id,
     runtimeRunId: replyId,
-    platformAgentId: agentState.agent.id,
+    platformAgentId: state.agent.id,
     parts: prompt ? [{ type: "text", text }, ...files] : [],
     userId: prompt?.senderId,
     offset: (prompt ?? reply).offset,
@@ -92,40 +91,37 @@ async function startPrompt(
 }
 
 /** The deliveries among `ids` that this lease has read and not yet acked. */
-async function pendingAmong(agentState: AgentState, ids: string[]): Promise<DeliveryRow[]> {
-  const queue = await agentState.deliveries();
+async function pendingAmong(state: AgentState, ids: string[]): Promise<DeliveryRow[]> {
+  const queue = await state.deliveries();
   return [...new Set(ids)].flatMap((id) => queue.get(id) ?? []).filter((row) => row.readAt !== null && !row.acked);
 }
 
 export async function renewDeliveries(
-  agentState: AgentState,
+  state: AgentState,
   ids: string[],
 ): Promise<{ renewed: string[]; notPending: string[] }> {
-  const queue = await agentState.deliveries();
+  const queue = await state.deliveries();
   const renewed = new Set<string>();
-  for (const row of await pendingAmong(agentState, ids)) {
-    queue.update(row, { readAt: agentState.now });
+  for (const row of await pendingAmong(state, ids)) {
+    queue.update(row, { readAt: state.now });
     renewed.add(row.id);
   }
   return { renewed: [...renewed], notPending: ids.filter((id) => !renewed.has(id)) };
 }
 
 /** Answers the rows of the replies that the agent will now start, which spares it a round trip to read them. */
-export async function ackDeliveries(
-  agentState: AgentState,
-  ids: string[],
-): Promise<Record<string, string> | undefined> {
-  const queue = await agentState.deliveries();
-  const starts = acksBeforeStart(agentState.agent);
+export async function ackDeliveries(state: AgentState, ids: string[]): Promise<Record<string, string> | undefined> {
+  const queue = await state.deliveries();
+  const starts = acksBeforeStart(state.agent);
   const replies: Record<string, string> = {};
-  for (const row of await pendingAmong(agentState, ids)) {
+  for (const row of await pendingAmong(state, ids)) {
     if (!isPrompt(row)) {
       queue.remove(row);
       continue;
     }
-    const reply = await findMessage(agentState, row.conversationId, row.replyId as string);
+    const reply = await findMessage(state, row.conversationId, row.replyId as string);
     const isWritten = reply.bodyBytes + reply.partsBytes > 0;
-    queue.update(row, { acked: isWritten && !starts ? ACKED.finished : ACKED.started, readAt: agentState.now });
+    queue.update(row, { acked: isWritten && !starts ? ACKED.finished : ACKED.started, readAt: state.now });
     // One that has been written to may be large.
     if (starts && !isWritten) replies[row.id] = runtimeRowJson(reply);
   }

@@ -39,7 +39,7 @@ export function deliveryRoutes({ lease: auth }: Access, ledgers: Ledgers, polls:
       body: named,
       handle: async ({ caller, body }) => ({
         status: "renewed",
-        ...(await ledgers.run("write", caller, (agentState) => renewDeliveries(agentState, body.deliveryIds))),
+        ...(await ledgers.run("write", caller, (state) => renewDeliveries(state, body.deliveryIds))),
       }),
     }),
     route({
@@ -49,7 +49,7 @@ export function deliveryRoutes({ lease: auth }: Access, ledgers: Ledgers, polls:
       auth,
       body: named,
       async handle({ caller, body: { deliveryIds } }) {
-        const replies = await ledgers.run("write", caller, (agentState) => ackDeliveries(agentState, deliveryIds));
+        const replies = await ledgers.run("write", caller, (state) => ackDeliveries(state, deliveryIds));
         return { status: "acknowledged", deliveryIds, replies };
       },
     }),

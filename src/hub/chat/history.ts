@@ -65,14 +65,14 @@ export interface Page {
 }
 
 export async function readPage(
-  agentState: AgentState,
+  state: AgentState,
   conversationId: string,
   start: PageStart,
   wanted: number,
   reader: Reader = "person",
 ): Promise<Page> {
-  const { pageSize, pageBytes } = agentState.core.limits;
-  const conversation = await agentState.conversation(conversationId);
+  const { pageSize, pageBytes } = state.core.limits;
+  const conversation = await state.conversation(conversationId);
   const limit = Math.min(wanted, pageSize);
   const isForward = "after" in start;
   const span = {
@@ -81,25 +81,25 @@ export async function readPage(
     before: (isForward ? undefined : start.before) ?? conversation.latestOffset + 1,
     limit: limit + 1,
   };
-  const sizes = await agentState.session.read(SIZES[reader][isForward ? "oldest" : "newest"](span));
+  const sizes = await state.session.read(SIZES[reader][isForward ? "oldest" : "newest"](span));
 
   const offsets: number[] = [];
   let bytes = 0;
   for (const { id, offset, size } of sizes.slice(0, limit)) {
-    const held = agentState.messages.peek(conversationId, id);
+    const held = state.messages.peek(conversationId, id);
     bytes += held ? sizeOf(held) : size;
     if (bytes > pageBytes && offsets.length > 0) break;
     offsets.push(offset);
   }
   if (offsets.length === 0) return { conversation, messages: [] };
-  const rows = await agentState.session.read(
+  const rows = await state.session.read(
     rowsIn({ conversationId, after: Math.min(...offsets) - 1, before: Math.max(...offsets) + 1 }),
   );
   return {
     conversation,
     messages: rows
       .filter(({ offset }) => offsets.includes(offset))
-      .map((row) => agentState.messages.peek(conversationId, row.id) ?? fromRow(row)),
+      .map((row) => state.messages.peek(conversationId, row.id) ?? fromRow(row)),
     next: sizes.length > offsets.length ? offsets.at(-1) : undefined,
   };
 }
@@ -115,16 +115,16 @@ const streamingIds = query((db, p: { agentId: string; id: string }) =>
 );
 
 /** The messages of a conversation that are streaming, queued ones included. */
-export async function streamingIn(agentState: AgentState, { agentId, id }: ConversationRow): Promise<StoredMessage[]> {
-  const rows = await agentState.session.read(streamingIds({ agentId, id }));
-  return Promise.all(rows.map((row) => agentState.message(id, row.id) as Promise<StoredMessage>));
+export async function streamingIn(state: AgentState, { agentId, id }: ConversationRow): Promise<StoredMessage[]> {
+  const rows = await state.session.read(streamingIds({ agentId, id }));
+  return Promise.all(rows.map((row) => state.message(id, row.id) as Promise<StoredMessage>));
 }
 
 const withdrawn = query((db, p: { id: string }) => withdrawnIds(db, p.id).where("clearId", "is", null));
 
 /** The ids of a conversation's withdrawn prompts, if it has any. */
-export async function withdrawnIn(agentState: AgentState, id: string): Promise<string[] | undefined> {
-  const rows = await agentState.session.read(withdrawn({ id }));
+export async function withdrawnIn(state: AgentState, id: string): Promise<string[] | undefined> {
+  const rows = await state.session.read(withdrawn({ id }));
   return rows.length > 0 ? rows.map((row) => row.id) : undefined;
 }
 
@@ -139,9 +139,9 @@ const changedIds = query((db, p: { conversationId: string; version: number }) =>
 );
 
 /** The ids of the messages that may have changed in or after a version of their agent, oldest first. */
-export async function changedSince(agentState: AgentState, conversationId: string, version: number): Promise<string[]> {
-  const rows = await agentState.session.read(changedIds({ conversationId, version }));
+export async function changedSince(state: AgentState, conversationId: string, version: number): Promise<string[]> {
+  const rows = await state.session.read(changedIds({ conversationId, version }));
   return rows
     .map(({ id }) => id)
-    .filter((id) => (agentState.messages.peek(conversationId, id)?.version ?? version) >= version);
+    .filter((id) => (state.messages.peek(conversationId, id)?.version ?? version) >= version);
 }

@@ -43,8 +43,8 @@ export class LongPolls {
         const woken = new Promise<void>((resolve) => {
           resume = resolve;
         });
-        const { deliveries, dueInMs } = await this.ledgers.run("write", lease, (agentState) =>
-          takeDeliveries(agentState, isOver() ? 0 : maxCount, methods),
+        const { deliveries, dueInMs } = await this.ledgers.run("write", lease, (state) =>
+          takeDeliveries(state, isOver() ? 0 : maxCount, methods),
         );
         const leftMs = deadline - performance.now();
         if (deliveries.length > 0 || leftMs <= 0 || isOver()) return deliveries;

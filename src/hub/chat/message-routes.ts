@@ -50,7 +50,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
           senderId: caller.userId,
           key: idempotencyKey(incoming, line),
         };
-        return ledgers.run("write", agentId, (agentState) => sendPrompt(agentState, id, prompt));
+        return ledgers.run("write", agentId, (state) => sendPrompt(state, id, prompt));
       },
     }),
     route({
@@ -62,13 +62,8 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       answer: messagePageSchema,
       async handle({ caller, params, query }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (agentState) => {
-          const { conversation, messages, next } = await readPage(
-            agentState,
-            id,
-            { before: query.cursor },
-            query.limit,
-          );
+        return ledgers.run("read", agentId, async (state) => {
+          const { conversation, messages, next } = await readPage(state, id, { before: query.cursor }, query.limit);
           const page = { conversation: conversationView(conversation), nextCursor: next?.toString() };
           return new JsonText(stringifyWith(page, { messages: `[${messages.map(messageJson).join()}]` }));
         });
@@ -85,7 +80,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
         return ledgers.run(
           "read",
           agentId,
-          async (agentState) => new JsonText(messageJson(await findMessage(agentState, id, params.messageId))),
+          async (state) => new JsonText(messageJson(await findMessage(state, id, params.messageId))),
         );
       },
     }),
@@ -96,7 +91,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       auth,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        await ledgers.run("write", agentId, (agentState) => stopReply(agentState, id, params.messageId));
+        await ledgers.run("write", agentId, (state) => stopReply(state, id, params.messageId));
       },
     }),
     route({
@@ -108,9 +103,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       answer: approvalSchema,
       async handle({ caller, params, body }) {
         const { agentId } = await conversationFor(store, caller, params.conversationId, "chat");
-        return ledgers.run("write", agentId, (agentState) =>
-          answerApproval(agentState, params, body.optionId, caller.userId),
-        );
+        return ledgers.run("write", agentId, (state) => answerApproval(state, params, body.optionId, caller.userId));
       },
     }),
     route({

@@ -20,12 +20,12 @@ export const noSuchMessage = (id: string): Refusal =>
 
 /** A message that has not been cleared. With `epoch`, also a cleared reply that this lease was writing. */
 export async function findMessage(
-  agentState: AgentState,
+  state: AgentState,
   conversationId: string,
   id: string,
   epoch?: number,
 ): Promise<StoredMessage> {
-  const message = await agentState.message(conversationId, id);
+  const message = await state.message(conversationId, id);
   if (!message || (message.clearId !== null && message.writerEpoch !== epoch)) throw noSuchMessage(id);
   return message;
 }
@@ -34,14 +34,14 @@ type NewMessage = Pick<MessageRow, "id" | "type" | "role" | "state"> &
   Partial<Pick<MessageRow, "senderId" | "content" | "replyTo" | "replyId" | "writerEpoch">> & { body?: string };
 
 export function addMessage(
-  agentState: AgentState,
+  state: AgentState,
   conversation: ConversationRow,
   { body = "", ...given }: NewMessage,
   to: ChatEvent["to"] = "people",
 ): StoredMessage {
   conversation.latestOffset++;
-  conversation.lastActivityAt = agentState.now;
-  agentState.saveConversation(conversation);
+  conversation.lastActivityAt = state.now;
+  state.saveConversation(conversation);
   // No spread comes first: V8 would make new hidden classes for every message.
   const message = fromRow({
     conversationId: conversation.id,
@@ -54,59 +54,59 @@ export function addMessage(
     replyId: null,
     stopReason: null,
     revision: 1,
-    version: agentState.version,
+    version: state.version,
     writerEpoch: null,
     stopAt: null,
     clearId: null,
-    createdAt: agentState.now,
+    createdAt: state.now,
     updatedAt: null,
     ...EMPTY_COLUMNS,
     ...given,
   });
   message.body = body;
   message.bodyBytes = Buffer.byteLength(body);
-  agentState.messages.save(message);
-  emit(agentState, message, "message", to, wholeMessageEvent(message, true));
+  state.messages.save(message);
+  emit(state, message, "message", to, wholeMessageEvent(message, true));
   return message;
 }
 
 /** Adds the empty reply that waits for the agent to read a prompt. */
 export function addQueuedReply(
-  agentState: AgentState,
+  state: AgentState,
   conversation: ConversationRow,
   id: string,
   replyTo: string | null,
 ): void {
-  addMessage(agentState, conversation, { id, type: REPLY_TYPE, role: "agent", state: "streaming", replyTo });
+  addMessage(state, conversation, { id, type: REPLY_TYPE, role: "agent", state: "streaming", replyTo });
 }
 
 /** Applies, logs and announces a patch that has been checked. An agent does not hear its own patches. */
 export function patchMessage(
-  agentState: AgentState,
+  state: AgentState,
   message: StoredMessage,
   patch: Patch<string>,
   to: ChatEvent["to"] = "people",
   receipt?: Receipt,
 ): void {
-  advance(message, patch, agentState, receipt);
+  advance(message, patch, state, receipt);
   // The log holds no more than a patch, so a change to the writer or to the time of the stop needs the row.
-  if (patch.state || patch.stopRequested || patch.queued !== undefined) agentState.messages.save(message);
-  else agentState.messages.record(message, patch, receipt);
+  if (patch.state || patch.stopRequested || patch.queued !== undefined) state.messages.save(message);
+  else state.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
-  if (isAppend(patch)) emit(agentState, message, "message", to, deltaEvent(message, patch));
-  else emit(agentState, message, "patch", to, patchedEvent(message, patch, agentState.now));
+  if (isAppend(patch)) emit(state, message, "message", to, deltaEvent(message, patch));
+  else emit(state, message, "patch", to, patchedEvent(message, patch, state.now));
 }
 
 /** Changes how a message ended. Only a prompt can, when it is withdrawn or turns out to have been heard. */
-export function restate(agentState: AgentState, prompt: StoredMessage, state: FinalState, stopReason?: string): void {
-  advance(Object.assign(prompt, { stopReason }), { state }, agentState);
-  agentState.messages.save(prompt);
-  emit(agentState, prompt, "message", "people", wholeMessageEvent(prompt));
+export function restate(state: AgentState, prompt: StoredMessage, ending: FinalState, stopReason?: string): void {
+  advance(Object.assign(prompt, { stopReason }), { state: ending }, state);
+  state.messages.save(prompt);
+  emit(state, prompt, "message", "people", wholeMessageEvent(prompt));
 }
 
 /** Publishes a stored prompt to its agent. */
-export function showToAgent(agentState: AgentState, prompt: StoredMessage): void {
-  emit(agentState, prompt, "message", "agent", wholeMessageEvent(prompt, true));
+export function showToAgent(state: AgentState, prompt: StoredMessage): void {
+  emit(state, prompt, "message", "agent", wholeMessageEvent(prompt, true));
 }
 
 const isAppend = (patch: Patch<string>): boolean =>
@@ -133,12 +133,12 @@ function patchedEvent(message: StoredMessage, { parts, ...rest }: Patch<string>,
 }
 
 function emit(
-  agentState: AgentState,
+  state: AgentState,
   message: StoredMessage,
   kind: ChatEvent["kind"],
   to: ChatEvent["to"],
   json: string,
 ): void {
   const { conversationId, ownerId, id: messageId, revision } = message;
-  agentState.emit({ kind, to, conversationId, ownerId, messageId, revision, version: agentState.version, json });
+  state.emit({ kind, to, conversationId, ownerId, messageId, revision, version: state.version, json });
 }

@@ -65,7 +65,7 @@ export class Batches {
   async write(lease: Lease, batch: Batch): Promise<{ results: BatchResult[] }> {
     this.count += batch.patches.length;
     const patches = batch.patches.map(this.check);
-    const refusals = await this.ledgers.run("write", lease, (agentState) => writePatches(agentState, patches));
+    const refusals = await this.ledgers.run("write", lease, (state) => writePatches(state, patches));
     return { results: refusals.map((error) => (error ? { status: error.status, error } : null)) };
   }
 

@@ -55,7 +55,7 @@ export function patchRoutes({ limits }: Core, { lease: auth }: Access, ledgers: 
           state: body.state === "streaming" ? undefined : body.state,
           stopReason: body.stop_reason,
         });
-        const [refusal] = await ledgers.run("write", caller, (agentState) => writePatches(agentState, [patch]));
+        const [refusal] = await ledgers.run("write", caller, (state) => writePatches(state, [patch]));
         if (refusal) throw refusal;
       },
     }),

@@ -24,54 +24,54 @@ const keyConflict = (): Refusal =>
   new Refusal("idempotency_conflict", "this Idempotency-Key has been used for another message");
 
 /** Stores a prompt, its reply and its delivery in one commit. */
-export async function sendPrompt(agentState: AgentState, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
+export async function sendPrompt(state: AgentState, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
   const { text, attachmentIds, senderId, key } = prompt;
-  const conversation = await agentState.conversation(conversationId);
+  const conversation = await state.conversation(conversationId);
   const requestId = newId("msg", key && `${conversationId} ${key}`);
-  const earlier = key ? await agentState.message(conversationId, requestId) : undefined;
+  const earlier = key ? await state.message(conversationId, requestId) : undefined;
   const sameIds = (): SentPrompt => ({ requestId, replyId: earlier?.replyId ?? undefined });
   if (earlier?.clearId) return sameIds();
 
-  const attachments = await findAttachments(agentState.session, conversationId, attachmentIds);
+  const attachments = await findAttachments(state.session, conversationId, attachmentIds);
   const content = JSON.stringify({ message: text, ...(attachments[0] && { attachments }) } satisfies PromptContent);
   if (earlier) {
     if (earlier.content !== content) throw keyConflict();
     return sameIds();
   }
-  if (agentState.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
-  const ahead = await promptsAhead(agentState, conversationId);
+  if (state.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
+  const ahead = await promptsAhead(state, conversationId);
 
-  const replyId = takes(agentState.agent, "session/prompt") ? newId("msg") : undefined;
+  const replyId = takes(state.agent, "session/prompt") ? newId("msg") : undefined;
   const request = { id: requestId, type: PROMPT_TYPE, senderId, content, body: text, replyId: replyId ?? null };
   // A prompt that has to wait can still be withdrawn, so its agent hears of it only when it is next.
   const to = replyId && ahead > 0 ? "people" : "both";
-  addMessage(agentState, conversation, { role: "user", state: "completed", ...request }, to);
-  if (replyId) addQueuedReply(agentState, conversation, replyId, requestId);
-  await enqueue(agentState, "session/prompt", conversationId, { requestId, replyId });
-  changeConversation(agentState, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
+  addMessage(state, conversation, { role: "user", state: "completed", ...request }, to);
+  if (replyId) addQueuedReply(state, conversation, replyId, requestId);
+  await enqueue(state, "session/prompt", conversationId, { requestId, replyId });
+  changeConversation(state, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
   return { requestId, replyId };
 }
 
 /** Queues a reply that no prompt asked for, behind the conversation's earlier ones. Asking again changes nothing. */
-export async function queueUnpromptedReply(agentState: AgentState, conversationId: string, id: string): Promise<void> {
-  if (!takes(agentState.agent, "session/prompt")) {
+export async function queueUnpromptedReply(state: AgentState, conversationId: string, id: string): Promise<void> {
+  if (!takes(state.agent, "session/prompt")) {
     throw new Refusal("forbidden", "this agent does not take session/prompt; post a message instead");
   }
-  const conversation = await agentState.conversation(conversationId);
-  const earlier = await agentState.message(conversationId, id);
+  const conversation = await state.conversation(conversationId);
+  const earlier = await state.message(conversationId, id);
   if (earlier && (earlier.type !== REPLY_TYPE || earlier.replyTo !== null)) throw keyConflict();
   if (earlier) return;
-  await promptsAhead(agentState, conversationId);
-  addQueuedReply(agentState, conversation, id, null);
-  await enqueue(agentState, "session/prompt", conversationId, { replyId: id });
-  changeConversation(agentState, conversation, {}, "activity");
+  await promptsAhead(state, conversationId);
+  addQueuedReply(state, conversation, id, null);
+  await enqueue(state, "session/prompt", conversationId, { replyId: id });
+  changeConversation(state, conversation, {}, "activity");
 }
 
 /** How many prompts wait or run in a conversation. Refuses if there is no room for another. */
-async function promptsAhead(agentState: AgentState, conversationId: string): Promise<number> {
-  await requireRoom(agentState);
-  const { length } = (await agentState.deliveries()).of(conversationId).filter(isPrompt);
-  if (length < agentState.core.limits.queuedPromptsPerConversation) return length;
+async function promptsAhead(state: AgentState, conversationId: string): Promise<number> {
+  await requireRoom(state);
+  const { length } = (await state.deliveries()).of(conversationId).filter(isPrompt);
+  if (length < state.core.limits.queuedPromptsPerConversation) return length;
   throw new Refusal("queue_full", `${length} prompts are waiting in this conversation; stop some, or wait`);
 }
 
@@ -88,25 +88,25 @@ export interface Post {
 
 /** Stores an agent's own message, or finds it if the same one was posted before. */
 export async function postMessage(
-  agentState: AgentState,
+  state: AgentState,
   conversationId: string,
   { id, type, content, body, replyTo, streams }: Post,
 ): Promise<{ message: StoredMessage; isRepeat: boolean }> {
-  const conversation = await agentState.conversation(conversationId);
-  const earlier = await agentState.message(conversationId, id);
+  const conversation = await state.conversation(conversationId);
+  const earlier = await state.message(conversationId, id);
   if (earlier) {
     const isSame = earlier.role === "agent" && earlier.type === type && earlier.replyTo === (replyTo ?? null);
     if (!isSame || (earlier.clearId === null && earlier.content !== content)) throw keyConflict();
     return { message: earlier, isRepeat: true };
   }
-  const answered = replyTo === undefined ? undefined : await findMessage(agentState, conversationId, replyTo);
+  const answered = replyTo === undefined ? undefined : await findMessage(state, conversationId, replyTo);
   // A bot hears prompts at once, so one may have been withdrawn too late.
-  if (answered && isWithdrawn(answered)) restate(agentState, answered, "completed");
+  if (answered && isWithdrawn(answered)) restate(state, answered, "completed");
 
   const writing = streams
-    ? { state: "streaming" as const, writerEpoch: agentState.agent.epoch }
+    ? { state: "streaming" as const, writerEpoch: state.agent.epoch }
     : { state: "completed" as const, body };
-  const message = addMessage(agentState, conversation, {
+  const message = addMessage(state, conversation, {
     id,
     type,
     role: "agent",
@@ -114,26 +114,26 @@ export async function postMessage(
     replyTo: replyTo ?? null,
     ...writing,
   });
-  if (!takes(agentState.agent, "session/prompt")) await markAnswered(agentState, conversationId, replyTo);
-  changeConversation(agentState, conversation, {}, "activity");
+  if (!takes(state.agent, "session/prompt")) await markAnswered(state, conversationId, replyTo);
+  changeConversation(state, conversation, {}, "activity");
   return { message, isRepeat: false };
 }
 
 /** An agent without `session/prompt` answers the prompt that it names or, if it names none, every one so far. */
-async function markAnswered(agentState: AgentState, conversationId: string, requestId?: string): Promise<void> {
-  const queue = await agentState.deliveries();
+async function markAnswered(state: AgentState, conversationId: string, requestId?: string): Promise<void> {
+  const queue = await state.deliveries();
   for (const prompt of queue.of(conversationId).filter(isPrompt)) {
     if (requestId !== undefined && prompt.requestId !== requestId) continue;
     queue.remove(prompt);
     // A prompt from before the agent's first registration has a reply that nobody will write.
-    const unused = prompt.replyId === null ? undefined : await agentState.message(conversationId, prompt.replyId);
-    if (unused) await endReply(agentState, unused, "cancelled", "superseded");
+    const unused = prompt.replyId === null ? undefined : await state.message(conversationId, prompt.replyId);
+    if (unused) await endReply(state, unused, "cancelled", "superseded");
   }
 }
 
 /** The prompts that an agent without `session/prompt` has yet to answer, oldest first. */
-export async function unansweredPrompts(agentState: AgentState): Promise<{ conversationId: string; id: string }[]> {
-  if (takes(agentState.agent, "session/prompt")) return [];
-  const prompts = [...(await agentState.deliveries()).all()].filter(isPrompt);
+export async function unansweredPrompts(state: AgentState): Promise<{ conversationId: string; id: string }[]> {
+  if (takes(state.agent, "session/prompt")) return [];
+  const prompts = [...(await state.deliveries()).all()].filter(isPrompt);
   return prompts.map(({ conversationId, requestId }) => ({ conversationId, id: requestId as string }));
 }

@@ -39,15 +39,15 @@ export const isNextPrompt = (queue: DeliveryQueue, prompt: DeliveryRow): boolean
   queue.of(prompt.conversationId).find(isPrompt) === prompt;
 
 /** Refuses work for an agent that has too much waiting. */
-export async function requireRoom(agentState: AgentState): Promise<void> {
-  const limit = agentState.core.limits.queuedPromptsPerAgent;
-  if ((await agentState.deliveries()).size < limit) return;
+export async function requireRoom(state: AgentState): Promise<void> {
+  const limit = state.core.limits.queuedPromptsPerAgent;
+  if ((await state.deliveries()).size < limit) return;
   throw new Refusal("queue_full", `${limit} prompts are waiting for this agent; stop some, or wait`);
 }
 
 /** Queues an operation. Any but a prompt is dropped if the agent does not take its method. */
 export async function enqueue(
-  agentState: AgentState,
+  state: AgentState,
   method: DeliveryMethod,
   conversationId: string,
   {
@@ -57,9 +57,9 @@ export async function enqueue(
     params = {},
   }: { id?: string; requestId?: string; replyId?: string; params?: object },
 ): Promise<void> {
-  const isTaken = takes(agentState.agent, method);
+  const isTaken = takes(state.agent, method);
   if (!isTaken && method !== "session/prompt") return;
-  (await agentState.deliveries()).add({
+  (await state.deliveries()).add({
     id,
     method,
     conversationId,
@@ -67,22 +67,22 @@ export async function enqueue(
     replyId: replyId ?? null,
     params: JSON.stringify(params),
   });
-  if (isTaken) announce(agentState, conversationId, id);
+  if (isTaken) announce(state, conversationId, id);
 }
 
 /** Takes a prompt out of the queue, which may let the next one through. */
-export async function dropPrompt(agentState: AgentState, prompt: DeliveryRow): Promise<void> {
-  const queue = await agentState.deliveries();
+export async function dropPrompt(state: AgentState, prompt: DeliveryRow): Promise<void> {
+  const queue = await state.deliveries();
   const wasNext = isNextPrompt(queue, prompt);
   queue.remove(prompt);
   const next = wasNext && queue.of(prompt.conversationId).find(isPrompt);
-  if (!next || !takes(agentState.agent, "session/prompt")) return;
-  if (next.requestId) showToAgent(agentState, await findMessage(agentState, next.conversationId, next.requestId));
-  announce(agentState, next.conversationId, next.id);
+  if (!next || !takes(state.agent, "session/prompt")) return;
+  if (next.requestId) showToAgent(state, await findMessage(state, next.conversationId, next.requestId));
+  announce(state, next.conversationId, next.id);
 }
 
-function announce(agentState: AgentState, conversationId: string, operationId: string): void {
+function announce(state: AgentState, conversationId: string, operationId: string): void {
   const json = JSON.stringify({ type: "operation.available", data: { operationId } });
-  agentState.emit({ kind: "operation", to: "agent", conversationId, ownerId: "", version: agentState.version, json });
-  agentState.wake();
+  state.emit({ kind: "operation", to: "agent", conversationId, ownerId: "", version: state.version, json });
+  state.wake();
 }

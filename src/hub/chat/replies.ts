@@ -26,7 +26,7 @@ export interface WriterPatch {
 
 /** Applies patches in order. Each result is `undefined` or that patch's refusal, which spoils no other. */
 export async function writePatches(
-  agentState: AgentState,
+  state: AgentState,
   patches: (WriterPatch | Refusal)[],
 ): Promise<(Refusal | undefined)[]> {
   const results: (Refusal | undefined)[] = [];
@@ -37,22 +37,17 @@ export async function writePatches(
       continue;
     }
     const { conversationId, messageId } = write;
-    const reply =
-      agentState.messages.peek(conversationId, messageId) ?? (await agentState.message(conversationId, messageId));
-    if (reply?.queued) await claim(agentState, reply);
+    const reply = state.messages.peek(conversationId, messageId) ?? (await state.message(conversationId, messageId));
+    if (reply?.queued) await claim(state, reply);
     const wasStreaming = reply?.state === "streaming";
-    results.push(reply ? writePatch(agentState, reply, write) : noSuchMessage(messageId));
-    if (wasStreaming && reply.state !== "streaming") await dropPromptOf(agentState, reply);
+    results.push(reply ? writePatch(state, reply, write) : noSuchMessage(messageId));
+    if (wasStreaming && reply.state !== "streaming") await dropPromptOf(state, reply);
   }
   return results;
 }
 
-function writePatch(
-  agentState: AgentState,
-  reply: StoredMessage,
-  { key, patch: sent }: WriterPatch,
-): Refusal | undefined {
-  const isWriter = reply.writerEpoch === agentState.agent.epoch;
+function writePatch(state: AgentState, reply: StoredMessage, { key, patch: sent }: WriterPatch): Refusal | undefined {
+  const isWriter = reply.writerEpoch === state.agent.epoch;
   const proof = clearProofOf(reply);
   if (proof && !isWriter) return noSuchMessage(reply.id);
 
@@ -73,12 +68,12 @@ function writePatch(
   const misfit = checkPatch(reply, patch);
   if (misfit) return misfit;
 
-  const excess = excessOf(reply, patch, agentState.core.limits);
+  const excess = excessOf(reply, patch, state.core.limits);
   if (excess) {
-    patchMessage(agentState, reply, { state: "failed", stopReason: "too_large" });
+    patchMessage(state, reply, { state: "failed", stopReason: "too_large" });
     return new Refusal("reply_too_large", `a reply may hold ${excess}; it has been ended, with its text kept`);
   }
-  patchMessage(agentState, reply, patch, "people", receipt);
+  patchMessage(state, reply, patch, "people", receipt);
   return undefined;
 }
 
@@ -99,68 +94,68 @@ function excessOf(reply: StoredMessage, patch: Patch<string>, limits: Limits): s
 }
 
 /** Makes the current lease a queued reply's writer. */
-export function assignWriter(agentState: AgentState, reply: StoredMessage): void {
-  reply.writerEpoch = agentState.agent.epoch;
-  patchMessage(agentState, reply, { queued: false });
+export function assignWriter(state: AgentState, reply: StoredMessage): void {
+  reply.writerEpoch = state.agent.epoch;
+  patchMessage(state, reply, { queued: false });
 }
 
 /** A harness that knows a reply's id may write it without reading the prompt, which then counts as started. */
-async function claim(agentState: AgentState, reply: StoredMessage): Promise<void> {
-  const queue = await agentState.deliveries();
+async function claim(state: AgentState, reply: StoredMessage): Promise<void> {
+  const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
   if (!prompt || !isNextPrompt(queue, prompt)) return;
-  queue.update(prompt, { readAt: agentState.now, acked: ACKED.started });
-  assignWriter(agentState, reply);
+  queue.update(prompt, { readAt: state.now, acked: ACKED.started });
+  assignWriter(state, reply);
 }
 
-async function dropPromptOf(agentState: AgentState, reply: StoredMessage): Promise<void> {
-  const queue = await agentState.deliveries();
+async function dropPromptOf(state: AgentState, reply: StoredMessage): Promise<void> {
+  const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt) await dropPrompt(agentState, prompt);
+  if (prompt) await dropPrompt(state, prompt);
 }
 
 /** Ends a reply in place of its writer, unless it has ended. */
 export async function endReply(
-  agentState: AgentState,
+  state: AgentState,
   reply: StoredMessage,
-  state: FinalState,
+  ending: FinalState,
   stopReason: string,
 ): Promise<void> {
   if (reply.state !== "streaming") return;
-  patchMessage(agentState, reply, { state, stopReason }, "both");
-  await dropPromptOf(agentState, reply);
+  patchMessage(state, reply, { state: ending, stopReason }, "both");
+  await dropPromptOf(state, reply);
 }
 
 /** Stops a reply, which is named by its own id or by its prompt's. */
-export async function stopReply(agentState: AgentState, conversationId: string, id: string): Promise<void> {
-  const named = await findMessage(agentState, conversationId, id);
-  if (named.role === "agent") return stop(agentState, named);
-  if (named.replyId !== null) return stop(agentState, await findMessage(agentState, conversationId, named.replyId));
+export async function stopReply(state: AgentState, conversationId: string, id: string): Promise<void> {
+  const named = await findMessage(state, conversationId, id);
+  if (named.role === "agent") return stop(state, named);
+  if (named.replyId !== null) return stop(state, await findMessage(state, conversationId, named.replyId));
 
   // The prompt got no reply in advance, so it has none yet, or any number.
-  const queue = await agentState.deliveries();
+  const queue = await state.deliveries();
   const unanswered = queue.of(conversationId).find(({ requestId, replyId }) => requestId === id && replyId === null);
   if (unanswered) {
-    await withdrawPrompt(agentState, conversationId, id);
-    await dropPrompt(agentState, unanswered);
+    await withdrawPrompt(state, conversationId, id);
+    await dropPrompt(state, unanswered);
   }
-  for (const reply of await streamingIn(agentState, await agentState.conversation(conversationId))) {
-    if (reply.replyTo === id) await stop(agentState, reply);
+  for (const reply of await streamingIn(state, await state.conversation(conversationId))) {
+    if (reply.replyTo === id) await stop(state, reply);
   }
 }
 
 /** Withdraws a prompt that has not started, and otherwise gives the agent a moment to end the reply itself. */
-async function stop(agentState: AgentState, reply: StoredMessage): Promise<void> {
+async function stop(state: AgentState, reply: StoredMessage): Promise<void> {
   if (reply.state !== "streaming" || reply.stopRequested) return;
-  const queue = await agentState.deliveries();
+  const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt && !mayHaveStarted(agentState.agent, prompt)) {
-    if (prompt.requestId) await withdrawPrompt(agentState, reply.conversationId, prompt.requestId);
-    await endReply(agentState, reply, "cancelled", "user_stop");
+  if (prompt && !mayHaveStarted(state.agent, prompt)) {
+    if (prompt.requestId) await withdrawPrompt(state, reply.conversationId, prompt.requestId);
+    await endReply(state, reply, "cancelled", "user_stop");
     if (prompt.requestId) return;
   } else {
-    reply.stopAt = agentState.now + STOP_GRACE_MS;
-    patchMessage(agentState, reply, { stopRequested: true }, "both");
+    reply.stopAt = state.now + STOP_GRACE_MS;
+    patchMessage(state, reply, { stopRequested: true }, "both");
   }
-  await enqueue(agentState, "session/cancel", reply.conversationId, { replyId: reply.id });
+  await enqueue(state, "session/cancel", reply.conversationId, { replyId: reply.id });
 }

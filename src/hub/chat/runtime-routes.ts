@@ -43,7 +43,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       auth,
       body: session.extend({ historyGeneration: z.int().optional() }),
       async handle({ caller, params, body }) {
-        await ledgers.run("write", caller, (agentState) => recordSession(agentState, { ...body, ...params }));
+        await ledgers.run("write", caller, (state) => recordSession(state, { ...body, ...params }));
       },
     }),
     route({
@@ -54,7 +54,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       body: session.extend({ schemaVersion: z.literal(1), operationId: line, runtimeSessionKey: line.optional() }),
       async handle({ caller, body }) {
         const sync = { ...body, ...readSessionOperationId(body.operationId) };
-        return runtimeConversation(await ledgers.run("write", caller, (agentState) => recordSession(agentState, sync)));
+        return runtimeConversation(await ledgers.run("write", caller, (state) => recordSession(state, sync)));
       },
     }),
     route({
@@ -64,9 +64,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       auth,
       handle({ caller, params }) {
         const id = validate(messageId, params.replyId, "the reply's id");
-        return ledgers.run("write", caller, (agentState) =>
-          queueUnpromptedReply(agentState, params.conversationId, id),
-        );
+        return ledgers.run("write", caller, (state) => queueUnpromptedReply(state, params.conversationId, id));
       },
     }),
     route({
@@ -76,15 +74,9 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       auth,
       query: z.object({ cursor: queryNumber, before: queryNumber, limit: pageLimit }),
       handle: ({ caller, params, query: { cursor, before, limit } }) =>
-        ledgers.run("read", caller, async (agentState) => {
+        ledgers.run("read", caller, async (state) => {
           const start = before === undefined ? { after: cursor ?? 0 } : { before: cursor ?? before };
-          const { conversation, messages, next } = await readPage(
-            agentState,
-            params.conversationId,
-            start,
-            limit,
-            "agent",
-          );
+          const { conversation, messages, next } = await readPage(state, params.conversationId, start, limit, "agent");
           const page = {
             has_more: next !== undefined,
             next_cursor: next?.toString(),
@@ -93,7 +85,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
             history_boundary_offset: conversation.boundaryOffset,
           };
           const rows = messages
-            .filter(await agentMayRead(agentState, conversation.id))
+            .filter(await agentMayRead(state, conversation.id))
             .map((message) => runtimeRowJson(message));
           return new JsonText(stringifyWith(page, { messages: `[${rows.join()}]` }));
         }),
@@ -121,8 +113,8 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
           replyTo: body.reply_to,
           streams: body.state === "streaming",
         };
-        return ledgers.run("write", caller, async (agentState) => {
-          const { message, isRepeat } = await postMessage(agentState, params.conversationId, post);
+        return ledgers.run("write", caller, async (state) => {
+          const { message, isRepeat } = await postMessage(state, params.conversationId, post);
           return new JsonText(runtimeRowJson(message, isRepeat || undefined));
         });
       },
@@ -133,9 +125,9 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       summary: "Read one message",
       auth,
       handle: ({ caller, params }) =>
-        ledgers.run("read", caller, async (agentState) => {
-          const message = await findMessage(agentState, params.conversationId, params.messageId, caller.epoch);
-          const mayRead = message.role === "agent" || (await agentMayRead(agentState, params.conversationId))(message);
+        ledgers.run("read", caller, async (state) => {
+          const message = await findMessage(state, params.conversationId, params.messageId, caller.epoch);
+          const mayRead = message.role === "agent" || (await agentMayRead(state, params.conversationId))(message);
           if (!mayRead) throw noSuchMessage(message.id);
           return new JsonText(runtimeRowJson(message));
         }),
@@ -156,16 +148,14 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
           .max(MAX_APPROVAL_OPTIONS)
           .refine((options) => new Set(options.map(({ id }) => id)).size === options.length, "two have the same id"),
       }),
-      handle: ({ caller, params, body }) =>
-        ledgers.run("write", caller, (agentState) => askApproval(agentState, params, body)),
+      handle: ({ caller, params, body }) => ledgers.run("write", caller, (state) => askApproval(state, params, body)),
     }),
     route({
       method: "DELETE",
       path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
       summary: "Withdraw a request for approval",
       auth,
-      handle: ({ caller, params }) =>
-        ledgers.run("write", caller, (agentState) => withdrawApproval(agentState, params)),
+      handle: ({ caller, params }) => ledgers.run("write", caller, (state) => withdrawApproval(state, params)),
     }),
     route({
       method: "GET",
@@ -173,7 +163,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       summary: "Download a prompt's file",
       auth,
       async handle({ caller, params: { conversationId, attachmentId }, response, reserve }) {
-        await ledgers.run("read", caller, (agentState) => agentState.conversation(conversationId));
+        await ledgers.run("read", caller, (state) => state.conversation(conversationId));
         await sendAttachment(store, { conversationId, id: attachmentId }, { response, reserve });
       },
     }),

@@ -8,23 +8,23 @@ import { findMessage, restate } from "./messages.js";
 import { isPrompt, takes } from "./queue.js";
 import { titleFrom } from "./titles.js";
 
-export async function withdrawPrompt(agentState: AgentState, conversationId: string, id: string): Promise<void> {
-  const prompt = await findMessage(agentState, conversationId, id);
-  restate(agentState, prompt, "cancelled", WITHDRAWN);
-  const conversation = await agentState.conversation(conversationId);
+export async function withdrawPrompt(state: AgentState, conversationId: string, id: string): Promise<void> {
+  const prompt = await findMessage(state, conversationId, id);
+  restate(state, prompt, "cancelled", WITHDRAWN);
+  const conversation = await state.conversation(conversationId);
   // The agent can read the title.
   if (!conversation.titleChosen && conversation.title === titleFrom(prompt.body)) {
-    changeConversation(agentState, conversation, { title: null });
+    changeConversation(state, conversation, { title: null });
   }
 }
 
 /** Tells which messages of a conversation its agent may read: no prompt that is withdrawn, or that is not yet due. */
 export async function agentMayRead(
-  agentState: AgentState,
+  state: AgentState,
   conversationId: string,
 ): Promise<(message: StoredMessage) => boolean> {
-  const prompts = (await agentState.deliveries()).of(conversationId).filter(isPrompt);
-  const waiting = takes(agentState.agent, "session/prompt") ? prompts.slice(1) : [];
+  const prompts = (await state.deliveries()).of(conversationId).filter(isPrompt);
+  const waiting = takes(state.agent, "session/prompt") ? prompts.slice(1) : [];
   const hidden = new Set(waiting.flatMap(({ requestId, replyId }) => [requestId, replyId]));
   return (message) => !isWithdrawn(message) && !hidden.has(message.id);
 }

@@ -41,7 +41,7 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         }),
         async handle({ caller, body, bodyText }) {
           verifyProof(caller, "runtime.register", bodyText, store.now());
-          const answer = await ledgers.run("alone", caller.id, (agentState) => beginLease(agentState, body));
+          const answer = await ledgers.run("alone", caller.id, (state) => beginLease(state, body));
           log.info({ agentId: caller.id }, "an agent registered");
           await announceAgent(core, caller.id);
           return answer;
@@ -55,7 +55,7 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         body: z.object({ leaseId: line, handlerIdentity: line, runtimeEpoch: decimal }),
         async handle({ caller, params, body, bodyText }) {
           verifyProof(caller, "runtime.heartbeat", bodyText, store.now());
-          return ledgers.run("write", caller.id, (agentState) => renewLease(agentState, params.registrationId, body));
+          return ledgers.run("write", caller.id, (state) => renewLease(state, params.registrationId, body));
         },
       }),
       route({

@@ -26,24 +26,24 @@ export interface Heartbeat {
   runtimeEpoch: string;
 }
 
-export async function endLease(agentState: AgentState): Promise<void> {
-  if (agentState.agent.leaseExpiresAt === null) return;
-  await abandonReplies(agentState);
-  agentState.changeLease({ leaseExpiresAt: null });
+export async function endLease(state: AgentState): Promise<void> {
+  if (state.agent.leaseExpiresAt === null) return;
+  await abandonReplies(state);
+  state.changeLease({ leaseExpiresAt: null });
 }
 
 /** Starts a new epoch, which fences the one before. */
-export async function beginLease(agentState: AgentState, registration: Registration): Promise<object> {
-  const { agent, core } = agentState;
+export async function beginLease(state: AgentState, registration: Registration): Promise<object> {
+  const { agent, core } = state;
   const { registrationId, handlerIdentity, journalStoreId, journalGeneration } = registration;
   if (agent.revokedAt !== null) throw agentRevoked(agent);
   if (registration.resume && agent.epoch > 0 && agent.handlerIdentity !== handlerIdentity) return { status: "fenced" };
-  await endLease(agentState);
+  await endLease(state);
 
   const epoch = agent.epoch + 1;
   const leaseId = newSecret("id");
-  const leaseExpiresAt = agentState.now + core.leaseMs;
-  agentState.changeLease({
+  const leaseExpiresAt = state.now + core.leaseMs;
+  state.changeLease({
     epoch,
     leaseSalt: newSecret("salt"),
     leaseExpiresAt,
@@ -53,8 +53,8 @@ export async function beginLease(agentState: AgentState, registration: Registrat
     capabilities: JSON.stringify(registration.capabilities),
   });
   const runtimeLeaseCredential = leaseCredential(agent, leaseId);
-  agentState.changeLease({ credentialHash: sha256(runtimeLeaseCredential) });
-  const queue = await agentState.deliveries();
+  state.changeLease({ credentialHash: sha256(runtimeLeaseCredential) });
+  const queue = await state.deliveries();
   for (const delivery of queue.all()) if (!isPrompt(delivery) && !takes(agent, delivery.method)) queue.remove(delivery);
   return {
     status: "active",
@@ -70,8 +70,8 @@ export async function beginLease(agentState: AgentState, registration: Registrat
 }
 
 /** Extends a lease that has not been ended, even a late one: only the reaper judges lateness. */
-export function renewLease(agentState: AgentState, registrationId: string, heartbeat: Heartbeat): object {
-  const { agent } = agentState;
+export function renewLease(state: AgentState, registrationId: string, heartbeat: Heartbeat): object {
+  const { agent } = state;
   const isLatest =
     agent.registrationId === registrationId &&
     agent.handlerIdentity === heartbeat.handlerIdentity &&
@@ -79,8 +79,8 @@ export function renewLease(agentState: AgentState, registrationId: string, heart
     isLeaseId(agent, heartbeat.leaseId);
   if (!isLatest) return { status: "fenced" };
   if (agent.leaseExpiresAt === null) return { status: "expired" };
-  const leaseExpiresAt = agentState.now + agentState.core.leaseMs;
-  agentState.changeLease({ leaseExpiresAt });
+  const leaseExpiresAt = state.now + state.core.leaseMs;
+  state.changeLease({ leaseExpiresAt });
   return {
     status: "renewed",
     runtimeLeaseCredential: leaseCredential(agent, heartbeat.leaseId),
@@ -88,8 +88,8 @@ export function renewLease(agentState: AgentState, registrationId: string, heart
   };
 }
 
-export async function revokeAgent(agentState: AgentState): Promise<void> {
-  await endLease(agentState);
-  await abandonQueue(agentState);
-  agentState.changeLease({ revokedAt: agentState.agent.revokedAt ?? agentState.now });
+export async function revokeAgent(state: AgentState): Promise<void> {
+  await endLease(state);
+  await abandonQueue(state);
+  state.changeLease({ revokedAt: state.agent.revokedAt ?? state.now });
 }

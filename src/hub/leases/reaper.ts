@@ -79,9 +79,9 @@ export class Reaper {
     const overdue = await store.read(overdueStops({ now }));
     await Promise.all(
       overdue.map(({ agentId, conversationId, id }) =>
-        this.ledgers.run("write", agentId, async (agentState) => {
-          const reply = await agentState.message(conversationId, id);
-          if (reply) await endReply(agentState, reply, "cancelled", "user_stop");
+        this.ledgers.run("write", agentId, async (state) => {
+          const reply = await state.message(conversationId, id);
+          if (reply) await endReply(state, reply, "cancelled", "user_stop");
         }),
       ),
     );
@@ -99,10 +99,10 @@ export class Reaper {
   }
 
   private async expire(agentId: string): Promise<void> {
-    await this.ledgers.run("alone", agentId, async (agentState) => {
-      if ((agentState.agent.leaseExpiresAt ?? Infinity) >= agentState.now) return;
+    await this.ledgers.run("alone", agentId, async (state) => {
+      if ((state.agent.leaseExpiresAt ?? Infinity) >= state.now) return;
       this.core.log.info({ agentId }, "a lease expired");
-      await endLease(agentState);
+      await endLease(state);
     });
     await announceAgent(this.core, agentId);
   }

@@ -56,20 +56,20 @@ export class AgentState {
 
   /** Begins a commit, on `known` if there is one, after catching up with what other nodes have written. */
   static async open(core: Core, session: Session, agentId: string, known?: AgentState): Promise<AgentState> {
-    let agentState = known;
-    if (!agentState || core.store.shared) {
+    let state = known;
+    if (!state || core.store.shared) {
       const agent = await readOne(session, agentById({ id: agentId }));
       if (!agent) throw noSuchAgent(agentId);
-      const seen = agentState?.agent.version ?? -1;
-      if (!agentState || seen < agent.foldedVersion) agentState = new AgentState(core, session, agent);
-      if (seen < agent.version) await agentState.messages.replay(session, Math.max(seen, agent.foldedVersion));
-      if (agentState.deliveryQueue?.version !== agent.queueVersion) agentState.deliveryQueue = undefined;
-      agentState.agent = agent;
+      const seen = state?.agent.version ?? -1;
+      if (!state || seen < agent.foldedVersion) state = new AgentState(core, session, agent);
+      if (seen < agent.version) await state.messages.replay(session, Math.max(seen, agent.foldedVersion));
+      if (state.deliveryQueue?.version !== agent.queueVersion) state.deliveryQueue = undefined;
+      state.agent = agent;
     }
-    agentState.session = session;
-    agentState.now = core.store.now();
-    agentState.version = agentState.agent.version + 1;
-    return agentState;
+    state.session = session;
+    state.now = core.store.now();
+    state.version = state.agent.version + 1;
+    return state;
   }
 
   /** One of this agent's conversations. */

@@ -11,12 +11,12 @@ import { AgentState } from "./agent-state.js";
 const IDLE_MS = 60_000;
 
 /** A function of one agent's state. */
-export type Rule<Result> = (agentState: AgentState) => Result | Promise<Result>;
+export type Rule<Result> = (state: AgentState) => Result | Promise<Result>;
 
 /** A `read` sees only what is on disk. A rule that runs `alone` may query and change rows behind the state's back. */
 type Mode = "read" | "write" | "alone";
 
-interface Turn {
+interface QueuedRule {
   mode: Mode;
   rule: Rule<unknown>;
   resolve(result: unknown): void;
@@ -24,8 +24,8 @@ interface Turn {
 }
 
 interface Ledger {
-  waiting: Turn[];
-  agentState?: AgentState;
+  waiting: QueuedRule[];
+  state?: AgentState;
   running?: Promise<void>;
   usedAt: number;
 }
@@ -42,10 +42,10 @@ export class Ledgers {
   /** Runs a rule for an agent, or for a lease, which must be live. Resolves when its changes are on disk. */
   run<Result>(mode: Mode, who: string | Lease, rule: Rule<Result>): Promise<Result> {
     if (typeof who !== "string") {
-      return this.run(mode, who.agentId, (agentState) => {
-        const end = leaseEnd(agentState.agent, who.epoch);
+      return this.run(mode, who.agentId, (state) => {
+        const end = leaseEnd(state.agent, who.epoch);
         if (end) throw end;
-        return rule(agentState);
+        return rule(state);
       });
     }
     return new Promise((resolve, reject) => {
@@ -71,7 +71,7 @@ export class Ledgers {
   }
 
   private async drain(agentId: string, ledger: Ledger): Promise<void> {
-    // Lets the caller note that this runs, and lets the rest of this turn's rules join.
+    // Lets the caller note that this runs, and lets the rest of the rules of this pass of the event loop join.
     await undefined;
     while (ledger.waiting.length > 0) {
       const firstAlone = ledger.waiting.findIndex(({ mode }) => mode === "alone");
@@ -79,37 +79,38 @@ export class Ledgers {
       try {
         await this.commitGroup(agentId, ledger, group);
       } catch (error) {
-        ledger.agentState = undefined;
+        ledger.state = undefined;
         const lostRace = error instanceof Conflict;
         if (lostRace) this.core.log.warn({ err: error, agentId }, "a commit lost a race");
-        for (const turn of group) turn.reject(lostRace ? new Refusal("busy", "the store changed; try again") : error);
+        for (const queued of group)
+          queued.reject(lostRace ? new Refusal("busy", "the store changed; try again") : error);
       }
     }
     ledger.running = undefined;
     ledger.usedAt = performance.now();
   }
 
-  private commitGroup(agentId: string, ledger: Ledger, group: Turn[]): Promise<void> {
+  private commitGroup(agentId: string, ledger: Ledger, group: QueuedRule[]): Promise<void> {
     return this.core.store.exclusive(agentId, async (session) => {
-      const agentState = await AgentState.open(this.core, session, agentId, ledger.agentState);
-      ledger.agentState = agentState;
-      for (const turn of group) if (turn.mode === "read") (await decide(turn, agentState))();
+      const state = await AgentState.open(this.core, session, agentId, ledger.state);
+      ledger.state = state;
+      for (const queued of group) if (queued.mode === "read") (await decide(queued, state))();
       // Even a refusal waits for the commit: it may rest on an earlier change of the same group.
       const answers: (() => void)[] = [];
-      for (const turn of group) if (turn.mode !== "read") answers.push(await decide(turn, agentState));
-      await agentState.commit();
+      for (const queued of group) if (queued.mode !== "read") answers.push(await decide(queued, state));
+      await state.commit();
       for (const answer of answers) answer();
     });
   }
 }
 
 /** Runs a rule, and gives the function that answers its caller. Any failure but a refusal fails the whole group. */
-async function decide(turn: Turn, agentState: AgentState): Promise<() => void> {
+async function decide(queued: QueuedRule, state: AgentState): Promise<() => void> {
   try {
-    const result = await turn.rule(agentState);
-    return () => turn.resolve(result);
+    const result = await queued.rule(state);
+    return () => queued.resolve(result);
   } catch (error) {
     if (!(error instanceof Refusal) || error.status >= 500) throw error;
-    return () => turn.reject(error);
+    return () => queued.reject(error);
   }
 }
