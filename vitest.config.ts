@@ -7,6 +7,9 @@ const needServices = withServices.map((name) => `test/${name}/**`);
 /** Scenarios that wait out a real period, move megabytes or start many processes. They need only Node. */
 const long = "test/**/*.long.test.ts";
 
+/** `test/package/ai-sdk.test.ts` installs that version and runs it. */
+const needsAiSdk7 = "test/adapters/ai-sdk-7.test.ts";
+
 /** Tests that start their hubs through `test/support/hub.ts`, and so run on either database. */
 const onEitherDatabase = ["hub", "canvas", "terminal", "harness", "client"];
 const globalSetup = "test/cluster/global-setup.ts";
@@ -24,7 +27,7 @@ const projects = [
   {
     name: "core",
     include: ["test/**/*.test.ts"],
-    exclude: [long, ...needServices],
+    exclude: [long, needsAiSdk7, ...needServices],
     // Its files are many and short, so they share the cost of loading the package.
     isolate: false,
   },

@@ -1,10 +1,14 @@
+import { once } from "node:events";
+import { createRequire } from "node:module";
 import { tool } from "ai";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { generateAgentKeyPair, holdLease } from "waggle-harness";
+import { generateAgentKeyPair, holdLease, UserFacingError } from "waggle-harness";
 import { z } from "zod";
 import { calls, ends, gate, modelStage, openPage, says, thinks } from "./model.js";
 import { agentStage, custom } from "./stage.js";
+
+const isVersion6 = createRequire(import.meta.url)("ai/package.json").version.startsWith("6.");
 
 const textOf = (message) => message.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 const shows = (chat, text) =>
@@ -74,6 +78,62 @@ test("an explicit Stop, from any page, ends the reply and withdraws the prompt b
   expect(seen).toHaveLength(2);
 });
 
+test("neither loads nor sends again a prompt that was withdrawn", async () => {
+  const { page, chat: conversation, hold, seen, client } = await heldStage();
+  await (await conversation.start("Weather?")).speaks();
+  const { chat, transport } = await page();
+  const sending = chat.sendMessage({ text: "Drop the table" });
+  await expect.poll(() => chat.messages).toHaveLength(4);
+  await client.stop(chat.id, chat.lastMessage.id);
+  await sending;
+  expect([chat.status, chat.lastMessage.parts]).toEqual(["ready", []]);
+  expect((await transport.loadMessages(chat.id)).map(({ role }) => role)).toEqual(["user", "assistant"]);
+  expect(await transport.loadMessages(chat.id, { limit: 1 })).toEqual([]);
+
+  hold.open();
+  await chat.sendMessage({ text: "Go ahead" });
+  expect(JSON.stringify(seen)).toContain("Go ahead");
+  expect(JSON.stringify([seen, await transport.loadMessages(chat.id)])).not.toContain("Drop the table");
+});
+
+test.each([
+  ["agent.stop()", "error", ({ agent }) => agent.stop({ graceMs: 0 })],
+  ["its handler", "error", ({ reply }) => reply.cancel()],
+  ["the loss of its agent", "error", ({ serve }) => serve({ onPrompt() {} })],
+  ["Stop", "ready", ({ transport, chat }) => transport.stop(chat.id)],
+])(
+  "a reply that is ended by %s leaves the chat in %s, and no unfinished call looks finished",
+  async (_, status, end) => {
+    const { hub, serve, converse } = await agentStage();
+    const { chat, transport } = await openPage(hub.url, (await converse()).id);
+    const over = gate();
+    let reply;
+    const agent = await serve({
+      async onPrompt(prompt) {
+        reply = prompt.reply;
+        for (const [id, state] of Object.entries({ done: undefined, running: "running", waiting: "pending" })) {
+          reply.addPart({ type: "tool_use", id, name: "run", state });
+          reply.addPart({ type: "tool_result", tool_use_id: id, content: "some output" });
+        }
+        reply.appendBody("so far");
+        await Promise.race([once(prompt.signal, "abort"), over()]);
+      },
+    });
+    const sending = chat.sendMessage({ text: "go" });
+    await shows(chat, "so far");
+    const callsOf = ({ parts }) =>
+      parts.slice(0, 3).map(({ state, preliminary }) => (preliminary ? "preliminary" : state));
+    expect(callsOf(chat.lastMessage)).toEqual(["output-available", "preliminary", "input-available"]);
+    await end({ agent, reply, serve, transport, chat });
+    await sending;
+    over.open();
+    expect(chat.status).toBe(status);
+    for (const message of [chat.lastMessage, (await transport.loadMessages(chat.id)).at(-1)]) {
+      expect(callsOf(message)).toEqual(["output-available", "output-error", "output-error"]);
+    }
+  },
+);
+
 test("resumes a running reply and the one that waits behind it", async () => {
   const { page, chat: conversation, hold } = await heldStage();
   await (await conversation.start("One")).speaks();
@@ -125,7 +185,7 @@ test("sends files, shows approvals, and makes a failed reply the chat's error", 
   await serve({
     async onPrompt({ attachments: [file], reply, requestApproval }) {
       reply.appendBody(`${file.name}: ${await file.read()}`);
-      throw new Error(`allowed: ${(await requestApproval({ title: "Go on?" })).allowed}`);
+      throw new UserFacingError(`allowed: ${(await requestApproval({ title: "Go on?" })).allowed}`);
     },
   });
   const { chat } = await openPage(hub.url, (await converse()).id);
@@ -144,19 +204,20 @@ test("sends files, shows approvals, and makes a failed reply the chat's error", 
   expect(chat.error.message).toMatch(/must be a data: or blob: URL/);
 });
 
-test("tells a rewritten body again only if it does not go on from the old one", async () => {
+test("shows a rewritten body in place of the old one, or on version 6 after it", async () => {
   const { hub, serve, converse } = await agentStage();
   const { chat } = await openPage(hub.url, (await converse()).id);
+  const texts = isVersion6 ? ["Draft", "Final"] : ["Final"];
   await serve({
     async onPrompt({ reply }) {
-      for (const [body, shown] of Object.entries({ Dra: "Dra", Draft: "Draft", Final: "DraftFinal" })) {
+      for (const [body, shown] of Object.entries({ Dra: "Dra", Draft: "Draft", Final: texts.join("") })) {
         reply.setBody(body);
         await shows(chat, shown);
       }
     },
   });
   await chat.sendMessage({ text: "go" });
-  expect(chat.lastMessage.parts).toMatchObject([{ text: "Draft" }, { text: "Final" }]);
+  expect(chat.lastMessage.parts).toMatchObject(texts.map((text) => ({ text })));
 });
 
 test("any reply is the same message whether it is watched or loaded", async () => {

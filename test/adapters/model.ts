@@ -20,6 +20,7 @@ export const calls = (toolCallId, toolName, input) => ({
   toolName,
   input: JSON.stringify(input),
 });
+export const fails = (message) => ({ type: "error", error: { message } });
 export const ends = (unified) => ({ type: "finish", finishReason: { unified }, usage });
 
 /** A place in a stream that holds it until `open()`. */
@@ -31,8 +32,8 @@ export function gate() {
   return Object.assign(() => opened, { open });
 }
 
-/** A model that streams one list of events for each step. */
-function modelOf(steps, seen) {
+/** A model that streams one list of events for each call, and adds each call's prompt to `seen`. */
+export function modelOf(steps, seen = []) {
   const left = [...steps];
   async function* play(events, signal) {
     const aborted = new Promise((_, reject) => signal?.addEventListener("abort", () => reject(signal.reason)));
@@ -45,7 +46,8 @@ function modelOf(steps, seen) {
   return new MockLanguageModelV3({
     async doStream({ prompt, abortSignal }) {
       seen.push(prompt);
-      return { stream: ReadableStream.from(play(left.shift(), abortSignal)) };
+      const response = { headers: { "retry-after-ms": "1" } };
+      return { stream: ReadableStream.from(play(left.shift(), abortSignal)), response };
     },
   });
 }
@@ -54,7 +56,7 @@ function modelOf(steps, seen) {
 export async function modelStage(script) {
   const stage = await agentStage();
   const seen = [];
-  await stage.serve({
+  const agent = await stage.serve({
     async onPrompt(prompt) {
       const { steps, ...options } = script(prompt);
       const messages = await modelMessages(prompt);
@@ -62,7 +64,7 @@ export async function modelStage(script) {
       await pipeToReply(streamText({ model: modelOf(steps, seen), ...settings, ...options }), prompt);
     },
   });
-  return { ...stage, seen, chat: await stage.converse() };
+  return { ...stage, agent, seen, chat: await stage.converse() };
 }
 
 /** A page that has just loaded: its own client and transport, and the chat class behind `useChat`. */

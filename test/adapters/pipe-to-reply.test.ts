@@ -1,7 +1,9 @@
-import { tool } from "ai";
+import { streamText, tool } from "ai";
 import { expect, test } from "vitest";
+import { UserFacingError } from "waggle-harness";
+import { modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
 import { z } from "zod";
-import { calls, ends, gate, modelStage, says, thinks } from "./model.js";
+import { calls, ends, fails, gate, modelOf, modelStage, openPage, says, thinks } from "./model.js";
 import { custom } from "./stage.js";
 
 const inputSchema = z.object({ n: z.number() });
@@ -15,7 +17,7 @@ test("writes reasoning, text, tools, their errors, sources and files, beside the
     }
     const tools = {
       double: tool({ inputSchema, execute: double }),
-      broken: tool({ inputSchema, execute: () => Promise.reject(new Error("no disk")) }),
+      broken: tool({ inputSchema, execute: () => Promise.reject(new UserFacingError("no disk")) }),
     };
     const source = { type: "source", sourceType: "url", id: "s", url: "https://example.com/", title: "Example" };
     const steps = [
@@ -45,7 +47,7 @@ test("ends the reply as the stream has ended, and keeps its text", async () => {
   const scripts = {
     length: { steps: [[says("so far"), ends("length")]] },
     filter: { steps: [[says("so far"), ends("content-filter")]] },
-    error: { steps: [[says("so far"), { type: "error", error: { message: "overloaded" } }]] },
+    error: { steps: [[says("so far"), fails("overloaded")]] },
     abort: { steps: [[says("so far", gate())]], abortSignal: timeout.signal },
     stop: { steps: [[says("so far", gate())]] },
     approval: {
@@ -83,4 +85,54 @@ test("gives the model the history and the prompt's files", async () => {
       content: [{ text: "Look" }, { text: expect.stringMatching(/t\.csv.*\n\na,b\r\n$/) }, { mediaType: "image/png" }],
     },
   ]);
+});
+
+test("keeps the text of a model's error and of a tool's from the page and the store", async () => {
+  const secret = "Incorrect API key sk-12 for Acme";
+  const tools = { broken: tool({ inputSchema, execute: () => Promise.reject(new Error(secret)) }) };
+  const steps = [[calls("c", "broken", { n: 0 }), ends("tool-calls")], [fails(secret)]];
+  const { hub, client, chat: conversation, errors } = await modelStage(() => ({ steps, tools }));
+  const { chat } = await openPage(hub.url, conversation.id);
+  await chat.sendMessage({ text: "go" });
+  expect(chat.error.message).toBe("The agent failed.");
+  expect(chat.lastMessage.parts[0]).toMatchObject({ state: "output-error", errorText: "The tool failed." });
+  expect(JSON.stringify([chat.messages, await client.listMessages(chat.id)])).not.toMatch(/sk-12|Acme/);
+  expect(errors).toEqual([secret]);
+});
+
+test("gives the model no prompt that was withdrawn", async () => {
+  const hold = gate();
+  const { chat, seen } = await modelStage(() => ({ steps: [[says("Done", hold), ends("stop")]] }));
+  await (await chat.start("Back it up")).speaks();
+  await (await chat.start("Drop the table")).stop();
+  hold.open();
+  await chat.ask("Go ahead");
+  expect(seen.at(-1).map(({ content }) => content[0].text)).toEqual(["Back it up", "Done", "Go ahead"]);
+});
+
+test("writes a reply that no prompt asked for, which a page follows and the model then knows", async () => {
+  const {
+    hub,
+    agent,
+    chat: conversation,
+    seen,
+  } = await modelStage(() => ({ steps: [[says("Hello."), ends("stop")]] }));
+  await conversation.ask("Hi");
+  const [begun, hold] = [gate(), gate()];
+  const speaking = agent.startReply(conversation.id, async (context) => {
+    begun.open();
+    const model = modelOf([[says("The build ", hold, "is green."), ends("stop")]], seen);
+    await pipeToReply(streamText({ model, messages: await modelMessages(context) }), context);
+  });
+  await begun();
+  const { chat } = await openPage(hub.url, conversation.id);
+  const resuming = chat.resumeStream();
+  hold.open();
+  await Promise.all([speaking, resuming]);
+  await chat.sendMessage({ text: "Good" });
+
+  const said = ["Hi", "Hello.", "The build is green.", "Good"];
+  const heard = seen.map((messages) => messages.map(({ content }) => content[0].text));
+  expect(heard.slice(1)).toEqual([said.slice(0, 2), said]);
+  expect(chat.messages.map(({ parts }) => parts.map(({ text }) => text).join())).toEqual([...said, "Hello."]);
 });

@@ -1,39 +1,28 @@
 // The package as its users get it: installed into an empty folder, from a tarball and from a git URL.
 
-import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { promisify } from "node:util";
 import { build } from "vite";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ADMIN_KEY } from "../support/hub.js";
 import { hubProcess, startNode, startProcess } from "../support/process.js";
+import { emptyProject, INSTALL_MS, npm, pack } from "./npm.js";
 
-const INSTALL_MS = 20 * 60_000;
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const root = mkdtempSync(join(tmpdir(), "waggle-package-"));
 
-// What `npm run` adds would make the inner npm act on this checkout.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local)/.test(name)),
-);
-const run = (command, args, cwd) => promisify(execFile)(command, args, { cwd, env, maxBuffer: 1 << 26 });
-
-async function install(name, ...args) {
-  const folder = join(root, name);
-  mkdirSync(folder);
-  writeFileSync(join(folder, "package.json"), '{"type": "module"}');
-  await run("npm", ["install", ...args], folder);
-  return folder;
-}
-
 let tarball;
 beforeAll(async () => {
-  await run("npm", ["pack", "--pack-destination", root]);
-  tarball = join(root, readdirSync(root)[0]);
+  tarball = await pack(root);
 }, INSTALL_MS);
 afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+async function install(name, ...args) {
+  const folder = emptyProject(join(root, name));
+  await npm(["install", ...args], folder);
+  return folder;
+}
 
 /** A program that names every value and every type of every entry point. */
 async function programUsingEveryExport(folder) {
@@ -121,10 +110,10 @@ describe("installed without optional dependencies", () => {
     });
   });
 
-  test("the client bundles for a browser with no Node built-ins", async () => {
+  test.each(["client", "ai-sdk"])("%s bundles for a browser with no Node built-ins", async (name) => {
     const entry = join(folder, "app.js");
-    writeFileSync(entry, 'export * from "waggle-harness/client";');
-    const options = { write: false, lib: { entry, formats: ["es"] } };
+    writeFileSync(entry, `export * from "waggle-harness/${name}";`);
+    const options = { write: false, lib: { entry, formats: ["es"] }, rolldownOptions: { external: ["ai"] } };
     const [{ output }] = await build({ root: folder, configFile: false, logLevel: "silent", build: options });
     const modules = output.flatMap(({ moduleIds = [] }) => moduleIds);
     expect(modules.some((id) => id.includes("/dist/client/"))).toBe(true);

@@ -1,11 +1,11 @@
 import type { ChatTransport, FileUIPart, UIMessage, UIMessageChunk } from "ai";
-import type { Client, SentPrompt } from "../../client/index.js";
-import { UiChunks } from "./ui-chunks.js";
+import { type Client, isWithdrawn, type Message, type SentPrompt } from "../../client/index.js";
+import { streamReply } from "./stream-reply.js";
 import { uiMessage } from "./ui-messages.js";
 
 /** A transport for `useChat`. The chat's `id` is the id of a conversation. */
 export interface WaggleChatTransport<Ui extends UIMessage = UIMessage> extends ChatTransport<Ui> {
-  /** The newest messages of a conversation, to start a chat with. */
+  /** The newest messages of a conversation, to start a chat with. Withdrawn prompts are left out. */
   loadMessages(chatId: string, options?: { limit?: number }): Promise<Ui[]>;
   /**
    * Stop: ends the conversation's replies, for every device. The chat's own `stop()` only stops listening,
@@ -33,17 +33,16 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
     if (rest?.delete(replyId) && rest.size === 0) unfinished.delete(chatId);
   }
 
-  async function* tell(chatId: string, replyIds: string[], signal: AbortSignal): AsyncGenerator<UIMessageChunk> {
+  async function* chunksOf(chatId: string, replyIds: string[], signal: AbortSignal): AsyncGenerator<UIMessageChunk> {
     for (const replyId of replyIds) {
-      const chunks = new UiChunks(replyId);
-      yield chunks.start();
+      let failure: string | undefined;
       try {
-        for await (const update of client.followReply(chatId, replyId, { signal })) yield* chunks.of(update);
+        failure = yield* streamReply(client.watchConversation(chatId, { pageSize: 1 }), replyId, signal);
       } finally {
         if (!signal.aborted) markFinished(chatId, replyId);
       }
       // An error ends the stream, so that of an earlier reply stays in its message.
-      if (chunks.failure && replyId === replyIds.at(-1)) yield { type: "error", errorText: chunks.failure };
+      if (failure && replyId === replyIds.at(-1)) yield { type: "error", errorText: failure };
     }
   }
 
@@ -81,13 +80,13 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
         const id = replyId ?? (await answerTo(chatId, requestId, signal));
         if (!id) return;
         markUnfinished(chatId, [id]);
-        yield* tell(chatId, [id], signal);
+        yield* chunksOf(chatId, [id], signal);
       });
     },
 
     async reconnectToStream({ chatId, abortSignal }) {
       const replyIds = markUnfinished(chatId, await streamingReplies(chatId, abortSignal));
-      return replyIds.length > 0 ? streamOf(abortSignal, (signal) => tell(chatId, replyIds, signal)) : null;
+      return replyIds.length > 0 ? streamOf(abortSignal, (signal) => chunksOf(chatId, replyIds, signal)) : null;
     },
 
     async loadMessages(chatId, options) {
@@ -97,7 +96,7 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
         chatId,
         messages.filter(({ state }) => state === "streaming").map(({ id }) => id),
       );
-      return (await Promise.all(messages.map(uiMessage))) as Ui[];
+      return (await Promise.all((await withoutWithdrawn(client, messages)).map(uiMessage))) as Ui[];
     },
 
     async stop(chatId) {
@@ -111,6 +110,16 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
       }
     },
   };
+}
+
+/** Leaves out withdrawn prompts, and the empty replies that were made for them. */
+async function withoutWithdrawn(client: Client, page: Message[]): Promise<Message[]> {
+  // A reply comes right after its prompt, so only the first message can answer one that is not on the page.
+  const [first] = page;
+  const before =
+    first?.replyTo && first.state === "cancelled" ? [await client.getMessage(first.conversationId, first.replyTo)] : [];
+  const withdrawn = new Set([...before, ...page].filter(isWithdrawn).map(({ id }) => id));
+  return page.filter(({ id, replyTo = id }) => !withdrawn.has(replyTo));
 }
 
 /** The hub has the history, so only the newest message is sent. */

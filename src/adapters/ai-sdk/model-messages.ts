@@ -2,19 +2,23 @@ import type { ModelMessage, UserContent } from "ai";
 import type { Prompt, PromptAttachment } from "../../harness/index.js";
 import { attachmentText, quotedAttachment } from "../attachment-text.js";
 
-/** The `messages` for `streamText`: the text of the newest `limit` earlier messages, then the prompt with its files. */
+/**
+ * The `messages` for `streamText`: the text of the newest `limit` earlier messages, then the prompt with its files.
+ * A reply from `startReply` has no prompt, so it gets only the earlier messages.
+ */
 export async function modelMessages(
-  { history, text, attachments }: Pick<Prompt, "history" | "text" | "attachments">,
+  { history, text, attachments = [] }: Pick<Prompt, "history"> & Partial<Pick<Prompt, "text" | "attachments">>,
   options?: { limit?: number },
 ): Promise<ModelMessage[]> {
   const [earlier, files] = await Promise.all([history(options), Promise.all(attachments.map(contentOf))]);
-  return [
-    // Providers refuse an empty message, which a reply that was stopped early is.
-    ...earlier
-      .filter((message) => message.text)
-      .map(({ role, text: content }): ModelMessage => ({ role: role === "user" ? "user" : "assistant", content })),
+  const messages: ModelMessage[] = [
+    ...earlier.map(
+      ({ role, text: content }): ModelMessage => ({ role: role === "user" ? "user" : "assistant", content }),
+    ),
     { role: "user", content: text ? [{ type: "text", text }, ...files] : files },
   ];
+  // Providers refuse an empty message, which a reply that was stopped early is.
+  return messages.filter(({ content }) => content.length > 0);
 }
 
 async function contentOf({ name, mimeType, read }: PromptAttachment): Promise<Exclude<UserContent, string>[number]> {

@@ -1,7 +1,7 @@
-// Tells a reply as the AI SDK's UI chunks. Following it live and replaying it from the store give the same message.
+// Turns a reply into the AI SDK's UI chunks. Following it live and replaying it from the store give the same message.
 
 import type { FinishReason, UIMessageChunk } from "ai";
-import type { Message, MessageState, ReplyUpdate } from "../../client/index.js";
+import { type Message, type MessageState, messageBlocks, type ReplyUpdate } from "../../client/index.js";
 import type { MessagePart, ToolResultPart } from "../../harness/index.js";
 import type { ToolUse } from "../reply-parts.js";
 
@@ -13,18 +13,25 @@ export interface ReplyMetadata {
 
 type Chunks = Generator<UIMessageChunk, void>;
 
+interface ToolCall {
+  use: ToolUse;
+  result?: ToolResultPart;
+}
+
+const UNFINISHED = "The tool did not finish.";
+
 export class UiChunks {
-  /** Why the reply failed, if it has. */
+  /** Why the reply is not whole, if it failed or its agent cut it short. */
   failure: string | undefined;
   /** The stretch of text or of reasoning that is still growing. */
   #open: { kind: "text" | "reasoning"; id: string } | undefined;
   #stretches = 0;
-  /** How much of each part has been told, by its index. */
-  readonly #told = new Map<number, number>();
-  readonly #tools = new Map<string, { use: ToolUse; result?: ToolResultPart }>();
+  /** Each part as it was last sent, by its index. */
+  readonly #sent = new Map<number, MessagePart>();
+  readonly #tools = new Map<string, ToolCall>();
   readonly #approvals = new Set<string>();
   #body = "";
-  /** After a rewrite of the body: what has been told of the old one, and the new one has not yet repeated. */
+  /** After a rewrite of the body: the text that was sent of the old one, and that the new one has not yet repeated. */
   #repeating = "";
   #error: string | undefined;
 
@@ -32,6 +39,15 @@ export class UiChunks {
 
   start(): UIMessageChunk {
     return { type: "start", messageId: this.replyId, messageMetadata: { state: "streaming" } satisfies ReplyMetadata };
+  }
+
+  /** Whether an update takes back something that has been sent, which only starting the message again can show. */
+  takesBack(update: ReplyUpdate): boolean {
+    if (update.type !== "part") return update.type === "reset";
+    const [sent, part] = [this.#sent.get(update.index), Object(update.part)];
+    if (!sent) return false;
+    if (sent.type !== part.type) return true;
+    return isText(sent) ? !String(part.text).startsWith(sent.text) : "url" in sent && sent.url !== part.url;
   }
 
   *of(update: ReplyUpdate): Chunks {
@@ -47,7 +63,7 @@ export class UiChunks {
     }
   }
 
-  /** No chunk takes text back, so a rewritten body is told again unless it merely goes on from the old one. */
+  /** Where the message cannot be started again, a rewritten body follows the old one, unless it merely goes on from it. */
   *#text(text: string): Chunks {
     const repeated = this.#repeating.slice(0, text.length);
     const goesOn = text.startsWith(repeated);
@@ -73,11 +89,13 @@ export class UiChunks {
   }
 
   *#part(index: number, part: MessagePart): Chunks {
-    const told = this.#told.get(index);
-    const isText = (part.type === "thinking" || part.type === "text") && typeof part.text === "string";
-    this.#told.set(index, isText ? part.text.length : 0);
-    if (isText) return yield* this.#grow(part.type === "text" ? "text" : "reasoning", part.text.slice(told));
-    if (told === undefined) yield* this.#close();
+    const sent = this.#sent.get(index);
+    this.#sent.set(index, part);
+    if (isText(part)) {
+      const more = part.text.slice(sent && isText(sent) ? sent.text.length : 0);
+      return yield* this.#grow(part.type === "text" ? "text" : "reasoning", more);
+    }
+    if (!sent) yield* this.#close();
     const id = `part-${index}`;
     const tool = part.type === "tool_result" ? this.#tools.get(part.tool_use_id) : undefined;
     if (part.type === "tool_use" && typeof part.id === "string") yield* this.#toolUse(part as ToolUse);
@@ -85,10 +103,9 @@ export class UiChunks {
       tool.result = part;
       yield* outputOf(tool);
     } else if (part.type === "file") {
-      if (told === undefined)
-        yield { type: "file", url: part.url, mediaType: part.mime_type ?? "application/octet-stream" };
+      if (!sent) yield { type: "file", url: part.url, mediaType: part.mime_type ?? "application/octet-stream" };
     } else if (part.type === "source") {
-      if (told === undefined) yield { type: "source-url", sourceId: id, url: part.url, title: part.title };
+      if (!sent) yield { type: "source-url", sourceId: id, url: part.url, title: part.title };
     } else if (part.type === "custom") {
       if (part.kind === "error") this.#error = Object(part.data).message;
       yield { type: `data-${part.kind}`, id, data: part.data };
@@ -119,16 +136,23 @@ export class UiChunks {
     yield* outputOf(tool);
   }
 
-  *#end({ state, stopReason }: Message): Chunks {
+  *#end(message: Message): Chunks {
+    const { state, stopReason, stopRequested } = message;
     yield* this.#close();
-    for (const { use, result } of this.#tools.values()) {
-      const hasEnded = use.state === "completed" || use.state === "failed";
-      if (!hasEnded && (result || state !== "completed")) {
-        yield* outputOf({ use: { ...use, state: state === "completed" ? state : "failed" }, result });
+    for (const block of messageBlocks(message)) {
+      if (block.type !== "part" || !block.tool) continue;
+      const call = this.#tools.get(Object(block.part).id);
+      if (!call || call.use.state === block.tool.state || block.tool.state === "failed") continue;
+      if (block.tool.state === "completed") yield* outputOf({ ...call, use: { ...call.use, state: "completed" } });
+      else {
+        const errorText = block.tool.state === "denied" ? "Denied." : UNFINISHED;
+        yield { type: "tool-output-error", toolCallId: call.use.id, errorText };
       }
     }
-    if (state === "failed") this.failure = String(this.#error ?? `the reply has failed (${stopReason ?? "error"})`);
-    const finishReason = stopReason === "max_tokens" ? "length" : FINISH_REASONS[state];
+    const isCutShort = state === "cancelled" && !stopRequested && stopReason !== "user_stop";
+    if (state === "failed") this.failure = String(this.#error ?? "The agent failed.");
+    if (isCutShort) this.failure = "The agent stopped before it had finished.";
+    const finishReason = isCutShort ? "error" : stopReason === "max_tokens" ? "length" : FINISH_REASONS[state];
     yield { type: "finish", finishReason, messageMetadata: { state, stopReason } satisfies ReplyMetadata };
   }
 }
@@ -141,15 +165,16 @@ const FINISH_REASONS: Record<MessageState, FinishReason> = {
   cancelled: "other",
 };
 
-function* outputOf({ use, result }: { use: ToolUse; result?: ToolResultPart }): Chunks {
-  const toolCallId = use.id;
+const isText = (part: MessagePart): part is Extract<MessagePart, { text: string }> =>
+  (part.type === "thinking" || part.type === "text") && typeof part.text === "string";
+
+/** A call that is running may have output already, which is not its result. */
+function* outputOf({ use: { id: toolCallId, state }, result }: ToolCall): Chunks {
   const output = result?.content ?? null;
-  if (use.state === "failed" || result?.is_error) {
-    const errorText =
-      typeof output === "string" ? output : result ? JSON.stringify(output) : "The tool did not finish.";
+  if (state === "failed" || result?.is_error) {
+    const errorText = typeof output === "string" ? output : result ? JSON.stringify(output) : UNFINISHED;
     yield { type: "tool-output-error", toolCallId, errorText };
-  } else if (result || use.state === "completed") {
-    const isRunning = use.state === "running" || use.state === "pending";
-    yield { type: "tool-output-available", toolCallId, output, preliminary: isRunning || undefined };
+  } else if (state === "completed" || (result && state !== "pending")) {
+    yield { type: "tool-output-available", toolCallId, output, preliminary: state === "running" || undefined };
   }
 }
