@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { holdLease } from "waggle-harness";
+import { clientOf } from "../adapters/stage.js";
 import { newKeys, stage } from "../client/stage.js";
 import { enrolled, register } from "../support/plain-harness.js";
 import { eventually } from "../support/process.js";
@@ -91,6 +92,7 @@ test("Ctrl-C is Stop", async () => {
   const ask = waggle.start(["ask", "puppet", "go"]);
   const turn = await nextTurn();
   await turn.write("so far");
+  await ask.printed("so far");
   expect(await ask.kill("SIGINT")).toMatchObject({
     code: 130,
     stdout: "so far",
@@ -120,8 +122,8 @@ test("says that an agent is offline, and withdraws the prompt on Ctrl-C", async 
   await agent.stop();
   const ask = waggle.start(["ask", "puppet", "--conversation", id, "anyone?"]);
   await ask.printed("Puppet is offline");
-  expect(await ask.kill("SIGINT")).toMatchObject({ code: 130 });
-  expect((await stored())[1].state).toBe("cancelled");
+  expect(await ask.kill("SIGINT")).toMatchObject({ code: 130, stderr: expect.stringContaining("was withdrawn") });
+  expect(await stored()).toMatchObject([{ state: "cancelled", stopReason: "withdrawn" }, { state: "cancelled" }]);
 });
 
 test("goes on through a restart of the hub", async () => {
@@ -207,4 +209,34 @@ test("withdraws a prompt that has no reply yet on Ctrl-C", async () => {
   await ask.printed("is offline");
   expect(await ask.kill("SIGINT")).toMatchObject({ code: 130 });
   expect(await (await register(hub, identity)).read()).toEqual([]);
+});
+
+test("ends when someone else withdraws a prompt that has no reply yet", async () => {
+  const { hub, waggle } = await asking();
+  const client = clientOf(hub.url);
+  const identity = await enrolled(hub);
+  await (await register(hub, identity, { runtimeMethods: [] })).call("POST", "/lease/release");
+  const id = await hub.newConversation(identity.agentId);
+  const ask = waggle.start(["ask", identity.agentId, "--conversation", id, "anyone?"]);
+  await ask.printed("is offline");
+  await client.stop(id, (await client.listMessages(id)).messages[0].id);
+  expect(await ask.exited).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("was withdrawn") });
+});
+
+test("says that it waits for a reply that the agent has started by itself, and prints only its own", async () => {
+  const { waggle, agent, id } = await asking();
+  let finish;
+  await new Promise((begun) => {
+    void agent.startReply(id, ({ reply }) => {
+      reply.appendBody("unasked");
+      begun();
+      return new Promise((resolve) => {
+        finish = resolve;
+      });
+    });
+  });
+  const ask = waggle.start(["ask", "puppet", "--conversation", id, "echo mine"]);
+  await ask.printed("waits for an earlier reply");
+  finish();
+  expect(await ask.exited).toMatchObject({ code: 0, stdout: "mine" });
 });

@@ -1,4 +1,5 @@
 import type { Agent, Client, ConversationView, Message } from "../../client/index.js";
+import { isWithdrawn } from "../../protocol/message.js";
 import { findAgent, hubClient, latestConversation } from "../hub-client.js";
 import type { DataFlag } from "../hub-flags.js";
 import { exitWithError, note } from "../output.js";
@@ -6,6 +7,8 @@ import { exitCodeOf, shutdownSignal } from "../signals.js";
 import { Approvals } from "./approvals.js";
 import { readAttachment, readPrompt } from "./input.js";
 import { ReplyPrinter } from "./reply-printer.js";
+
+const WITHDRAWN = "the prompt was withdrawn before the agent began on it";
 
 /** The flags of `waggle ask`. */
 export interface AskFlags extends DataFlag {
@@ -23,23 +26,34 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   const conversationId = await chooseConversation(client, agent, flags);
   const attachments = await Promise.all(files.map((file) => client.uploadAttachment(conversationId, file)));
 
+  const [last] = (await client.listMessages(conversationId, { limit: 1 })).messages;
+
   const view = client.watchConversation(conversationId, { pageSize: 2 });
   const stopReporting = reportOutages(view);
   const interrupt = shutdownSignal();
   const sent = await client.send(conversationId, text, { attachmentIds: attachments.map(({ id }) => id) });
   if (!agent.online) note(`${agent.name} is offline; the prompt waits for it, and Ctrl-C withdraws it`);
+  else if (last?.state === "streaming") note("the prompt waits for an earlier reply to end, and Ctrl-C withdraws it");
 
-  let { replyId } = sent;
   let signal: NodeJS.Signals | undefined;
+  const fail = (why: string): void => {
+    note(why);
+    process.exitCode = signal ? exitCodeOf(signal) : 1;
+  };
+  let { replyId } = sent;
   interrupt
     .then(async (name) => {
       signal = name;
       await client.stop(conversationId, replyId ?? sent.requestId);
-      // A withdrawn prompt that had no reply has nothing to follow to its end.
+      // A prompt that has no reply has nothing to follow to its end.
       if (!replyId) process.exit(exitCodeOf(name));
     })
     .catch(exitWithError);
-  replyId ??= (await client.awaitAnswer(conversationId, sent.requestId)).id;
+  replyId ??= await answerId(client, view, conversationId, sent.requestId);
+  if (!replyId) {
+    stopReporting();
+    return fail(WITHDRAWN);
+  }
 
   const printer = new ReplyPrinter();
   const approvals = new Approvals(client, conversationId, replyId);
@@ -47,8 +61,9 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
     await printer.print(update);
     if (update.type === "approval") approvals.update(update.approval);
     if (update.type !== "end" || update.message.state === "completed") continue;
-    note(describeEnd(update.message));
-    process.exitCode = signal ? exitCodeOf(signal) : 1;
+    // After a clear the prompt is gone.
+    const prompt = await client.getMessage(conversationId, sent.requestId).catch(() => undefined);
+    fail(prompt && isWithdrawn(prompt) ? WITHDRAWN : describeEnd(update.message));
   }
   stopReporting();
 }
@@ -59,6 +74,30 @@ async function chooseConversation(client: Client, agent: Agent, flags: AskFlags)
   const { id, agentId } = await client.getConversation(flags.conversation);
   if (agentId !== agent.id) throw new Error(`conversation ${id} is with another agent than ${agent.name}`);
   return id;
+}
+
+/** Waits for the answer of an agent that gets no reply in advance. There is none if the prompt is withdrawn. */
+async function answerId(
+  client: Client,
+  view: ConversationView,
+  conversationId: string,
+  requestId: string,
+): Promise<string | undefined> {
+  const withdrawn = new AbortController();
+  const check = (): void => {
+    if (view.getSnapshot().messages.some((message) => message.id === requestId && isWithdrawn(message)))
+      withdrawn.abort();
+  };
+  const unsubscribe = view.subscribe(check);
+  check();
+  try {
+    return (await client.awaitAnswer(conversationId, requestId, { signal: withdrawn.signal })).id;
+  } catch (error) {
+    if (!withdrawn.signal.aborted) throw error;
+    return undefined;
+  } finally {
+    unsubscribe();
+  }
 }
 
 function reportOutages(view: ConversationView): () => void {
