@@ -18,7 +18,7 @@ export interface WritableReply {
 
 type ToolState = "pending" | "running" | "completed" | "failed";
 
-/** News of a tool call. What it leaves out stays as it was. */
+/** A change to a tool call. What it leaves out stays as it was. */
 interface ToolChange {
   name?: string;
   title?: string;
@@ -77,14 +77,14 @@ export class ReplyParts {
     this.#slots.set(key, { index: slot?.index ?? this.add(part), json });
   }
 
-  hasToolEnded(id: string): boolean {
+  #hasToolEnded(id: string): boolean {
     const tool = this.#tools.get(id);
     return tool !== undefined && hasEnded(tool.use);
   }
 
   /** Announces a call. Some models number their calls anew at each step, so one that has ended gives up its id. */
   startTool(id: string, change: ToolChange): ToolUse {
-    if (this.hasToolEnded(id)) this.#tools.set(id, newTool(`${id}-${this.reply.partCount}`));
+    if (this.#hasToolEnded(id)) this.#tools.set(id, newTool(`${id}-${this.reply.partCount}`));
     return this.changeTool(id, change);
   }
 
@@ -99,7 +99,7 @@ export class ReplyParts {
     return tool.use;
   }
 
-  /** Stores the whole output of calls that have not ended. If the turn was cut short they never will, so they fail. */
+  /** Stores the whole output of calls that have not ended. If the reply was cut short they never will, so they fail. */
   endTools({ isCutShort }: { isCutShort: boolean }): void {
     for (const [id, { use, output }] of this.#tools) {
       if (hasEnded(use)) continue;

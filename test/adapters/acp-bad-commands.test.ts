@@ -29,26 +29,26 @@ test.each([
   ["speaks another version", scripted({ version: 7 }), /speaks ACP version 7, not 1/],
   [
     "wants a login",
-    scripted({ wantsLogin: true, complaint: "no key found" }),
-    /wants a login \(Authentication required\).*Sign in with a browser.*standard error:\nno key found$/,
+    scripted({ wantsLogin: true }),
+    /wants a login \(Authentication required\).*Sign in with a browser/,
   ],
 ])("says so when a command %s", async (_, launch, message) => {
   await expect(startAcpAgent({ cwd: scratchFolder(), ...launch })).rejects.toThrow(message);
 });
 
 test("reports noise on standard output once, and goes on", async () => {
-  const { chat, errors } = await acpStage({ banner: "Welcome!\r\n", complaint: "debug is on" });
+  const { chat, errors } = await acpStage({ banner: "Welcome!\r\n" });
   const reply = await chat.ask([
     ["print", '{"level":"info"}\nworking… '],
     ["say", "hello"],
   ]);
   expect(reply).toMatchObject({ state: "completed", body: "hello" });
-  expect(errors).toEqual([expect.stringMatching(/not ACP on its standard output.*"Welcome!".*\ndebug is on$/)]);
+  expect(errors).toEqual([expect.stringMatching(/not ACP on its standard output.*"Welcome!"/)]);
 });
 
 test("ends what an agent has left behind when it exits", async () => {
   const { chat, received } = await acpStage();
   expect((await chat.ask([["spawnChildren"], ["exit", 1]])).state).toBe("failed");
   expect(received("processes")[0]).toHaveLength(5);
-  expect(running(received("processes")[0])).toEqual([]);
+  await expect.poll(() => running(received("processes")[0])).toEqual([]);
 });

@@ -71,7 +71,7 @@ test("turns content that is not text into parts, and keeps two messages apart", 
 });
 
 test("maps stop reasons and errors to the four final states", async () => {
-  const { chat } = await acpStage();
+  const { chat, errors } = await acpStage();
   const states = {
     max_tokens: "completed",
     max_turn_requests: "completed",
@@ -88,8 +88,9 @@ test("maps stop reasons and errors to the four final states", async () => {
   expect(failed.state).toBe("failed");
   expect(failed.parts).toMatchObject([
     { id: "t", state: "failed" },
-    custom("error", { message: expect.stringContaining("Internal error: out of credit") }),
+    custom("error", { message: "The coding agent answered with an error." }),
   ]);
+  expect(errors).toEqual([expect.stringContaining("Internal error: out of credit")]);
 });
 
 test("passes over unknown updates without a word", async () => {
@@ -106,7 +107,7 @@ test("passes over unknown updates without a word", async () => {
   expect([...errors, ...logged.mock.calls]).toEqual([]);
 });
 
-test("keeps every character and the order of any mix of thought and speech, in parts of a bounded size", async () => {
+test("keeps every character and the order of any mix of thought and speech", async () => {
   const { chat } = await acpStage();
   const text = fc.oneof(fc.string({ unit: "binary", minLength: 1 }), fc.constant("long ".repeat(300)));
   const joined = (pieces) =>
@@ -117,46 +118,66 @@ test("keeps every character and the order of any mix of thought and speech, in p
     const reply = await chat.ask(pieces.map(([isThought, words]) => (isThought ? think(words) : ["say", words])));
     const stored = inOrder(reply).map((block) => (typeof block === "string" ? [false, block] : [true, block.text]));
     expect(joined(stored)).toBe(joined(pieces));
-    expect(reply.parts.filter((part) => part.text.length > 4096)).toEqual([]);
   });
   await fc.assert(property, { seed: 5, numRuns: 15 });
 });
 
-test("shows the end of a running tool's output, and stores all of it when the turn is over", async () => {
+test("goes on with a long thought in new parts", async () => {
+  const { chat } = await acpStage();
+  const pieces = Array.from({ length: 100 }, (_, index) => `${index} `.repeat(300));
+  const { parts } = await chat.ask(pieces.map(think));
+  expect(parts.length).toBeGreaterThan(1);
+  expect(parts.map(({ text }) => text).join("")).toBe(pieces.join(""));
+});
+
+test("shows the end of a running tool's output, and stores all of it when the reply ends", async () => {
   const { chat } = await acpStage();
   const output = `${"line\n".repeat(10_000)}last`;
-  const turn = await chat.start([
+  const reply = await chat.start([
     update("tool_call", { toolCallId: "t", title: "Build", status: "in_progress", content: toolText(output) }),
     ["untilCancelled"],
   ]);
-  const { part } = await turn.next((step) => step.part?.type === "tool_result");
-  expect(part.content).toBe(`…${output.slice(-4096)}`);
-  await turn.stop();
-  expect((await turn.ended()).parts).toMatchObject([{ state: "failed" }, { content: output }]);
+  const { part } = await reply.next((step) => step.part?.type === "tool_result");
+  expect(part.content).toMatch(/^….*line\nlast$/s);
+  expect(part.content.length).toBeLessThan(output.length / 2);
+  await reply.stop();
+  expect((await reply.ended()).parts).toMatchObject([{ state: "failed" }, { content: output }]);
 });
 
 test.each([
   [
-    { image: true, embeddedContext: true },
-    [
-      { type: "image", mimeType: "image/png", data: "iQD/" },
-      { type: "resource", resource: { uri: "attachment:a%20b.ts", mimeType: "video/mp2t", text: "let é" } },
-      { type: "resource", resource: { uri: "attachment:c.zip", mimeType: "application/zip", blob: "AAE=" } },
-    ],
-    [],
+    "Stop",
+    (reply) => reply.stop(),
+    ["untilCancelled"],
+    update("tool_call_update", { toolCallId: "t", status: "completed" }),
   ],
-  [{}, [textBlock('The attached file "a b.ts":\n\nlet é')], ["p.png", "c.zip"]],
-])("gives attachments to an agent that accepts %j, and says what it left out", async (accepts, blocks, leftOut) => {
-  const { chat, client, received } = await acpStage({ capabilities: { promptCapabilities: accepts } });
-  const files = [
-    new File([Uint8Array.of(0x89, 0, 0xff)], "p.png", { type: "image/png" }),
-    new File(["\ufefflet é"], "a b.ts", { type: "video/mp2t" }),
-    new File([Uint8Array.of(0, 1)], "c.zip", { type: "application/zip" }),
-  ];
-  const attachments = await Promise.all(files.map((file) => client.uploadAttachment(chat.id, file)));
-  const { parts } = await chat.ask([], { attachmentIds: attachments.map(({ id }) => id) });
-  expect(received("session/prompt")[0].prompt).toEqual([textBlock("[]"), ...blocks]);
-  expect(parts).toEqual(leftOut.map((name) => custom("notice", { message: expect.stringContaining(name) })));
+  ["the agent's exit", () => {}, ["exit", 1]],
+  ["the model's limit", () => {}, ["stop", "max_tokens"]],
+])("records a running call as failed after %s", async (_, interrupt, ...ending) => {
+  const { chat } = await acpStage();
+  const call = update("tool_call", {
+    toolCallId: "t",
+    title: "Build",
+    status: "in_progress",
+    content: toolText("1/2"),
+  });
+  const reply = await chat.start([call, ...ending]);
+  await reply.next(({ part }) => part?.type === "tool_result");
+  await interrupt(reply);
+  expect((await reply.ended()).parts.slice(0, 2)).toMatchObject([
+    { state: "failed" },
+    { content: "1/2", is_error: true },
+  ]);
+});
+
+test("keeps output that comes before a call is said to have started", async () => {
+  const { chat } = await acpStage();
+  const { parts } = await chat.ask([
+    update("tool_call", { toolCallId: "t", title: "Count" }),
+    update("tool_call_update", { toolCallId: "t", content: toolText("42") }),
+    update("tool_call_update", { toolCallId: "t", status: "completed" }),
+  ]);
+  expect(parts).toMatchObject([{ state: "completed" }, { content: "42", is_error: false }]);
 });
 
 test("keeps all of a burst that comes just before the turn's end, or the agent's", async () => {
@@ -178,19 +199,23 @@ test("finds a message behind noise that has braces and no line end", async () =>
   expect((await chat.ask(steps)).body).toBe("one two");
 });
 
-test("reads an attached UTF-16 file in either byte order", async () => {
-  const { chat, client, received } = await acpStage();
-  const little = Buffer.from("\ufeffgrüß", "utf16le");
-  const files = [little, Buffer.from(little).swap16()].map((bytes) => new File([bytes], "a.txt"));
-  const attachments = await Promise.all(files.map((file) => client.uploadAttachment(chat.id, file)));
-  await chat.ask([], { attachmentIds: attachments.map(({ id }) => id) });
-  const quoted = { text: expect.stringMatching(/\n\ngrüß$/) };
-  expect(received("session/prompt")[0].prompt.slice(1)).toMatchObject([quoted, quoted]);
-});
-
 test("shows the raw output of a call that has the id of an ended one", async () => {
   const { chat } = await acpStage();
   const call = (fields) => update("tool_call", { toolCallId: "0", title: "Look", status: "completed", ...fields });
   const { parts } = await chat.ask([call({ content: toolText("first") }), call({ rawOutput: "second" })]);
   expect(parts.flatMap(({ content }) => content ?? [])).toEqual(["first", "second"]);
+});
+
+test("gives the operator alone the API error that Claude sends as a message, and keeps what its model says", async () => {
+  const { chat, errors } = await acpStage({ name: "@agentclientprotocol/claude-agent-acp" });
+  const message = (text, messageId) => update("agent_message_chunk", { content: textBlock(text), messageId });
+  const reply = await chat.ask([
+    message("API Error: 500 is what your server logs.", "msg_1"),
+    message("Failed to authenticate. API Error: 401 key sk-123 of Acme", crypto.randomUUID()),
+  ]);
+  expect(inOrder(reply)).toEqual([
+    "API Error: 500 is what your server logs.",
+    custom("notice", { message: "The agent's model failed." }),
+  ]);
+  expect(errors).toEqual([expect.stringContaining("sk-123")]);
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { acpStage, custom, update } from "./stage.js";
 
 const LOADS = { capabilities: { loadSession: true } };
-const RESUMES = { capabilities: { loadSession: true, sessionCapabilities: { resume: {}, close: {} } } };
+const RESUMES = { capabilities: { loadSession: true, sessionCapabilities: { resume: {}, close: {}, delete: {} } } };
 const CONTEXT_LOST = custom("notice", { message: expect.stringMatching(/earlier context.*lost/) });
 
 const sessionOf = async (chat) => (await chat.ask([["tellSession"]])).body;
@@ -32,6 +32,7 @@ test.each([
   const sessionId = await sessionOf(chat);
   await restart();
   expect(await chat.ask([["tellSession"]])).toMatchObject({ body: sessionId, parts: [] });
+  expect(await chat.messages()).toHaveLength(4);
   expect(received(method)).toMatchObject([{ sessionId, mcpServers: [{ name: "waggle-canvas" }] }]);
 });
 
@@ -56,6 +57,7 @@ test("starts a new session after a clear: between turns, during one, and while o
   ids.push((await (await chat.start([["tellSession"], ["untilCancelled"]])).speaks()).text);
   await clear();
   ids.push(await sessionOf(chat));
+  await expect.poll(() => received("session/delete")).toEqual(ids.slice(0, 2).map((sessionId) => ({ sessionId })));
   await restart(RESUMES, clear);
   const last = await chat.ask([["tellSession"]]);
   expect(new Set([...ids, last.body]).size).toBe(4);
@@ -64,11 +66,12 @@ test("starts a new session after a clear: between turns, during one, and while o
   expect(received("session/resume")).toEqual([]);
 });
 
-test("fails the reply with the reason when the agent exits, and starts it again for the next prompt", async () => {
-  const { chat } = await acpStage(LOADS);
+test("tells people that the agent has exited and only the operator what it printed, and starts it again", async () => {
+  const { chat, errors } = await acpStage(LOADS);
   const failed = await chat.ask([["tellSession"], ["complain", "\u001b[31mout of memory\u001b[0m\n"], ["exit", 3]]);
   expect(failed.state).toBe("failed");
-  expect(failed.parts).toEqual([custom("error", { message: expect.stringMatching(/code 3\..*\nout of memory$/) })]);
+  expect(failed.parts).toEqual([custom("error", { message: "The coding agent exited with code 3." })]);
+  expect(errors).toEqual([expect.stringMatching(/code 3\. The end of its standard error:\nout of memory$/)]);
   expect(await chat.ask([["tellSession"]])).toMatchObject({ state: "completed", body: failed.body, parts: [] });
 });
 
@@ -79,4 +82,26 @@ test("closes the session that has been idle longest when there are many, and res
   expect(await whenReceived("session/close")).toEqual({ sessionId });
   expect(await chat.ask([["tellSession"]])).toMatchObject({ body: sessionId, parts: [] });
   expect(received("session/resume")).toHaveLength(1);
+});
+
+test("keeps a session open that has started a command in the background", async () => {
+  const { chat, converse, whenReceived } = await acpStage(RESUMES);
+  const rawInput = { command: "npm test", run_in_background: true };
+  await chat.ask([update("tool_call", { toolCallId: "t", title: "npm test", status: "completed", rawInput })]);
+  const sessionId = await sessionOf(await converse());
+  for (let others = 0; others < 8; others++) await sessionOf(await converse());
+  expect(await whenReceived("session/close")).toEqual({ sessionId });
+});
+
+test("never sends a withdrawn prompt to the agent, also after a restart", async () => {
+  const { chat, restart, received } = await acpStage(LOADS);
+  const busy = await chat.start([["say", "busy"], ["untilCancelled"]]);
+  await busy.speaks();
+  await (await chat.start([["say", "Drop the table"]])).stop();
+  await busy.stop();
+  await chat.ask([]);
+  await restart(LOADS, async () => (await chat.start([["say", "Drop the table"]])).stop());
+  await chat.ask([]);
+  expect(received("session/prompt")).toHaveLength(3);
+  expect(JSON.stringify(received("session/prompt"))).not.toContain("Drop");
 });

@@ -1,10 +1,11 @@
-// An ACP agent that does what its prompt says: a JSON list of steps. It writes the wire itself, so that it can break it.
+// An ACP agent that does what its prompt says: a JSON list of steps. It writes JSON-RPC itself, so that it can break the protocol.
 // SCRIPTED_AGENT holds its settings as JSON. Each message that it receives is appended to received.jsonl.
 
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const settings = JSON.parse(process.env.SCRIPTED_AGENT ?? "{}");
 const sessions = new Map();
@@ -33,7 +34,7 @@ function peer(input, output, handle) {
 }
 
 const record = (entry) => appendFileSync("received.jsonl", `${JSON.stringify(entry)}\n`);
-const update = ({ sessionId }, news) => client.notify("session/update", { sessionId, update: news });
+const update = ({ sessionId }, change) => client.notify("session/update", { sessionId, update: change });
 const say = (session, text) =>
   update(session, { sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
 
@@ -55,6 +56,15 @@ const steps = {
   tellSession: (session) => say(session, session.sessionId),
   tellEnvironment: (session) => say(session, JSON.stringify(process.env)),
   untilCancelled: (session) => session.cancelled,
+  async untilFile(_, name) {
+    while (!existsSync(name)) await sleep(10);
+  },
+  /** Runs steps without waiting for them, so that they can outlast the prompt. */
+  background: (session, list) => void run(session, list),
+  record: (_, method) => record({ method, params: {} }),
+  async chatter(session) {
+    for (; ; await sleep(10)) say(session, ".");
+  },
   forEver: () => new Promise(() => {}),
   fail: (_, error) => Promise.reject(error),
   exit: (_, code) => new Promise(() => process.stdout.write("", () => process.exit(code))),
@@ -82,6 +92,14 @@ const steps = {
   },
 };
 
+/** Answers the value of a `stop` step, if there is one. */
+async function run(session, list) {
+  for (const [step, value] of list) {
+    if (step === "stop") return value;
+    await steps[step](session, value);
+  }
+}
+
 function open({ sessionId = randomUUID(), mcpServers }) {
   sessions.set(sessionId, { sessionId, mcpServers });
   return { sessionId };
@@ -89,13 +107,15 @@ function open({ sessionId = randomUUID(), mcpServers }) {
 
 function restore(params) {
   if (settings.forgets) throw { code: -32002, message: "No such session" };
-  say(open(params), "replayed history");
+  const session = open(params);
+  for (let count = 0; count < 200; count++) say(session, "replayed history");
   return {};
 }
 
 const methods = {
   initialize: () => ({
     protocolVersion: settings.version ?? 1,
+    agentInfo: { name: settings.name ?? "scripted", version: "1" },
     agentCapabilities: settings.capabilities ?? {},
     authMethods: [{ id: "browser", name: "Sign in with a browser" }],
   }),
@@ -106,6 +126,7 @@ const methods = {
   "session/load": restore,
   "session/resume": restore,
   "session/close": ({ sessionId }) => sessions.delete(sessionId) && {},
+  "session/delete": () => ({}),
   "session/cancel": ({ sessionId }) => sessions.get(sessionId).cancel(),
   async "session/prompt"({ sessionId, prompt: [{ text }] }) {
     const session = sessions.get(sessionId);
@@ -115,15 +136,10 @@ const methods = {
     }).then(() => {
       stopReason = "cancelled";
     });
-    for (const [step, value] of JSON.parse(text)) {
-      if (step === "stop") return { stopReason: value };
-      await steps[step](session, value);
-    }
-    return { stopReason };
+    return { stopReason: (await run(session, JSON.parse(text))) ?? stopReason };
   },
 };
 
-if (settings.complaint) process.stderr.write(settings.complaint);
 if (settings.banner) process.stdout.write(settings.banner);
 const client = peer(process.stdin, process.stdout, async (method, params) => {
   record({ method, params });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { generateAgentKeyPair, serveAgent } from "waggle-harness";
 import { startAcpAgent } from "waggle-harness/acp";
 import { createClient } from "waggle-harness/client";
@@ -19,22 +19,47 @@ export function clientOf(hubUrl, token = ADMIN_KEY) {
 /** A new conversation. A prompt is text, or the steps for the scripted agent. */
 export async function conversationWith(client, agentId) {
   const { id } = await client.createConversation(agentId);
-  async function start(prompt, options) {
-    const { replyId } = await client.send(id, typeof prompt === "string" ? prompt : JSON.stringify(prompt), options);
+  function follow(replyId) {
     async function next(isWanted) {
       for await (const update of client.followReply(id, replyId)) if (isWanted(update)) return update;
       throw new Error(`the reply has ended: ${JSON.stringify(await client.getMessage(id, replyId))}`);
     }
+    const asks = async () => (await next(({ approval }) => approval?.state === "pending")).approval;
     return {
       replyId,
       next,
+      asks,
       stop: () => client.stop(id, replyId),
       speaks: () => next(({ type }) => type === "text"),
-      asks: async () => (await next(({ approval }) => approval?.state === "pending")).approval,
       ended: async () => (await next(({ type }) => type === "end")).message,
+      /** Answers the next approval with its option of this kind. */
+      async answer(kind) {
+        const approval = await asks();
+        await client.answerApproval(id, replyId, approval.id, approval.options.find((one) => one.kind === kind).id);
+      },
     };
   }
-  return { id, start, ask: async (prompt, options) => (await start(prompt, options)).ended() };
+  const messages = async () => (await client.listMessages(id)).messages;
+  const known = new Set();
+  async function start(prompt, options) {
+    const sent = await client.send(id, typeof prompt === "string" ? prompt : JSON.stringify(prompt), options);
+    known.add(sent.requestId).add(sent.replyId);
+    return follow(sent.replyId);
+  }
+  /** The next reply that no prompt has asked for. */
+  async function unprompted() {
+    const find = async () => (await messages()).find((message) => !known.has(message.id));
+    await expect.poll(find, { timeout: 60_000, interval: 50 }).toBeDefined();
+    const { id: replyId } = await find();
+    known.add(replyId);
+    return follow(replyId);
+  }
+  async function attach(...files) {
+    const attachments = await Promise.all(files.map((file) => client.uploadAttachment(id, file)));
+    return { attachmentIds: attachments.map((attachment) => attachment.id) };
+  }
+  const ask = async (prompt, options) => (await start(prompt, options)).ended();
+  return { id, start, ask, messages, unprompted, attach };
 }
 
 /** The `params` of each message of one method that the scripted agent in `folder` has recorded. */
@@ -71,16 +96,22 @@ export async function agentStage(hubOptions) {
   return { hub, agentId, client, errors, onError, serve, converse: () => conversationWith(client, agentId) };
 }
 
-/** The scripted agent, in a process of its own, served on a new hub. */
-export async function acpStage(settings = {}, options = {}) {
+/** The scripted agent, in a process of its own, served on a new hub. `alter` changes each prompt, to make faults. */
+export async function acpStage(settings = {}, { concurrency, alter = (prompt) => prompt, ...options } = {}) {
   const stage = await agentStage();
   const cwd = scratchFolder();
+  const onError = ({ message, cause }) => stage.errors.push(cause ? `${message}\n${cause.message}` : message);
   async function start(now = settings) {
     const env = { SCRIPTED_AGENT: JSON.stringify(now) };
     const launch = { command: process.execPath, args: [SCRIPTED_AGENT], cwd, env };
-    const coder = await startAcpAgent({ ...launch, onError: stage.onError, ...options });
+    const coder = await startAcpAgent({ ...launch, onError, ...options });
     onTestFinished(() => coder.close());
-    const agent = await stage.serve({ onPrompt: coder.onPrompt, onClear: coder.onClear });
+    const agent = await stage.serve({
+      onPrompt: (prompt) => coder.onPrompt(alter(prompt)),
+      onClear: coder.onClear,
+      onError,
+      concurrency,
+    });
     return () => agent.stop().then(coder.close);
   }
   let stop = await start();
@@ -103,3 +134,13 @@ export const update = (sessionUpdate, fields) => ["update", { sessionUpdate, ...
 export const textBlock = (text) => ({ type: "text", text });
 export const toolText = (text) => [{ type: "content", content: textBlock(text) }];
 export const custom = (kind, data) => ({ type: "custom", kind, data });
+
+export const PERMISSION_OPTIONS = [
+  { optionId: "once", name: "Allow", kind: "allow_once" },
+  { optionId: "always", name: "Always allow rm", kind: "allow_always" },
+  { optionId: "no", name: "Reject", kind: "reject_once" },
+];
+export const askFor = (toolCall) => [
+  "ask",
+  { toolCall: { toolCallId: "t", ...toolCall }, options: PERMISSION_OPTIONS },
+];

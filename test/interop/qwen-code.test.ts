@@ -1,46 +1,24 @@
-// A real coding agent through `waggle run` and the hub. It needs `qwen`, `unshare` and `ip` on PATH.
+// Qwen Code through `waggle run` and the hub. It needs `qwen` on PATH.
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { readCanvas } from "waggle-harness/client";
-import { clientOf, conversationWith } from "../adapters/stage.js";
-import { folderWith, waggleOn } from "../cli/waggle.js";
-import { scratchFolder, testHub } from "../support/hub.js";
+import { offlineStage } from "./offline-stage.js";
 
-const OFFLINE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
-const QWEN = [...OFFLINE, process.execPath, fileURLToPath(new URL("./qwen-offline.mjs", import.meta.url)), "--acp"];
 const SETTINGS = { privacy: { usageStatisticsEnabled: false }, general: { enableAutoUpdate: false } };
 
-async function qwenStage() {
-  const hub = await testHub();
-  const cwd = scratchFolder();
-  const waggle = waggleOn(hub.dataDir, { HOME: folderWith({ ".qwen/settings.json": JSON.stringify(SETTINGS) }) });
-  const client = clientOf(hub.url);
-  async function start() {
-    const run = waggle.start(["run", "--start-seconds", "120", "--", ...QWEN, "--auth-type", "openai"], { cwd });
-    onTestFinished(() => run.kill("SIGTERM"));
-    const hasStarted = () => run.output.stdout.includes("#sign-in=") || run.child.exitCode !== null;
-    await expect.poll(hasStarted, { timeout: 120_000 }).toBe(true);
-    expect(run.output.stderr).toBe("");
-    return run;
-  }
-  return { cwd, client, start };
-}
-
 test("drives Qwen Code: prompt, approval, a file, the canvas, Stop and a restart", { timeout: 300_000 }, async () => {
-  const { cwd, client, start } = await qwenStage();
-  const run = await start();
-  const [{ id: agentId }] = await client.listAgents();
-  const chat = await conversationWith(client, agentId);
+  const { cwd, client, start, run, agentId, chat } = await offlineStage({
+    args: ["qwen", "--acp", "--auth-type", "openai"],
+    home: { ".qwen/settings.json": JSON.stringify(SETTINGS) },
+  });
   async function call(tool, input, kind, whileAsked) {
-    const turn = await chat.start(`CALL ${tool} ${JSON.stringify(input)}`);
-    const approval = await turn.asks();
+    const reply = await chat.start(`CALL ${tool} ${JSON.stringify(input)}`);
+    const approval = await reply.asks();
     whileAsked?.(approval);
-    const option = approval.options.find((offered) => offered.kind === kind);
-    await client.answerApproval(chat.id, turn.replyId, approval.id, option.id);
-    return turn.ended();
+    await reply.answer(kind);
+    return reply.ended();
   }
 
   expect(await chat.ask("Remember #tagOne")).toMatchObject({ state: "completed", body: "Tags: #tagOne" });
@@ -75,4 +53,10 @@ test("drives Qwen Code: prompt, approval, a file, the canvas, Stop and a restart
   expect(await run.kill("SIGINT")).toMatchObject({ code: 0, stderr: "" });
   await start();
   expect(await chat.ask("And #tagThree")).toMatchObject({ body: "Tags: #tagOne,#tagTwo,#tagThree", parts: [] });
+
+  const sheet = await chat.attach(new File([Uint8Array.of(0x50, 0x4b, 0, 1)], "budget #tagSheet.xlsx"));
+  expect(await chat.ask("Look", sheet)).toMatchObject({
+    state: "completed",
+    body: expect.stringContaining("#tagSheet"),
+  });
 });

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
-import type { StopReason } from "@agentclientprotocol/sdk";
 import type { ClearedConversation, Prompt } from "../../harness/index.js";
+import { inFull } from "./agent-process.js";
+import { AttachmentFiles } from "./attachment-files.js";
 import { CanvasServer } from "./canvas-server.js";
 import { Sessions } from "./sessions.js";
-import { Turn } from "./turn.js";
 
 /** What `startAcpAgent` needs. */
 export interface AcpAgentOptions {
@@ -24,11 +24,11 @@ export interface AcpAgentOptions {
 
 /** A running coding agent. Give both of its handlers to `serveAgent`. */
 export interface AcpAgent {
-  /** Answers a prompt in its conversation's session. */
+  /** Answers a prompt in its conversation's session. What the agent does there later gets a reply of its own. */
   onPrompt(prompt: Prompt): Promise<void>;
-  /** Drops a conversation's session. */
-  onClear(cleared: ClearedConversation): void;
-  /** Ends the agent and every process that it has started. */
+  /** Drops a conversation's session and its attached files. */
+  onClear(cleared: ClearedConversation): Promise<void>;
+  /** Ends the agent and every process that it has started, and removes the attached files. */
   close(): Promise<void>;
 }
 
@@ -44,45 +44,35 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
   const cwd = resolve(options.cwd ?? ".");
   const report = options.onError ?? ((error: Error) => process.emitWarning(error));
   const canvases = await CanvasServer.listen();
-  const launch = { command, args, cwd, env, scratch: canvases.folder };
-  const sessions = new Sessions(launch, { cwd, canvases, report }, startTimeoutMs);
+  const files = new AttachmentFiles();
+  const sessions = new Sessions(
+    { command, args, cwd, env, scratch: canvases.folder, startTimeoutMs, stopTimeoutMs, report },
+    { cwd, canvases, files },
+  );
 
   async function onPrompt(prompt: Prompt): Promise<void> {
-    const { signal } = prompt;
-    const connection = await sessions.connect();
-    signal.throwIfAborted();
-    const turn = new Turn(prompt);
-    let timer: NodeJS.Timeout | undefined;
-    const insist = (): void => {
-      // Now, because the reply may end before the agent does.
-      turn.parts.endTools({ isCutShort: true });
-      timer = setTimeout(() => connection.close("was ended, because it went on after Stop"), stopTimeoutMs);
-    };
-    signal.addEventListener("abort", insist);
-    let stopReason: StopReason | undefined;
-    try {
-      stopReason = await sessions.with(connection, turn, (session) => session.run(turn));
-    } finally {
-      signal.removeEventListener("abort", insist);
-      clearTimeout(timer);
-      turn.parts.endTools({ isCutShort: signal.aborted || !stopReason || stopReason === "cancelled" });
-    }
-    if (!signal.aborted) await end(prompt, stopReason);
+    const { reply, signal } = prompt;
+    const stopReason = await sessions.answer(prompt);
+    if (signal.aborted) return;
+    if (stopReason === "refusal") await reply.refuse({ stopReason });
+    else if (stopReason === "cancelled") await reply.cancel({ stopReason });
+    else await reply.finalize({ stopReason });
+  }
+
+  function onClear({ conversationId }: ClearedConversation): Promise<void> {
+    // Not awaited, since the next prompt gets a new session and need not wait for the agent to drop the old one.
+    void sessions.delete(conversationId);
+    return files.remove(conversationId);
   }
 
   async function close(): Promise<void> {
     await sessions.close();
-    await canvases.close();
+    await Promise.all([canvases.close(), files.close()]);
   }
 
   await sessions.start().catch(async (error: unknown) => {
     await close();
-    throw error;
+    throw inFull(error);
   });
-  return { onPrompt, onClear: ({ conversationId }) => sessions.forget(conversationId), close };
-}
-
-function end({ reply }: Prompt, stopReason: StopReason): Promise<unknown> {
-  if (stopReason === "refusal") return reply.refuse({ stopReason });
-  return stopReason === "cancelled" ? reply.cancel({ stopReason }) : reply.finalize({ stopReason });
+  return { onPrompt, onClear, close };
 }

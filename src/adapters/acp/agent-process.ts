@@ -2,13 +2,13 @@ import type { ChildProcessByStdio } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
-import { childEnvironment } from "../../harness/index.js";
+import { childEnvironment, UserFacingError } from "../../harness/index.js";
 import { endProcessTree } from "./process-tree.js";
 import { startSupervisor } from "./start-supervisor.js";
 import type { SupervisorEvent } from "./supervisor.js";
 
 const STDERR_TAIL_LENGTH = 1500;
-/** How long last words may take to arrive. A process that has escaped could hold the pipes open for ever. */
+/** How long the last output may take to arrive. A process that has escaped could hold the pipes open for ever. */
 const DRAIN_MS = 2000;
 
 const START_FAILURES: Record<string, string> = {
@@ -24,6 +24,15 @@ export interface Launch {
   /** A folder that must not be left behind if this process is killed. */
   scratch: string;
 }
+
+/** A coding agent's failure. Its message is for the people in the conversation, and its cause for the operator. */
+export class AgentError extends UserFacingError {
+  declare readonly cause: Error;
+  wantsLogin = false;
+}
+
+/** The error with all its details, for where only the operator reads it. */
+export const inFull = (error: unknown): Error => (error instanceof AgentError ? error.cause : (error as Error));
 
 /** One run of a coding agent's command, under a supervisor. */
 export class AgentProcess {
@@ -70,11 +79,15 @@ export class AgentProcess {
     this.ended = new Promise((resolve) => supervisor.on("close", () => resolve(sweeping)));
   }
 
-  /** An error about this agent, with the end of its standard error. */
-  problem(what: string): Error {
+  /**
+   * An error about this agent. Both texts are the rest of a sentence. Whatever the agent has printed belongs in
+   * `details`, since it can hold secrets, or be about another conversation.
+   */
+  error(summary: string, details = summary): AgentError {
     const tail = stripVTControlCharacters(this.#stderr).trim().toWellFormed();
     const said = tail && `. The end of its standard error:\n${tail}`;
-    return new Error(`${JSON.stringify(this.#command)} ${what}${said}`);
+    const cause = new Error(`${JSON.stringify(this.#command)} ${details}${said}`);
+    return new AgentError(`The coding agent ${summary}.`, { cause });
   }
 
   stop(): Promise<void> {

@@ -11,11 +11,12 @@ import {
   type InitializeResponse,
   PROTOCOL_VERSION,
   RequestError,
+  type RequestPermissionRequest,
+  type SessionUpdate,
 } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../harness/index.js";
-import { AgentProcess, type Launch } from "./agent-process.js";
+import { type AgentError, AgentProcess, type Launch } from "./agent-process.js";
 import { messageStream } from "./message-stream.js";
-import { SHOWN_UPDATES, type Turn } from "./turn.js";
 
 const LOGIN_REQUIRED = RequestError.authRequired().code;
 const QUOTED_NOISE_LENGTH = 200;
@@ -23,23 +24,42 @@ const QUOTED_NOISE_LENGTH = 200;
 const MAX_OPENING_NOISE = 10_000;
 const ACP_ADVICE = "check that this command starts an ACP agent, which often takes a flag such as --acp";
 
+/** The kinds of update that mean something here. */
+const KNOWN_UPDATES: ReadonlySet<string> = new Set<SessionUpdate["sessionUpdate"]>([
+  "agent_message_chunk",
+  "agent_thought_chunk",
+  "tool_call",
+  "tool_call_update",
+  "plan",
+  "notice",
+  "session_info_update",
+  "usage_update",
+]);
+
 /** Takes what the agent says about one session. */
-export type SessionListener = Pick<Turn, "update" | "askPermission">;
+export interface SessionListener {
+  update(update: SessionUpdate): void;
+  /** Answers the id of the option that a person chose, if anyone did. */
+  askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<string | undefined>;
+}
+
+export interface ConnectionOptions extends Launch {
+  startTimeoutMs: number;
+  stopTimeoutMs: number;
+  report(error: Error): void;
+}
 
 export class AgentConnection {
   readonly listeners = new Map<string, SessionListener>();
   readonly #process: AgentProcess;
   readonly #rpc: ClientConnection;
-  #greeting: InitializeResponse | undefined;
+  #initialized: InitializeResponse | undefined;
   #noise = { first: "", lines: 0 };
   /** Why this side has ended the connection. */
-  #verdict: string | undefined;
+  #closeReason: string | undefined;
 
-  constructor(
-    launch: Launch,
-    private readonly report: (error: Error) => void,
-  ) {
-    this.#process = new AgentProcess(launch);
+  constructor(readonly options: ConnectionOptions) {
+    this.#process = new AgentProcess(options);
     const { stdout, stdin } = this.#process;
     this.#rpc = client({ name: "waggle" })
       .onNotification("session/update", ({ params }) => this.listeners.get(params.sessionId)?.update(params.update))
@@ -47,7 +67,7 @@ export class AgentConnection {
         const optionId = await this.listeners.get(params.sessionId)?.askPermission(params, signal);
         return { outcome: optionId === undefined ? { outcome: "cancelled" } : { outcome: "selected", optionId } };
       })
-      .connect(messageStream(stdout, stdin, { onNoise: (line) => this.#hearNoise(line), accepts: isUnderstood }));
+      .connect(messageStream(stdout, stdin, { onNoise: (line) => this.#countNoise(line), accepts: isUnderstood }));
     void this.#rpc.closed.then(() => this.#process.stop());
   }
 
@@ -55,20 +75,28 @@ export class AgentConnection {
     return !this.#rpc.signal.aborted && !this.#process.exitReason;
   }
 
-  get capabilities(): AgentCapabilities {
-    return this.#greeting?.agentCapabilities ?? {};
+  get agentName(): string | undefined {
+    return this.#initialized?.agentInfo?.name;
   }
 
-  async initialize(timeoutMs: number): Promise<void> {
+  get capabilities(): AgentCapabilities {
+    return this.#initialized?.agentCapabilities ?? {};
+  }
+
+  async initialize(): Promise<void> {
+    const timeoutMs = this.options.startTimeoutMs;
     const late = `did not answer within ${timeoutMs / 1000} s`;
     const timer = setTimeout(() => this.close(late), timeoutMs);
     try {
       // The agent runs on the machine that has the files, so it needs no file system or terminal from its client.
-      const greeting = await this.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
-      if (greeting?.protocolVersion !== PROTOCOL_VERSION) {
-        throw this.#process.problem(`speaks ACP version ${greeting?.protocolVersion}, not ${PROTOCOL_VERSION}`);
+      const answer = await this.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
+      if (answer?.protocolVersion !== PROTOCOL_VERSION) {
+        throw this.#process.error(
+          "could not be started",
+          `speaks ACP version ${answer?.protocolVersion}, not ${PROTOCOL_VERSION}`,
+        );
       }
-      this.#greeting = greeting;
+      this.#initialized = answer;
       if (this.#noise.lines > 0) this.#reportNoise();
     } finally {
       clearTimeout(timer);
@@ -82,67 +110,83 @@ export class AgentConnection {
     try {
       return await this.#rpc.agent.request(method, params);
     } catch (cause) {
-      const isRefusal = cause instanceof RequestError;
-      if (!isRefusal) await this.#process.ended;
-      const what = isRefusal ? this.#refusal(method, cause) : this.#loss(cause);
-      const isStranger = !this.#greeting && !this.#process.failedToStart && !wantsLogin({ cause });
-      const printed = this.#noise.first && `, and printed ${this.#noise.first}`;
-      const error = this.#process.problem(
-        isStranger ? `does not speak ACP: it ${what}${printed}; ${ACP_ADVICE}` : what,
-      );
-      throw Object.assign(error, { cause });
+      throw cause instanceof RequestError ? this.#refusal(method, cause) : await this.failure();
+    }
+  }
+
+  /** Why the connection is no longer open. */
+  async failure(): Promise<AgentError> {
+    await this.#process.ended;
+    const reason = this.#closeReason ?? this.#process.exitReason;
+    if (this.#process.failedToStart) return this.#process.error("could not be started", reason);
+    return this.#error(reason ?? "broke off", reason ?? `broke off (${messageOf(this.#rpc.signal.reason)})`);
+  }
+
+  /** Runs `work`, and ends the agent's process if that goes on for too long after `signal` has aborted. */
+  async enforceStop<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    let timer: NodeJS.Timeout | undefined;
+    const startTimer = (): void => {
+      timer = setTimeout(() => this.close("was ended, because it went on after Stop"), this.options.stopTimeoutMs);
+    };
+    signal.addEventListener("abort", startTimer);
+    try {
+      return await work();
+    } finally {
+      signal.removeEventListener("abort", startTimer);
+      clearTimeout(timer);
     }
   }
 
   cancel(sessionId: string): void {
-    // If the agent has gone, the turn fails with the reason.
+    // If the agent has gone, the reply fails with the reason.
     this.#rpc.agent.notify("session/cancel", { sessionId }).catch(() => {});
   }
 
-  /** Ends the agent's processes. Requests that still wait fail with `verdict`. */
-  close(verdict = "was shut down"): Promise<void> {
-    if (this.isOpen) this.#verdict = verdict;
+  /** Ends the agent's processes. Requests that still wait fail with `reason`. */
+  close(reason = "was shut down"): Promise<void> {
+    if (this.isOpen) this.#closeReason = reason;
     this.#rpc.close();
     return this.#process.ended;
   }
 
-  #loss(cause: unknown): string {
-    return this.#verdict ?? this.#process.exitReason ?? `broke off (${messageOf(cause)})`;
-  }
-
-  #refusal(method: string, { code, message, data }: RequestError): string {
+  #refusal(method: string, { code, message, data }: RequestError): AgentError {
     if (code === LOGIN_REQUIRED) {
-      const ways = this.#greeting?.authMethods?.map(({ name }) => name).join(", ");
+      const ways = this.#initialized?.authMethods?.map(({ name }) => name).join(", ");
       const offer = ways ? `. It offers: ${ways}` : "";
-      return `wants a login (${message}); sign in with its own command on this machine${offer}`;
+      const error = this.#process.error(
+        "wants a login; sign in with its own command on the machine where it runs",
+        `wants a login (${message}); sign in with its own command on this machine${offer}`,
+      );
+      return Object.assign(error, { wantsLogin: true });
     }
     const detail = Object(data).details ?? Object(data).message ?? data;
     const text = typeof detail === "string" ? detail : JSON.stringify(detail ?? {});
     const said = text === "{}" || message.includes(text) ? message : `${message}: ${text}`;
-    return `answered ${method} with an error (${said})`;
+    return this.#error("answered with an error", `answered ${method} with an error (${said})`);
   }
 
-  #hearNoise(line: string): void {
+  /** Before the agent has answered `initialize`, the likeliest cause of any failure is a wrong command. */
+  #error(summary: string, details: string): AgentError {
+    if (this.#initialized) return this.#process.error(summary, details);
+    const printed = this.#noise.first && `, and printed ${this.#noise.first}`;
+    return this.#process.error("could not be started", `does not speak ACP: it ${details}${printed}; ${ACP_ADVICE}`);
+  }
+
+  #countNoise(line: string): void {
     this.#noise.first ||= JSON.stringify(line.slice(0, QUOTED_NOISE_LENGTH));
     const lines = ++this.#noise.lines;
-    if (this.#greeting && lines === 1) this.#reportNoise();
-    if (!this.#greeting && lines === MAX_OPENING_NOISE) void this.close("wrote only text that is not JSON-RPC");
+    if (this.#initialized && lines === 1) this.#reportNoise();
+    if (!this.#initialized && lines === MAX_OPENING_NOISE) void this.close("wrote only text that is not JSON-RPC");
   }
 
   #reportNoise(): void {
     const what = `prints text that is not ACP on its standard output, which is ignored: ${this.#noise.first}`;
-    this.report(this.#process.problem(what));
+    this.options.report(this.#process.error(what).cause);
   }
-}
-
-/** Whether an error of `request` means that the agent wants its user to sign in. */
-export function wantsLogin(error: unknown): boolean {
-  const { cause } = Object(error);
-  return cause instanceof RequestError && cause.code === LOGIN_REQUIRED;
 }
 
 /** The SDK would log an error for each update of a kind that is newer than it is. */
 function isUnderstood(message: AnyMessage): boolean {
   if (!("method" in message) || message.method !== "session/update") return true;
-  return SHOWN_UPDATES.has(Object(message.params).update?.sessionUpdate);
+  return KNOWN_UPDATES.has(Object(message.params).update?.sessionUpdate);
 }

@@ -3,7 +3,7 @@
 import type { Readable, Writable } from "node:stream";
 import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentclientprotocol/sdk";
 
-/** Each costs one more parse of its line. */
+/** How many opening braces of a line are tried as the start of a message. Each costs one more parse. */
 const MAX_BRACES_IN_NOISE = 16;
 
 export interface MessageStreamOptions {

@@ -23,7 +23,7 @@ interface ProcessEntry {
   startedAt: number;
 }
 
-/** Asks with SIGTERM, then insists. */
+/** Sends SIGTERM, and later SIGKILL to what is left. */
 export async function endProcessTree(tree: ProcessTree): Promise<void> {
   const known = new Set<number>();
   const signalAll = (signal: NodeJS.Signals | 0): boolean => {
@@ -49,7 +49,7 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-/** The living members of a tree. `known` keeps those whose parent dies between two looks. */
+/** The living members of a tree. `known` keeps those whose parent dies between two scans. */
 function members({ pid: leader, mark }: ProcessTree, known: Set<number>): number[] {
   const since = entryOf(process.pid)?.startedAt ?? 0;
   const younger = readdirSync("/proc")
@@ -58,8 +58,8 @@ function members({ pid: leader, mark }: ProcessTree, known: Set<number>): number
     .sort((a, b) => a.startedAt - b.startedAt || a.pid - b.pid);
   for (const { pid, parent, group } of younger) {
     if (known.has(pid)) continue;
-    const isKin = group === leader || known.has(parent);
-    if (isKin || readProc(pid, "environ").includes(`${TREE_VARIABLE}=${mark}`)) known.add(pid);
+    const isDescendant = group === leader || known.has(parent);
+    if (isDescendant || readProc(pid, "environ").includes(`${TREE_VARIABLE}=${mark}`)) known.add(pid);
   }
   return younger.map(({ pid }) => pid).filter((pid) => known.has(pid));
 }

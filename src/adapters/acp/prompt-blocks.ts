@@ -1,21 +1,29 @@
+import { pathToFileURL } from "node:url";
 import type { ContentBlock, PromptCapabilities } from "@agentclientprotocol/sdk";
-import type { PromptAttachment } from "../../harness/index.js";
+import type { Prompt, PromptAttachment } from "../../harness/index.js";
 import { attachmentText, quotedAttachment } from "../attachment-text.js";
-import type { Turn } from "./turn.js";
+import type { AttachmentFiles } from "./attachment-files.js";
 
-/** A prompt in the forms that its agent accepts. The reply says which files had to be left out. */
-export async function promptBlocks({ prompt, parts }: Turn, accepts: PromptCapabilities = {}): Promise<ContentBlock[]> {
+/** The images that models take. Another kind, such as a phone's HEIC, would fail the request. */
+const MODEL_IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/** A prompt in the forms that its agent accepts. An attachment that fits none of them is saved, and linked. */
+export async function promptBlocks(
+  prompt: Prompt,
+  files: AttachmentFiles,
+  accepts: PromptCapabilities = {},
+): Promise<ContentBlock[]> {
   const blocks: ContentBlock[] = prompt.text ? [{ type: "text", text: prompt.text }] : [];
   for (const attachment of prompt.attachments) {
-    const block = blockOf(attachment, await attachment.read(), accepts);
+    const bytes = await attachment.read();
+    const block = embedded(attachment, bytes, accepts);
     if (block) blocks.push(block);
-    else parts.notice(`This agent does not accept ${attachment.mimeType}, so it has not seen ${attachment.name}.`);
+    else blocks.push(...linked(attachment, await files.save(prompt.conversationId, attachment.name, bytes)));
   }
-  if (blocks.length === 0) throw new Error("the prompt has nothing that this agent can read; add some text");
   return blocks;
 }
 
-function blockOf(
+function embedded(
   { name, mimeType }: PromptAttachment,
   bytes: Buffer,
   accepts: PromptCapabilities,
@@ -27,7 +35,17 @@ function blockOf(
     return { type: "text", text: quotedAttachment(name, text) };
   }
   const data = bytes.toString("base64");
-  if (mimeType.startsWith("image/") && accepts.image) return { type: "image", mimeType, data };
+  if (MODEL_IMAGE_TYPES.includes(mimeType) && accepts.image) return { type: "image", mimeType, data };
   if (mimeType.startsWith("audio/") && accepts.audio) return { type: "audio", mimeType, data };
-  return accepts.embeddedContext ? { type: "resource", resource: { uri, mimeType, blob: data } } : undefined;
+  // An agent that accepts resources may still skip, without a word, any blob that its model cannot read.
+  const isEmbeddable = mimeType === "application/pdf" && accepts.embeddedContext;
+  return isEmbeddable ? { type: "resource", resource: { uri, mimeType, blob: data } } : undefined;
+}
+
+/** The sentence is for agents that show their model only a link's address, or drop a link that leaves their folder. */
+function linked({ name, mimeType, size }: PromptAttachment, path: string): ContentBlock[] {
+  return [
+    { type: "text", text: `\nThe attached file ${JSON.stringify(name)} is at ${path}\n` },
+    { type: "resource_link", uri: pathToFileURL(path).href, name, mimeType, size },
+  ];
 }

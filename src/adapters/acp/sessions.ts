@@ -1,46 +1,88 @@
 // Which session answers which conversation, through restarts of the agent's process.
 
-import type { Launch } from "./agent-process.js";
-import { AgentConnection } from "./connection.js";
-import { Session, type SessionPlace } from "./session.js";
-import type { Turn } from "./turn.js";
+import type { StopReason } from "@agentclientprotocol/sdk";
+import type { Prompt } from "../../harness/index.js";
+import { ReplyParts } from "../reply-parts.js";
+import { inFull } from "./agent-process.js";
+import { AgentConnection, type ConnectionOptions } from "./connection.js";
+import { Session, type SessionResources } from "./session.js";
 
-/** Each open session costs the agent memory and an MCP process, so older ones rest until they are needed. */
+/** Each open session costs the agent memory and an MCP process, so older ones are closed until they are needed. */
 const MAX_IDLE_SESSIONS = 8;
 
 const CONTEXT_LOST =
   "The agent could not load its earlier context, so it was lost: the agent has not seen the messages above.";
 
 export class Sessions {
-  /** By conversation, the least recently used first. A session is taken out for its turn. */
+  /** By conversation, the least recently used first. A session is taken out while it answers a prompt. */
   readonly #idle = new Map<string, Session>();
   readonly #closing = new Map<string, Promise<void>>();
+  /** The id of each conversation's session, open or not. */
+  readonly #ids = new Map<string, string>();
   #current: { connection: AgentConnection; ready: Promise<void> } | undefined;
   #spare: Session | undefined;
   #isClosed = false;
 
   constructor(
-    private readonly launch: Launch,
-    private readonly place: SessionPlace,
-    private readonly startTimeoutMs: number,
+    private readonly options: ConnectionOptions,
+    private readonly resources: SessionResources,
   ) {}
 
   /** Only a new session shows whether the agent wants a login. The first conversation then gets it. */
   async start(): Promise<void> {
-    const connection = await this.connect();
-    const late = `did not start a session within ${this.startTimeoutMs / 1000} s; it may be waiting for a login`;
-    const timer = setTimeout(() => connection.close(late), this.startTimeoutMs);
-    this.#spare = await Session.create(connection, this.place).finally(() => clearTimeout(timer));
+    const { startTimeoutMs } = this.options;
+    const connection = await this.#connect();
+    const late = `did not start a session within ${startTimeoutMs / 1000} s; it may be waiting for a login`;
+    const timer = setTimeout(() => connection.close(late), startTimeoutMs);
+    this.#spare = await Session.create(connection, this.resources).finally(() => clearTimeout(timer));
+  }
+
+  async answer(prompt: Prompt): Promise<StopReason> {
+    const { conversationId, signal } = prompt;
+    const connection = await this.#connect();
+    signal.throwIfAborted();
+    return connection.enforceStop(signal, async () => {
+      const session = await this.#take(connection, prompt);
+      this.#ids.set(conversationId, session.id);
+      try {
+        return await session.answer(prompt);
+      } finally {
+        this.#idle.set(conversationId, session);
+        if (!connection.isOpen) this.#closeSession(conversationId);
+        for (const [id, { canSuspend }] of [...this.#idle].slice(0, -MAX_IDLE_SESSIONS)) {
+          if (canSuspend) this.#closeSession(id);
+        }
+      }
+    });
+  }
+
+  /** Closes a conversation's session, and has the agent delete its own record of it if it can. It never rejects. */
+  async delete(conversationId: string): Promise<void> {
+    const sessionId = this.#ids.get(conversationId);
+    this.#ids.delete(conversationId);
+    this.#closeSession(conversationId);
+    if (!sessionId || !this.#current?.connection.capabilities.sessionCapabilities?.delete) return;
+    try {
+      await this.#closing.get(conversationId);
+      await (await this.#connect()).request("session/delete", { sessionId });
+    } catch (error) {
+      if (!this.#isClosed) this.options.report(inFull(error));
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#current?.connection.close();
   }
 
   /** The running agent, which is started again if it has ended. */
-  async connect(): Promise<AgentConnection> {
+  async #connect(): Promise<AgentConnection> {
     if (this.#isClosed) throw new Error("the coding agent has been closed");
     if (!this.#current?.connection.isOpen) {
-      for (const conversationId of [...this.#idle.keys()]) this.forget(conversationId);
+      for (const conversationId of [...this.#idle.keys()]) this.#closeSession(conversationId);
       void this.#takeSpare()?.close();
-      const connection = new AgentConnection(this.launch, this.place.report);
-      const ready = connection.initialize(this.startTimeoutMs).catch(async (error: unknown) => {
+      const connection = new AgentConnection(this.options);
+      const ready = connection.initialize().catch(async (error: unknown) => {
         await connection.close();
         throw error;
       });
@@ -51,21 +93,7 @@ export class Sessions {
     return connection;
   }
 
-  /** Lends the conversation's session to `use`. */
-  async with<T>(connection: AgentConnection, turn: Turn, use: (session: Session) => Promise<T>): Promise<T> {
-    const { conversationId } = turn.prompt;
-    const session = await this.#take(connection, turn);
-    try {
-      return await use(session);
-    } finally {
-      this.#idle.set(conversationId, session);
-      const [oldest] = this.#idle;
-      if (!connection.isOpen) this.forget(conversationId);
-      else if (this.#idle.size > MAX_IDLE_SESSIONS && oldest?.[1].canRest) this.forget(oldest[0]);
-    }
-  }
-
-  forget(conversationId: string): void {
+  #closeSession(conversationId: string): void {
     const closing = this.#idle.get(conversationId)?.close();
     this.#idle.delete(conversationId);
     if (!closing) return;
@@ -75,12 +103,7 @@ export class Sessions {
     );
   }
 
-  async close(): Promise<void> {
-    this.#isClosed = true;
-    await this.#current?.connection.close();
-  }
-
-  async #take(connection: AgentConnection, { prompt, parts }: Turn): Promise<Session> {
+  async #take(connection: AgentConnection, prompt: Prompt): Promise<Session> {
     const { conversationId, runtimeSessionId } = prompt;
     const open = this.#idle.get(conversationId);
     this.#idle.delete(conversationId);
@@ -91,11 +114,11 @@ export class Sessions {
       await this.#closing.get(conversationId);
       // An agent that numbers its sessions anew at each start may have given this id to another conversation.
       const isTaken = connection.listeners.has(runtimeSessionId);
-      const restored = isTaken ? undefined : await Session.restore(connection, this.place, runtimeSessionId);
+      const restored = isTaken ? undefined : await Session.restore(connection, this.resources, runtimeSessionId);
       if (restored) return restored;
     }
-    const session = this.#takeSpare() ?? (await Session.create(connection, this.place));
-    if (hasPast) parts.notice(CONTEXT_LOST);
+    const session = this.#takeSpare() ?? (await Session.create(connection, this.resources));
+    if (hasPast) new ReplyParts(prompt.reply).notice(CONTEXT_LOST);
     return session;
   }
 

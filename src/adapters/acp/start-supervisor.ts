@@ -17,11 +17,14 @@ export function startSupervisor(settings: SupervisorOptions, options: SpawnOptio
   });
 }
 
-/** Any process that is started with `env`, and all that it starts, ends at `end()` or with this process. */
-export function superviseProcesses(): { env: Record<string, string>; end(): Promise<unknown> } {
+/**
+ * Any process that is started with `env`, and all that it starts, ends at `end()` or with this process, even if that is
+ * killed. The folder `scratch` is then removed.
+ */
+export function superviseProcesses(scratch?: string): { env: Record<string, string>; end(): Promise<unknown> } {
   const mark = randomUUID();
   const supervisor = startSupervisor(
-    { mark },
+    { mark, scratch },
     { env: childEnvironment(), stdio: ["ignore", "ignore", "ignore", "ipc"] },
   );
   const exited = once(supervisor, "exit");

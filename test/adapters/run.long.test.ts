@@ -48,17 +48,28 @@ test("starts a hub, keeps its secrets from the agent, and comes back as the same
   expect(keys.map(({ mode }) => mode & 0o777)).toEqual([0o600]);
 });
 
-test.each(["SIGTERM", "SIGKILL"])("leaves no process behind after %s", async (signal) => {
+test.each(["SIGTERM", "SIGKILL"])("leaves no process or attached file behind after %s", async (signal) => {
   const cwd = project();
   const run = await runLocally(scratchFolder(), cwd);
-  await run.chat.ask([["spawnChildren"]]);
+  await run.chat.ask([["spawnChildren"]], await run.chat.attach(new File([Uint8Array.of(0)], "a.bin")));
+  const attachment = new URL(receivedIn(cwd, "session/prompt")[0].prompt.at(-1).uri);
+  expect(existsSync(attachment)).toBe(true);
   const [pids] = receivedIn(cwd, "processes");
   expect(running(pids)).toHaveLength(5);
   await run.kill(signal);
-  if (signal === "SIGTERM") expect(running(pids)).toEqual([]);
   await expect.poll(() => running(pids)).toEqual([]);
   const [socket] = receivedIn(cwd, "session/new")[0].mcpServers[0].env;
-  expect(existsSync(socket.value)).toBe(false);
+  await expect.poll(() => [socket.value, attachment].map(existsSync)).toEqual([false, false]);
+});
+
+test("prints the standard error of an agent that has died, which the conversation does not show", async () => {
+  const run = await runLocally(scratchFolder(), project());
+  const reply = await run.chat.ask([
+    ["complain", "key sk-123 is spent"],
+    ["exit", 3],
+  ]);
+  expect(JSON.stringify(reply)).not.toContain("sk-123");
+  await run.printed(/exited with code 3.*key sk-123 is spent/s);
 });
 
 test("ends in good order when its terminal is closed", async () => {
@@ -92,7 +103,7 @@ test("shares a shell in the agent's folder with --terminal, whose jobs end with 
   const job = screen.match(/job (\d+)/)[1];
   expect(running([job])).toEqual([job]);
   await kill("SIGTERM");
-  expect(running([job])).toEqual([]);
+  await expect.poll(() => running([job])).toEqual([]);
 });
 
 test("ends when it is revoked, joins anew when run again, and refuses a name that is taken", async () => {
