@@ -3,8 +3,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { canvasAgent, items, loadedCanvases, stockViewer, storedItems } from "../support/canvas.js";
 import { queryPostgres } from "../support/database.js";
 import { testHub } from "../support/hub.js";
+import { faultyProxy } from "./faulty-proxy.js";
 import { sharedBackend, testNodes } from "./nodes.js";
-import { faultyWire } from "./wire.js";
 
 test("loses no edit when two nodes write and compact one canvas at once", async () => {
   const [first, second] = await testNodes(2);
@@ -45,9 +45,9 @@ test("repairs edits and a deletion from the store when every notice is lost", as
   const backend = await sharedBackend();
   const first = await testHub(backend);
   // Every channel but that of the heartbeats is misspelt, so the second node hears no notice and sees no gap.
-  const wire = await faultyWire(backend.redisUrl);
-  wire.rewrite = (text) => text.replaceAll(/(waggle:[\d.]+:)(?!nodes)\w/g, "$1#");
-  const second = await testHub({ ...backend, redisUrl: wire.url });
+  const proxy = await faultyProxy(backend.redisUrl);
+  proxy.rewrite = (text) => text.replaceAll(/(waggle:[\d.]+:)(?!nodes)\w/g, "$1#");
+  const second = await testHub({ ...backend, redisUrl: proxy.url });
   const { agentId, canvases } = await canvasAgent(first);
   const conversationId = await first.newConversation(agentId);
   const canvas = await canvases.open(conversationId);

@@ -6,8 +6,8 @@ import { eventStream } from "../support/listeners.js";
 import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
 import { hubProcess } from "../support/process.js";
 import { startPostgres } from "../support/services.js";
+import { faultyProxy } from "./faulty-proxy.js";
 import { balancedNodes, onNode, own, sharedBackend } from "./nodes.js";
-import { faultyWire } from "./wire.js";
 
 const HELLO = { body_append: "hello", body_from: 0 };
 
@@ -15,26 +15,26 @@ const health = async (hub) => (await hub.call("GET", "/healthz")).status;
 const bodyOf = async (hub, { conversationId, replyId }) => (await hub.message(conversationId, replyId)).body;
 
 /** Makes `fault` strike the first thing sent that holds `text`. Resolves when it has. */
-const strike = (wire, text, fault) =>
+const strike = (proxy, text, fault) =>
   new Promise((resolve) => {
-    wire.fault = (sent) => {
+    proxy.fault = (sent) => {
       if (!sent.includes(text)) return undefined;
-      wire.fault = undefined;
+      proxy.fault = undefined;
       resolve();
       return fault;
     };
   });
 
-/** A reply that is written through a node with a faulty `wire` to one of its servers, and watched on a sound node. */
-async function replyAcrossWire(option, startWriter = testHub) {
+/** A reply that is written through a node with a faulty `proxy` to one of its servers, and watched on a sound node. */
+async function replyThroughProxy(option, startWriter = testHub) {
   const backend = { ...(await sharedBackend()), leaseSeconds: 600 };
-  const wire = await faultyWire(backend[option]);
+  const proxy = await faultyProxy(backend[option]);
   const sound = await testHub(backend);
-  const writer = await startWriter({ ...backend, [option]: wire.url });
+  const writer = await startWriter({ ...backend, [option]: proxy.url });
   const agent = await plainAgent(writer);
   const reply = await started(writer, agent);
   const stream = await eventStream(sound, reply.conversationId);
-  return { wire, writer, sound, agent, reply, stream };
+  return { proxy, writer, sound, agent, reply, stream };
 }
 
 /** The viewer's stream ends, and the one that resumes it brings what was missed. */
@@ -99,8 +99,8 @@ test("a full database refuses a write, keeps what it has, and takes the same wri
 });
 
 test("a node that vanishes while it holds an agent's lock does not keep it", async () => {
-  const { wire, sound, agent, reply } = await replyAcrossWire("databaseUrl");
-  const struck = strike(wire, "hello", "swallow");
+  const { proxy, sound, agent, reply } = await replyThroughProxy("databaseUrl");
+  const struck = strike(proxy, "hello", "swallow");
   const stuck = agent.patch(reply, HELLO);
   await struck;
   expect((await onNode(sound, agent).patch(reply, { body_append: "other", body_from: 0 })).status).toBe(200);
@@ -109,9 +109,9 @@ test("a node that vanishes while it holds an agent's lock does not keep it", asy
 });
 
 test("a commit whose answer was lost is stored once, and viewers learn of it", async () => {
-  const scene = await replyAcrossWire("databaseUrl");
-  const { wire, agent, reply, writer } = scene;
-  strike(wire, "hello", "drop-answer");
+  const scene = await replyThroughProxy("databaseUrl");
+  const { proxy, agent, reply, writer } = scene;
+  strike(proxy, "hello", "drop-answer");
   expect(refusalOf(await agent.patch(reply, HELLO, "key"))).toBe("503 store_unavailable");
   expect((await agent.patch(reply, HELLO, "key")).status).toBe(200);
   expect(await bodyOf(writer, reply)).toBe("hello");
@@ -121,32 +121,32 @@ test("a commit whose answer was lost is stored once, and viewers learn of it", a
 test.each(["drop", "swallow"])(
   "viewers on other nodes learn of an event that never reached Redis (%s)",
   async (fault) => {
-    const scene = await replyAcrossWire("redisUrl");
-    strike(scene.wire, "hello", fault);
+    const scene = await replyThroughProxy("redisUrl");
+    strike(scene.proxy, "hello", fault);
     expect((await scene.agent.patch(scene.reply, HELLO)).status).toBe(200);
     await expectRepair(scene);
   },
 );
 
 test("viewers learn of an event that died with its node", async () => {
-  const scene = await replyAcrossWire("redisUrl", ({ databaseUrl, redisUrl }) =>
+  const scene = await replyThroughProxy("redisUrl", ({ databaseUrl, redisUrl }) =>
     hubProcess({ store: { dataDir: scratchFolder(), databaseUrl }, args: ["--redis-url", redisUrl] }),
   );
-  const struck = strike(scene.wire, "hello", "swallow");
+  const struck = strike(scene.proxy, "hello", "swallow");
   await Promise.all([scene.agent.patch(scene.reply, HELLO), struck]);
   await scene.writer.kill();
   await expectRepair(scene);
 });
 
 test("a node that was cut off from Redis finds the prompt that it did not hear of, and then hears again", async () => {
-  const { wire, writer, sound, agent } = await replyAcrossWire("redisUrl");
-  wire.fault = () => "drop";
-  wire.cut();
+  const { proxy, writer, sound, agent } = await replyThroughProxy("redisUrl");
+  proxy.fault = () => "drop";
+  proxy.cut();
   const reading = agent.read(60_000);
   await expect.poll(async () => (await writer.call("GET", "/metrics")).text).toMatch(/^waggle_long_polls\S* 1$/m);
   await sound.send(await sound.newConversation(agent.agentId), "unheard");
   expect(await health(writer)).toBe(200);
-  wire.fault = undefined;
+  proxy.fault = undefined;
   expect(await reading).toHaveLength(1);
 
   const next = agent.read(60_000);

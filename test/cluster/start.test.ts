@@ -7,8 +7,8 @@ import { enrolled } from "../support/plain-harness.js";
 import { hubProcess, startNode, WAGGLE } from "../support/process.js";
 import { listenForTest } from "../support/proxy.js";
 import { freePort, startPostgres, startRedis } from "../support/services.js";
+import { faultyProxy } from "./faulty-proxy.js";
 import { own, sharedBackend, testNodes } from "./nodes.js";
-import { faultyWire } from "./wire.js";
 
 const SECRET = "hunter2-secret";
 
@@ -71,11 +71,11 @@ test.each([
 
 test("gives up on a database or a Redis that never answers", async () => {
   const { databaseUrl, redisUrl } = await sharedBackend();
-  const wires = await Promise.all([databaseUrl, redisUrl].map(faultyWire));
-  for (const wire of wires) wire.fault = () => "swallow";
+  const proxies = await Promise.all([databaseUrl, redisUrl].map(faultyProxy));
+  for (const proxy of proxies) proxy.fault = () => "swallow";
   await Promise.all([
-    expect(testHub({ databaseUrl: wires[0].url })).rejects.toThrow(/cannot use the database .*timeout/),
-    expect(testHub({ databaseUrl, redisUrl: wires[1].url })).rejects.toThrow(/cannot use Redis .*timeout/),
+    expect(testHub({ databaseUrl: proxies[0].url })).rejects.toThrow(/cannot use the database .*timeout/),
+    expect(testHub({ databaseUrl, redisUrl: proxies[1].url })).rejects.toThrow(/cannot use Redis .*timeout/),
   ]);
 });
 
@@ -90,10 +90,10 @@ test("names what is wrong with Redis, and never its password", async () => {
 
 test("speaks TLS to Redis however the scheme is written, and takes URLs with spaces around them", async () => {
   const { databaseUrl, redisUrl } = await sharedBackend();
-  const wire = await faultyWire(redisUrl);
+  const proxy = await faultyProxy(redisUrl);
   const sent = [];
-  wire.fault = (text) => sent.push(text) && "drop";
-  const shouted = wire.url.replace(/^\w+/, "REDISS");
+  proxy.fault = (text) => sent.push(text) && "drop";
+  const shouted = proxy.url.replace(/^\w+/, "REDISS");
   await expect(testHub({ databaseUrl, redisUrl: shouted })).rejects.toThrow("cannot use Redis");
   const TLS_HANDSHAKE = "\x16";
   expect(sent[0][0]).toBe(TLS_HANDSHAKE);
@@ -129,7 +129,7 @@ test("refuses a node on another Redis, and takes one that reaches the same Redis
   const first = await testHub({ databaseUrl, redisUrl });
   const other = await own(startRedis());
   expect(await refusal({ databaseUrl, redisUrl: other.url })).toMatch(/another Redis server.*same --redis-url/);
-  const second = await testHub({ databaseUrl, redisUrl: (await faultyWire(redisUrl)).url });
+  const second = await testHub({ databaseUrl, redisUrl: (await faultyProxy(redisUrl)).url });
   await Promise.all([first.stop(), second.stop()]);
   await testHub({ databaseUrl, redisUrl: other.url });
 });

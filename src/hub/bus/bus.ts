@@ -22,12 +22,6 @@ export interface Transport {
   close(): Promise<void>;
 }
 
-/** What a transport calls when another node's message arrives, and when some may have been lost. */
-export interface Receiver {
-  receive(topic: string, message: unknown): void;
-  gap(): void;
-}
-
 interface Listener {
   onMessage(message: unknown): void;
   onGap?(): void;
@@ -37,7 +31,7 @@ interface Listener {
  * Hints for listeners on every node. Those on this node hear a message at once, and get the very object, so they
  * must not change it. Others hear one node's messages in order, but may miss some: the store is the truth.
  */
-export class Bus implements Receiver {
+export class Bus {
   transport?: Transport;
   private readonly topics = new Map<string, { listeners: Set<Listener>; ready: Promise<void> }>();
 
@@ -70,10 +64,12 @@ export class Bus implements Receiver {
     };
   }
 
+  /** Hands a message to this node's listeners. */
   receive(topic: string, message: unknown): void {
     for (const listener of this.topics.get(topic)?.listeners ?? []) this.shielded(() => listener.onMessage(message));
   }
 
+  /** Tells this node's listeners that messages may have been lost. */
   gap(): void {
     const listeners = [...this.topics.values()].flatMap((topic) => [...topic.listeners]);
     for (const listener of listeners) this.shielded(() => listener.onGap?.());

@@ -10,7 +10,7 @@ import { backoffMs } from "../../net/backoff.js";
 import { corkForThisTurn } from "../../net/corking.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
 import type { NodeStatus } from "../storage/postgres-membership.js";
-import type { Receiver, Transport } from "./bus.js";
+import type { Bus, Transport } from "./bus.js";
 
 const HEARTBEAT_MS = 1000;
 const SILENCE_MS = 5000;
@@ -26,15 +26,15 @@ const ID_BYTES = 8;
 const NODES = "nodes";
 type Beat = { hasLostMessages: boolean; isLast: boolean };
 
-/** Connects `receiver` to the other nodes of the same database. Other databases' nodes may use the same Redis. */
+/** Connects `bus` to the other nodes of the same database. Other databases' nodes may use the same Redis. */
 export async function openRedisTransport(
   url: string,
   databaseId: string,
-  receiver: Receiver,
+  bus: Bus,
   log: Logger,
 ): Promise<RedisTransport> {
   const { href, address } = serviceUrlOf(url, "--redis-url", ["redis", "rediss"]);
-  const transport = new RedisTransport(href, `waggle:${databaseId}:`, receiver, log);
+  const transport = new RedisTransport(href, `waggle:${databaseId}:`, bus, log);
   try {
     await transport.connect();
     return transport;
@@ -60,7 +60,7 @@ export class RedisTransport implements Transport {
   constructor(
     url: string,
     private readonly prefix: string,
-    private readonly receiver: Receiver,
+    private readonly bus: Bus,
     private readonly log: Logger,
   ) {
     const { protocol, hostname } = new URL(url);
@@ -149,10 +149,10 @@ export class RedisTransport implements Transport {
     try {
       const message = deserialize(bytes.subarray(ID_BYTES));
       if (topic === NODES) this.hearBeat(sender.toString("hex"), message);
-      else this.receiver.receive(topic, message);
+      else this.bus.receive(topic, message);
     } catch {
       this.log.warn({ topic }, "a message from Redis could not be read; do all nodes run the same Node.js?");
-      this.receiver.gap();
+      this.bus.gap();
     }
   }
 
@@ -161,7 +161,7 @@ export class RedisTransport implements Transport {
     if (!isLast && !this.hears(node) && !this.isClosed) this.beat();
     if (isLast) this.missedBeats.delete(node);
     else this.missedBeats.set(node, 0);
-    if (hasLostMessages) this.receiver.gap();
+    if (hasLostMessages) this.bus.gap();
   }
 
   /** A new connection has no subscriptions, and the old one may have swallowed messages in both directions. */
@@ -172,7 +172,7 @@ export class RedisTransport implements Transport {
     subscribed.then(() => {
       this.problem = undefined;
       this.log.info("Redis is back");
-      this.receiver.gap();
+      this.bus.gap();
     }, this.startOver);
   }
 
@@ -191,7 +191,7 @@ export class RedisTransport implements Transport {
       if (missed < MAX_MISSED_BEATS) continue;
       this.missedBeats.delete(node);
       this.log.warn("another node has gone silent");
-      this.receiver.gap();
+      this.bus.gap();
     }
   }
 
