@@ -14,7 +14,7 @@ async function anaAndBen(hubOptions) {
   const { session: ana } = await appViewer(link, agentId, { token: anaToken, onKeysLost });
   const { session: ben } = await appViewer(hub, agentId, { token: benToken, takeOver: false });
   const reload = async () =>
-    (await appViewer(hub, agentId, { token: anaToken, resumeToken: ana.state.resumeToken })).session;
+    (await appViewer(hub, agentId, { token: anaToken, takeOver: false, resumeToken: ana.state.resumeToken })).session;
   return { hub, heard, link, ana, ben, onKeysLost, reload };
 }
 

@@ -1,11 +1,24 @@
 // xterm.js, joined to a terminal session.
 
 import { FitAddon } from "@xterm/addon-fit";
+import { WebLinksAddon } from "@xterm/addon-web-links";
 import { type ITerminalOptions, Terminal } from "@xterm/xterm";
-import type { Client, TerminalSession, TerminalSize, TerminalState } from "../../client/index.js";
-import { followCursor, scrollByTouch } from "./scrolling.js";
+import {
+  type Client,
+  setTerminalWidths,
+  type TerminalSession,
+  type TerminalSize,
+  type TerminalState,
+} from "../../client/index.js";
+import { clipboardAction, copyFrom } from "./clipboard.js";
+import { storeResumeToken, takeResumeToken } from "./resume-token.js";
+import { followCursor } from "./scrolling.js";
+import { TouchGestures } from "./touch.js";
+
+const openLink = (url: string): void => void open(url, "_blank", "noopener,noreferrer");
 
 const OPTIONS: ITerminalOptions = {
+  allowProposedApi: true,
   scrollback: 5000,
   fontFamily: 'ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", "Liberation Mono", monospace',
   fontSize: 13,
@@ -18,7 +31,7 @@ const OPTIONS: ITerminalOptions = {
   linkHandler: {
     activate(_, url) {
       // A link's text can say anything, so its real address is shown first.
-      if (/^https?:\/\//i.test(url) && confirm(`Open this link?\n\n${url}`)) open(url, "_blank", "noopener,noreferrer");
+      if (/^https?:\/\//i.test(url) && confirm(`Open this link?\n\n${url}`)) openLink(url);
     },
   },
 };
@@ -28,14 +41,24 @@ const ARROWS = { up: "A", down: "B", right: "C", left: "D" };
 /** A key that a phone's keyboard lacks. */
 export type BarKey = "escape" | "tab" | keyof typeof ARROWS;
 
+/** Something that has happened, and that the screen does not show. */
+export type Notice = "keys-lost" | "copied-selection" | "copied-screen" | "copy-refused";
+
 /** What a display tells its pane. */
 export interface DisplayListener {
   onState(state: TerminalState, mayControl: boolean): void;
+  onNotice(notice: Notice): void;
+  /** The terminal has gained or lost the page's keyboard. */
+  onKeyboard(hasKeyboard: boolean): void;
   /** The bar's Ctrl has been switched, or used up. */
   onCtrl(isHeld: boolean): void;
   /** The user has pressed Ctrl-] to move the focus out. */
   onLeave(): void;
 }
+
+/** Whether someone may be typing in an element. If control arrived and took the keyboard, that text would be run. */
+const isInUse = (element: Element | null): boolean =>
+  element?.closest("input, textarea, [contenteditable], dialog, [popover]") != null;
 
 export class Display {
   session: TerminalSession | undefined;
@@ -51,28 +74,46 @@ export class Display {
   ) {
     const terminal = this.#terminal;
     terminal.loadAddon(this.#fit);
+    terminal.loadAddon(new WebLinksAddon((_, url) => openLink(url)));
+    setTerminalWidths(terminal);
     terminal.open(element);
     terminal.textarea?.setAttribute("aria-label", "Terminal. Control and right bracket leaves it.");
     terminal.attachCustomKeyEventHandler((event) => this.#isForTerminal(event));
     terminal.onData((keys) => this.#type(keys));
     followCursor(terminal, element);
-    scrollByTouch(terminal, element, this.#life.signal);
+    const { signal } = this.#life;
+    new TouchGestures(terminal, element, signal);
+    // A window that goes to the background keeps its active element.
+    const tellKeyboard = (): void => listener.onKeyboard(element.contains(document.activeElement));
+    for (const type of ["focusin", "focusout"]) element.addEventListener(type, tellKeyboard, { signal });
+    element.addEventListener("paste", () => this.#reportIfDisabled(), { signal, capture: true });
     this.#observer.observe(element);
+    this.focus();
   }
 
-  /** Opening a pane never takes control from anyone. */
+  /** Opening a pane takes control from nobody, but a controller that reloads gets it back. */
   async connect(client: Client, agentId: string): Promise<void> {
     const mayControl = (await client.me()).scopes.includes("terminal:control");
     const terminal = this.#terminal;
+    const { signal } = this.#life;
+    signal.throwIfAborted();
+    let resumeToken = takeResumeToken(agentId);
+    const store = (): void => storeResumeToken(agentId, resumeToken);
+    addEventListener("pagehide", store, { signal });
+    signal.addEventListener("abort", store);
     this.session = await client.openTerminal({
       agentId,
       mode: mayControl ? "control" : "watch",
       takeOver: false,
+      resumeToken,
       size: this.#fittingSize(),
-      signal: this.#life.signal,
+      signal,
+      onKeysLost: () => this.listener.onNotice("keys-lost"),
       onOutput: (bytes) => new Promise<void>((resolve) => terminal.write(bytes, resolve)),
       onState: (state) => {
-        if (this.#life.signal.aborted) return;
+        if (signal.aborted) return;
+        resumeToken = state.resumeToken;
+        if (state.controlling && terminal.options.disableStdin && !isInUse(document.activeElement)) this.focus();
         terminal.options.disableStdin = !state.controlling;
         // Behind the output that is waiting, which was written for the old size.
         terminal.write("", () => terminal.resize(state.cols, state.rows));
@@ -84,6 +125,17 @@ export class Display {
 
   focus(): void {
     this.#terminal.focus();
+  }
+
+  async copy(): Promise<void> {
+    const source = await copyFrom(this.#terminal);
+    this.listener.onNotice(source ? `copied-${source}` : "copy-refused");
+  }
+
+  paste(text: string): void {
+    this.holdCtrl(false);
+    this.#reportIfDisabled();
+    if (text) this.#terminal.paste(text);
   }
 
   press(key: BarKey): void {
@@ -118,14 +170,24 @@ export class Display {
   }
 
   #isForTerminal(event: KeyboardEvent): boolean {
+    const isDown = event.type === "keydown";
     const isLeave = event.ctrlKey && (event.key === "]" || event.code === "BracketRight") && !event.altKey;
-    const isCopy = event.ctrlKey && event.shiftKey && event.code === "KeyC";
-    if (!isLeave && !isCopy) return !this.#terminal.options.disableStdin || event.key.startsWith("Page");
-    event.preventDefault();
-    if (event.type === "keydown" && isLeave) this.listener.onLeave();
-    // Unlike the clipboard API, this also works on a page without https.
-    if (event.type === "keydown" && isCopy) document.execCommand("copy");
-    return false;
+    const action = isLeave ? "leave" : clipboardAction(event, this.#terminal.hasSelection());
+    // The browser pastes by itself, and xterm takes the text from that event.
+    if (action === "paste") return false;
+    if (action) {
+      event.preventDefault();
+      if (isDown && action === "leave") this.listener.onLeave();
+      else if (isDown && this.#terminal.hasSelection()) void this.copy();
+      return false;
+    }
+    if (isDown && !event.metaKey && /^(.|Enter|Backspace|Escape|Arrow.*)$/u.test(event.key)) this.#reportIfDisabled();
+    return !this.#terminal.options.disableStdin || event.key.startsWith("Page");
+  }
+
+  /** Without control xterm drops all input, so that only one viewer answers a program's queries. */
+  #reportIfDisabled(): void {
+    if (this.#terminal.options.disableStdin) this.listener.onNotice("keys-lost");
   }
 
   #fittingSize(): TerminalSize | undefined {

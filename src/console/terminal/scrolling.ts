@@ -4,7 +4,7 @@ import type { Terminal } from "@xterm/xterm";
 
 const CURSOR_MODE = 25;
 
-const rowHeight = (terminal: Terminal): number => (terminal.element?.clientHeight ?? 0) / terminal.rows;
+export const rowHeight = (terminal: Terminal): number => (terminal.element?.clientHeight ?? 0) / terminal.rows;
 
 /** When someone else's screen is taller than `frame`, keeps the row of a visible cursor in view. */
 export function followCursor(terminal: Terminal, frame: HTMLElement): void {
@@ -25,23 +25,16 @@ export function followCursor(terminal: Terminal, frame: HTMLElement): void {
   });
 }
 
-/** Lets a finger move through the scrollback. */
-export function scrollByTouch(terminal: Terminal, frame: HTMLElement, signal: AbortSignal): void {
-  let lastY = 0;
-  const start = ({ clientY }: PointerEvent): void => {
-    lastY = clientY;
-  };
-  const move = ({ pointerType, clientY }: PointerEvent): void => {
-    if (pointerType !== "touch") return;
-    const height = rowHeight(terminal);
-    const lines = Math.trunc((lastY - clientY) / height);
-    if (!lines) return;
-    lastY -= lines * height;
-    const before = frame.scrollTop;
-    // The part of a tall screen that is out of view comes first.
-    frame.scrollTop += lines * height;
-    if (frame.scrollTop === before) terminal.scrollLines(lines);
-  };
-  frame.addEventListener("pointerdown", start, { signal });
-  frame.addEventListener("pointermove", move, { signal });
+/** Scrolls as a mouse wheel at `point` would: a taller screen first, then the program or else the scrollback. */
+export function scrollLines(terminal: Terminal, frame: HTMLElement, lines: number, point: MouseEventInit): void {
+  const before = frame.scrollTop;
+  frame.scrollTop += lines * rowHeight(terminal);
+  if (frame.scrollTop !== before) return;
+  const isForProgram = terminal.buffer.active.type === "alternate" || terminal.modes.mouseTrackingMode !== "none";
+  if (!isForProgram || terminal.options.disableStdin) terminal.scrollLines(lines);
+  else {
+    // xterm turns each wheel event into one arrow key or one mouse report, whichever the program expects.
+    const wheel = { ...point, deltaY: Math.sign(lines), deltaMode: WheelEvent.DOM_DELTA_LINE, cancelable: true };
+    for (let left = Math.abs(lines); left > 0; left--) terminal.element?.dispatchEvent(new WheelEvent("wheel", wheel));
+  }
 }
