@@ -192,7 +192,12 @@ test.each([
   ["the saved cursor", "one \x1b7\r\n\r\nthree", "\x1b8two", "one two"],
   ["the saved set", "\x1b(0l\x1b7\x1b(B\r\ntext", "\x1b8qk", "┌─┐"],
   ["the alternate screen's saved cursor", "\x1b[?1049ha\x1b7\x1b[9;9H", "\x1b8b", "ab"],
-  ["the normal screen's cursor behind the alternate one", "a\x1b[?1049h\x1b[3;3H\x1b7\x1b[9;9H", "\x1b8x\x1b[?1049lb", "ab"],
+  [
+    "the normal screen's cursor behind the alternate one",
+    "a\x1b[?1049h\x1b[3;3H\x1b7\x1b[9;9H",
+    "\x1b8x\x1b[?1049lb",
+    "ab",
+  ],
   ["a cursor past the last column", `\x1b7${"x".repeat(78)}蜂`, "next", "蜂\nnext"],
   ["the width of emoji, old and new", "🎉🥲🫠e\u0301\x1b[8G!", "", "🎉🥲🫠e\u0301!"],
 ])("a late viewer has %s", async (_, before, after, expected) => {
