@@ -30,6 +30,12 @@ module.exports = {
       to: { path: "^src/hub/[^/]+/", pathNot: `^src/hub/(${hubBase})/` },
     },
     {
+      name: "nothing-stands-on-the-beeos-adapter",
+      severity: "error",
+      from: { pathNot: "^src/harness/(beeos/|index\\.ts$)" },
+      to: { path: "^src/harness/beeos/" },
+    },
+    {
       name: "console-uses-the-public-client",
       severity: "error",
       from: { path: "^src/console/" },
