@@ -121,6 +121,18 @@ test("signing in again ends the credential that it replaces, even if the hub can
   expect(await statusOf(hub, await credentialOf(page))).toBe(200);
 });
 
+test("signing out also ends a replaced credential that the hub has not been told of", async () => {
+  const hub = await testHub();
+  const page = await signedInPage(hub);
+  const first = await credentialOf(page);
+  await page.route("**/api/v1/session", (route) => route.abort(), { times: 1 });
+  await Promise.all([page.waitForEvent("requestfailed"), page.goto(await newLink(hub))]);
+  await button(page, "Sign out").click();
+  await button(page.getByRole("dialog"), "Sign out").click();
+  await expect.poll(() => statusOf(hub, first)).toBe(401);
+  expect(await page.evaluate(() => Object.keys(localStorage))).toEqual([]);
+});
+
 test("signing out leaves nothing that the owner wrote in the browser, in any tab", async () => {
   const { open } = await stage();
   const page = await open();

@@ -62,12 +62,23 @@ function becomeOwner(credential: string): void {
   become({ kind: "owner", credential, client: createClient({ hubUrl, getToken }) });
 }
 
+async function endOnHub(credential: string | null): Promise<void> {
+  try {
+    if (credential !== null) await signOut({ hubUrl, credential });
+  } catch (error) {
+    if (!isRefused(error)) throw error;
+  }
+}
+
 /** If the hub cannot be told now, the next load of the page tries again. */
 async function endReplacedCredential(): Promise<void> {
   const credential = replacedCredential.get();
-  if (credential === null) return;
-  const hasEnded = await signOut({ hubUrl, credential }).then(() => true, isRefused);
-  if (hasEnded && replacedCredential.get() === credential) replacedCredential.set(null);
+  try {
+    await endOnHub(credential);
+    if (replacedCredential.get() === credential) replacedCredential.set(null);
+  } catch {
+    // It stays stored.
+  }
 }
 
 /** The link stays in the address until the hub has answered, so that a reload tries it again too. */
@@ -128,12 +139,13 @@ export function startSession(): void {
 /** Ends the owner's sign-in, on the hub and in every tab. */
 export async function endSession(): Promise<void> {
   if (session.kind !== "owner") return;
-  const { credential } = session;
-  forget(credential);
+  const credentials = [session.credential, replacedCredential.get()];
+  replacedCredential.set(null);
+  forget(session.credential);
   try {
-    await signOut({ hubUrl, credential });
+    await Promise.all(credentials.map(endOnHub));
   } catch (error) {
-    if (isRefused(error) || storedCredential.get() !== null) return;
+    if (storedCredential.get() !== null) return;
     become({ kind: "signed-out", reason: `This browser is signed out, but the hub was not told: ${messageOf(error)}` });
   }
 }
