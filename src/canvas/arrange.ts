@@ -49,7 +49,7 @@ function arrangeAutoPlaced(doc: Doc, diagram: CanvasContent, { layOut }: Layout)
 }
 
 /**
- * Whenever this peer adds arrows, lays out the shapes of their diagram that nobody has given a place. Answers a
+ * Whenever this peer adds arrows, lays out the shapes of their diagram that nobody has given a place. Returns a
  * function that gives the layout that is under way, if there is one.
  */
 export function arrangeNewArrows(doc: Doc, onError?: (error: Error) => void): () => Promise<void> | undefined {

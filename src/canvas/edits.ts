@@ -116,7 +116,7 @@ function randomId(): string {
   return Date.now().toString(36) + random.join("");
 }
 
-/** Adds a note, a card or a box, and answers it with its id and place. */
+/** Adds a note, a card or a box, and returns it with its id and place. */
 export function addShape(doc: Doc, shape: NewShape): CanvasShape {
   const { id = randomId(), kind = "note", text = "", near, x, y } = shape;
   checkId(id);
@@ -143,7 +143,7 @@ export function addShape(doc: Doc, shape: NewShape): CanvasShape {
   return added;
 }
 
-/** Moves, resizes, recolours or rewrites a shape, and answers it. Throws if it is gone. */
+/** Moves, resizes, recolours or rewrites a shape, and returns it. Throws if it is gone. */
 export function changeShape(doc: Doc, id: string, changes: ShapeChanges): CanvasShape {
   checkShape(changes);
   const before = shapeOf(doc, id);
@@ -153,7 +153,7 @@ export function changeShape(doc: Doc, id: string, changes: ShapeChanges): Canvas
   return shapeOf(doc, id);
 }
 
-/** Draws an arrow from one shape to another, and answers it. Throws if either is gone. */
+/** Draws an arrow from one shape to another, and returns it. Throws if either is gone. */
 export function connectShapes(doc: Doc, arrow: NewArrow): CanvasArrow {
   const { from, to, label, id = `${encodeURIComponent(from)}->${encodeURIComponent(to)}` } = arrow;
   checkId(id);
@@ -164,13 +164,13 @@ export function connectShapes(doc: Doc, arrow: NewArrow): CanvasArrow {
   return existing(readArrow(doc, id), "arrow", id);
 }
 
-/** Relabels an arrow or moves one of its ends, and answers it. Throws if it is gone. */
+/** Relabels an arrow or moves one of its ends, and returns it. Throws if it is gone. */
 export function changeArrow(doc: Doc, id: string, changes: Partial<Omit<CanvasArrow, "id">>): CanvasArrow {
   const arrow = existing(readArrow(doc, id), "arrow", id);
   return connectShapes(doc, { id, from: changes.from ?? arrow.from, to: changes.to ?? arrow.to, label: changes.label });
 }
 
-/** Removes shapes and arrows, and with each shape its arrows. Answers how many of `ids` were there. */
+/** Removes shapes and arrows, and with each shape its arrows. Returns how many of `ids` were there. */
 export function removeFromCanvas(doc: Doc, ids: string | readonly string[]): number {
   const { shapes, arrows } = canvasMaps(doc);
   const found = new Set([ids].flat().filter((id) => shapes.has(id) || arrows.has(id)));

@@ -13,7 +13,8 @@ function graphOf({ shapes, arrows }: CanvasContent): Graph {
   const graph = new Graph({ multigraph: true });
   const names = new Map(shapes.map(({ id }, index) => [id, String(index)]));
   for (const [index, { width, height }] of shapes.entries()) graph.setNode(String(index), { width, height });
-  for (const [index, { from, to, label }] of arrows.entries()) {
+  // Dagre puts the targets of later arrows first.
+  for (const [index, { from, to, label }] of [...arrows.entries()].reverse()) {
     const size = label ? { ...labelSize(label), labelpos: "c" } : {};
     graph.setEdge(names.get(from) as string, names.get(to) as string, size, String(index));
   }

@@ -13,29 +13,29 @@ interface Waiter {
 
 /**
  * The hub answers a sync step 1 only when it has stored all that came before it, so each answer confirms the edits
- * made before its question.
+ * made before that request.
  */
 export class CanvasReplica {
   readonly doc = new Y.Doc();
   readonly awareness = new Awareness(this.doc);
-  readonly #outbox = new CanvasOutbox(this.doc, this, (update) => this.#say("update", update));
+  readonly #outbox = new CanvasOutbox(this.doc, this, (update) => this.#sendMessage("update", update));
   #send: ((payload: Uint8Array) => void) | undefined;
-  /** Whether the hub has said what it holds. Until then an edit might depend on one that the hub lacks. */
-  #greeted = false;
+  /** Whether the hub has sent its state vector. Until then an edit might depend on one that the hub lacks. */
+  #knowsHubState = false;
   /** How many edits the hub has confirmed; -1 until the document has first arrived. */
   #stored = -1;
-  /** The count of edits at each question that is still unanswered. */
-  #questions: number[] = [];
+  /** The count of edits at each request that is still unanswered. */
+  #requests: number[] = [];
   #waiters: Waiter[] = [];
   #failure: Error | undefined;
 
   constructor() {
     this.awareness.on("update", (changes: Record<string, number[]>) => {
-      if (Object.values(changes).some((clients) => clients.includes(this.awareness.clientID))) this.#announce();
+      if (Object.values(changes).some((clients) => clients.includes(this.awareness.clientID))) this.#sendAwareness();
     });
   }
 
-  /** A socket has opened. The hub speaks first. */
+  /** A socket has opened. The hub sends the first message. */
   connect(send: (payload: Uint8Array) => void): void {
     this.disconnect();
     if (!this.#failure) this.#send = send;
@@ -44,21 +44,21 @@ export class CanvasReplica {
   /** The socket has gone. Edits go on, and are uploaded after the next `connect`. */
   disconnect(): void {
     this.#send = undefined;
-    this.#greeted = false;
-    this.#questions = [];
+    this.#knowsHubState = false;
+    this.#requests = [];
     const others = [...this.awareness.meta.keys()].filter((client) => client !== this.awareness.clientID);
     removeAwarenessStates(this.awareness, others, this);
     // With their clocks remembered, the same states would count as stale when they arrive again.
     for (const client of others) this.awareness.meta.delete(client);
   }
 
-  /** Takes one message from the hub, and answers whether it has brought the document up to date. */
+  /** Takes one message from the hub, and returns whether it has brought the document up to date. */
   receive(payload: Uint8Array): boolean {
     const message = decodeCanvasMessage(payload);
     if (!this.#send || message.type === "query-awareness") return false;
     if (message.type === "awareness") applyAwarenessUpdate(this.awareness, message.bytes, this);
     else if (message.type === "step1") this.#upload(message.bytes);
-    else if (this.#greeted) {
+    else if (this.#knowsHubState) {
       try {
         Y.applyUpdate(this.doc, message.bytes, this);
       } finally {
@@ -77,7 +77,7 @@ export class CanvasReplica {
     if (this.#failure) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
       this.#waiters.push({ edits, resolve, reject });
-      if (this.#questions.length === 0) this.#ask();
+      if (this.#requests.length === 0) this.#requestConfirmation();
     });
   }
 
@@ -91,36 +91,36 @@ export class CanvasReplica {
   }
 
   #upload(stateVector: Uint8Array): void {
-    const isGreeting = !this.#greeted;
-    this.#greeted = true;
-    this.#say("step2", Y.encodeStateAsUpdate(this.doc, stateVector));
-    if (!isGreeting) return;
-    this.#ask();
+    const isFirst = !this.#knowsHubState;
+    this.#knowsHubState = true;
+    this.#sendMessage("step2", Y.encodeStateAsUpdate(this.doc, stateVector));
+    if (!isFirst) return;
+    this.#requestConfirmation();
     // Setting it again advances its clock, so that peers who saw it leave take it as new.
     this.awareness.setLocalState(this.awareness.getLocalState());
   }
 
-  #ask(): void {
-    if (!this.#greeted) return;
+  #requestConfirmation(): void {
+    if (!this.#knowsHubState) return;
     this.#outbox.release();
-    this.#questions.push(this.#outbox.edits);
-    this.#say("step1", Y.encodeStateVector(this.doc));
+    this.#requests.push(this.#outbox.edits);
+    this.#sendMessage("step1", Y.encodeStateVector(this.doc));
   }
 
   #confirm(): void {
-    this.#stored = this.#questions.shift() ?? this.#stored;
+    this.#stored = this.#requests.shift() ?? this.#stored;
     for (const waiter of this.#waiters.splice(0)) {
       if (waiter.edits <= this.#stored) waiter.resolve();
       else this.#waiters.push(waiter);
     }
-    if (this.#waiters.length > 0 && this.#questions.length === 0) this.#ask();
+    if (this.#waiters.length > 0 && this.#requests.length === 0) this.#requestConfirmation();
   }
 
-  #announce(): void {
-    this.#say("awareness", encodeAwarenessUpdate(this.awareness, [this.awareness.clientID]));
+  #sendAwareness(): void {
+    this.#sendMessage("awareness", encodeAwarenessUpdate(this.awareness, [this.awareness.clientID]));
   }
 
-  #say(type: CanvasMessageType, bytes: Uint8Array): void {
-    if (this.#greeted) this.#send?.(encodeCanvasMessage(type, bytes));
+  #sendMessage(type: CanvasMessageType, bytes: Uint8Array): void {
+    if (this.#knowsHubState) this.#send?.(encodeCanvasMessage(type, bytes));
   }
 }

@@ -48,7 +48,7 @@ function convert(doc: Doc, fields: YMap<unknown>, name: string): YText {
 }
 
 /**
- * Answers a function that changes a field to `next` by removing and inserting only the part that differs. Call that
+ * Returns a function that changes a field to `next` by removing and inserting only the part that differs. Call that
  * within the edit's transaction, and this before it, so that a conversion is no part of the edit.
  */
 export function prepareTextChange(doc: Doc, fields: YMap<unknown>, name: string, next: string | undefined): () => void {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { addShape, connectShapes, readCanvas } from "waggle-harness";
+import { addShape, changeShape, connectShapes, readCanvas } from "waggle-harness";
 import { PHONE } from "../support/browser.js";
 import { overlap } from "../support/canvas.js";
 import { drag, openPane, SMALL_PHONE, services, twoBoxes } from "./canvas-stage.js";
@@ -66,6 +66,24 @@ test.each([
   const points = await arrowPoints(pane);
   expect(points.length).toBeGreaterThan(100);
   expect(points.filter((point) => shapes.some((box) => overlap(point, box)))).toEqual([]);
+});
+
+test("leads an arrow around a shape that is moved into its way, and straight again afterwards", async () => {
+  const { doc, pane } = await openPane((doc) => {
+    for (const [id, x, y] of [
+      ["a", 0, 0],
+      ["b", 0, 300],
+      ["c", 300, 150],
+    ])
+      addShape(doc, { id, kind: "box", x, y });
+    connectShapes(doc, { from: "a", to: "b" });
+  });
+  const length = () => pane.locator(".react-flow__edge-path").evaluate((path) => Math.round(path.getTotalLength()));
+  expect(await length()).toBe(244);
+  changeShape(doc, "c", { x: 0 });
+  await expect.poll(length).toBeGreaterThan(300);
+  changeShape(doc, "c", { x: 300 });
+  await expect.poll(length).toBe(244);
 });
 
 test("arranges a diagram on request, as one step to undo", async () => {

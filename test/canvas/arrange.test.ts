@@ -41,6 +41,15 @@ test("leaves alone a shape that was given a place, was moved, or has no arrow", 
   expect([placed(shapes), overlaps(shapes)]).toEqual([before, []]);
 });
 
+test("keeps the branches of a tree in the order of their ids", async () => {
+  const doc = new Y.Doc();
+  for (const id of "abcder") addShape(doc, { id });
+  for (const to of "abcde") connectShapes(doc, { from: "r", to });
+  await arrangeCanvas(doc);
+  const branches = readCanvas(doc).shapes.slice(0, 5);
+  expect(branches.toSorted((a, b) => a.y - b.y || a.x - b.x)).toEqual(branches);
+});
+
 test("arranges any graph so that no shape covers another", async () => {
   const ids = ["a", "b", "c", "d", "__proto__", "constructor", "\0", "1"];
   const end = fc.constantFrom(...ids);

@@ -23,7 +23,7 @@ export interface Canvas {
   readonly doc: Doc;
   /** Who is here. The console shows the fields `user: {name}` and `cursor: {x, y}`. */
   readonly awareness: Awareness;
-  /** Calls `listener` when the connection's state changes. Answers the way to stop. */
+  /** Calls `listener` when the connection's state changes. Returns a function that unsubscribes. */
   subscribe(listener: () => void): () => void;
   /** The same object until the state changes. */
   getSnapshot(): CanvasState;

@@ -15,10 +15,10 @@ import { crosses, distance, segmentsOf, sharedArea, towards } from "./geometry.j
 const MAX_ROUTED_ARROWS = 300;
 /** Where on its arrow a label may go, best first. */
 const LABEL_SHARES = [0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8];
-/** Then beside the arrow's middle, by so many halves of the label's own size. */
-const LABEL_STEPS = [1, -1, 2, -2, 3, -3, 4, -4, 6, -6, 8, -8];
+/** Then beside the arrow's middle, by so many pixels. */
+const LABEL_OFFSETS = [16, 32, 48, 64, 96, 128, 192].flatMap((offset) => [-offset, offset]);
 /** What counts against a label's place. */
-const COSTS = { coveredPixel: 10, coveredLine: 60, besideArrow: 100 };
+const COSTS = { coveredPixel: 10, coveredLine: 60, pixelFromArrow: 6 };
 
 export interface PlacedArrow extends Route {
   arrow: CanvasArrow;
@@ -40,29 +40,31 @@ function pointAlong(points: Point[], share: number): Point {
   return points[0] as Point;
 }
 
-/** The place for a label that covers least of the `taken` frames and the other routes. It is added to `taken`. */
+/** Where a label is whose middle is at a point. */
+export function labelFrame(label: string, { x, y }: Point): ShapeFrame {
+  const { width, height } = labelSize(label);
+  return { x: x - width / 2, y: y - height / 2, width, height };
+}
+
+/** The place for a label that covers least of the `taken` frames and the other routes. */
 function placeLabel(label: string, points: Point[], taken: ShapeFrame[], routes: Route[]): Point {
   const middle = pointAlong(points, 0.5);
-  if (!label) return middle;
-  const { width, height } = labelSize(label);
-  const frameAt = ({ x, y }: Point): ShapeFrame => ({ x: x - width / 2, y: y - height / 2, width, height });
   const lines = routes.flatMap((route) => (route.points === points ? [] : segmentsOf(route.points)));
   const places = [
     ...LABEL_SHARES.map((share) => ({ ...pointAlong(points, share), cost: 0 })),
-    ...LABEL_STEPS.flatMap((step) => [
-      { x: middle.x, y: middle.y - (step * height) / 2, cost: COSTS.besideArrow * Math.abs(step) },
-      { x: middle.x + (step * width) / 2, y: middle.y, cost: COSTS.besideArrow * Math.abs(step) },
+    ...LABEL_OFFSETS.flatMap((offset) => [
+      { x: middle.x, y: middle.y + offset, cost: COSTS.pixelFromArrow * Math.abs(offset) },
+      { x: middle.x + offset, y: middle.y, cost: COSTS.pixelFromArrow * Math.abs(offset) },
     ]),
   ];
   let best = { ...middle, cost: Number.POSITIVE_INFINITY };
   for (const place of places) {
     if (place.cost >= best.cost) break;
-    const frame = frameAt(place);
+    const frame = labelFrame(label, place);
     place.cost += COSTS.coveredLine * lines.filter(([a, b]) => crosses(a, b, frame, 0)).length;
     for (const other of taken) place.cost += Math.round(sharedArea(frame, other)) * COSTS.coveredPixel;
     if (place.cost < best.cost) best = place;
   }
-  taken.push(frameAt(best));
   return { x: best.x, y: best.y };
 }
 
@@ -79,13 +81,18 @@ function lanesOf(arrows: CanvasArrow[]): Map<CanvasArrow, number> {
 }
 
 /** Keeps each of the `previous` routes that still holds, and the whole object if nothing about it has changed. */
-export function placeArrows({ shapes, arrows }: CanvasContent, previous: PlacedArrow[]): PlacedArrow[] {
+export function placeArrows(
+  { shapes, arrows }: CanvasContent,
+  previous: { shapes: CanvasShape[]; arrows: PlacedArrow[] },
+): PlacedArrow[] {
   const isRouted = arrows.length <= MAX_ROUTED_ARROWS;
   const obstacles = isRouted ? shapes : [];
   const present = new Set<ShapeFrame>(obstacles);
+  const checked = new Set(previous.arrows.length <= MAX_ROUTED_ARROWS ? previous.shapes : []);
+  const changed = obstacles.filter((shape) => !checked.has(shape));
   const taken: ShapeFrame[] = [...obstacles];
   const shapeById = new Map(shapes.map((shape) => [shape.id, shape]));
-  const previousById = new Map(previous.map((placed) => [placed.arrow.id, placed]));
+  const previousById = new Map(previous.arrows.map((placed) => [placed.arrow.id, placed]));
   const lanes = lanesOf(arrows);
 
   const routes = arrows.map((arrow) => {
@@ -97,16 +104,21 @@ export function placeArrows({ shapes, arrows }: CanvasContent, previous: PlacedA
       old.to === to &&
       old.lane === lane &&
       old.avoided.every((shape) => present.has(shape)) &&
-      shapesInTheWay(old.points, from, to, obstacles).every((shape) => old.avoided.includes(shape));
+      shapesInTheWay(old.points, from, to, changed).length === 0;
     const { points, avoided } = holds ? old : findRoute(from, to, lane, obstacles);
     return { arrow, from, to, lane, points, avoided };
   });
 
   return routes.map((route) => {
     const { arrow, points } = route;
-    const labelAt = isRouted ? placeLabel(arrow.label, points, taken, routes) : pointAlong(points, 0.5);
     const old = previousById.get(arrow.id);
-    const isSame = old?.arrow === arrow && old.points === points && distance(old.labelAt, labelAt) === 0;
-    return isSame ? old : { ...route, path: pathOf(points), labelAt };
+    const isAsBefore = old?.arrow === arrow && old.points === points;
+    if (!isRouted || !arrow.label)
+      return isAsBefore ? old : { ...route, path: pathOf(points), labelAt: pointAlong(points, 0.5) };
+    const oldFrame = isAsBefore && labelFrame(arrow.label, old.labelAt);
+    const stays = oldFrame && !taken.some((frame) => sharedArea(frame, oldFrame));
+    const labelAt = stays ? old.labelAt : placeLabel(arrow.label, points, taken, routes);
+    taken.push(labelFrame(arrow.label, labelAt));
+    return isAsBefore && distance(old.labelAt, labelAt) === 0 ? old : { ...route, path: pathOf(points), labelAt };
   });
 }

@@ -1,4 +1,4 @@
-// Follows a canvas's Y.Doc, so that a change costs the reading of what has changed and no more.
+// Follows a canvas's Y.Doc, and after a change reads only the shapes and arrows that it touched.
 
 import type { Doc, Map as YMap } from "yjs";
 import {
@@ -39,19 +39,19 @@ class Entries<Entry extends { id: string }> {
     for (const id of this.#unreadable) this.#stale.add(id);
   }
 
-  /** Answers whether an entry has come or gone. */
+  /** Returns whether an entry has come or gone. */
   update(): boolean {
-    let isRegrouped = false;
+    let haveIdsChanged = false;
     for (const id of this.#stale) {
       const entry = this.#read(id);
-      isRegrouped ||= this.#known.has(id) !== (entry !== undefined);
+      haveIdsChanged ||= this.#known.has(id) !== (entry !== undefined);
       if (entry) this.#known.set(id, entry);
       else this.#known.delete(id);
       this.#unreadable[!entry && this.#map.has(id) ? "add" : "delete"](id);
     }
     this.#stale.clear();
-    if (isRegrouped) this.#order = [...this.#known.keys()].sort();
-    return isRegrouped;
+    if (haveIdsChanged) this.#order = [...this.#known.keys()].sort();
+    return haveIdsChanged;
   }
 
   list(): Entry[] {
@@ -59,7 +59,7 @@ class Entries<Entry extends { id: string }> {
   }
 }
 
-/** A function that answers what `readCanvas(doc)` would. What has not changed since its last call is the same object. */
+/** A function that returns what `readCanvas(doc)` would. What has not changed since its last call is the same object. */
 export function contentReader(doc: Doc): () => CanvasContent {
   const maps = canvasMaps(doc);
   const shapes = new Entries<CanvasShape>(maps.shapes, (id) => readShape(doc, id));

@@ -72,8 +72,11 @@ export function flowElements(
     const id = nodeId(shape.id);
     return nodeOf(shape, selected.has(id), editing === id, oldNodes.get(id));
   });
-  const placedBefore = old.edges.flatMap(({ data }) => data?.placed ?? []);
-  const edges = placeArrows({ shapes, arrows }, placedBefore).map((placed) => {
+  const before = {
+    shapes: old.nodes.map(({ data }) => data.shape),
+    arrows: old.edges.flatMap(({ data }) => data?.placed ?? []),
+  };
+  const edges = placeArrows({ shapes, arrows }, before).map((placed) => {
     const id = edgeId(placed.arrow.id);
     return edgeOf(placed, selected.has(id), editing === id, oldEdges.get(id));
   });

@@ -21,9 +21,12 @@ export function sharedArea(a: ShapeFrame, b: ShapeFrame): number {
 
 /** Whether the line from `a` to `b` enters `frame` or passes within `margin` of it. */
 export function crosses(a: Point, b: Point, { x, y, width, height }: ShapeFrame, margin: number): boolean {
-  const [halfWidth, halfHeight] = [width / 2 + margin, height / 2 + margin];
-  const [dx, dy] = [(b.x - a.x) / 2, (b.y - a.y) / 2];
-  const [offsetX, offsetY] = [a.x + dx - x - width / 2, a.y + dy - y - height / 2];
+  const halfWidth = width / 2 + margin;
+  const halfHeight = height / 2 + margin;
+  const dx = (b.x - a.x) / 2;
+  const dy = (b.y - a.y) / 2;
+  const offsetX = a.x + dx - x - width / 2;
+  const offsetY = a.y + dy - y - height / 2;
   // They are apart if a gap shows along either axis, or across the line.
   return (
     Math.abs(offsetX) < halfWidth + Math.abs(dx) &&

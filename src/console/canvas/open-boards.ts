@@ -29,7 +29,7 @@ class OpenBoards {
     });
   }
 
-  /** Answers the canvas that is open already, unless that has failed or ended. */
+  /** Returns the canvas that is open already, unless that has failed or ended. */
   open(agentId: string, canvasId: string): Promise<OpenResult> {
     const key = `${agentId} ${canvasId}`;
     const opening = this.#open.get(key) ?? this.#connect(agentId, canvasId, () => this.#forget(key, opening));

@@ -60,6 +60,7 @@ class Tracer {
     if (element instanceof HTMLInputElement) return [this.#text(element.checked ? "☑" : "☐", frame, style)];
     if (element instanceof SVGSVGElement) {
       const copy = element.cloneNode(true) as Element;
+      for (const size of ["width", "height"]) copy.setAttribute(size, "100%");
       return [svgElement("svg", { ...frame, ...this.paint("fill", style.fill) }, copy)];
     }
     const content = [...element.childNodes].flatMap((child) => {
@@ -121,7 +122,9 @@ class Tracer {
 function dataUrlOf(image: HTMLImageElement): string {
   const size = { width: image.width * PNG_SCALE, height: image.height * PNG_SCALE };
   const bitmap = Object.assign(document.createElement("canvas"), size);
-  if (image.naturalWidth > 0) bitmap.getContext("2d")?.drawImage(image, 0, 0, size.width, size.height);
+  const context = bitmap.getContext("2d") as CanvasRenderingContext2D;
+  context.filter = getComputedStyle(image).filter;
+  if (image.naturalWidth > 0) context.drawImage(image, 0, 0, size.width, size.height);
   return bitmap.toDataURL();
 }
 

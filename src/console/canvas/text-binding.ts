@@ -15,7 +15,7 @@ function follow(position: number, before: string, after: string): number {
   return position <= index ? position : Math.max(index, position - remove) + insert.length;
 }
 
-/** Answers the function that ends the binding. */
+/** Returns the function that ends the binding. */
 export function bindText(field: HTMLTextAreaElement, doc: Doc, { read, write }: SharedText): () => void {
   /** The canvas's text and the field's, each as last seen. They differ only while an input method is composing. */
   let stored = read() ?? "";

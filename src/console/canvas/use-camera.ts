@@ -3,6 +3,7 @@
 import { type XYPosition as Point, useReactFlow, useViewportStore } from "@xyflow/react";
 import { type RefObject, useEffect, useEffectEvent, useSyncExternalStore } from "react";
 import { boundsOf, type ShapeFrame } from "../../client/index.js";
+import { labelFrame } from "./arrow-layout.js";
 import type { Board, BoardState } from "./board.js";
 import { sharedArea } from "./geometry.js";
 
@@ -39,6 +40,20 @@ function editedFrame({ nodes, edges }: BoardState): ShapeFrame | undefined {
   const label = edges.find(({ data }) => data?.editing)?.data?.placed.labelAt;
   const { width, height } = LABEL_EDITOR;
   return shape ?? (label && { x: label.x - width / 2, y: label.y - height / 2, width, height });
+}
+
+/** Around all shapes and labels, unless there are none. */
+function drawingBounds({ nodes, edges }: BoardState): ShapeFrame | undefined {
+  const labels = edges.flatMap(({ data }) => (data ? labelFrame(data.placed.arrow.label, data.placed.labelAt) : []));
+  return nodes.length > 0 ? boundsOf([...nodes.map(({ data }) => data.shape), ...labels]) : undefined;
+}
+
+/** Where a reader starts: the topmost shape to which no arrow points, or else the topmost of all. */
+function firstShape({ nodes, edges }: BoardState): ShapeFrame {
+  const shapes = nodes.map(({ data }) => data.shape);
+  const targets = new Set(edges.map(({ data }) => data?.placed.to));
+  const sources = shapes.filter((shape) => !targets.has(shape));
+  return (sources.length > 0 ? sources : shapes).reduce((a, b) => ((b.y - a.y || b.x - a.x) < 0 ? b : a));
 }
 
 /** Follows the drawing until the person takes over, and keeps the text that they edit in sight. */
@@ -79,15 +94,9 @@ export function useCamera(board: Board, state: BoardState, pane: RefObject<HTMLE
     void flow.setViewport({ x: offset("x", "width"), y: offset("y", "height"), zoom });
   }
 
-  const followDrawing = useEffectEvent(({ nodes, edges }: BoardState) => {
-    if (board.isTouched || nodes.length === 0) return;
-    const shapes = nodes.map(({ data }) => data.shape);
-    const bounds = boundsOf(shapes);
-    // A drawing too large to be read whole opens at its first shape: one that no arrow points to, if there is one.
-    const targets = new Set(edges.map(({ data }) => data?.placed.to));
-    const sources = shapes.filter((shape) => !targets.has(shape));
-    const first = (sources.length > 0 ? sources : shapes).reduce((a, b) => ((b.y - a.y || b.x - a.x) < 0 ? b : a));
-    show(bounds, Math.max(READABLE_ZOOM, zoomToFit(bounds)), first);
+  const followDrawing = useEffectEvent((drawing: BoardState) => {
+    const bounds = !board.isTouched && drawingBounds(drawing);
+    if (bounds) show(bounds, Math.max(READABLE_ZOOM, zoomToFit(bounds)), firstShape(drawing));
   });
 
   const followEditor = useEffectEvent((frame: ShapeFrame) => {
@@ -119,8 +128,8 @@ export function useCamera(board: Board, state: BoardState, pane: RefObject<HTMLE
     },
     showEverything() {
       board.isTouched = true;
-      const shapes = board.getSnapshot().nodes.map(({ data }) => data.shape);
-      if (shapes.length > 0) show(boundsOf(shapes), Math.max(ZOOM_RANGE.min, zoomToFit(boundsOf(shapes))));
+      const bounds = drawingBounds(state);
+      if (bounds) show(bounds, Math.max(ZOOM_RANGE.min, zoomToFit(bounds)));
     },
   };
 }
