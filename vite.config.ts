@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { defineConfig, type Plugin } from "vite";
 
@@ -36,16 +37,14 @@ const mermaidLicense: Plugin = {
   },
 };
 
-const inSources = (path: string): string => join(import.meta.dirname, "src", path);
-
 export default defineConfig({
   root: "src/console",
   plugins: [woff2Only, mermaidLicense, gzipCopies],
   resolve: {
     alias: {
       // package.json leads to the compiled file; the console builds from sources alone.
-      "#web-socket": inSources("client/browser-web-socket.ts"),
-      entities: inSources("console/markdown/entities.ts"),
+      "#web-socket": fileURLToPath(new URL("./src/client/browser-web-socket.ts", import.meta.url)),
+      entities: fileURLToPath(new URL("./src/console/markdown/entities.ts", import.meta.url)),
     },
   },
   // As a module, the worker for diagrams loads only the kinds that it draws.

@@ -74,6 +74,7 @@ test("Markdown that is made to be slow does not take the page down", async () =>
     "\n",
     "$a ",
     "\\(",
+    "\\[",
     "\\[\n",
     "[^a]: ",
     "a.b://",

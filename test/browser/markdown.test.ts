@@ -87,6 +87,7 @@ test("keeps the path of a link that is no web address, and every cell of a row",
 });
 
 test("typesets formulas, and shows one with a mistake as it was written", async () => {
+  const aligned = "\\begin{align*}\na &= b \\\\\n- c &= d\n\\end{align*}";
   const lines = "\na\n=\nb\n+ c\n- d\n";
   const markdown = await (await openChat()).show(
     "So $a*b + c*d$, \\( x_1 + y_1 \\), \\[ e^{i\\pi} \\] and 面积$ S = a*b $。",
@@ -95,11 +96,27 @@ test("typesets formulas, and shows one with a mistake as it was written", async 
     `It is $$${lines}$$ here.`,
     `1. Step\n   $$${lines.replaceAll("\n", "\n   ")}$$\n2. Next`,
     "$$\nx\n\n= y\n$$",
+    "\\[a \\\\[2pt] b\\]",
+    aligned,
+    "```math\nz\n```",
     "$\\frac{a*b*c$ and `$code$`",
   );
   await expect
     .poll(() => texOf(markdown))
-    .toEqual(["a*b + c*d", " x_1 + y_1 ", " e^{i\\pi} ", "S = a*b", lines, lines, lines, lines, "\nx\n\n= y\n"]);
+    .toEqual([
+      "a*b + c*d",
+      " x_1 + y_1 ",
+      " e^{i\\pi} ",
+      "S = a*b",
+      lines,
+      lines,
+      lines,
+      lines,
+      "\nx\n\n= y\n",
+      "a \\\\[2pt] b",
+      aligned,
+      "z",
+    ]);
   expect(await markdown.locator("h2, h3, ul, em").count()).toBe(0);
   expect(await markdown.locator("li").count()).toBe(2);
   expect(await markdown.last().textContent()).toBe("$\\frac{a*b*c$ and $code$");

@@ -5,6 +5,7 @@ import type { Block } from "./blocks.js";
 import { CodeBlock } from "./code-block.js";
 import { DefinitionsContext, MentionsContext } from "./definitions.js";
 import { Diagram } from "./diagram.js";
+import { Formula } from "./formula.js";
 import { Inline } from "./inline.js";
 
 const TASK = /^\[([ x])\] +/i;
@@ -27,11 +28,8 @@ function drawBlock(block: Block, restOfCode: string): ReactNode {
     case "hr":
       return <hr />;
     case "fence":
-    case "code_block": {
-      const code = (content + restOfCode).replace(/\n$/, "");
-      const isDiagram = /^\s*mermaid\b/i.test(info) && (restOfCode || hasClosingFence(block));
-      return isDiagram ? <Diagram source={code} /> : <CodeBlock code={code} info={info.trim()} />;
-    }
+    case "code_block":
+      return drawCode(block, restOfCode);
     case "html_block":
       return /^<br ?\/?>\s*$/i.test(content) ? <br /> : <p className="verbatim">{content.trimEnd()}</p>;
     case "reference_definition":
@@ -59,6 +57,14 @@ function drawBlock(block: Block, restOfCode: string): ReactNode {
     default:
       return createElement(tag, null, drawBlocks(children, restOfCode));
   }
+}
+
+function drawCode(block: Block, restOfCode: string): ReactNode {
+  const code = (block.content + restOfCode).replace(/\n$/, "");
+  const info = block.info.trim();
+  if (/^mermaid\b/i.test(info) && (restOfCode || hasClosingFence(block))) return <Diagram source={code} />;
+  if (info === "math" && hasClosingFence(block)) return <Formula tex={code} source={code} isDisplay />;
+  return <CodeBlock code={code} info={info} />;
 }
 
 /** Its lines are then those of its code and two more. Half a diagram is not worth drawing. */

@@ -1,4 +1,4 @@
-// Stands in for the package `entities` in the build. Its table of names is a fifth of the first load, and browsers have one.
+// Stands in for the package `entities` in the build. Its table of names is large, and browsers have one.
 
 const decoded = new Map<string, string>();
 

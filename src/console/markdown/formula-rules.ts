@@ -7,8 +7,9 @@ const MAX_LINES = 100;
 /** Each has the formula as its first group. Prices, shell variables and escaped brackets match none. */
 const FORMULAS = [
   { isDisplay: true, pattern: /(?<!\$)\$\$(?!\$)([^`]+?)(?<!\$)\$\$(?![$\w]) *\n?/y },
-  { isDisplay: true, pattern: /\\\[(?![\p{L}\d][\p{L}\d ,.]*\\\])([^`]+?)\\\] *\n?/uy },
-  { isDisplay: false, pattern: /\\\(([^`]+?)\\\)/y },
+  { isDisplay: true, pattern: /\\\[(?![\p{L}\d][\p{L}\d ,.]*\\\])((?:\\[^[`]|[^\\`])+?)\\\] *\n?/uy },
+  { isDisplay: true, pattern: /(\\begin(\{[a-z]+\*?\})[^`]+?\\end\2) *\n?/y },
+  { isDisplay: false, pattern: /\\\(((?:\\[^(`]|[^\\`])+?)\\\)/y },
   { isDisplay: false, pattern: /(?<![$\w])\$(?!\s)((?:\\.|[^\\$`\n])+)(?<!\s)\$(?![$\w{]|\([a-z]+[ )])/y },
   { isDisplay: false, pattern: /(?<![$\w]|\d )\$ (?=[^$\n]*[\\^_=*])([^$`\n]+) \$(?![$\w])/y },
 ];
@@ -16,8 +17,8 @@ const FORMULAS = [
 /** A formula that is still being written. */
 const UNFINISHED = /(?<=^|\n)(?:\$\$|\\\[) *\n.*/sy;
 
-const CLOSED_SPANS = /(`+).*?\1|\$\$.*?\$\$|\\\[.*?\\\]|\\\\/g;
-const OPENER = /(?<!\$)\$\$(?!\$)|\\\[/;
+const CLOSED_SPANS = /(`+).*?\1|\$\$.*?\$\$|\\\[(?:\\[^[]|[^\\])*?\\\]|\\begin(\{[a-z]+\*?\}).*?\\end\2|\\\\/g;
+const OPENER = /(?<!\$)\$\$(?!\$)|\\\[|\\begin\{[a-z]+\*?\}/;
 
 /** A plugin of markdown-it. It gives tokens of the types `formula` and `display_formula`. */
 export function formulas(parser: MarkdownIt): void {
@@ -50,13 +51,14 @@ function readFormulaLines(state: StateBlock, from: number, limit: number, isProb
   const isAlone =
     state.src.slice((state.bMarks[from] ?? 0) + (state.tShift[from] ?? 0), state.eMarks[from]).trim() === opener;
 
+  const closer = opener.replace("[", "]").replace("begin", "end");
   let firstBlank: number | undefined;
   let isClosed = false;
   let to = from + 1;
   for (; to < Math.min(limit, from + MAX_LINES) && !isClosed; to++) {
     if (state.isEmpty(to)) firstBlank ??= to;
     else if ((state.sCount[to] ?? 0) < state.blkIndent || (firstBlank && !isAlone) || lineAt(to).includes("`")) break;
-    isClosed = lineAt(to).includes(opener === "$$" ? "$$" : "\\]");
+    isClosed = lineAt(to).includes(closer);
   }
   if (!isClosed && !isAlone) return false;
   if (isProbe) return true;

@@ -44,16 +44,14 @@ const AFTER_ADDRESS =
   /[\u3000-\u3004\u3008-\u303f\uff01-\uff65“”‘…—]|(?<=[a-z\d])[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]/gi;
 
 const { linkify } = parser;
-for (const name of ["match", "matchAtStart"] as const) {
-  const find = linkify[name].bind(linkify);
-  Object.assign(linkify, {
-    [name]: (text: string) => find(text.replace(AFTER_ADDRESS, " ")) ?? (name === "match" ? [] : null),
-  });
-}
+const [match, matchAtStart] = [linkify.match.bind(linkify), linkify.matchAtStart.bind(linkify)];
+const spaced = (text: string): string => text.replace(AFTER_ADDRESS, " ");
+linkify.match = (text) => match(spaced(text)) ?? [];
+linkify.matchAtStart = (text) => matchAtStart(spaced(/^\S*/.exec(text)?.[0] ?? ""));
 
 // A bare name such as `main.py` is more often a file than a host, but one that starts with `www.` is a host.
 linkify.set({ fuzzyLink: false }).add("//", null).add("ftp:", null);
 linkify.add("www.", {
   validate: (text, at) => Math.max(0, linkify.testSchemaAt(`//${text.slice(at)}`, "http:", 0) - 2),
-  normalize: (match) => Object.assign(match, { url: `http://${match.url}` }),
+  normalize: (found) => Object.assign(found, { url: `http://${found.url}` }),
 });

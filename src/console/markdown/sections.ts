@@ -3,6 +3,7 @@
 // A section ends between two blocks if it can. A longer block is cut inside, and the next section is then parsed behind
 // a lead: a few lines that open the same quotes, list items and block again. What the lead gives is dropped from the tree.
 
+import type { Token } from "markdown-it";
 import { type Block, readBlocks } from "./blocks.js";
 import { type Labels, labelsIn } from "./definitions.js";
 import { parser } from "./parser.js";
@@ -108,9 +109,11 @@ function cutInside(block: Block, most: string): number {
 
 /** A place near the end of `most` at which no link, emphasis, code or formula of the paragraph is open. */
 function findPlainSpot(paragraph: string, most: string): number | undefined {
+  const tokens: Token[] = [];
+  parser.inline.parse(paragraph, parser, {}, tokens);
   let spot: number | undefined;
   let at = 0;
-  for (const { type, level, content } of parser.parseInline(paragraph, {})[0]?.children ?? []) {
+  for (const { type, level, content } of tokens) {
     const found = most.indexOf(content, at);
     if (found < 0) continue;
     at = found + content.length;
