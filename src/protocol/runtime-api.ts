@@ -114,7 +114,7 @@ export interface DeliveryParams {
   };
   "session/cancel": { conversationId: string; replyMessageId: string };
   /** `historyGeneration`, an addition, is the new one: prompts of older generations are gone. */
-  "session/clear": { conversationId: string; historyGeneration?: number; deleted?: boolean };
+  "session/clear": { conversationId: string; historyGeneration?: number; deleted?: boolean; runtimeSessionId?: string };
   "session/approval": { conversationId: string; replyMessageId: string; approvalId: string; optionId: string };
 }
 

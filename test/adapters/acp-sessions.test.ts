@@ -60,6 +60,7 @@ test("starts a new session after a clear: between turns, during one, and while o
   await expect.poll(() => received("session/delete")).toEqual(ids.slice(0, 2).map((sessionId) => ({ sessionId })));
   await restart(RESUMES, clear);
   const last = await chat.ask([["tellSession"]]);
+  await expect.poll(() => received("session/delete").at(-1)).toEqual({ sessionId: ids[2] });
   expect(new Set([...ids, last.body]).size).toBe(4);
   expect(last.parts).toEqual([]);
   expect(received("session/close")).toEqual(ids.slice(0, 2).map((sessionId) => ({ sessionId })));

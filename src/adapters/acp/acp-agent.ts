@@ -59,9 +59,9 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
     else await reply.finalize({ stopReason });
   }
 
-  function onClear({ conversationId }: ClearedConversation): Promise<void> {
+  function onClear({ conversationId, runtimeSessionId }: ClearedConversation): Promise<void> {
     // Not awaited, since the next prompt gets a new session and need not wait for the agent to drop the old one.
-    void sessions.delete(conversationId);
+    void sessions.delete(conversationId, runtimeSessionId);
     return files.remove(conversationId);
   }
 

@@ -57,8 +57,10 @@ export class Sessions {
   }
 
   /** Closes a conversation's session, and has the agent delete its own record of it if it can. It never rejects. */
-  async delete(conversationId: string): Promise<void> {
-    const sessionId = this.#ids.get(conversationId);
+  async delete(conversationId: string, recordedId = ""): Promise<void> {
+    // An agent that numbers its sessions anew at each start may have given the recorded id to another conversation.
+    const isTaken = this.#current?.connection.listeners.has(recordedId) || [...this.#ids.values()].includes(recordedId);
+    const sessionId = this.#ids.get(conversationId) ?? (isTaken ? undefined : recordedId);
     this.#ids.delete(conversationId);
     this.#closeSession(conversationId);
     if (!sessionId || !this.#current?.connection.capabilities.sessionCapabilities?.delete) return;

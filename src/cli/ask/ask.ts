@@ -1,5 +1,5 @@
 import type { Agent, Client, ConversationView, Message } from "../../client/index.js";
-import { isWithdrawn } from "../../protocol/message.js";
+import { isWithdrawn, messageOf } from "../../client/index.js";
 import { findAgent, hubClient, latestConversation } from "../hub-client.js";
 import type { DataFlag } from "../hub-flags.js";
 import { exitWithError, note } from "../output.js";
@@ -45,14 +45,13 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
     .then(async (name) => {
       signal = name;
       await client.stop(conversationId, replyId ?? sent.requestId);
-      // A prompt that has no reply has nothing to follow to its end.
-      if (!replyId) process.exit(exitCodeOf(name));
     })
     .catch(exitWithError);
-  replyId ??= await answerId(client, view, conversationId, sent.requestId);
-  if (!replyId) {
+  try {
+    replyId ??= (await client.awaitAnswer(conversationId, sent.requestId)).id;
+  } catch (error) {
     stopReporting();
-    return fail(WITHDRAWN);
+    return fail(messageOf(error));
   }
 
   const printer = new ReplyPrinter();
@@ -74,30 +73,6 @@ async function chooseConversation(client: Client, agent: Agent, flags: AskFlags)
   const { id, agentId } = await client.getConversation(flags.conversation);
   if (agentId !== agent.id) throw new Error(`conversation ${id} is with another agent than ${agent.name}`);
   return id;
-}
-
-/** Waits for the answer of an agent that gets no reply in advance. There is none if the prompt is withdrawn. */
-async function answerId(
-  client: Client,
-  view: ConversationView,
-  conversationId: string,
-  requestId: string,
-): Promise<string | undefined> {
-  const withdrawn = new AbortController();
-  const check = (): void => {
-    if (view.getSnapshot().messages.some((message) => message.id === requestId && isWithdrawn(message)))
-      withdrawn.abort();
-  };
-  const unsubscribe = view.subscribe(check);
-  check();
-  try {
-    return (await client.awaitAnswer(conversationId, requestId, { signal: withdrawn.signal })).id;
-  } catch (error) {
-    if (!withdrawn.signal.aborted) throw error;
-    return undefined;
-  } finally {
-    unsubscribe();
-  }
 }
 
 function reportOutages(view: ConversationView): () => void {

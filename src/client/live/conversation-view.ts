@@ -1,7 +1,7 @@
 import type { Conversation } from "../../protocol/app-api.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
 import { LIMITS } from "../../protocol/limits.js";
-import type { Message } from "../../protocol/message.js";
+import { isWithdrawn, type Message, WITHDRAWN } from "../../protocol/message.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { RequestSignal, Routes } from "../routes.js";
 import { catchUp } from "./catch-up.js";
@@ -74,6 +74,9 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
           reject(new HubError("the conversation has been cleared", NOT_FOUND));
         } else if (hasOlder && messages.every(({ offset }) => offset > prompt.offset)) this.loadOlder().catch(reject);
         else if (answer) resolve(answer);
+        else if (messages.some((message) => message.id === prompt.id && isWithdrawn(message))) {
+          reject(new HubError("the prompt was withdrawn before the agent began on it", { code: WITHDRAWN }));
+        }
       };
       const unsubscribe = this.subscribe(look);
       signal?.addEventListener("abort", look);

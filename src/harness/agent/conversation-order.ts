@@ -30,14 +30,19 @@ export class ConversationOrder {
     return this.#enqueue(conversationId, job);
   }
 
-  clear({ conversationId, historyGeneration, deleted = false }: DeliveryParams["session/clear"]): void {
+  clear({
+    conversationId,
+    historyGeneration,
+    deleted = false,
+    runtimeSessionId,
+  }: DeliveryParams["session/clear"]): void {
     const known = this.#generationsOf(conversationId);
     if (deleted) this.#generations.delete(conversationId);
     else if (historyGeneration !== undefined) {
       if (historyGeneration <= known.cleared) return;
       known.cleared = historyGeneration;
     }
-    void this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted }));
+    void this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted, runtimeSessionId }));
   }
 
   /** Resolves when all that has been queued is done. */

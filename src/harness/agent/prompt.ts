@@ -82,4 +82,6 @@ export interface ClearedConversation {
   conversationId: string;
   /** Whether the conversation itself is gone too. */
   deleted: boolean;
+  /** What `syncConversation` had recorded for it, if the hub says. */
+  runtimeSessionId?: string;
 }

@@ -119,7 +119,7 @@ export async function clearConversation(state: AgentState, id: string): Promise<
   for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
   const historyGeneration = conversation.historyGeneration + 1;
-  await resetQueue(state, id, { historyGeneration });
+  await resetQueue(state, conversation, { historyGeneration });
   return changeConversation(state, conversation, {
     historyGeneration,
     boundaryOffset: conversation.latestOffset,
@@ -134,23 +134,24 @@ export async function deleteConversation(state: AgentState, id: string): Promise
   const conversation = await state.conversation(id);
   state.messages.purge(id);
   state.write(deleteRow({ id }));
-  await resetQueue(state, id, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
+  await resetQueue(state, conversation, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
   const data = { conversationId: id, agentId: conversation.agentId };
   emit(state, conversation, "conversation", { type: "conversation.deleted", data });
 }
 
 async function resetQueue(
   state: AgentState,
-  id: string,
+  { id, runtimeSessionId }: ConversationRow,
   params: { historyGeneration: number; deleted?: true },
 ): Promise<void> {
   const queue = await state.deliveries();
   for (const delivery of queue.of(id)) {
     if (delivery.method === "session/cancel" || (delivery.method === "session/new" && !params.deleted)) continue;
     queue.remove(delivery);
+    if (delivery.method === "session/clear") runtimeSessionId ??= JSON.parse(delivery.params).runtimeSessionId;
     // The agent is waiting for a reply that it asked for, and must hear that this will not start.
     const isAwaited = isPrompt(delivery) && !delivery.requestId && !delivery.acked;
     if (isAwaited) await enqueue(state, "session/cancel", id, { replyId: delivery.replyId as string });
   }
-  await enqueue(state, "session/clear", id, { params });
+  await enqueue(state, "session/clear", id, { params: { ...params, runtimeSessionId: runtimeSessionId ?? undefined } });
 }
