@@ -58,7 +58,11 @@ export default defineConfig({
     assetsInlineLimit: 0,
     license: { fileName: "licenses.md" },
     reportCompressedSize: false,
-    // Libraries mark modules with "use client", which means nothing without server components.
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    rolldownOptions: {
+      // Libraries mark modules with "use client", which means nothing without server components.
+      checks: { moduleLevelDirective: false },
+      // The client exports the canvas's functions. Without this they would be in the first load.
+      treeshake: { moduleSideEffects: [{ test: /src[\\/]canvas[\\/]/, sideEffects: false }] },
+    },
   },
 });
