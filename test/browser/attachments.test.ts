@@ -77,7 +77,7 @@ function newFolder() {
   return folder;
 }
 
-test("names a dropped folder, and leaves it out", async () => {
+test("names a dropped folder, and leaves it out", { tags: "chromium" }, async () => {
   const { open, nextPrompt } = await stage();
   const page = await open();
   const folder = newFolder();

@@ -77,7 +77,7 @@ test("says that an agent went away, and that a prompt waits while it is offline"
   expect((await nextPrompt()).text).toBe("go");
 });
 
-test("does not send on the Enter that confirms an input method's composition", async () => {
+test("does not send on the Enter that confirms an input method's composition", { tags: "chromium" }, async () => {
   const { open, nextPrompt } = await stage();
   const page = await open();
   await composer(page).focus();

@@ -105,3 +105,17 @@ test("a sign leads to an approval that is out of view, below or above", async ()
   await button(page, "Allow").click();
   expect((await asking).allowed).toBe(true);
 });
+
+test("goes on following when an opened fold leaves the end in view", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  await send(page, "go");
+  const { reply } = await nextPrompt();
+  reply.addPart({ type: "thinking", text: "A short thought." });
+  await button(page, "Thinking").click();
+  await shows(page, "A short thought.");
+  await nextFrames(page);
+  reply.appendBody(lines(1, 60));
+  await shows(page, "line 60.");
+  await expect.poll(() => distanceToEnd(page)).toBeLessThan(2);
+});

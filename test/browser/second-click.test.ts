@@ -54,7 +54,7 @@ const queueHolds = (page, ...texts) =>
 describe.each([
   ["a double click", {}],
   ["a double tap", PHONE],
-])("%s", (_, device) => {
+])("%s", { tags: "chromium" }, (_, device) => {
   test("on Allow leaves the next request to be read, and then answered", async () => {
     const { open, nextPrompt } = await stage();
     const page = await open(device);

@@ -6,11 +6,6 @@ export function promptContent(prompt?: Message): { text: string; attachments: At
   return { text: content?.message ?? prompt?.body ?? "", attachments: content?.attachments ?? [] };
 }
 
-/** Whether a prompt was taken back before its agent read it. */
-export function isWithdrawn(message?: Message): boolean {
-  return message?.role === "user" && message.stopReason === "withdrawn";
-}
-
 /** An agent that sends messages of its own may put what it says into `content` alone. */
 export function hasOwnContent({ content }: Message): boolean {
   return content !== undefined && content !== null && JSON.stringify(content) !== "{}";

@@ -1,13 +1,13 @@
 import { Undo2 } from "lucide-react";
 import { memo, type ReactNode, useCallback } from "react";
-import type { Attachment, Message } from "../../client/index.js";
+import { type Attachment, isWithdrawn, type Message } from "../../client/index.js";
 import { Boundary } from "../controls/boundary.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { FileView } from "../controls/file-view.js";
 import { PlainText } from "../markdown/plain-text.js";
 import { Fold } from "../parts/fold.js";
 import { useChat } from "./chat-context.js";
-import { isWithdrawn, promptContent } from "./message-content.js";
+import { promptContent } from "./message-content.js";
 import { ReplyBlocks } from "./reply-blocks.js";
 import { ReplyState } from "./reply-state.js";
 import { RetryButton } from "./retry-button.js";
@@ -18,7 +18,7 @@ const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 export const MessageView = memo(function MessageView(props: { message: Message; prompt?: Message }): ReactNode {
   const { message, prompt } = props;
   if (isWithdrawn(message)) return <Withdrawn prompt={message} />;
-  if (isWithdrawn(prompt)) return null;
+  if (prompt && isWithdrawn(prompt)) return null;
   const isPrompt = message.role === "user";
   return (
     <article

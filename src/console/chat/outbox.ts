@@ -26,7 +26,8 @@ const hasCode = (error: unknown, code: string): boolean => error instanceof HubE
 /** Whether the hub itself has said no, as opposed to being out of reach or busy. */
 function isRefusal(error: unknown): boolean {
   if (!(error instanceof HubError) || error.code === "bad_answer" || error.status === undefined) return false;
-  return error.code === "queue_full" || error.code === "store_full" || (error.status < 500 && error.status !== 429);
+  if (error.code === "queue_full" || error.code === "store_full") return true;
+  return error.status < 500 && error.status !== 408 && error.status !== 429;
 }
 
 /**

@@ -42,6 +42,13 @@ export function useFollow(): Follow {
       if (moved < 0 && distance > END_SLACK_PX) follow(false);
       else if (!state.current.isFollowing && distance <= (moved > 0 ? CATCH_UP_PX : 0)) follow(true);
     }
+    // What a fold opens would otherwise push the fold itself up and out of view.
+    function onClick({ target }: Event): void {
+      if (!(target as Element).closest(CLOSED_FOLD)) return;
+      follow(false);
+      // It follows again if the end is still in view.
+      requestAnimationFrame(() => element.isConnected && onScroll());
+    }
     const observer = new ResizeObserver(() => {
       if (state.current.isFollowing) follow(true);
       else if (element.scrollHeight <= element.clientHeight && element.clientHeight > 0) follow(true);
@@ -49,12 +56,7 @@ export function useFollow(): Follow {
     element.addEventListener("scroll", onScroll, options);
     // A wheel scrolls by degrees, and a fast stream would take each of them back.
     element.addEventListener("wheel", ({ deltaY }) => deltaY < 0 && element.scrollTop > 0 && follow(false), options);
-    // What a fold opens would otherwise push the fold itself up and out of view.
-    element.addEventListener(
-      "click",
-      ({ target }) => (target as Element).closest(CLOSED_FOLD) && follow(false),
-      options,
-    );
+    element.addEventListener("click", onClick, options);
     observer.observe(element);
     observer.observe(element.firstElementChild as Element);
     follow(true);

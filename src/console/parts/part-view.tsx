@@ -1,5 +1,6 @@
 import { BookOpen, Braces, Brain, CircleAlert, Info, Paperclip } from "lucide-react";
 import { memo, type ReactNode } from "react";
+import type { ToolState } from "../../client/index.js";
 import { Markdown } from "../markdown/markdown.js";
 import { PlainText } from "../markdown/plain-text.js";
 import { SafeLink } from "../markdown/safe-link.js";
@@ -8,7 +9,7 @@ import { Fold, Value } from "./fold.js";
 import { InlineFile } from "./inline-file.js";
 import { fieldsOf, labelOf, textOf } from "./part-fields.js";
 import { PlanCard } from "./plan-card.js";
-import { ToolCard, type ToolState } from "./tool-card.js";
+import { ToolCard } from "./tool-card.js";
 import "./parts.css";
 
 interface PartProps {

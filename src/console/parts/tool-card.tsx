@@ -9,12 +9,9 @@ import {
   X,
 } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Block } from "../../client/index.js";
+import type { ToolState } from "../../client/index.js";
 import { Fold, Value } from "./fold.js";
 import { fieldsOf, labelOf } from "./part-fields.js";
-
-/** The state of a tool call, as `messageBlocks` gives it. */
-export type ToolState = NonNullable<Block["tool"]>["state"];
 
 const ICONS: Record<ToolState, LucideIcon> = {
   pending: CircleDashed,
