@@ -6,6 +6,7 @@ import { Button } from "../controls/button.js";
 import { CopyLine } from "../controls/copy-line.js";
 import { Dialog } from "../controls/dialog.js";
 import { NameField } from "./name-field.js";
+import "./sharing.css";
 
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -34,11 +35,14 @@ export function Sharing(props: { client: Client; conversationId: string; onClose
         anything else.
       </p>
       {shares.map(({ id, name = "Link", createdAt, url }) => (
-        <div key={id}>
+        <div key={id} className="share">
           <div className="row">
             <Link className="muted" />
             <span className="grow">
-              <bdi>{name}</bdi> <span className="muted">· {DATE.format(new Date(createdAt))}</span>
+              <bdi>{name}</bdi>
+              <time className="muted" dateTime={createdAt}>
+                {DATE.format(new Date(createdAt))}
+              </time>
             </span>
             <Button tone="quiet" disabled={isBusy} onClick={() => run(() => revoke(id))}>
               Revoke
