@@ -52,8 +52,8 @@ export default defineConfig({
   build: {
     outDir: "../../dist/console",
     emptyOutDir: true,
-    // The first versions with `light-dark()`, on which the themes rest.
-    cssTarget: ["chrome123", "firefox120", "safari17.5"],
+    // The first versions with `light-dark()`, popovers and `safe` alignment. The manual names them.
+    target: ["chrome123", "firefox125", "safari17.6"],
     // The content security policy takes no font from a `data:` URL.
     assetsInlineLimit: 0,
     license: { fileName: "licenses.md" },

@@ -1,6 +1,7 @@
 import { afterAll, expect, onTestFinished } from "vitest";
 import { launchChromium } from "./chromium.js";
 import { insertTextNatively, launchFirefox } from "./firefox.js";
+import { NEWER_APIS, removeApis } from "./oldest-browsers.js";
 
 const inFirefox = process.env.WAGGLE_TEST_BROWSER === "firefox";
 
@@ -18,7 +19,7 @@ export async function newPage(options = {}) {
   launching ??= inFirefox ? launchFirefox() : launchChromium();
   const context = await (await launching).newContext({ viewport: { width: 1280, height: 800 }, ...options });
   context.setDefaultTimeout(30_000);
-  if (inFirefox) await context.addInitScript(insertTextNatively);
+  await (inFirefox ? context.addInitScript(insertTextNatively) : context.addInitScript(removeApis, NEWER_APIS));
   const problems = [];
   context.on("weberror", (problem) => problems.push(problem.error().stack));
   context.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && problems.push(line.text()));
