@@ -12,7 +12,7 @@ function uncorkAll(): void {
 }
 
 /** Whatever is written to the stream from now until `process.nextTick` leaves in one system call. */
-export function corkForThisTurn(stream: Corkable): void {
+export function corkUntilNextTick(stream: Corkable): void {
   if (stream.writableCorked > 0) return;
   stream.cork();
   if (corked.push(stream) === 1) process.nextTick(uncorkAll);

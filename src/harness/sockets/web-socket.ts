@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import WebSocket from "ws";
-import { corkForThisTurn } from "../../net/corking.js";
+import { corkUntilNextTick } from "../../net/corking.js";
 import { keepAlive } from "../../net/keep-alive.js";
 import { refusal } from "../../net/request-error.js";
 import { HarnessProtocolError } from "../http/errors.js";
@@ -23,13 +23,13 @@ export function openWebSocket(url: string, headers?: Record<string, string>): We
   return socket;
 }
 
-/** Like `openWebSocket`, for a sender of many small frames: those of one turn leave together. */
+/** Like `openWebSocket`, for a sender of many small frames: those of one tick leave together. */
 export function openGatheringSocket(url: string, headers?: Record<string, string>): WebSocket {
   const socket = openWebSocket(url, headers);
   return socket.once("upgrade", ({ socket: stream }) => {
     const send = socket.send.bind(socket);
     socket.send = (data: string | Uint8Array): void => {
-      corkForThisTurn(stream);
+      corkUntilNextTick(stream);
       send(data);
     };
   });

@@ -7,7 +7,7 @@ import { deserialize, serialize } from "node:v8";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { backoffMs } from "../../net/backoff.js";
-import { corkForThisTurn } from "../../net/corking.js";
+import { corkUntilNextTick } from "../../net/corking.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
 import type { NodeStatus } from "../storage/postgres-membership.js";
 import type { Bus, Transport } from "./bus.js";
@@ -119,7 +119,7 @@ export class RedisTransport implements Transport {
       this.lose();
       return;
     }
-    corkForThisTurn(stream);
+    corkUntilNextTick(stream);
     this.redis.publish(this.prefix + topic, Buffer.concat([this.id, serialize(message)])).catch(this.lose);
   }
 

@@ -1,4 +1,4 @@
-import { corkForThisTurn } from "../../net/corking.js";
+import { corkUntilNextTick } from "../../net/corking.js";
 import { CANVAS_CLOSE, canvasCloseCode } from "../../protocol/canvas-sessions.js";
 import type { Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
@@ -37,7 +37,7 @@ export class CanvasSocket implements Peer {
     }
     const wanted = isAnswer ? this.allowance + frame.length : Math.max(this.allowance, frame.length);
     this.allowance = Math.min(wanted, canvasBytes);
-    corkForThisTurn(stream);
+    corkUntilNextTick(stream);
     socket.send(frame);
   }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { corkForThisTurn } from "../../net/corking.js";
+import { corkUntilNextTick } from "../../net/corking.js";
 import type { ChatEvent } from "../ledger/events.js";
 import type { Loss, ViewerStream } from "./viewer-stream.js";
 
@@ -85,7 +85,7 @@ export class ViewerGroup {
     const bytes = this.format.encode(events);
     for (const viewer of this.viewers) {
       // One socket may follow many conversations that all have news.
-      corkForThisTurn(viewer.stream);
+      corkUntilNextTick(viewer.stream);
       viewer.write(bytes);
     }
   }

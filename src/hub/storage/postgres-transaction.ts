@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { corkForThisTurn } from "../../net/corking.js";
+import { corkUntilNextTick } from "../../net/corking.js";
 import { Refusal } from "../../protocol/errors.js";
 import { statementOf } from "./postgres-connection.js";
 import type { Query } from "./query.js";
@@ -49,7 +49,7 @@ export class Transaction implements Session {
   private send(statement: string | pg.QueryConfig): Promise<pg.QueryResult> {
     if (!this.isOpen) throw new Error("a session was used after its transaction had ended");
     const { stream } = this.client.connection;
-    corkForThisTurn(stream);
+    corkUntilNextTick(stream);
     return this.client.query(statement).catch((error) => {
       this.failure ??= this.translate(error);
       throw this.failure;
