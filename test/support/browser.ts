@@ -1,6 +1,6 @@
 import { afterAll, expect, onTestFinished } from "vitest";
 import { launchChromium } from "./chromium.js";
-import { insertTextNatively, launchFirefox } from "./firefox.js";
+import { clickForTaps, insertTextNatively, launchFirefox } from "./firefox.js";
 import { NEWER_APIS, removeApis } from "./oldest-browsers.js";
 
 const inFirefox = process.env.WAGGLE_TEST_BROWSER === "firefox";
@@ -27,7 +27,9 @@ export async function newPage(options = {}) {
     await context.close();
     expect(problems).toEqual([]);
   });
-  return context.newPage();
+  const page = await context.newPage();
+  if (inFirefox) clickForTaps(page);
+  return page;
 }
 
 /** A new page that has signed in to the console of `hub`, at `path`. */

@@ -19,3 +19,9 @@ export function insertTextNatively() {
   const insert = (text) => void document.execCommand("insertText", false, text);
   Object.defineProperty(window, "__pw_bidiInsertText", { get: () => insert, set() {} });
 }
+
+/** Firefox gives a page no event at all for Playwright's `tap`, so a locator clicks instead. */
+export function clickForTaps(page) {
+  const locator = Object.getPrototypeOf(page.locator("html"));
+  locator.tap = locator.click;
+}
