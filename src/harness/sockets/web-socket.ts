@@ -13,7 +13,8 @@ const MAX_REFUSAL_LENGTH = 64 * 1024;
 export function openWebSocket(url: string, headers?: Record<string, string>): WebSocket {
   const options = { headers, perMessageDeflate: false, closeTimeout: CLOSE_TIMEOUT_MS };
   const socket = new WebSocket(url, options);
-  socket.once("upgrade", (response) => keepAlive(socket, response.socket));
+  // Not before it is open: a listener on the stream would take the first frames from ws.
+  socket.once("upgrade", (response) => socket.once("open", () => keepAlive(socket, response.socket)));
   // Left to itself, ws would report the status alone, and not the hub's reason.
   socket.once("unexpected-response", async (_, response) => {
     const failure = refusal("the WebSocket upgrade", response.statusCode ?? 0, await jsonOf(response));
