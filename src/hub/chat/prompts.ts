@@ -100,8 +100,9 @@ export async function postMessage(
     return { message: earlier, isRepeat: true };
   }
   const answered = replyTo === undefined ? undefined : await findMessage(state, conversationId, replyTo);
+  const isBot = !takes(state.agent, "session/prompt");
   // A bot hears prompts at once, so one may have been withdrawn too late.
-  if (answered && isWithdrawn(answered)) restate(state, answered, "completed");
+  if (isBot && answered && isWithdrawn(answered)) restate(state, answered, "completed");
 
   const writing = streams
     ? { state: "streaming" as const, writerEpoch: state.agent.epoch }
@@ -114,7 +115,7 @@ export async function postMessage(
     replyTo: replyTo ?? null,
     ...writing,
   });
-  if (!takes(state.agent, "session/prompt")) await markAnswered(state, conversationId, replyTo);
+  if (isBot) await markAnswered(state, conversationId, replyTo);
   changeConversation(state, conversation, {}, "activity");
   return { message, isRepeat: false };
 }
