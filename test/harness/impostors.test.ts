@@ -49,3 +49,15 @@ test.each([403, 413])(
     await (await ask("next")).reaches({ state: "completed" });
   },
 );
+
+test("an agent that has not had a delivery yet also tells the hub from what answers in its place", async () => {
+  const hub = await testHub();
+  const proxy = await faultProxy(hub.url);
+  const { agent, conversationId } = await served(hub, () => {}, { hubUrl: proxy.url });
+  let puts = 0;
+  const answer = { status: 404, body: { error: { code: "not_found", message: "no deployment" } } };
+  proxy.fault = ({ method }) => method === "PUT" && ++puts === 1 && answer;
+  await agent.startReply(conversationId, ({ reply }) => reply.appendBody("Good morning"));
+  const { messages } = await hub.api("GET", `/conversations/${conversationId}/messages`);
+  expect(messages).toMatchObject([{ state: "completed", body: "Good morning" }]);
+});

@@ -77,3 +77,22 @@ test("an answer appears after a silence in which a proxy has cut every idle conn
   open("at last");
   await expect.poll(() => view.getSnapshot().messages[1]).toMatchObject({ state: "completed", body: "at last" });
 });
+
+test.each([
+  ["its patches, the last one too", "/patches", () => ({ status: 404 }), "failed"],
+  ["the answers to its ack", "/ack", () => ({ edit: () => "<html>" }), "completed"],
+])("a reply ends once a proxy that long kept back %s lets them through", async (_what, route, answer, state) => {
+  const hub = await testHub({ leaseSeconds: 1, now: stoppedClock().now });
+  const proxy = await faultProxy(hub.url);
+  const { ask } = await served(hub, ({ text, reply }) => reply.appendBody(text), { hubUrl: proxy.url });
+  let heartbeats = 0;
+  proxy.fault = ({ path }) => {
+    if (path.endsWith("/heartbeat")) heartbeats++;
+    return path.endsWith(route) && answer();
+  };
+  const prompt = await ask("hello");
+  await expect.poll(() => heartbeats).toBeGreaterThan(16);
+  proxy.fault = undefined;
+  expect((await prompt.ended()).state).toBe(state);
+  await (await ask("next")).reaches({ state: "completed" });
+});

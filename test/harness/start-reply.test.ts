@@ -79,6 +79,25 @@ test.each([
   expect(handler).not.toHaveBeenCalled();
 });
 
+test("Stop ends one that waits for a stopped handler to return", async () => {
+  const { hub, path, start, reaches, messages } = await setUp();
+  const { open, opened } = gate();
+  const stop = ({ id }) => hub.api("POST", `${path}/messages/${id}/cancel`, {});
+  const first = start(({ reply }) => {
+    reply.appendBody("slow to stop");
+    return opened;
+  });
+  await stop(await reaches(0, { body: "slow to stop" }));
+  const handler = vi.fn();
+  const second = start(handler);
+  await stop(await reaches(1, { queued: false }));
+  await second;
+  open();
+  await first;
+  expect(await messages()).toMatchObject([{ state: "cancelled" }, { state: "cancelled" }]);
+  expect(handler).not.toHaveBeenCalled();
+});
+
 test("it is refused for another agent's conversation, without a handler, and after stop", async () => {
   const { hub, agent, start } = await setUp();
   const other = await served(hub, () => {});

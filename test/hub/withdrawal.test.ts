@@ -72,6 +72,37 @@ test("a bot's prompt is withdrawn too, unless the bot turns out to have heard it
   expect((await hub.message(conversationId, requestId)).state).toBe("completed");
 });
 
+test("a harness that takes prompts cannot bring a withdrawn one back by naming it", async () => {
+  const hub = await testHub();
+  const agent = await plainAgent(hub);
+  const { conversationId, requestId } = await prompted(hub, agent.agentId, "Drop the table");
+  await cancel(hub, conversationId, requestId);
+  const path = `/conversations/${conversationId}/messages`;
+  await agent.call("POST", path, { type: "agent_reply", content: "Stopped.", reply_to: requestId }, "note");
+  expect(await hub.message(conversationId, requestId)).toMatchObject(WITHDRAWN);
+  expect(JSON.stringify((await agent.call("GET", path)).body)).not.toContain("Drop");
+});
+
+test("a prompt can be withdrawn while it waits for a stopped handler to return", async () => {
+  const hub = await testHub();
+  const { open, opened } = gate();
+  const { ask, askElsewhere, conversationId } = await served(hub, async ({ text, reply, history }) => {
+    reply.appendBody((await history()).map(({ text }) => text).join() || "working");
+    if (text === "slow to stop") await opened;
+  });
+  const first = await ask("slow to stop");
+  await first.reaches({ body: "working" });
+  const second = await ask("Drop the table");
+  await first.stop();
+  await second.reaches({ queued: false });
+  // The agent has taken that prompt by the time that it has answered a later one.
+  await (await askElsewhere("hello")).ended();
+  await second.stop();
+  open();
+  expect((await (await ask("Go ahead with everything above")).ended()).body).toBe("slow to stop,working");
+  expect(await hub.message(conversationId, second.requestId)).toMatchObject(WITHDRAWN);
+});
+
 test.each([false, true])("a view shows the withdrawal (without its events: %s)", async (isDeaf) => {
   const hub = await testHub();
   const { conversationId, requestId } = await prompted(hub, (await plainAgent(hub)).agentId);

@@ -2,7 +2,7 @@
 
 import { pause } from "../../net/pause.js";
 import { fieldsOf } from "../../net/request-error.js";
-import { retryDelayMs } from "../../net/retry.js";
+import { retryDelayMs, retrying } from "../../net/retry.js";
 import { type Delivery, type DeliveryMethod, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { incomplete } from "../http/errors.js";
 import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
@@ -51,7 +51,10 @@ export async function pollDeliveries(calls: LeaseCalls, { methods, signal, room,
 /** Answers, by delivery, the JSON text of each reply's row that the hub has sent along. */
 export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<Record<string, unknown>> {
   if (deliveryIds.length === 0) return {};
-  const answer = await calls.json("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
+  // It never gives up: an ack may have been stored, and then nobody else would end its reply.
+  const ack = (): Promise<unknown> =>
+    calls.once("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
+  const answer = await retrying(ack, { signal: calls.signal });
   return fieldsOf(fieldsOf(answer).replies);
 }
 

@@ -28,12 +28,12 @@ function handlerHasGone(): never {
 export class Dispatcher {
   /** Prompts of the current lease that have been read and are not done, by their reply's id. */
   readonly #runs = new Map<string, Run>();
-  /** Those of them that wait, unacked, for a slot, by their delivery's id. */
+  /** Those of them that wait, unacked, for a slot or for their conversation, by their delivery's id. */
   readonly #waiting = new Map<string, Run>();
   /** The replies that `startReply` has asked for and that are not done, by their id. */
   readonly #unprompted = new Map<string, { handler: Handler; done(): void }>();
-  readonly #working = new Set<Promise<void>>();
-  #free: number;
+  /** The runs that have a slot, by their conversation's id. A handler can outlast its reply, and its lease. */
+  readonly #working = new Map<string, Promise<void>>();
   #calls: LeaseCalls | undefined;
   #reading = new AbortController();
   #isDraining = false;
@@ -43,9 +43,8 @@ export class Dispatcher {
     private readonly context: RunContext,
     private readonly endpoint: Endpoint,
     private readonly onPrompt: Handler,
-    concurrency: number,
+    private readonly concurrency: number,
   ) {
-    this.#free = concurrency;
     context.authority.subscribeLease((lease) => this.#follow(lease));
     this.#follow(context.authority.currentLease());
   }
@@ -72,12 +71,16 @@ export class Dispatcher {
   async drain(): Promise<void> {
     this.#isDraining = true;
     this.#stopReading();
-    await Promise.all(this.#working);
+    await Promise.all(this.#working.values());
     await this.context.order.idle();
   }
 
   stopRuns(): void {
     for (const run of this.#runs.values()) run.stop("agent_stopped");
+  }
+
+  get #free(): number {
+    return this.concurrency - this.#working.size;
   }
 
   #stopReading(): void {
@@ -164,8 +167,8 @@ export class Dispatcher {
 
   #cancel(replyId: string): void {
     const run = this.#runs.get(replyId);
-    if (run) run.stop("user_stop");
-    else this.#unprompted.get(replyId)?.done();
+    run?.stop("user_stop");
+    if (!run || [...this.#waiting.values()].includes(run)) this.#unprompted.get(replyId)?.done();
   }
 
   #clear(clear: DeliveryParams["session/clear"]): void {
@@ -179,37 +182,38 @@ export class Dispatcher {
 
   #startWaiting(): void {
     const calls = this.#calls;
-    const starting: [string, Run][] = [];
-    for (const entry of this.#waiting) {
-      if (starting.length === this.#free) break;
-      starting.push(entry);
-      this.#waiting.delete(entry[0]);
+    const starting = new Map<string, { deliveryId: string; run: Run }>();
+    for (const [deliveryId, run] of this.#waiting) {
+      if (starting.size === this.#free) break;
+      const { conversationId } = run.params;
+      // Until its ack a prompt can be withdrawn, and survives this process.
+      if (this.#working.has(conversationId) || starting.has(conversationId)) continue;
+      starting.set(conversationId, { deliveryId, run });
+      this.#waiting.delete(deliveryId);
     }
-    if (!calls || starting.length === 0) return;
-    this.#free -= starting.length;
+    if (!calls || starting.size === 0) return;
     const acking = ackDeliveries(
       calls,
-      starting.map(([deliveryId]) => deliveryId),
+      [...starting.values()].map(({ deliveryId }) => deliveryId),
     );
     acking.catch((error: unknown) => calls.signal.aborted || this.#onReadError(error, 1));
-    for (const [deliveryId, run] of starting) {
+    for (const [conversationId, { deliveryId, run }] of starting) {
       // A prompt whose ack fails has not started, and comes again.
-      const work: Promise<void> = acking
+      const work = acking
         .then(
           (rows) => run.perform(rows[deliveryId]).then(this.#unprompted.get(run.params.replyMessageId)?.done),
           () => {},
         )
         .catch(this.context.report)
-        .then(() => this.#release(run, work));
-      this.#working.add(work);
+        .then(() => this.#release(run));
+      this.#working.set(conversationId, work);
     }
   }
 
-  #release(run: Run, work: Promise<void>): void {
-    const { replyMessageId } = run.params;
+  #release(run: Run): void {
+    const { conversationId, replyMessageId } = run.params;
     if (this.#runs.get(replyMessageId) === run) this.#runs.delete(replyMessageId);
-    this.#working.delete(work);
-    this.#free++;
+    this.#working.delete(conversationId);
     this.#startWaiting();
     this.#onRoom?.();
   }

@@ -49,9 +49,11 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
     }
   }
 
+  /** Fails the reply. It tries for as long as the lease lasts, since the conversation waits until the reply has ended. */
   async abandon(cause: unknown): Promise<void> {
     if (hasCode(cause, "reply_too_large", ...REPLY_GONE)) return;
-    await this.sendPatch((patch) => Object.assign(patch, { state: "failed", stopReason: "error" })).catch(() => {});
+    const ending: Ending = { state: "failed", stopReason: "error" };
+    await this.sendPatch((patch) => Object.assign(patch, ending), { givesUp: () => false }).catch(() => {});
   }
 
   protected finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {

@@ -83,12 +83,10 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   const startReply = (conversationId: string, handler: Handler): Promise<void> =>
     dispatcher.startReply(conversationId, handler);
   const context = { authority, canvases, terminal, order, startReply, report };
-  const dispatcher: Dispatcher = new Dispatcher(
-    context,
-    new Endpoint(hubUrl),
-    (prompt) => options.onPrompt(prompt),
-    concurrency,
-  );
+  const endpoint = new Endpoint(hubUrl);
+  // Its first answer may be long in coming, and until then it could not tell the hub from what answers in its place.
+  endpoint.features = authority.features;
+  const dispatcher: Dispatcher = new Dispatcher(context, endpoint, (prompt) => options.onPrompt(prompt), concurrency);
 
   const closed = authority.closed.then(async (reason) => {
     canvases.close();

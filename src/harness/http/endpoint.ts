@@ -11,7 +11,8 @@ export class Endpoint {
   readonly #origin: string;
   readonly #send: Transport;
   readonly #mayOpenSockets: boolean;
-  #features: ReadonlySet<string> = new Set();
+  /** The additions that the server announced in its last successful answer. */
+  features: ReadonlySet<string> = new Set();
 
   constructor(baseUrl: string, fetchImpl?: typeof fetch) {
     const url = parseHubUrl(baseUrl);
@@ -19,11 +20,6 @@ export class Endpoint {
     this.#base = url.origin + url.pathname.replace(/\/+$/, "");
     this.#send = fetchImpl ? fetchTransport(fetchImpl) : nodeTransport(url);
     this.#mayOpenSockets = !fetchImpl;
-  }
-
-  /** The additions that the server announced in its last successful answer. */
-  get features(): ReadonlySet<string> {
-    return this.#features;
   }
 
   /** Resolves a path, or a whole URL of this origin. */
@@ -69,13 +65,13 @@ export class Endpoint {
     const { status } = answer;
     const announced = answer.header(FEATURES_HEADER);
     // A Waggle hub announces its additions in every answer, so one without them comes from something in its place.
-    const isImpostor = announced === undefined && this.#features.size > 0;
+    const isImpostor = announced === undefined && this.features.size > 0;
     if (isImpostor || status < 200 || status >= 300) {
       const describe = isImpostor ? badAnswer : refusal;
       const body = jsonOrText(answer.bytes.toString());
       throw new HarnessProtocolError(...describe(`${call.method} ${url}`, status, body, answer.header("retry-after")));
     }
-    this.#features = new Set(announced?.match(/[^\s,]+/g));
+    this.features = new Set(announced?.match(/[^\s,]+/g));
     return answer;
   }
 

@@ -9,8 +9,7 @@ import { HarnessProtocolError, incomplete, requireStrings } from "../http/errors
 import { type AgentKeyPair, sha256 } from "../identity/key-pair.js";
 import { signRuntimeProof } from "../identity/proof.js";
 import { sendSigned } from "../identity/signed-request.js";
-import type { RuntimeChatLease } from "./authority.js";
-import { bearer } from "./authority.js";
+import { bearer, type RuntimeChatLease } from "./authority.js";
 
 /** A heartbeat that hangs must leave time for another, but one on a slow link must get through. */
 const MIN_HEARTBEAT_TIMEOUT_MS = 3000;

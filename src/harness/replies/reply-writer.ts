@@ -1,7 +1,7 @@
 // The one writer of replies: it takes changes, and sends them to a sink as patches, one at a time.
 
 import { randomBytes } from "node:crypto";
-import { retrying } from "../../net/retry.js";
+import { type RetryPolicy, retrying } from "../../net/retry.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { FinalState } from "../../protocol/message.js";
 import type { BatchedPatch } from "../../protocol/runtime-api.js";
@@ -159,7 +159,7 @@ export abstract class ReplyWriter<Result> {
   }
 
   /** Stores one patch. `fill` gives it its content at the moment when it first leaves. */
-  protected sendPatch(fill: (patch: BatchedPatch) => void): Promise<void> {
+  protected sendPatch(fill: (patch: BatchedPatch) => void, policy?: RetryPolicy): Promise<void> {
     const { conversationId, messageId, sink, keyOf } = this.#setup;
     const patch: BatchedPatch = { conversationId, messageId, key: keyOf(++this.#sequence) };
     let isSealed = false;
@@ -168,7 +168,7 @@ export abstract class ReplyWriter<Result> {
       isSealed = true;
       return patch;
     };
-    return retrying(() => sink.send(seal, () => this.draft.parts), sink.retryPolicy());
+    return retrying(() => sink.send(seal, () => this.draft.parts), { ...sink.retryPolicy(), ...policy });
   }
 
   #end(state: FinalState, stopReason?: string, body?: string): Promise<Result> {
