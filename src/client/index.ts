@@ -32,6 +32,7 @@ export type { HubAddress } from "./api.js";
 export * from "./canvas/index.js";
 export { type Client, type ClientOptions, createClient, type ViewOptions } from "./client.js";
 export { HubError } from "./hub-error.js";
+export { newIdempotencyKey } from "./idempotency-key.js";
 export type { ConversationSnapshot, ConversationView } from "./live/conversation-view.js";
 export type { AgentListSnapshot, ConversationListSnapshot, ConversationListView } from "./live/lists.js";
 export type { View, ViewState } from "./live/live-view.js";

@@ -4,7 +4,8 @@
 import { createRequire } from "node:module";
 import viteConfig from "../../vite.config.js";
 
-const { api, javascript } = createRequire(import.meta.url)("@mdn/browser-compat-data");
+const require = createRequire(import.meta.url);
+const { api, javascript } = require("@mdn/browser-compat-data");
 
 /** Such as `{ name: "firefox", version: 125 }`. */
 export const OLDEST_BROWSERS = viteConfig.build.target.map((target) => {

@@ -1,7 +1,15 @@
 // Who is looking at the page: the owner, someone with a share link, or nobody yet.
 
-import { newIdempotencyKey } from "../../client/idempotency-key.js";
-import { type Client, createClient, HubError, messageOf, mintOwnerToken, signIn, signOut } from "../../client/index.js";
+import {
+  type Client,
+  createClient,
+  HubError,
+  messageOf,
+  mintOwnerToken,
+  newIdempotencyKey,
+  signIn,
+  signOut,
+} from "../../client/index.js";
 import { forgetDrafts } from "../chat/draft.js";
 import { canStore, storedValue } from "./stored-value.js";
 
