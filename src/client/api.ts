@@ -1,10 +1,11 @@
 // Calls to the app API: the credential, deadlines, retries and errors.
 
-import { badAnswer, jsonOrText, parseHubUrl, refusal, UNREACHABLE } from "../net/request-error.js";
+import { badAnswer, failureOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../net/request-error.js";
 import { type RetryPolicy, retrying } from "../net/retry.js";
 import { withDeadline } from "../net/waiting.js";
 import { API_PREFIX } from "../protocol/app-api.js";
 import { messageOf } from "../protocol/errors.js";
+import { FEATURES_HEADER } from "../protocol/runtime-api.js";
 import { HubError } from "./hub-error.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -60,6 +61,7 @@ export class Api {
   readonly #options: ApiOptions;
   #token?: string;
   #nextToken?: Promise<string>;
+  #hasAnnounced = false;
 
   constructor(options: ApiOptions) {
     const url = parseHubUrl(options.hubUrl);
@@ -153,9 +155,12 @@ export class Api {
     };
     try {
       const response = await (this.#options.fetch ?? fetch)(url, init);
-      if (response.ok) return await read(response);
+      const announces = response.headers.has(FEATURES_HEADER);
+      const describe = failureOf(response.status, announces, this.#hasAnnounced);
+      this.#hasAnnounced ||= announces;
+      if (!describe) return await read(response);
       const answer = jsonOrText(await response.text());
-      throw new HubError(...refusal(this.hubUrl, response.status, answer, response.headers.get("retry-after")));
+      throw new HubError(...describe(this.hubUrl, response.status, answer, response.headers.get("retry-after")));
     } catch (cause) {
       if (cause instanceof HubError) throw cause;
       throw new HubError(`cannot reach the hub at ${this.hubUrl} (${reasonOf(cause)})`, { code: UNREACHABLE, cause });

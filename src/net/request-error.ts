@@ -81,6 +81,15 @@ export function refusal(what: string, status: number, body: unknown, retryAfter?
   return [message, { code, status, body, metadata: metadata as RequestFailure["metadata"], retryAfterMs }];
 }
 
+/**
+ * How to describe an answer, unless it is a success from the hub. A Waggle hub announces its additions in every answer,
+ * so once a server has done that, an answer without them comes from something in its place.
+ */
+export function failureOf(status: number, announces: boolean, hasAnnounced: boolean): typeof refusal | undefined {
+  if (hasAnnounced && !announces) return badAnswer;
+  return status >= 200 && status < 300 ? undefined : refusal;
+}
+
 /** Parses the URL of a hub. */
 export function parseHubUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;

@@ -144,7 +144,11 @@ test("a failed export says why, leaves the header as it was, and can be tried ag
   const title = page.getByRole("heading", { name: "Untitled" });
   const before = await title.boundingBox();
   const error = { code: "forbidden", message: "a reason that is far too long to fit in the header of a phone" };
-  await page.route("**/export*", (route) => route.fulfill({ status: 403, json: { error } }), { times: 1 });
+  await page.route(
+    "**/export*",
+    (route) => route.fulfill({ status: 403, headers: { "waggle-features": "resume" }, json: { error } }),
+    { times: 1 },
+  );
   await choose(page, "Export");
   await shows(page, error.message);
   expect(await title.boundingBox()).toEqual(before);

@@ -34,7 +34,7 @@ export async function lossyLink() {
       if (!answer.ok || !request.endsWith("/realtime/token")) return new Response(bytes, answer);
       const issued = JSON.parse(Buffer.from(bytes).toString());
       hubSocketUrl = issued.url;
-      return Response.json({ ...issued, url: `ws://127.0.0.1:${server.address().port}` });
+      return Response.json({ ...issued, url: `ws://127.0.0.1:${server.address().port}` }, answer);
     },
   };
 

@@ -143,3 +143,15 @@ test("names bad settings, and lets no id reach another route", async () => {
   await expect(client.revokeShare(id, "../")).rejects.toMatchObject({ status: 404 });
   expect(await client.getConversation(id)).toMatchObject({ id });
 });
+
+test.each([
+  [404, { error: { code: "not_found", message: "no such deployment" } }],
+  [200, {}],
+])("takes no gateway's %i for the hub's answer, and tries again", async (status, body) => {
+  const hub = await testHub();
+  const fetchImpl = vi.fn(fetch);
+  const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY, fetch: fetchImpl });
+  const identity = await client.me();
+  fetchImpl.mockResolvedValueOnce(Response.json(body, { status }));
+  expect(await client.me()).toEqual(identity);
+});

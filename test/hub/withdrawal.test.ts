@@ -129,6 +129,7 @@ test("the upgrade of a store of format 1 marks the prompts that were withdrawn, 
     hub,
     `update messages set state = 'completed', "stopReason" = null, revision = 1 where role = 'user'`,
   );
+  await queryStore(hub, "update conversations set title = 'hello'");
   await queryStore(hub, "drop index messages_withdrawn");
   await queryStore(hub, "update format set version = 1");
   await hub.start();
@@ -140,6 +141,10 @@ test("the upgrade of a store of format 1 marks the prompts that were withdrawn, 
     { state: "completed" },
     { ...WITHDRAWN, body: "hello" },
   ]);
+  const titles = [stopped, withdrawn].map(
+    async ({ conversationId }) => (await hub.api("GET", `/conversations/${conversationId}`)).title,
+  );
+  expect(await Promise.all(titles)).toEqual(["hello", undefined]);
 });
 
 const withoutRealtime = (url, init) =>

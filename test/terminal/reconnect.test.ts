@@ -96,7 +96,10 @@ test("takeControl counts also between a new ticket and its socket", async () => 
     const response = await fetch(...request);
     session?.takeControl();
     const ticket = await response.json();
-    return Response.json({ ...ticket, url: ticket.url.replace(new URL(hub.url).host, new URL(proxy.url).host) });
+    return Response.json(
+      { ...ticket, url: ticket.url.replace(new URL(hub.url).host, new URL(proxy.url).host) },
+      response,
+    );
   };
   const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY, fetch: fetchThenTake });
   session = await client.openTerminal({ agentId, mode: "control", onOutput() {} });

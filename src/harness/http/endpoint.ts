@@ -1,6 +1,6 @@
 // The one place where requests leave the SDK. They go to one origin, time out, and follow no redirect.
 
-import { badAnswer, fieldsOf, jsonOrText, parseHubUrl, refusal, UNREACHABLE } from "../../net/request-error.js";
+import { badAnswer, failureOf, fieldsOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../../net/request-error.js";
 import { messageOf } from "../../protocol/errors.js";
 import { FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import { HarnessProtocolError } from "./errors.js";
@@ -64,10 +64,8 @@ export class Endpoint {
     });
     const { status } = answer;
     const announced = answer.header(FEATURES_HEADER);
-    // A Waggle hub announces its additions in every answer, so one without them comes from something in its place.
-    const isImpostor = announced === undefined && this.features.size > 0;
-    if (isImpostor || status < 200 || status >= 300) {
-      const describe = isImpostor ? badAnswer : refusal;
+    const describe = failureOf(status, announced !== undefined, this.features.size > 0);
+    if (describe) {
       const body = jsonOrText(answer.bytes.toString());
       throw new HarnessProtocolError(...describe(`${call.method} ${url}`, status, body, answer.header("retry-after")));
     }

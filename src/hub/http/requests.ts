@@ -88,7 +88,10 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
 
 function allowPage({ method, headers }: IncomingMessage, response: ServerResponse): void {
   response.setHeader("access-control-allow-origin", headers.origin ?? "").setHeader("vary", "origin");
-  response.setHeader("access-control-expose-headers", "retry-after, x-request-id, content-disposition");
+  response.setHeader(
+    "access-control-expose-headers",
+    `retry-after, x-request-id, content-disposition, ${FEATURES_HEADER}`,
+  );
   if (method !== "OPTIONS") return;
   response.setHeader("access-control-allow-methods", "GET, POST, PUT, PATCH, DELETE");
   response.setHeader("access-control-allow-headers", "authorization, content-type, idempotency-key, last-event-id");

@@ -83,6 +83,7 @@ const FORMAT_1 = `
     foreign key ("agentId", "canvasId") references canvases on delete cascade)`;
 
 // Format 1 shows a withdrawn prompt only by its reply: cancelled by Stop, with no grace given and nothing written.
+// A title that neither a person nor the agent chose came from the first prompt.
 const FORMAT_2 = `
   update messages set state = 'cancelled', "stopReason" = 'withdrawn', revision = revision + 1
     where role = 'user' and exists (
@@ -90,6 +91,10 @@ const FORMAT_2 = `
       where reply."conversationId" = messages."conversationId" and reply.id = messages."replyId"
         and reply.state = 'cancelled' and reply."stopReason" = 'user_stop' and reply."stopAt" is null
         and length(reply.body) = 0 and reply.parts = '' and length(reply.receipts) = 0);
+  update conversations set title = null, "metadataVersion" = "metadataVersion" + 1
+    where "titleChosen" = 0 and "runtimeSessionId" is null and exists (
+      select 1 from messages
+      where "conversationId" = conversations.id and "offset" = "boundaryOffset" + 1 and "stopReason" = 'withdrawn' and role = 'user');
   create index messages_withdrawn on messages ("conversationId") where role = 'user' and "stopReason" = 'withdrawn'`;
 
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
