@@ -2,7 +2,7 @@
 
 import { tool } from "ai";
 import { expect, test } from "vitest";
-import { pipeToReply } from "waggle-harness/ai-sdk";
+import { markRetries, pipeToReply } from "waggle-harness/ai-sdk";
 import { messageBlocks } from "waggle-harness/client";
 import { z } from "zod";
 import { calls, ends, fails, gate, modelStage, openPage, says, thinks } from "./model.js";
@@ -57,7 +57,29 @@ test("a failed attempt's text goes, from the store and from a page that has show
   });
 });
 
-test("failed attempts in several steps leave nothing, and all else keeps its order", async () => {
+test("with markRetries, a failed attempt goes when the retry begins, and Stop does not bring it back", async () => {
+  const [broken, never] = [gate(), gate()];
+  const steps = [[thinks("Wrong."), says("The answer is", broken), fails("overloaded")], [says("It is 4", never)]];
+  const { hub, chat: conversation } = await modelStage(() => ({
+    steps,
+    streamRetries: 1,
+    experimental_transform: markRetries,
+  }));
+  const { chat, transport } = await openPage(hub.url, conversation.id);
+  const texts = () => chat.messages[1]?.parts.map(({ text }) => text);
+  const sending = chat.sendMessage({ text: "go" });
+  await expect.poll(texts).toEqual(["Wrong.", "The answer is"]);
+  broken.open();
+  await expect.poll(texts).toEqual(["It is 4"]);
+  await transport.stop(chat.id);
+  await sending;
+  expect(shown(await hub.message(chat.id, chat.lastMessage.id))).toEqual(["It is 4"]);
+});
+
+test.each([
+  ["unmarked", undefined],
+  ["marked", markRetries],
+])("%s failed attempts in several steps leave nothing, and all else keeps its order", async (_, transform) => {
   const ran = [];
   const { hub, chat: conversation } = await modelStage(({ reply }) => {
     reply.appendBody("Mine 🐝. ");
@@ -71,7 +93,7 @@ test("failed attempts in several steps leave nothing, and all else keeps its ord
       [says("It is 42."), source("right"), says("Bye."), ends("stop")],
     ];
     const look = tool({ inputSchema, execute: ({ n }) => ran.push(n) && "found" });
-    return { steps, tools: { look }, streamRetries: 2 };
+    return { steps, tools: { look }, streamRetries: 2, experimental_transform: transform };
   });
   const { chat, transport } = await openPage(hub.url, conversation.id);
   await chat.sendMessage({ text: "go" });

@@ -25,13 +25,13 @@ const USAGE = `
   import { useChat } from "@ai-sdk/react";
   import { type LanguageModel, streamText, tool } from "ai";
   import type { Prompt, ReplyContext } from "waggle-harness";
-  import { createChatTransport, modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
+  import { createChatTransport, markRetries, modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
   import type { Client } from "waggle-harness/client";
   import { z } from "zod";
 
   const tools = { double: tool({ inputSchema: z.object({ n: z.number() }), execute: ({ n }) => n * 2 }) };
   export const answer = async (model: LanguageModel, context: Prompt | ReplyContext) =>
-    pipeToReply(streamText({ model, tools, messages: await modelMessages(context) }), context);
+    pipeToReply(streamText({ model, tools, messages: await modelMessages(context), experimental_transform: markRetries }), context);
   export const usePage = (client: Client) => useChat({ transport: createChatTransport(client) });`;
 
 // Inside the checkout, so that the tests find vitest and the native modules that are built there.

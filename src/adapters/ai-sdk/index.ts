@@ -1,6 +1,7 @@
 // `waggle-harness/ai-sdk`: the AI SDK's streams on the agent's side, and its chat UI on the app's. It runs in browsers.
 
 export { createChatTransport, type WaggleChatTransport } from "./chat-transport.js";
+export { markRetries } from "./mark-retries.js";
 export { modelMessages } from "./model-messages.js";
 export { type PipeTarget, pipeToReply } from "./pipe-to-reply.js";
 export type { ReplyMetadata } from "./ui-chunks.js";
