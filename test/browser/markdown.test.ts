@@ -42,6 +42,8 @@ test("signs that mark nothing up stay in the text", async () => {
     "It costs $5 or $10, and $1,000-$2,000 a year, or 5 $ to 9 $.",
     "Set $HOME/$USER, $PATH:$(pwd) and $A,$B; cheap is $$ and dear is $$$.",
     "Match [^abc] or x^[2], in main.py and README.md",
+    "Edit __init__.py, pkg/__about__.py and src/__tests__/a.ts; a.__len__() runs if __name__ is __main__",
+    "Open C:\\Users\\me\\.ssh\\_old, D:\\(new)\\*.txt or \\\\server\\share",
     "[ERROR]: connection refused",
     "[ERROR]: timeout",
     "[1]: https://example.com/unused",
@@ -84,6 +86,22 @@ test("keeps the path of a link that is no web address, and every cell of a row",
     true,
     false,
   ]);
+});
+
+test("a formula may touch a word, or hold bars in a table, and marks and escapes still work", async () => {
+  const markdown = await (await openChat()).show(
+    "The $n$th of 3$\\times$3 is H$_2$O at 10$^{-3}$ or A:\\(y\\), in __bold__, at C:\\\\dir\\\\a\\_b.",
+    "| a | b |\n|---|---|\n| $|x|$ | one |\n| $a + |b|$ | two |",
+  );
+  await expect.poll(() => texOf(markdown)).toEqual(["n", "\\times", "_2", "^{-3}", "y", "|x|", "a + |b|"]);
+  expect(await markdown.locator("strong, td:last-child").allTextContents()).toEqual(["bold", "one", "two"]);
+  await shows(markdown, "at C:\\dir\\a_b.");
+});
+
+test("a list or a quote in a right-to-left script has its marks on the right", async () => {
+  const markdown = await (await openChat()).show("- مرحبا\n\n1. שלום\n\n> مرحبا\n\n- Hello");
+  const directions = (all) => all.map((element) => getComputedStyle(element).direction);
+  expect(await markdown.locator("li, blockquote").evaluateAll(directions)).toEqual(["rtl", "rtl", "rtl", "ltr"]);
 });
 
 test("typesets formulas, and shows one with a mistake as it was written", async () => {

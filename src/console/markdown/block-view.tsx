@@ -42,7 +42,14 @@ function drawBlock(block: Block, restOfCode: string): ReactNode {
         </div>
       );
     case "ordered_list":
-      return <ol start={children[0]?.number}>{drawBlocks(children, restOfCode)}</ol>;
+      return (
+        <ol dir="auto" start={children[0]?.number}>
+          {drawBlocks(children, restOfCode)}
+        </ol>
+      );
+    case "bullet_list":
+    case "blockquote":
+      return createElement(tag, { dir: "auto" }, drawBlocks(children, restOfCode));
     case "list_item":
       return drawItem(block, restOfCode);
     case "table":
@@ -73,7 +80,7 @@ function hasClosingFence({ from, to, content }: Block): boolean {
 }
 
 function drawParagraph({ tag, content }: Block, checkbox?: ReactNode): ReactNode {
-  return createElement(tag || "div", { dir: "auto" }, checkbox, <Inline source={content.trim()} />);
+  return createElement(tag || "div", { className: "paragraph" }, checkbox, <Inline source={content.trim()} />);
 }
 
 function drawItem({ children, isContinued }: Block, restOfCode: string): ReactNode {

@@ -9,7 +9,8 @@ const MAX_DEPTH = 24;
 const MAX_FILLED_CELLS = 2000;
 
 /** A cell and the bar after it. A bar inside code or a formula is part of the cell. */
-const CELL = /((?:\\.|`[^`]*`|\$[^\s$](?:[^$]*[^\s$|])?\$(?!\w)|[^|])*)(?:\||$)/g;
+const CELL =
+  /((?:\\.|`[^`]*`|\$[^\s$](?:[^$]*[^\s$|])?\$(?!\w)|\$(?!\s)(?:[^$|]*\|[^\s$|][^$|]*\|)+\$(?!\w)|[^|])*)(?:\||$)/g;
 
 /** A paragraph, a list, a table's row and so on. */
 export interface Block {

@@ -11,6 +11,9 @@ const FORMULAS = [
   { isDisplay: true, pattern: /(\\begin(\{[a-z]+\*?\})[^`]+?\\end\2) *\n?/y },
   { isDisplay: false, pattern: /\\\(((?:\\[^(`]|[^\\`])+?)\\\)/y },
   { isDisplay: false, pattern: /(?<![$\w])\$(?!\s)((?:\\.|[^\\$`\n])+)(?<!\s)\$(?![$\w{]|\([a-z]+[ )])/y },
+  // These touch a word, as in `$n$th`, `3$\times$3` and `H$_2$O`.
+  { isDisplay: false, pattern: /(?<![$\w])\$([^\s$`]+)\$(?=(?:st|nd|rd|th)\b)/y },
+  { isDisplay: false, pattern: /(?<!\$)\$((?:\\[a-z]{2}|[\^_][{\d\\])[^\s$`]*)\$(?!\$)/iy },
   { isDisplay: false, pattern: /(?<![$\w]|\d )\$ (?=[^$\n]*[\\^_=*])([^$`\n]+) \$(?![$\w])/y },
 ];
 

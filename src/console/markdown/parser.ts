@@ -16,12 +16,16 @@ parser.inline.ruler.at("footnote_ref", readFootnoteMark);
 parser.validateLink = () => true;
 parser.normalizeLink = (address) => address;
 
+function matchAt(sticky: RegExp, text: string, at: number): RegExpExecArray | null {
+  sticky.lastIndex = at;
+  return sticky.exec(text);
+}
+
 const FOOTNOTE_MARK = /\[\^([^\s\]]+)\]/y;
 
 /** Without a footnote of that label it is text, such as a class in a regular expression. */
 function readFootnoteMark(state: StateInline, isProbe: boolean): boolean {
-  FOOTNOTE_MARK.lastIndex = state.pos;
-  const label = FOOTNOTE_MARK.exec(state.src)?.[1];
+  const label = matchAt(FOOTNOTE_MARK, state.src, state.pos)?.[1];
   if (!label || !(state.env.footnoteSections as Map<string, number> | undefined)?.has(label)) return false;
   if (!isProbe) state.push("footnote_mark", "", 0).content = label;
   state.pos = FOOTNOTE_MARK.lastIndex;
@@ -30,14 +34,28 @@ function readFootnoteMark(state: StateInline, isProbe: boolean): boolean {
 
 const ARITHMETIC = /(?<=[a-z\d])\*(?=[a-z\d])|(?<=\d)(?:\*\*|~~)(?=\d)/iy;
 
-// The signs in `2*3*4` and `3~~5` mark nothing up.
+/** A name such as `__init__.py`, by what stands around it or because it is well known. */
+const DUNDER_NAME = /(?<=[/.])__[a-z\d_]+__|__[a-z\d_]+__(?=[/(]|\.[a-z])|__(?:init|main|name|pycache|proto)__/y;
+
+// The signs in `2*3*4`, `3~~5` and `__init__.py` mark nothing up.
 parser.inline.State = class extends parser.inline.State {
   override scanDelims(start: number, canSplitWord: boolean): ReturnType<StateInline["scanDelims"]> {
     const run = super.scanDelims(start, canSplitWord);
-    ARITHMETIC.lastIndex = start;
-    return ARITHMETIC.test(this.src) ? { ...run, can_open: false, can_close: false } : run;
+    const isText = matchAt(ARITHMETIC, this.src, start) || matchAt(DUNDER_NAME, this.src, start);
+    return isText ? { ...run, can_open: false, can_close: false } : run;
   }
 };
+
+/** A backslash in `C:\Users\me\.ssh`, or the two that start `\\server\share`. A path with doubled ones is escaped. */
+const PATH_BACKSLASH = /(?<=\b[A-Z]:(?:\\[^\s\\]{1,80}){0,20})\\(?![\s\\])|(?<!\S)\\\\(?=[\w.-]+\\\w)/y;
+
+parser.inline.ruler.before("escape", "path_backslash", (state, isProbe) => {
+  const text = state.src[state.pos] === "\\" && matchAt(PATH_BACKSLASH, state.src, state.pos)?.[0];
+  if (!text) return false;
+  if (!isProbe) state.pending += text;
+  state.pos += text.length;
+  return true;
+});
 
 /** Chinese and Japanese put no space after an address. It ends at their punctuation, or where they follow a Latin word. */
 const AFTER_ADDRESS =
