@@ -110,6 +110,20 @@ test("code stays code, with every digit, and code that was cut off ends with its
   );
 });
 
+test("HTML in a prompt or a reply stays text, and code is left alone", async () => {
+  const { hub, agent } = await withReply();
+  const reply = await prompted(hub, agent.agentId, "Why does List<String> fail?\n<!-- here");
+  const code = "`<b>` and <https://example.com>, if a<b\n\n```html\n<p>\n```\n\n    <i>\n\n> ```\n> <u>\n> ```";
+  await agent.patch(reply, { body: `${code}\n\n<script\n\nUse <div class="a">, not \\<p>.`, state: "cancelled" });
+  const { text } = await hub.call("GET", `/api/v1/conversations/${reply.conversationId}/export`);
+  expect(text).toContain(code);
+  const html = new MarkdownIt({ html: true }).render(text);
+  expect(html).toContain("<p>Why does List&lt;String&gt; fail?\n&lt;!-- here</p>");
+  expect(html).toContain(
+    "<p>&lt;script</p>\n<p>Use &lt;div class=&quot;a&quot;&gt;, not &lt;p&gt;.</p>\n<p><em>Stopped",
+  );
+});
+
 test("parts of any shape add no markup of their own, and swallow nothing", async () => {
   const { agent, reply, markdown } = await withReply();
   const anything = fc.oneof(

@@ -29,17 +29,31 @@ export function fenced(text: string, language = ""): string {
 /** `text` with `prefix` before each of its lines. */
 export const prefixed = (text: string, prefix: string): string => prefix + text.replace(/\r\n?|\n/g, `\n${prefix}`);
 
-/** Markdown that may have been cut off inside a block of code, which would then swallow all that follows. */
-export function withFenceClosed(markdown: string): string {
+const FENCE = /^( *(?:[-*+] +|\d+[.)] +)?)(`{3,}|~{3,})(.*)/;
+/** Indented code, or a quote, whose fences are not followed. */
+const MAY_BE_CODE = /^ *>|^(?: {4}|\t)(?!\s*(?:[-*+]|\d+[.)]) )/;
+/** The `<` that starts HTML, as the group. Escapes, code and `<br>` match without it, so that they are passed over. */
+const HTML_START =
+  /\\.|``.+?``|`[^`]+`|<br ?\/?>|(<)(?=[!?]|(?:script|style|pre|textarea)\b|\/?[a-z][a-z\d-]*(?:\s[^<>]*)?\/?>)/gi;
+
+/**
+ * Markdown that someone else has written. Its HTML becomes text, as in the console, and a block of code that was cut
+ * off is closed. Either would otherwise swallow what follows.
+ */
+export function embedded(markdown: string): string {
   let open: { indent: string; marks: string } | undefined;
-  for (const [, before = "", marks = "", rest = ""] of markdown.matchAll(
-    /^( *(?:[-*+] +|\d+[.)] +)?)(`{3,}|~{3,})(.*)/gm,
-  )) {
-    if (!open && !(marks[0] === "`" && rest.includes("`"))) open = { indent: " ".repeat(before.length), marks };
+  const lines: string[] = [];
+  for (const line of markdown.split("\n")) {
+    const [, before = "", marks = "", rest = ""] = FENCE.exec(line) ?? [];
+    const isCode = open !== undefined || MAY_BE_CODE.test(line);
+    lines.push(isCode ? line : line.replace(HTML_START, (match, start) => (start ? "\\<" : match)));
+    if (!open && marks && !(marks[0] === "`" && rest.includes("`")))
+      open = { indent: " ".repeat(before.length), marks };
     else if (open && marks.startsWith(open.marks) && !(before + rest).trim() && before.length < open.indent.length + 4)
       open = undefined;
   }
-  return open ? `${markdown}\n${open.indent}${open.marks}` : markdown;
+  if (open) lines.push(open.indent + open.marks);
+  return lines.join("\n");
 }
 
 /** A JSON value to read: a text as code, and an object or an array as a list. */

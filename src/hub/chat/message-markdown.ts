@@ -4,7 +4,7 @@ import { type Block, messageBlocks } from "../../protocol/blocks.js";
 import type { Approval, PromptContent } from "../../protocol/message.js";
 import { isoTime } from "../ids.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
-import { escaped, fenced, valueMarkdown, withFenceClosed } from "./markdown-text.js";
+import { embedded, escaped, fenced, valueMarkdown } from "./markdown-text.js";
 import { fieldsOf, partMarkdown, textOf, thinkingMarkdown, toolMarkdown } from "./part-markdown.js";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
@@ -22,7 +22,7 @@ function parse(json: string): unknown {
   return JSON.parse(json.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)));
 }
 
-const prose = (text: string): string => withFenceClosed(text.replace(/^\s*\n/, "").trimEnd());
+const prose = (text: string): string => embedded(text.replace(/^\s*\n/, "").trimEnd());
 
 function promptParagraphs({ body, content }: StoredMessage): string[] {
   const { attachments = [] } = JSON.parse(content) as PromptContent;

@@ -2,7 +2,7 @@
 
 import { structuredPatch } from "diff";
 import type { ToolState } from "../../protocol/tool-calls.js";
-import { codeSpan, escaped, fenced, prefixed, valueMarkdown, withFenceClosed } from "./markdown-text.js";
+import { codeSpan, embedded, escaped, fenced, prefixed, valueMarkdown } from "./markdown-text.js";
 
 /** Comparing takes quadratic time. Past these bounds, both texts are given whole. */
 const MAX_CHANGED_LINES = 1000;
@@ -46,15 +46,14 @@ function resultMarkdown(label: string, result: unknown): string[] {
 }
 
 /** A thought, as a quote. */
-export const thinkingMarkdown = (text: string): string =>
-  prefixed(`*Thinking*\n\n${withFenceClosed(text.trim())}`, "> ");
+export const thinkingMarkdown = (text: string): string => prefixed(`*Thinking*\n\n${embedded(text.trim())}`, "> ");
 
 /** Any other part, as paragraphs. One that is unknown, or has the wrong shape, is a list of its fields. */
 export function partMarkdown(part: unknown): string[] {
   const { type, ...fields } = fieldsOf(part);
   const { text, url, name, title, kind, data } = fields;
   const { path, oldText, newText, entries, message } = fieldsOf(data);
-  if (type === "text" && typeof text === "string") return [withFenceClosed(text)];
+  if (type === "text" && typeof text === "string") return [embedded(text)];
   if (type === "tool_result")
     return resultMarkdown(fields.is_error === true ? "**Tool error:**" : "**Tool result:**", part);
   if ((type === "file" || type === "source") && typeof url === "string") {
