@@ -3,6 +3,7 @@ import { generateAgentKeyPair, serveAgent } from "waggle-harness";
 import { PHONE, signedInPage } from "../support/browser.js";
 import { testHub } from "../support/hub.js";
 import { appViewer, breakableLink, leasedAgent, sharingAgent, until } from "../support/terminal.js";
+import { composer, holdRequests } from "./stage.js";
 
 async function openPane(hub, agentId, options) {
   const page = await signedInPage(hub, `/agents/${agentId}?pane=terminal`, options);
@@ -321,4 +322,41 @@ test("the key bar fits a narrow phone, and stays above a keyboard that only cove
   expect((await corner()).bottom).toBeLessThanOrEqual(350);
   await showViewport(640);
   expect((await corner()).bottom).toBeGreaterThan(600);
+});
+
+test("a swipe scrolls a pager that stays on the normal screen, as git's does, but not a shell's history", async () => {
+  const hub = await testHub();
+  const { agentId, terminal, heard } = await sharingAgent(hub, { shell: false });
+  const { page, rows, says, shows } = await openPane(hub, agentId, PHONE);
+  await says("You are in control");
+  const touch = await fingerOn(page);
+  async function swipeDown() {
+    const start = Date.now() / 1000;
+    await touch("touchStart", { x: 100, y: 300 }, start);
+    await touch("touchMove", { x: 100, y: 400 }, start + 0.02);
+    await touch("touchEnd", undefined, start + 1);
+  }
+  // zsh asks for the same arrow keys as a pager, and for bracketed paste.
+  await terminal.write(`${"line\r\n".repeat(200)}\x1b[?1h\x1b[?2004hprompt`);
+  await shows("prompt");
+  await swipeDown();
+  await rows.getByText("prompt").waitFor({ state: "detached" });
+  await page.keyboard.type("x");
+  await terminal.write("\x1b[?2004l\r\npager");
+  await shows("pager");
+  await swipeDown();
+  await expect.poll(() => heard.input.replaceAll("\x1b", "^")).toMatch(/^x(\^OA)+$/);
+});
+
+test("a pane that loads late leaves the keyboard with a prompt that is being typed", async () => {
+  const hub = await testHub();
+  const { agentId } = await sharingAgent(hub, { shell: false });
+  const page = await signedInPage(hub, `/agents/${agentId}`);
+  const code = await holdRequests(page, /terminal-pane.*\.js/, "GET");
+  await page.goto(`${hub.url}/agents/${agentId}?pane=terminal`, { waitUntil: "commit" });
+  await composer(page).fill("Please do not");
+  await code.release();
+  await page.getByRole("button", { name: "Release" }).waitFor();
+  await page.keyboard.type(" reboot");
+  expect(await composer(page).inputValue()).toBe("Please do not reboot");
 });

@@ -88,7 +88,9 @@ export class Display {
     for (const type of ["focusin", "focusout"]) element.addEventListener(type, tellKeyboard, { signal });
     element.addEventListener("paste", () => this.#reportIfDisabled(), { signal, capture: true });
     this.#observer.observe(element);
-    this.focus();
+    // On a slow link this comes late, and the rest of a prompt that has been begun meanwhile would be run.
+    const { activeElement } = document;
+    if (!(activeElement instanceof HTMLTextAreaElement && activeElement.value)) this.focus();
   }
 
   /** Opening a pane takes control from nobody, but a controller that reloads gets it back. */

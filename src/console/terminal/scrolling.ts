@@ -30,8 +30,12 @@ export function scrollLines(terminal: Terminal, frame: HTMLElement, lines: numbe
   const before = frame.scrollTop;
   frame.scrollTop += lines * rowHeight(terminal);
   if (frame.scrollTop !== before) return;
-  const isForProgram = terminal.buffer.active.type === "alternate" || terminal.modes.mouseTrackingMode !== "none";
-  if (!isForProgram || terminal.options.disableStdin) terminal.scrollLines(lines);
+  const { buffer, modes, options } = terminal;
+  const takesWheel = buffer.active.type === "alternate" || modes.mouseTrackingMode !== "none";
+  // Git's pager stays on the normal screen. A shell that asks for the same arrow keys also asks for bracketed paste.
+  const isPager = modes.applicationCursorKeysMode && !modes.bracketedPasteMode;
+  if (options.disableStdin || !(takesWheel || isPager)) terminal.scrollLines(lines);
+  else if (!takesWheel) terminal.input((lines < 0 ? "\x1bOA" : "\x1bOB").repeat(Math.abs(lines)));
   else {
     // xterm turns each wheel event into one arrow key or one mouse report, whichever the program expects.
     const wheel = { ...point, deltaY: Math.sign(lines), deltaMode: WheelEvent.DOM_DELTA_LINE, cancelable: true };
