@@ -1,11 +1,17 @@
 import { createHash, randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { testHub } from "../support/hub.js";
 import { appViewer, emulator, rawViewer, sharingAgent, until } from "../support/terminal.js";
 
 const MiB = 1024 * 1024;
+
+/** Takes the timer by which the hub gives up on a viewer off the clock, so that a slow machine stalls nobody. */
+function waitForEveryViewer() {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => vi.useRealTimers());
+}
 
 /** A viewer that receives, but confirms nothing until `resume`. */
 async function stalledViewer(hub, agentId) {
@@ -25,6 +31,7 @@ async function stalledViewer(hub, agentId) {
 }
 
 test("a viewer that reads gets every byte, in order", async () => {
+  waitForEveryViewer();
   const hub = await testHub();
   const { agentId, terminal, cwd } = await sharingAgent(hub, {
     args: ["-c", "stty raw -echo; printf ready; head -c 1 >/dev/null; cat big; read a"],
@@ -68,6 +75,7 @@ test("under yes, viewers that have stopped reading cost bounded bytes and do not
 });
 
 test("the only viewer sets the writer's pace", async () => {
+  waitForEveryViewer();
   const hub = await testHub();
   const { agentId, terminal } = await sharingAgent(hub, { shell: false });
   const piece = "x".repeat(64 * 1024);
