@@ -13,8 +13,8 @@ export interface OwnerSession extends HubAddress {
 export interface SignInOptions extends HubAddress {
   linkToken: string;
   /**
-   * A random secret of at least 16 characters. With the same key, the link works again until it expires, in case the
-   * hub's answer was lost. Default: a random key for each call.
+   * A random secret of at least 16 characters. With the same key, the link works again until it expires or you
+   * sign out, in case the hub's answer was lost. Default: a random key for each call.
    */
   idempotencyKey?: string;
 }

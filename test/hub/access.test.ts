@@ -1,5 +1,7 @@
 import { once } from "node:events";
 import { get } from "node:http";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { startHub } from "waggle-harness/hub";
 import WebSocket from "ws";
@@ -79,6 +81,38 @@ test("a sign-in whose answer was lost can be repeated with its Idempotency-Key, 
   for (const other of [undefined, "somebody else's long key"]) expect((await attempt(other)).status).toBe(401);
   time = Date.parse(expiresAt);
   expect((await attempt(key)).status).toBe(401);
+});
+
+test.each([0, 1])("signing out with answer %i of a repeated sign-in ends both, and the link", async (index) => {
+  const hub = await testHub();
+  const link = new URL((await hub.api("POST", "/sign-in-links")).url).hash.replace("#sign-in=", "");
+  const headers = { "idempotency-key": "a key that is long enough" };
+  const attempt = () => hub.call("POST", "/api/v1/sessions", { token: link, body: {}, headers });
+  const credentials = [(await attempt()).body.token, (await attempt()).body.token];
+  const mint = (token) => hub.call("POST", "/api/v1/session/token", { token, body: {} });
+  const tokens = await Promise.all(credentials.map(async (credential) => (await mint(credential)).body.token));
+  for (const token of tokens) expect(await hub.api("GET", "/me", undefined, token)).toMatchObject({ owner: true });
+
+  await hub.api("DELETE", "/session", undefined, credentials[index]);
+  for (const credential of credentials) expect((await mint(credential)).status).toBe(401);
+  for (const token of tokens) expect((await hub.call("GET", "/api/v1/me", { token })).status).toBe(401);
+  expect((await attempt()).status).toBe(401);
+});
+
+test("a sign-in that is repeated while its first try is still running succeeds", async () => {
+  const hub = await testHub();
+  const { host, hostname, port, hash } = new URL((await hub.api("POST", "/sign-in-links")).url);
+  const request = `POST /api/v1/sessions HTTP/1.1\r\nhost: ${host}\r\nauthorization: Bearer ${hash.replace("#sign-in=", "")}\r\nidempotency-key: a key that is long enough\r\n`;
+  // In one write, so that the hub begins the second before it has stored the first.
+  const socket = connect(Number(port), hostname);
+  socket.write(`${request}\r\n${request}connection: close\r\n\r\n`);
+  expect((await text(socket)).match(/HTTP\/1.1 \d+/g)).toEqual(["HTTP/1.1 200", "HTTP/1.1 200"]);
+});
+
+test('a user who is called "owner" gets no token, which would open the conversations of the hub\'s owner', async () => {
+  const hub = await testHub();
+  const { agentId } = await enrolled(hub);
+  await expect(hub.userToken("owner", [agentId])).rejects.toThrow(/400.*userId.*the hub's owner/);
 });
 
 test("a share link keeps the name that its maker gave it, and does not tell its viewers", async () => {

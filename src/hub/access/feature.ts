@@ -86,7 +86,10 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
         summary: "Mint a user token",
         auth: access.admin,
         body: z.object({
-          userId: line,
+          userId: line.refine(
+            (id) => id !== OWNER.userId,
+            `"${OWNER.userId}" is the id of the hub's owner; choose another`,
+          ),
           agentIds: z.array(line),
           scopes: z.array(z.enum(SCOPES)).default(["chat"]),
           ttlSeconds: z.int().positive().max(MAX_TOKEN_SECONDS).default(DEFAULT_TOKEN_SECONDS),

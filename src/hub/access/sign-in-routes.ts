@@ -35,12 +35,30 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
     const key = idempotencyKey(incoming, keySchema);
     return key && `${incoming.bearer()} ${key}`;
   }
+  /** What the link's first use has left, if this request repeats it. Otherwise it throws `error`. */
+  async function earlierUse(incoming: Incoming, error: unknown): Promise<Credential<null>> {
+    const secret = error instanceof Refusal && error.code === "unauthenticated" && retrySecret(incoming);
+    if (!secret) throw error;
+    return credentials.find(secret, SIGN_IN_LINK, SIGN_IN_RETRY);
+  }
+  async function signIn({ id, expiresAt }: Credential<null>, secret?: string): Promise<string> {
+    const { token, row, write } = credentials.draft(OWNER_CREDENTIAL, null);
+    const parent = { root: row.id, expiresAt };
+    const retry = secret ? [credentials.draft(SIGN_IN_RETRY, null, { parent }, secret).write] : [];
+    const used = (): Refusal => new Refusal("unauthenticated", "the sign-in link has just been used");
+    await commitOr(store, [credentials.removal(id), write, ...retry], used);
+    return token;
+  }
+  /** The credential has the same root as the first one, so that signing out with either ends both. */
+  async function signInAgain({ root }: Credential<null>): Promise<string> {
+    const { token, write } = credentials.draft(OWNER_CREDENTIAL, null, { parent: { root, expiresAt: null } });
+    await store.commit([write]);
+    return token;
+  }
   const link: Auth<Credential<null>> = {
     name: "signInLink",
     check: (incoming) =>
-      credentials
-        .find(incoming.bearer(), SIGN_IN_LINK)
-        .catch(() => credentials.find(retrySecret(incoming) ?? incoming.bearer(), SIGN_IN_LINK, SIGN_IN_RETRY)),
+      credentials.find(incoming.bearer(), SIGN_IN_LINK).catch((error) => earlierUse(incoming, error)),
   };
   const signedIn: Auth<Credential<null>> = {
     name: "ownerCredential",
@@ -72,15 +90,15 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
       summary: "Exchange a sign-in link's token for an owner credential",
       auth: link,
       headers: {
-        "Idempotency-Key": `A random secret of at least ${MIN_KEY_LENGTH} characters. With the same key, the link works again until it expires, in case the answer was lost.`,
+        "Idempotency-Key": `A random secret of at least ${MIN_KEY_LENGTH} characters. With the same key, the link works again until it expires or its user signs out, in case the answer was lost.`,
       },
       answer: z.object({ token: z.string() }),
       async handle({ caller, incoming }) {
-        const { token, write } = credentials.draft(OWNER_CREDENTIAL, null);
-        const secret = retrySecret(incoming);
-        const retry = secret ? [credentials.draft(SIGN_IN_RETRY, null, { parent: caller }, secret).write] : [];
-        const used = (): Refusal => new Refusal("unauthenticated", "the sign-in link has just been used");
-        await commitOr(store, [credentials.removal(caller.id), write, ...retry], used);
+        if (caller.kind === SIGN_IN_RETRY.name) return { token: await signInAgain(caller) };
+        // An earlier try of the same request may be spending the link at this moment.
+        const token = await signIn(caller, retrySecret(incoming)).catch((error) =>
+          earlierUse(incoming, error).then(signInAgain),
+        );
         return { token };
       },
     }),
@@ -98,8 +116,9 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
       path: "/api/v1/session",
       summary: "Sign out, which ends the credential's tokens and sockets",
       auth: signedIn,
-      async handle({ incoming }) {
-        await credentials.spend(incoming.bearer(), OWNER_CREDENTIAL);
+      async handle({ caller }) {
+        const signedOut = (): Refusal => new Refusal("unauthenticated", "the sign-in has just been ended");
+        await commitOr(store, [credentials.removal(caller.root)], signedOut);
         bus.publish(CREDENTIAL_REVOKED, null);
       },
     }),
