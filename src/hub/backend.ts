@@ -8,10 +8,15 @@ import { holdsStore, SQLITE_FILE } from "./storage/sqlite-connection.js";
 import { openSqliteStore } from "./storage/sqlite-store.js";
 import type { Store } from "./storage/store.js";
 
-/** A hub writes its admin key only after it has made its tables, so a key without them means that they were lost. */
-async function refuseLostStore(dataDir: string): Promise<void> {
-  const hadStore = readLine(dataDir, ADMIN_KEY_FILE) && readLine(dataDir, STORE_FILE) !== "postgres";
-  if (!hadStore || (await holdsStore(dataDir))) return;
+/** Throws if the folder's SQLite store is not the one that its latest hub used. */
+async function refuseWrongStore(dataDir: string): Promise<void> {
+  if (readLine(dataDir, STORE_FILE) === "postgres") {
+    throw new Error(
+      `the hub of ${dataDir} keeps its data in PostgreSQL; give it --database-url, or delete ${STORE_FILE} to go on without that data`,
+    );
+  }
+  // A hub writes its admin key only after it has made its tables, so a key without them means that they were lost.
+  if (!readLine(dataDir, ADMIN_KEY_FILE) || (await holdsStore(dataDir))) return;
   throw new Error(
     `${dataDir} has an ${ADMIN_KEY_FILE}, but its ${SQLITE_FILE} is missing or empty; restore a backup into an empty folder, or delete ${ADMIN_KEY_FILE} to start an empty hub`,
   );
@@ -21,7 +26,7 @@ async function refuseLostStore(dataDir: string): Promise<void> {
 export async function openBackend(settings: Settings, bus: Bus, log: Logger): Promise<Store> {
   const { dataDir, now, databaseUrl, redisUrl } = settings;
   if (!databaseUrl) {
-    await refuseLostStore(dataDir);
+    await refuseWrongStore(dataDir);
     return openSqliteStore(dataDir, now);
   }
   const { openPostgresStore } = await import("./storage/postgres-store.js");

@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
 import { LIMITS, type Limits } from "../protocol/limits.js";
+import { checkAdminKey } from "./access/admin-key.js";
 import { isLoopback } from "./http/origins.js";
 import { defaultDataDir } from "./local-hub.js";
-
-const MIN_ADMIN_KEY_LENGTH = 16;
 
 /** How to run a hub. */
 export interface HubOptions {
@@ -65,9 +64,7 @@ export function settingsOf(options: HubOptions): Settings {
   if (redisUrl && !databaseUrl)
     throw new Error("--redis-url joins hubs that share a database, so it needs --database-url");
   const adminKey = options.adminKey?.trim() || undefined;
-  if (adminKey && (adminKey.length < MIN_ADMIN_KEY_LENGTH || !/^[!-~]+$/.test(adminKey))) {
-    throw new Error(`the admin key must be at least ${MIN_ADMIN_KEY_LENGTH} visible ASCII characters, with no spaces`);
-  }
+  if (adminKey) checkAdminKey(adminKey, "the admin key");
   return {
     ...options,
     host,

@@ -1,4 +1,6 @@
 import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { bareViewer, canvasSession, storedItems, updatesOf } from "../support/canvas.js";
 import { queryPostgres, scratchDatabase } from "../support/database.js";
@@ -94,7 +96,7 @@ test("a copy that differs leaves nothing behind, and can be made again", async (
   expect(await queryPostgres(databaseUrl, "select id from agents")).toHaveLength(1);
 });
 
-test("does not pass the SQLite store that a hub has left behind for a backup of that hub", async () => {
+test("neither backs up nor starts on the SQLite store that a hub has left behind, until hub.store is deleted", async () => {
   const old = await stoppedHubWithReply();
   const databaseUrl = await newDatabase();
   const backup = () => startNode([WAGGLE, "backup", "--data", old.dataDir]).exited;
@@ -102,6 +104,8 @@ test("does not pass the SQLite store that a hub has left behind for a backup of 
   await (await testHub({ dataDir: old.dataDir, databaseUrl })).stop();
   expect(await backup()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("pg_dump") });
 
+  await expect(old.start()).rejects.toThrow(/keeps its data in PostgreSQL.*--database-url/);
+  rmSync(join(old.dataDir, "hub.store"));
   await old.start();
   expect(await backup()).toMatchObject({ code: 0 });
 });

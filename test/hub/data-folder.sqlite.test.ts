@@ -84,6 +84,20 @@ test.each([
   expect(await hub.api("GET", "/agents")).toEqual({ agents: [] });
 });
 
+test.each([
+  ["saved as UTF-16", Buffer.from(`\ufeff${ADMIN_KEY}\r\n`, "utf16le")],
+  ["under a comment", `# the hub's key\n${ADMIN_KEY}\n`],
+  ["cut short", ADMIN_KEY.slice(0, 3)],
+])("refuses an admin.key that is %s, and signs nobody out", async (_, content) => {
+  const hub = await testHub();
+  const token = await hub.userToken("ada", []);
+  await hub.stop();
+  writeFileSync(join(hub.dataDir, "admin.key"), content);
+  await expect(testHub({ dataDir: hub.dataDir, adminKey: undefined })).rejects.toThrow(/admin\.key must be at least/);
+  await hub.start();
+  expect(await hub.api("GET", "/me", undefined, token)).toMatchObject({ userId: "ada" });
+});
+
 test("leaves the write-ahead log of an emptied store alone", async () => {
   const hub = await hubProcess();
   await plainAgent(hub);
