@@ -9,5 +9,5 @@ export const newId = (prefix: string, seed: string = randomUUID()): string => `$
 /** A secret with 256 random bits. */
 export const newSecret = (prefix: string): string => `${prefix}_${randomBytes(32).toString("base64url")}`;
 
-/** A time as the wire writes it. */
+/** A time in RFC 3339, as every answer and event writes it. */
 export const isoTime = (ms: number): string => new Date(ms).toISOString();

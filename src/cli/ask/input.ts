@@ -46,6 +46,7 @@ async function readStandardInput(): Promise<string> {
       throw new Error(`a prompt may hold ${LIMITS.promptBytes} bytes; use --attach for more`);
   }
   const bytes = Buffer.concat(chunks);
-  if (!isText(bytes)) throw new Error("standard input is not UTF-8 text; save it as UTF-8, or send it with --attach");
+  if (!isText(bytes))
+    throw new Error("standard input is not UTF-8 text, or holds a NUL; save it as UTF-8, or send it with --attach");
   return new TextDecoder().decode(bytes);
 }

@@ -83,14 +83,14 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
       ...ending,
       body,
       get rawText() {
-        const wire = {
+        const fields = {
           ...JSON.parse(rawText),
           parts: undefined,
           body,
           state: ending.state,
           stop_reason: ending.stopReason,
         };
-        return stringifyWith(wire, { parts: parts.length > 0 ? `[${parts.join()}]` : undefined });
+        return stringifyWith(fields, { parts: parts.length > 0 ? `[${parts.join()}]` : undefined });
       },
     };
   }

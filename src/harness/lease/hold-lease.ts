@@ -31,7 +31,7 @@ export interface HoldLeaseOptions extends AgentConnectionOptions {
 /** A lease that renews itself, and is replaced if it expires. */
 export interface HeldLease extends RuntimeChatAuthorityPort {
   readonly agentId: string;
-  /** The additions to the plain wire that the hub has announced. */
+  /** The additions to BeeOS's protocol that the hub has announced. */
   readonly features: ReadonlySet<string>;
   /** Resolves when it is over: with the reason if the agent was fenced or revoked. It never rejects. */
   readonly closed: Promise<Error | undefined>;

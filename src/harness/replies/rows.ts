@@ -1,4 +1,4 @@
-// From the wire's rows to the SDK's types.
+// From the hub's JSON rows to the SDK's types.
 
 import { fieldsOf, jsonOrText } from "../../net/request-error.js";
 import { jsonElements, jsonMember } from "../../protocol/json-text.js";
@@ -15,7 +15,7 @@ import type {
 const firstText = (...values: unknown[]): string | undefined =>
   values.find((value): value is string => typeof value === "string" && value !== "");
 
-/** The members that are set: an unset one is absent, as on the wire. */
+/** The members that are set: an unset one is absent, as in the hub's JSON. */
 function present<T extends object>(fields: T): Partial<T> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null)) as Partial<T>;
 }

@@ -18,7 +18,7 @@ export interface PatchSink {
   retryPolicy(): RetryPolicy;
 }
 
-/** A patch as the plain wire's `PATCH`, for a server without batches. It carries all parts if any has changed. */
+/** A patch as the body of a single `PATCH`, for a server without batches. It carries all parts if any has changed. */
 export function plainPatchCall(patch: BatchedPatch, allParts: readonly string[], headers: Call["headers"]): Call {
   const { body, bodyAppend, bodyFrom, state, stopReason, key } = patch;
   return {

@@ -16,7 +16,7 @@ interface Signal {
 const QUIET_MS = 10_000;
 
 export class Broadcaster {
-  /** The peers that have been told what the hub holds, and receiveCursors of every change from then on. */
+  /** The peers that have been told what the hub holds, and that hear of every change from then on. */
   private readonly listeners = new Set<Peer>();
   private readonly presence = new Presence();
   private readonly id = randomUUID();

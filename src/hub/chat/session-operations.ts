@@ -1,4 +1,4 @@
-// The plain wire names the conversation of a session by the id of an operation, which these functions write and read.
+// BeeOS's protocol names a session's conversation by the id of an operation. These functions write and read that id.
 
 import { Refusal } from "../../protocol/errors.js";
 

@@ -1,4 +1,4 @@
-// Rows as the two wires write them: camelCase for apps, snake_case for agents.
+// Rows as the hub sends them: camelCase for apps, snake_case for agents.
 
 import type { Conversation } from "../../protocol/app-api.js";
 import { stringifyWith } from "../../protocol/json-text.js";

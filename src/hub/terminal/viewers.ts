@@ -67,9 +67,9 @@ export function viewerSocket(core: Core, access: Access, bus: TerminalBus, socke
     authenticate: ({ query }) => access.credentials.spend(query.ticket ?? "", TICKET),
     open(connection, { claims: { grant, holder } }) {
       connection.admit({ ...holder, agentId: grant.agentId });
-      const viewerId = new ViewerSocket(core, bus, connection, grant);
-      sockets.add(viewerId);
-      connection.onEnd(() => sockets.delete(viewerId));
+      const socket = new ViewerSocket(core, bus, connection, grant);
+      sockets.add(socket);
+      connection.onEnd(() => sockets.delete(socket));
     },
   });
 }
