@@ -50,10 +50,12 @@ function stateOf(
 ): ToolState {
   const isLive = reply === "streaming";
   if (approval?.state === "pending") return isLive ? "waiting" : "unfinished";
-  if (call.state === "failed" || result?.is_error === true) return "failed";
-  if (call.state === "completed") return "completed";
-  if (approval?.state === "cancelled") return "unfinished";
+  const hasFailed = call.state === "failed" || result?.is_error === true;
+  if (call.state === "completed" && !hasFailed) return "completed";
+  // Agents report a call that was denied as one that has failed.
   if (approval?.options.find(({ id }) => id === approval.optionId)?.kind.startsWith("reject")) return "denied";
+  if (hasFailed) return "failed";
+  if (approval?.state === "cancelled") return "unfinished";
   const isUnderWay = call.state === "pending" || call.state === "running";
   // An agent that gives a result and then completes its reply need not go back to change the call's state.
   if (result && (!isUnderWay || reply === "completed")) return "completed";

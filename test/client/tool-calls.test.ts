@@ -37,6 +37,9 @@ test.each([
   ["completed", "running", [OUTPUT], "none", "completed"],
   ["completed", "running", [], "none", "unfinished"],
   ["completed", "pending", [OUTPUT], "denied", "denied"],
+  ["completed", "failed", [], "denied", "denied"],
+  ["refused", "failed", [{ ...OUTPUT, is_error: true }], "denied", "denied"],
+  ["completed", "failed", [], "allowed", "failed"],
 ])("in a %s reply, a %s call with results %j and approval %s is %s", (state, callState, results, approval, shown) => {
   const [{ tool }] = messageBlocks(reply(state, callState, results, approval));
   expect(tool).toEqual({ state: shown, resultIndex: results.length > 0 ? 1 : undefined });

@@ -23,6 +23,8 @@ const ICONS: Record<ToolState, LucideIcon> = {
   unfinished: CircleSlash,
 };
 
+const RESULT_LABELS: Partial<Record<ToolState, string>> = { completed: "Result", denied: "Result", failed: "Error" };
+
 /** A call of a tool together with its result. Either may be missing. */
 export function ToolCard(props: { call?: unknown; result?: unknown; state?: ToolState }): ReactNode {
   const { call, result, state = fieldsOf(result).is_error === true ? "failed" : "completed" } = props;
@@ -42,10 +44,7 @@ export function ToolCard(props: { call?: unknown; result?: unknown; state?: Tool
   return (
     <Fold summary={summary}>
       {values.length > 0 && <Value label="Input" value={input} />}
-      <Value
-        label={state === "failed" ? "Error" : state === "completed" ? "Result" : "Output so far"}
-        value={fieldsOf(result).content ?? "None"}
-      />
+      <Value label={RESULT_LABELS[state] ?? "Output so far"} value={fieldsOf(result).content ?? "None"} />
     </Fold>
   );
 }
