@@ -31,7 +31,7 @@ export type { ToolCall, ToolState } from "../protocol/tool-calls.js";
 export type { HubAddress } from "./api.js";
 export * from "./canvas/index.js";
 export { type Client, type ClientOptions, createClient, type ViewOptions } from "./client.js";
-export { HubError } from "./hub-error.js";
+export { HubError, isFinalRefusal } from "./hub-error.js";
 export { newIdempotencyKey } from "./idempotency-key.js";
 export type { ConversationSnapshot, ConversationView } from "./live/conversation-view.js";
 export type { AgentListSnapshot, ConversationListSnapshot, ConversationListView } from "./live/lists.js";

@@ -36,8 +36,9 @@ test("takes pasted and dropped files, and turns down one that is too large", asy
       (field, { how, name, size }) => {
         const data = new DataTransfer();
         data.items.add(new File([new Uint8Array(size)], name));
-        const init = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
-        field.dispatchEvent(how === "paste" ? new ClipboardEvent(how, init) : new DragEvent(how, init));
+        // Firefox leaves out the files of a `ClipboardEvent` that a script makes.
+        const event = new Event(how, { bubbles: true, cancelable: true });
+        field.dispatchEvent(Object.assign(event, { clipboardData: data, dataTransfer: data }));
       },
       { how, name, size },
     );

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { button, composer, holdRequests, send, shows, stage } from "./stage.js";
+import { button, composer, holdRequests, savedValues, send, shows, stage } from "./stage.js";
 
 const SENDING = /\/(messages|attachments|conversations)(\?|$)/;
 const FILE = { name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("the bytes") };
@@ -25,17 +25,7 @@ function loseFirstAnswer(page, url) {
   );
 }
 
-/** The texts of the prompts in the browser's storage. */
-const savedTexts = (page) =>
-  page.evaluate(async () => {
-    if ((await indexedDB.databases()).length === 0) return [];
-    const result = (request) => new Promise((done) => request.addEventListener("success", () => done(request.result)));
-    const database = await result(indexedDB.open((await indexedDB.databases())[0].name));
-    const [store] = database.objectStoreNames;
-    const records = await result(database.transaction(store).objectStore(store).getAll());
-    database.close();
-    return records.map(({ value }) => value.text);
-  });
+const savedTexts = async (page) => (await savedValues(page)).map(({ text }) => text);
 
 async function storedTexts(hub, conversationId) {
   const { messages } = await hub.api("GET", `/conversations/${conversationId}/messages`);
@@ -117,7 +107,7 @@ test("signing out wipes unsent prompts", async () => {
   await button(other, "Sign out").click();
   await button(other.getByRole("dialog"), "Sign out").click();
   await shows(page, "Sign in to Waggle");
-  await expect.poll(() => page.evaluate(() => indexedDB.databases())).toEqual([]);
+  await expect.poll(() => savedValues(page)).toEqual([]);
 });
 
 test("no key is lost while a slow link begins a conversation and loads it", async () => {
@@ -156,4 +146,58 @@ test("a lost answer to creating a conversation leaves no second one, even after 
   await nextPrompt();
   await shows(page.getByRole("heading", { level: 1 }), "Hello");
   expect(await titles()).toEqual(["Hello", ...before]);
+});
+
+test("a conversation that was created unheard is not taken for a new one later", async () => {
+  const { open, nextPrompt } = await stage();
+  const page = await open();
+  await beginAnew(page);
+  await page.route("**/conversations", async (route) => {
+    await route.fetch();
+    await route.abort();
+  });
+  await send(page, "never mind");
+  await button(page, "Discard").click();
+  await page.unrouteAll({ behavior: "wait" });
+  await page.getByRole("link", { name: "Untitled" }).first().click();
+  await shows(page.getByRole("heading", { level: 1 }), "Untitled");
+  await send(page, "one topic");
+  const first = await nextPrompt();
+  first.end();
+  await beginAnew(page);
+  await send(page, "another topic");
+  expect((await nextPrompt()).conversationId).not.toBe(first.conversationId);
+});
+
+test("a tab that shows no chat sends prompts too", async () => {
+  const { open, nextPrompt, hub, agentId } = await stage();
+  const page = await open();
+  const reconnect = await cutOff(page);
+  await send(page, "waiting");
+  await expect.poll(() => savedTexts(page)).toEqual(["waiting"]);
+  const conversationId = await hub.newConversation(agentId);
+  await hub.api("DELETE", `/conversations/${conversationId}`);
+  await page.goto(`${hub.url}/conversations/${conversationId}`);
+  await shows(page, "This conversation is gone");
+  reconnect();
+  expect((await nextPrompt()).text).toBe("waiting");
+});
+
+test("a refusal shows at the end of a long queue, and Send again sends the prompt", async () => {
+  const { open, hub, conversationId } = await stage();
+  for (let count = 0; count < 12; count++) await hub.send(conversationId, "earlier");
+  const page = await open();
+  await shows(queue(page), "Queued");
+  const headers = { "waggle-features": "chat" };
+  const json = { error: { code: "queue_full", message: "too many prompts are waiting" } };
+  await page.route("**/messages", (route) =>
+    route.request().method() === "POST" ? route.fulfill({ status: 429, headers, json }) : route.continue(),
+  );
+  await send(page, "one more");
+  await shows(queue(page), "Not sent: too many prompts are waiting");
+  const [list, again] = [await queue(page).boundingBox(), await button(page, "Send again").boundingBox()];
+  expect(again.y + again.height).toBeLessThanOrEqual(list.y + list.height);
+  await page.unrouteAll({ behavior: "wait" });
+  await button(page, "Send again").click();
+  await expect.poll(() => storedTexts(hub, conversationId)).toContain("one more");
 });

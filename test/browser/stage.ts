@@ -88,3 +88,19 @@ export async function holdRequests(page, url, method = "POST") {
     },
   };
 }
+
+/** The values in the browser's database, with a list of files as their names. Looking does not create it. */
+export const savedValues = (page) =>
+  page.evaluate(async () => {
+    const result = (request) =>
+      new Promise((done) => {
+        request.onsuccess = request.onerror = () => done(request.result);
+        request.onupgradeneeded = () => request.transaction.abort();
+      });
+    const database = await result(indexedDB.open("waggle"));
+    if (!database) return [];
+    const [store] = database.objectStoreNames;
+    const records = await result(database.transaction(store).objectStore(store).getAll());
+    database.close();
+    return records.map(({ value }) => (Array.isArray(value) ? value.map(({ name }) => name) : value));
+  });

@@ -1,4 +1,4 @@
-import { type Client, HubError, messageOf } from "../../client/index.js";
+import { type Client, HubError, isFinalRefusal, messageOf } from "../../client/index.js";
 import { openSavedWork } from "../storage/saved-work.js";
 import {
   copyFile,
@@ -23,12 +23,9 @@ type News = { gone: string } | { begun: Begun };
 const askToStay = (event: Event): void => event.preventDefault();
 const hasCode = (error: unknown, code: string): boolean => error instanceof HubError && error.code === code;
 
-/** Whether the hub itself has said no, as opposed to being out of reach or busy. */
-function isRefusal(error: unknown): boolean {
-  if (!(error instanceof HubError) || error.code === "bad_answer" || error.status === undefined) return false;
-  if (error.code === "queue_full" || error.code === "store_full") return true;
-  return error.status < 500 && error.status !== 408 && error.status !== 429;
-}
+/** Whether the hub has said no, for good or until someone makes room. */
+const isRefusal = (error: unknown): boolean =>
+  isFinalRefusal(error) || hasCode(error, "queue_full") || hasCode(error, "store_full");
 
 /**
  * Keeps prompts in the browser's storage until the hub has them, and sends each conversation's in the order in which
@@ -92,6 +89,11 @@ export class Outbox {
     return { agentId, creationKey };
   }
 
+  /** The hub may have created it unheard, and it may be in use by the time that a new one is wanted. */
+  forgetNextConversation(agentId: string): void {
+    this.#creationKeys.delete(agentId);
+  }
+
   /** Creates the conversation if it has not begun, and answers its id. */
   async begin(to: Destination, signal?: AbortSignal): Promise<string> {
     if ("conversationId" in to) return to.conversationId;
@@ -119,7 +121,6 @@ export class Outbox {
 
   /** Forgets a prompt, in every tab. */
   remove({ key }: Unsent): void {
-    void this.#saved.remove(key);
     this.#announce({ gone: key });
   }
 
@@ -146,6 +147,8 @@ export class Outbox {
   }
 
   #drop(key: string): void {
+    // Every tab removes it, since this one may have saved it again before it heard.
+    void this.#saved.remove(key);
     this.#gone.add(key);
     this.#uploaded.delete(key);
     this.#tries.get(key)?.abort();

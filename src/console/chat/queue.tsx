@@ -13,6 +13,9 @@ const PREVIEW_LENGTH = 200;
 
 const preview = (text: string): string => text.slice(0, PREVIEW_LENGTH) || "Attached files";
 
+/** A long queue scrolls, and would hide that the prompt at its end was not sent. */
+const reveal = (row: HTMLElement | null): void => void row?.scrollIntoView({ block: "nearest" });
+
 interface QueueProps {
   queued: { replyId: string; prompt?: Message }[];
   unsent: Unsent[];
@@ -69,7 +72,7 @@ function UnsentRow({ prompt, outbox, isHeldUp }: { prompt: Unsent; outbox: Outbo
   }
   const retryLabel = unreadableFile(prompt) ? "Remove the file and send" : prompt.isRefused && "Send again";
   return (
-    <li className="row unsent">
+    <li ref={reveal} className="row unsent">
       <CircleAlert color="var(--danger)" />
       <div className="grow">
         <div className="one-line">{preview(prompt.text)}</div>

@@ -48,6 +48,9 @@ export function newKey(): string {
   return [lastTime, ...crypto.getRandomValues(new Uint32Array(3))].join("-");
 }
 
+/** When `newKey` made a key. */
+export const timeOf = (key: string): number => Number.parseInt(key, 10);
+
 /** A `File` only points to the disk, and cannot be read once the file there has changed. */
 export async function copyFile(file: File): Promise<FileCopy> {
   const bytes = await file.arrayBuffer().catch(() => undefined);

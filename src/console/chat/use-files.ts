@@ -1,7 +1,7 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { LIMITS } from "../../client/index.js";
 import { formatBytes } from "../controls/file-view.js";
-import { draftFiles } from "./draft.js";
+import { keepDraftFiles, readDraftFiles, restoreDraftFiles } from "./draft.js";
 
 interface Files {
   files: File[];
@@ -16,11 +16,20 @@ interface Files {
 
 /** The files that wait to go with the next prompt. They can be dropped anywhere on the page. */
 export function useFiles(place: string): Files {
-  const [state, setState] = useState<Pick<Files, "files" | "refusal">>({ files: draftFiles.get(place) ?? [] });
+  const [state, setState] = useState<Pick<Files, "files" | "refusal">>({ files: readDraftFiles(place) });
   const [isDragging, setDragging] = useState(false);
+  useEffect(() => {
+    let isCurrent = true;
+    void restoreDraftFiles(place).then(
+      () => isCurrent && setState((now) => ({ ...now, files: readDraftFiles(place) })),
+    );
+    return () => {
+      isCurrent = false;
+    };
+  }, [place]);
 
   function keep(files: File[], refusal?: string): void {
-    draftFiles.set(place, files);
+    keepDraftFiles(place, files);
     setState({ files, refusal });
   }
 

@@ -51,6 +51,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
       continueAt(id, pane);
     });
   }, [outbox, agentId, conversationId, pane]);
+  useEffect(() => () => void (firstAgentId && outbox.forgetNextConversation(firstAgentId)), [outbox, firstAgentId]);
   useEffect(() => void uploadSavedEdits(client), [client]);
   useLayoutEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
 

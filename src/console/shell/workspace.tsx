@@ -1,6 +1,7 @@
 import { Plus } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useMemo, useState } from "react";
 import type { Client } from "../../client/index.js";
+import { removeAbandonedFiles } from "../chat/draft.js";
 import { Outbox } from "../chat/outbox.js";
 import { Button } from "../controls/button.js";
 import { EmptyState, Loading } from "../controls/empty-state.js";
@@ -19,6 +20,11 @@ export function Workspace({ client }: { client: Client }): ReactNode {
   const { agents, status, error, connection } = useView(view);
   const liveAgents = useMemo(() => agents.filter(({ revoked }) => !revoked), [agents]);
   const outbox = useMemo(() => new Outbox(client), [client]);
+  // It must send, and hear of what other tabs discard, also while no chat is on the screen. It waits for the
+  // agents, since the room that follows a conversation as it begins appears only with them.
+  const isLoading = status === "loading";
+  useEffect(() => (isLoading ? undefined : outbox.subscribe(() => {})), [outbox, isLoading]);
+  useEffect(() => void removeAbandonedFiles(), []);
   const route = useRoute();
   const [adding, setAdding] = useState<{ name?: string }>();
   const addAgent = useCallback((name?: string) => setAdding({ name }), []);
@@ -52,7 +58,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
         </EmptyState>
       );
     }
-    if (status === "loading" || liveAgents.length > 0) return <Loading />;
+    if (isLoading || liveAgents.length > 0) return <Loading />;
     return (
       <EmptyState title="Welcome to Waggle">
         <p>
