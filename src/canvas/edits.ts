@@ -16,7 +16,7 @@ import {
   SHAPE_KINDS,
   type ShapeFrame,
 } from "./shapes.js";
-import { newText, prepareTextChange } from "./shared-text.js";
+import { prepareTextChange, type TextField } from "./shared-text.js";
 
 /** The fields of a shape to change. Those left out stay as they are. */
 export type ShapeChanges = Partial<Omit<CanvasShape, "id">>;
@@ -73,7 +73,7 @@ function write(
   doc: Doc,
   map: YMap<unknown>,
   id: string,
-  [textField, text]: [name: string, value: string | undefined],
+  [textField, text]: [name: TextField, value: string | undefined],
   values: Record<string, unknown>,
 ): void {
   const known = fieldsOf(map, id);
@@ -84,7 +84,7 @@ function write(
       if (value !== undefined && fields.get(name) !== value) fields.set(name, value);
     }
     if (changeText) changeText();
-    else fields.set(textField, newText(doc, text ?? ""));
+    else fields.set(textField, text?.toWellFormed() ?? "");
   });
 }
 

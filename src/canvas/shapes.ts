@@ -99,7 +99,7 @@ export function readShape(doc: Doc, id: string): CanvasShape | undefined {
   return {
     id,
     kind,
-    text: readText(doc, fields.get("text")),
+    text: readText(doc, fields, "text"),
     color: SHAPE_COLORS.find((known) => known === fields.get("color")) ?? defaults.color,
     x: measure("x"),
     y: measure("y"),
@@ -113,9 +113,9 @@ export function readArrow(doc: Doc, id: string): CanvasArrow | undefined {
   const fields = fieldsOf(canvasMaps(doc).arrows, id);
   const from = fields?.get("from");
   const to = fields?.get("to");
-  if (typeof from !== "string" || typeof to !== "string") return undefined;
+  if (!fields || typeof from !== "string" || typeof to !== "string") return undefined;
   if (from === to || !readShape(doc, from) || !readShape(doc, to)) return undefined;
-  return { id, from, to, label: readText(doc, fields?.get("label")) };
+  return { id, from, to, label: readText(doc, fields, "label") };
 }
 
 /** All shapes and arrows, as plain data. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { addShape, canvasMaps, changeArrow, changeShape, readArrow, readCanvas, readShape } from "waggle-harness";
+import { addShape, canvasMaps, changeArrow, changeShape, connectShapes, readArrow, readCanvas, readShape } from "waggle-harness";
 import * as Y from "yjs";
 import { canvasAgent, stockViewer } from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
@@ -13,7 +13,7 @@ function drawWithStrings(doc) {
   doc.getMap("arrows").set("ab", new Y.Map(Object.entries({ from: "a", to: "b" })));
 }
 
-const sendTo = (target, source) => Y.applyUpdate(target, Y.encodeStateAsUpdate(source));
+const sendTo = (target, source) => Y.applyUpdate(target, Y.encodeStateAsUpdate(source), "hub");
 
 function peersOf(draw, count = 2) {
   const origin = new Y.Doc();
@@ -70,7 +70,7 @@ test("undoes one's own first edit of a string, and not what another peer typed",
   const history = new Y.UndoManager(Object.values(canvasMaps(peers[0])));
   changeShape(peers[0], "b", { text: "the shop" });
   changeShape(peers[1], "b", { text: "shops" });
-  Y.applyUpdate(peers[0], Y.encodeStateAsUpdate(peers[1]), "hub");
+  sendTo(peers[0], peers[1]);
   history.undo();
   expect(readShape(peers[0], "b").text).toBe("shops");
 });
@@ -82,8 +82,71 @@ test("takes a string that a program sets over shared text, again and again", () 
     syncAll([doc, program]);
     changeShape(doc, "b", { text: `shop${suffix}` });
     syncAll([doc, program]);
-    expect(program.getMap("shapes").toJSON().b.text).toBe(`shop${suffix}`);
+    expect(program.getMap("shapes").get("b").get("text")).toBe(`shop${suffix}`);
   }
+});
+
+test("keeps texts and labels as strings for plain Yjs, and lets a plain write or removal win", () => {
+  const [doc] = peersOf((doc) => {
+    for (const id of ["a", "b"]) addShape(doc, { id, text: "new" });
+    connectShapes(doc, { id: "ab", from: "a", to: "b" });
+    changeShape(doc, "b", { text: "edited" });
+    changeArrow(doc, "ab", { label: "then" });
+  });
+  const [a, b, arrow] = [...doc.getMap("shapes").values(), doc.getMap("arrows").get("ab")];
+  expect([a.get("text"), b.get("text"), arrow.get("label")]).toEqual(["new", "edited", "then"]);
+  b.set("text", "plain");
+  arrow.delete("label");
+  expect([readShape(doc, "b").text, readArrow(doc, "ab").label]).toEqual(["plain", ""]);
+});
+
+test("loses nobody else's characters to undo and redo, whenever peers sync", () => {
+  const step = fc.record({
+    peer: fc.nat(2),
+    hears: fc.option(fc.nat(2), { freq: 2 }),
+    action: fc.constantFrom("type", "type", "undo", "redo"),
+  });
+  const keepsOthers = fc.property(fc.array(step, { maxLength: 25, size: "max" }), (steps) => {
+    const peers = peersOf(drawWithStrings, 3);
+    const histories = peers.map((doc) => new Y.UndoManager(doc.getMap("shapes"), { captureTimeout: 0 }));
+    const [kept, undone] = [peers.map(() => []), peers.map(() => [])];
+    for (const [index, { peer, hears, action }] of steps.entries()) {
+      if (hears !== null) sendTo(peers[peer], peers[hears]);
+      if (action === "type") {
+        const key = String.fromCharCode(65 + index);
+        changeShape(peers[peer], "b", { text: readShape(peers[peer], "b").text + key });
+        kept[peer].push(key);
+        undone[peer] = [];
+      } else {
+        histories[peer][action]();
+        const [from, to] = action === "undo" ? [kept, undone] : [undone, kept];
+        to[peer].push(...from[peer].splice(-1));
+      }
+    }
+    syncAll(peers);
+    for (const doc of peers) expect([...readShape(doc, "b").text].sort()).toEqual([..."shop", ...kept.flat()].sort());
+  });
+  fc.assert(keepsOthers, { seed: 4, numRuns: 60 });
+});
+
+test("agrees on one text when a program writes strings while others type", () => {
+  const step = fc.record({ peer: fc.nat(2), hears: fc.option(fc.nat(2), { freq: 2 }) });
+  const agrees = fc.property(fc.array(step, { maxLength: 25, size: "max" }), (steps) => {
+    const peers = peersOf(drawWithStrings, 3);
+    const write = (text) => peers[0].getMap("shapes").get("b").set("text", text);
+    const textOf = (doc) => readShape(doc, "b").text;
+    for (const [index, { peer, hears }] of steps.entries()) {
+      if (hears !== null) sendTo(peers[peer], peers[hears]);
+      if (peer === 0) write(`plain ${index}`);
+      else changeShape(peers[peer], "b", { text: `${textOf(peers[peer])} ${index}` });
+    }
+    syncAll(peers);
+    expect(new Set(peers.map(textOf)).size).toBe(1);
+    write("last");
+    syncAll(peers);
+    expect(peers.map(textOf)).toEqual(["last", "last", "last"]);
+  });
+  fc.assert(agrees, { seed: 4, numRuns: 60 });
 });
 
 test("stores two first edits of a string that reach the hub together", async () => {
