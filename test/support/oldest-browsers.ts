@@ -25,8 +25,12 @@ function isEverywhere({ __compat: data }) {
   );
 }
 
+/** Without the first two, the canvas says to export an image instead of copying it. Only tests list databases. */
+const KEPT = ["Clipboard", "ClipboardItem", "IDBFactory"];
+
 /** Each is `[global]` or `[global, member]`, as MDN's compatibility data names them. */
 export const NEWER_APIS = Object.entries({ ...javascript.builtins, ...api }).flatMap(([name, members]) => {
+  if (KEPT.includes(name)) return [];
   if (!isEverywhere(members)) return [[name]];
   return Object.keys(members)
     .filter((member) => member !== name && !isEverywhere(members[member]))
