@@ -3,48 +3,56 @@
 import type { Doc } from "yjs";
 import { changeShape, isAutoPlaced, markAutoPlaced } from "./edits.js";
 import { FreeSpace } from "./placing.js";
-import { boundsOf, type CanvasContent, type CanvasShape, canvasMaps, readCanvas } from "./shapes.js";
+import { boundsOf, type CanvasContent, type CanvasShape, canvasMaps, readCanvas, readShape } from "./shapes.js";
 
 type Layout = typeof import("./graph-layout.js");
 
 /** Beyond this, laying out would hold up the program for seconds. */
 const MAX_ARROWS = 300;
 
-/** Moves the `movable` shapes of one diagram to their places, starting about where they were and covering nothing. */
-function move(doc: Doc, places: CanvasShape[], movable: CanvasShape[]): void {
-  const inDiagram = new Set(places.map(({ id }) => id));
-  const moving = new Set(movable.map(({ id }) => id));
-  const wanted = places.filter(({ id }) => moving.has(id));
-  const staying = readCanvas(doc).shapes.filter(({ id }) => !moving.has(id));
-  const [before, { x, y, ...size }] = [boundsOf(movable), boundsOf(wanted)];
-  const corner = new FreeSpace(staying.filter(({ id }) => !inDiagram.has(id))).below(before.x, before.y, size);
-  const space = new FreeSpace(staying);
-  for (const { id, width, height, ...place } of wanted) {
-    const frame = space.below(corner.x + place.x - x, corner.y + place.y - y, { width, height });
-    space.occupy(frame);
-    changeShape(doc, id, frame);
+/** A cycle is laid out from its first shape, so shapes are listed as this peer got them, and not by id. */
+function inOrderAdded(doc: Doc): CanvasContent {
+  const shapes = [...canvasMaps(doc).shapes.keys()].flatMap((id) => readShape(doc, id) ?? []);
+  return { shapes, arrows: readCanvas(doc).arrows };
+}
+
+/** Moves the `movable` shapes to their places in the diagrams. Each starts about where it was and covers nothing. */
+function move(doc: Doc, diagrams: CanvasShape[][], movable: Set<string>): void {
+  const { shapes } = readCanvas(doc);
+  const inDiagrams = new Set(diagrams.flat().map(({ id }) => id));
+  const aroundDiagrams = new FreeSpace(shapes.filter(({ id }) => !inDiagrams.has(id)));
+  const aroundShapes = new FreeSpace(shapes.filter(({ id }) => !movable.has(id)));
+  for (const diagram of diagrams) {
+    const wanted = diagram.filter(({ id }) => movable.has(id));
+    const before = boundsOf(wanted.flatMap(({ id }) => readShape(doc, id) ?? []));
+    const { x, y, ...size } = boundsOf(wanted);
+    const corner = aroundDiagrams.below(before.x, before.y, size);
+    aroundDiagrams.occupy(corner);
+    for (const { id, width, height, ...place } of wanted) {
+      const frame = aroundShapes.below(corner.x + place.x - x, corner.y + place.y - y, { width, height });
+      aroundShapes.occupy(frame);
+      changeShape(doc, id, frame);
+    }
   }
 }
 
 /** Lays out each diagram on the canvas in one transaction, whoever placed its shapes. Other shapes stay put. */
 export async function arrangeCanvas(doc: Doc): Promise<void> {
   const { diagramsOf, layOut } = await import("./graph-layout.js");
-  const diagrams = diagramsOf(readCanvas(doc));
+  const diagrams = diagramsOf(inOrderAdded(doc));
   if (diagrams.some(({ arrows }) => arrows.length > MAX_ARROWS))
     throw new RangeError(`a diagram of more than ${MAX_ARROWS} arrows is too large to arrange`);
-  const layouts = diagrams.map((diagram) => [layOut(diagram), diagram.shapes] as const);
-  doc.transact(() => {
-    for (const [places, shapes] of layouts) move(doc, places, shapes);
-  });
+  const places = diagrams.map(layOut);
+  doc.transact(() => move(doc, places, new Set(places.flat().map(({ id }) => id))));
 }
 
-function arrangeAutoPlaced(doc: Doc, diagram: CanvasContent, { layOut }: Layout): void {
-  const movable = diagram.shapes.filter((shape) => isAutoPlaced(doc, shape));
-  if (movable.length === 0) return;
-  const places = layOut(diagram);
+function arrangeAutoPlaced(doc: Doc, diagrams: CanvasContent[], { layOut }: Layout): void {
+  const shapes = diagrams.flatMap((diagram) => diagram.shapes);
+  const movable = new Set(shapes.filter((shape) => isAutoPlaced(doc, shape)).map(({ id }) => id));
+  const places = diagrams.filter((diagram) => diagram.shapes.some(({ id }) => movable.has(id))).map(layOut);
   doc.transact(() => {
     move(doc, places, movable);
-    for (const { id } of movable) markAutoPlaced(doc, id);
+    for (const id of movable) markAutoPlaced(doc, id);
   });
 }
 
@@ -61,10 +69,10 @@ export function arrangeNewArrows(doc: Doc, onError?: (error: Error) => void): ()
     const layout = await import("./graph-layout.js").finally(() => {
       pending = undefined;
     });
-    const diagrams = arrows.size > MAX_ARROWS ? [] : layout.diagramsOf(readCanvas(doc));
+    const diagrams = arrows.size > MAX_ARROWS ? [] : layout.diagramsOf(inOrderAdded(doc));
     const changed = diagrams.filter((diagram) => diagram.arrows.some(({ id }) => added.has(id)));
     added.clear();
-    for (const diagram of changed) arrangeAutoPlaced(doc, diagram, layout);
+    arrangeAutoPlaced(doc, changed, layout);
   }
 
   arrows.observe(({ keys, transaction }) => {

@@ -4,6 +4,8 @@ import { Graph, graphlib, layout } from "@dagrejs/dagre";
 import { labelSize } from "./placing.js";
 import { boundsOf, type CanvasContent, type CanvasShape } from "./shapes.js";
 
+type Line = [{ x: number; y: number }, { x: number; y: number }];
+
 /** Width over height of a canvas beside the chat. */
 const VIEW_RATIO = 0.8;
 const SPACING = { nodesep: 32, edgesep: 24, ranksep: 64 };
@@ -24,12 +26,15 @@ function graphOf({ shapes, arrows }: CanvasContent): Graph {
 /** The groups of shapes that arrows join, each with its arrows. */
 export function diagramsOf({ shapes, arrows }: CanvasContent): CanvasContent[] {
   const groups: string[][] = graphlib.alg.components(graphOf({ shapes, arrows }));
-  return groups
-    .filter((names) => names.length > 1)
-    .map((names) => {
-      const ids = new Set(names.map((name) => shapes[Number(name)]?.id));
-      return { shapes: shapes.filter(({ id }) => ids.has(id)), arrows: arrows.filter(({ from }) => ids.has(from)) };
-    });
+  const diagramOf = new Map<string | undefined, CanvasContent>();
+  const diagrams = groups.map((names) => {
+    const diagram: CanvasContent = { shapes: [], arrows: [] };
+    for (const name of names) diagramOf.set(shapes[Number(name)]?.id, diagram);
+    return diagram;
+  });
+  for (const shape of shapes) diagramOf.get(shape.id)?.shapes.push(shape);
+  for (const arrow of arrows) diagramOf.get(arrow.from)?.arrows.push(arrow);
+  return diagrams.filter((diagram) => diagram.arrows.length > 0);
 }
 
 function layOutTowards(rankdir: "TB" | "LR", diagram: CanvasContent): CanvasShape[] {
@@ -46,8 +51,23 @@ function viewHeightFor(shapes: CanvasShape[]): number {
   return Math.max(height, width / VIEW_RATIO);
 }
 
+/** How many pairs of arrows would cross if each ran straight from middle to middle. */
+function crossingsOf({ shapes, arrows }: CanvasContent): number {
+  const middles = new Map(shapes.map(({ id, x, y, width, height }) => [id, { x: x + width / 2, y: y + height / 2 }]));
+  const lines = arrows.map(({ from, to }) => [middles.get(from), middles.get(to)] as Line);
+  const sideOf = ([a, b]: Line, { x, y }: Line[0]): number => (b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x);
+  const parts = (line: Line, [a, b]: Line): boolean => sideOf(line, a) * sideOf(line, b) < 0;
+  return lines.flatMap((a) => lines.filter((b) => parts(a, b) && parts(b, a))).length / 2;
+}
+
 /** The shapes in layers, with room for labels. Arrows lead down or to the right, whichever fits a view better. */
 export function layOut(diagram: CanvasContent): CanvasShape[] {
   const [down, right] = [layOutTowards("TB", diagram), layOutTowards("LR", diagram)];
-  return viewHeightFor(down) <= viewHeightFor(right) ? down : right;
+  const shapes = viewHeightFor(down) <= viewHeightFor(right) ? down : right;
+  const crossings = crossingsOf({ ...diagram, shapes });
+  if (crossings === 0) return shapes;
+  // The shape at which a cycle starts decides how tangled it is, so a second order gets a try.
+  const byId = diagram.shapes.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+  const other = layOutTowards(shapes === down ? "TB" : "LR", { ...diagram, shapes: byId });
+  return crossingsOf({ ...diagram, shapes: other }) < crossings ? other : shapes;
 }

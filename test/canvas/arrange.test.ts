@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { addShape, arrangeCanvas, changeShape, connectShapes, readCanvas, readShape } from "waggle-harness";
 import * as Y from "yjs";
 import { canvasAgent, overlap, stockViewer } from "../support/canvas.js";
@@ -48,6 +48,49 @@ test("keeps the branches of a tree in the order of their ids", async () => {
   await arrangeCanvas(doc);
   const branches = readCanvas(doc).shapes.slice(0, 5);
   expect(branches.toSorted((a, b) => a.y - b.y || a.x - b.x)).toEqual(branches);
+});
+
+test("starts a cycle at the shape that was added first", async () => {
+  const doc = new Y.Doc();
+  for (const id of "cab") addShape(doc, { id, kind: "box" });
+  for (const [from, to] of ["ca", "ac", "ab", "ba"]) connectShapes(doc, { from, to });
+  await arrangeCanvas(doc);
+  const { shapes } = readCanvas(doc);
+  expect(shapes.toSorted((a, b) => a.y - b.y).map(({ id }) => id)).toEqual([..."cab"]);
+});
+
+test("keeps two branches apart although long cycles join them", async () => {
+  const doc = new Y.Doc();
+  for (const id of "web mob gw auth ord pay inv q mail db cache bank".split(" ")) addShape(doc, { id, kind: "box" });
+  const paths = [
+    "web gw web",
+    "mob gw auth gw ord pay ord inv q ord db",
+    "pay bank pay",
+    "q mail mob",
+    "inv db",
+    "auth cache",
+  ];
+  for (const ids of paths.map((path) => path.split(" ")))
+    for (const [index, to] of ids.slice(1).entries()) connectShapes(doc, { from: ids[index], to, label: "calls" });
+  await arrangeCanvas(doc);
+  const [auth, cache, ord, inv] = ["auth", "cache", "ord", "inv"].map((id) => readShape(doc, id));
+  const side = (a, b, c) => Math.sign((b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x));
+  const parts = (a, b, c, d) => side(a, b, c) !== side(a, b, d);
+  expect(parts(auth, cache, ord, inv) && parts(ord, inv, auth, cache)).toBe(false);
+});
+
+test("reads each shape no more often when there are more diagrams to arrange", async () => {
+  async function readsForEach(count) {
+    const doc = new Y.Doc();
+    for (let index = 0; index < count; index++)
+      connectShapes(doc, { from: addShape(doc, {}).id, to: addShape(doc, {}).id });
+    const get = vi.spyOn(doc.getMap("shapes"), "get");
+    await arrangeCanvas(doc);
+    const reads = get.mock.calls.length;
+    expect(overlaps(readCanvas(doc).shapes)).toEqual([]);
+    return reads / count;
+  }
+  expect(await readsForEach(60)).toBeLessThan(1.5 * (await readsForEach(6)));
 });
 
 test("arranges any graph so that no shape covers another", async () => {

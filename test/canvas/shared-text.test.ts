@@ -1,6 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { addShape, canvasMaps, changeArrow, changeShape, connectShapes, readArrow, readCanvas, readShape } from "waggle-harness";
+import {
+  addShape,
+  canvasMaps,
+  changeArrow,
+  changeShape,
+  connectShapes,
+  readArrow,
+  readCanvas,
+  readShape,
+} from "waggle-harness";
 import * as Y from "yjs";
 import { canvasAgent, stockViewer } from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
