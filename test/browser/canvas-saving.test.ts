@@ -92,6 +92,15 @@ test.each([
   await expect.poll(() => savedCount(page)).toBe(0);
 });
 
+test("keeps the notice of an outage from covering a text that is being edited", async () => {
+  const stage = await openPane();
+  await drawOffline(stage);
+  const opacity = () => stage.pane.getByText("Reconnecting").evaluate((notice) => getComputedStyle(notice).opacity);
+  expect(await opacity()).toBe("0");
+  await stage.page.keyboard.press("Escape");
+  await expect.poll(opacity).toBe("1");
+});
+
 test("wipes unsent edits at sign-out", async () => {
   const stage = await openPane();
   await drawOffline(stage);

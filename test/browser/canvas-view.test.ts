@@ -86,6 +86,26 @@ test("leads an arrow around a shape that is moved into its way, and straight aga
   await expect.poll(length).toBe(244);
 });
 
+test("starts no arrow where another ends, which would make it look two-headed", async () => {
+  const { pane } = await openPane((doc) => {
+    for (const [id, x, y] of [
+      ["top", 0, 0],
+      ["left", -120, 300],
+      ["right", 120, 300],
+      ["below", 0, 600],
+    ])
+      addShape(doc, { id, kind: "box", x, y });
+    for (const arrow of ["top left", "right top", "below left", "left below", "below right", "right below"]) {
+      const [from, to] = arrow.split(" ");
+      connectShapes(doc, { from, to });
+    }
+  });
+  const paths = pane.locator(".react-flow__edge-path");
+  await expect.poll(() => paths.count()).toBe(6);
+  const points = await paths.evaluateAll((all) => all.map((path) => path.getAttribute("d").match(/[-\d.]+,[-\d.]+/g)));
+  expect(points.filter(([start]) => points.some((other) => other.at(-1) === start))).toEqual([]);
+});
+
 test("arranges a diagram on request, as one step to undo", async () => {
   const { doc, pane, button } = await openPane(servicesInGrid);
   const before = readCanvas(doc);
@@ -99,7 +119,7 @@ test("exports the drawing as SVG and PNG, and copies it as an image", async () =
   const stage = await openPane(
     (doc) => {
       addShape(doc, { id: "a", text: "<b>&\u0001 蜜蜂", color: "pink", x: 0, y: 0 });
-      addShape(doc, { id: "b", kind: "card", text: "## Plan\n1. Read", x: 1500, y: 0 });
+      addShape(doc, { id: "b", kind: "card", text: "## Plan\n1. Read   it", x: 1500, y: 0 });
       connectShapes(doc, { from: "a", to: "b", label: "then" });
     },
     { permissions: ["clipboard-read", "clipboard-write"] },
@@ -108,9 +128,13 @@ test("exports the drawing as SVG and PNG, and copies it as an image", async () =
   const svg = (await exported(stage, "Export as SVG")).toString();
   const texts = await page.evaluate((source) => {
     const picture = new DOMParser().parseFromString(source, "image/svg+xml");
-    return [...picture.querySelectorAll("text, parsererror, foreignObject")].map((text) => text.textContent);
+    document.body.append(picture.documentElement);
+    const found = [...document.body.lastChild.querySelectorAll("text, parsererror, foreignObject")];
+    const shown = found.map((text) => [text.textContent, text.getNumberOfChars()]);
+    document.body.lastChild.remove();
+    return shown;
   }, svg);
-  expect(texts).toEqual(["<b>&  蜜蜂", "Plan", "1.", "Read", "then"]);
+  expect(texts).toEqual(["<b>&  蜜蜂", "Plan", "1.", "Read it", "then"].map((text) => [text, text.length]));
 
   const png = await exported(stage, "Export as PNG");
   expect(png.readUInt32BE(16)).toBeGreaterThan(2 * 1800);
@@ -136,6 +160,12 @@ test("exports the shapes that are out of view on a large canvas, and says when t
   });
   await stage.shape("Box: n0").waitFor();
   expect((await exported(stage, "Export as SVG")).toString().match(/>n\d+</g)).toHaveLength(401);
+});
+
+test("exports only the lines of a long note that its shape shows", async () => {
+  const stage = await openPane((doc) => addShape(doc, { text: "line\n".repeat(500), height: 120 }));
+  await stage.pane.locator(".canvas-shape").waitFor();
+  expect((await exported(stage, "Export as SVG")).toString().match(/>line</g)).toHaveLength(6);
 });
 
 test("the pane can be resized, remembers its width, and can fill the window", async () => {

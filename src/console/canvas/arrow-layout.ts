@@ -68,16 +68,22 @@ function placeLabel(label: string, points: Point[], taken: ShapeFrame[], routes:
   return { x: best.x, y: best.y };
 }
 
-/** Arrows between the same two shapes, in either direction, run side by side. */
+/** Arrows between the same two shapes run side by side. The lanes of opposite arrows have opposite signs. */
 function lanesOf(arrows: CanvasArrow[]): Map<CanvasArrow, number> {
-  const pairs = new Map<string, CanvasArrow[]>();
+  const groups = new Map<string, CanvasArrow[]>();
   for (const arrow of arrows) {
-    const ends = JSON.stringify([arrow.from, arrow.to].sort());
-    pairs.set(ends, [...(pairs.get(ends) ?? []), arrow]);
+    const ends = JSON.stringify([arrow.from, arrow.to]);
+    groups.set(ends, [...(groups.get(ends) ?? []), arrow]);
   }
-  return new Map(
-    [...pairs.values()].flatMap((pair) => pair.map((arrow, index) => [arrow, (index + 0.5) / pair.length - 0.5])),
-  );
+  const lanes = new Map<CanvasArrow, number>();
+  for (const group of groups.values()) {
+    for (const [index, arrow] of group.entries()) {
+      const { from, to } = arrow;
+      const isAlone = group.length === 1 && !groups.has(JSON.stringify([to, from]));
+      lanes.set(arrow, isAlone ? 0 : ((from < to ? 0.5 : -0.5) * (index + 1)) / (group.length + 1));
+    }
+  }
+  return lanes;
 }
 
 /** Keeps each of the `previous` routes that still holds, and the whole object if nothing about it has changed. */

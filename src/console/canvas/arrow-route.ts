@@ -11,6 +11,8 @@ const STUB = 16;
 const CLEARANCE = 6;
 /** A side that does not face the other shape is used only if that makes the arrow so much shorter. */
 const AVERTED_SIDE_COST = 120;
+/** The lane of an arrow that leads up or to the left and has no neighbour. */
+const BACKWARD_LANE = 0.25;
 /** The search grows with the cube of this number, so an arrow that must pass more shapes may cross the rest. */
 const MAX_AVOIDED = 16;
 
@@ -27,9 +29,14 @@ interface Waypoint extends Point {
   cost?: number;
 }
 
-/** `lane` is how far from the middle of each side, as a share of that side. */
-function stubsOf({ x, y, width, height }: ShapeFrame, other: ShapeFrame, lane: number): Waypoint[] {
-  const [across, down] = [x + width * (0.5 + lane), y + height * (0.5 + lane)];
+/**
+ * An arrow that leads down or to the right meets a side at or before its middle, and any other beyond it, so that none
+ * starts where another ends. `lane` is how far from the middle, as a share of the side.
+ */
+function stubsOf(shape: ShapeFrame, other: ShapeFrame, lane: number, isStart: boolean): Waypoint[] {
+  const { x, y, width, height } = shape;
+  const [forwards, backwards] = [0.5 - Math.abs(lane), 0.5 + (Math.abs(lane) || BACKWARD_LANE)];
+  const [bottomOrRight, topOrLeft] = isStart ? [forwards, backwards] : [backwards, forwards];
   const stub = (port: Point, dx: number, dy: number, facesOther: boolean): Waypoint => ({
     x: port.x + dx * STUB,
     y: port.y + dy * STUB,
@@ -37,25 +44,27 @@ function stubsOf({ x, y, width, height }: ShapeFrame, other: ShapeFrame, lane: n
     cost: facesOther ? 0 : AVERTED_SIDE_COST,
   });
   return [
-    stub({ x: across, y: y + height }, 0, 1, other.y > y + height + STUB),
-    stub({ x: across, y }, 0, -1, other.y + other.height < y - STUB),
-    stub({ x: x + width, y: down }, 1, 0, other.x > x + width + STUB),
-    stub({ x, y: down }, -1, 0, other.x + other.width < x - STUB),
+    stub({ x: x + width * bottomOrRight, y: y + height }, 0, 1, other.y > y + height + STUB),
+    stub({ x: x + width * topOrLeft, y }, 0, -1, other.y + other.height < y - STUB),
+    stub({ x: x + width, y: y + height * bottomOrRight }, 1, 0, other.x > x + width + STUB),
+    stub({ x, y: y + height * topOrLeft }, -1, 0, other.x + other.width < x - STUB),
   ];
 }
 
-function cornersOf(frame: ShapeFrame, lane: number): Point[] {
-  const { x, y, width, height } = padded(frame, STUB * (1 + lane));
+function cornersOf(frame: ShapeFrame, margin: number): Point[] {
+  const { x, y, width, height } = padded(frame, margin);
   return [x, x + width].flatMap((x) => [y, y + height].map((y) => ({ x, y })));
 }
 
 /** Dijkstra's search from stub to stub by way of the obstacles' corners. */
 function shortestWay(from: ShapeFrame, to: ShapeFrame, lane: number, obstacles: ShapeFrame[]): Point[] | undefined {
-  const [starts, ends] = [stubsOf(from, to, lane), stubsOf(to, from, lane)];
+  const [starts, ends] = [stubsOf(from, to, lane, true), stubsOf(to, from, lane, false)];
   const ways = new Map<Waypoint, { length: number; points: Point[] }>(
     starts.map((stub) => [stub, { length: stub.cost ?? 0, points: [stub.port as Point, stub] }]),
   );
-  const open = new Set<Waypoint>([...starts, ...ends, ...obstacles.flatMap((frame) => cornersOf(frame, lane))]);
+  // Arrows that pass a shape in opposite directions would otherwise share a line.
+  const margin = STUB * (1 + (lane || (to.y < from.y ? 0.5 : 0)));
+  const open = new Set<Waypoint>([...starts, ...ends, ...obstacles.flatMap((frame) => cornersOf(frame, margin))]);
   const lengthTo = (point: Waypoint): number => ways.get(point)?.length ?? Number.POSITIVE_INFINITY;
   while (open.size > 0) {
     const nearest = [...open].reduce((a, b) => (lengthTo(b) < lengthTo(a) ? b : a));

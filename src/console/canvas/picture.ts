@@ -9,6 +9,8 @@ const PNG_SCALE = 2;
 /** Safari's limits for a bitmap, which are the lowest. */
 const BITMAP = { side: 16_384, area: 4096 * 4096 };
 const ARROW_HEAD = "M0,0 L8,4 L0,8 Z";
+/** In the order in which they are painted. */
+const BOXES = [".canvas-shape", ".canvas-label"];
 /** Controls, and what is there only for screen readers. */
 const LEFT_OUT = "button, textarea, .visually-hidden, .katex-mathml";
 
@@ -107,6 +109,7 @@ class Tracer {
       // The console's font may be missing where the picture is opened.
       textLength: width,
       lengthAdjust: "spacingAndGlyphs",
+      "xml:space": "preserve",
       "font-family": style.fontFamily,
       "font-size": size,
       "font-style": style.fontStyle,
@@ -114,8 +117,9 @@ class Tracer {
       "text-decoration": style.textDecorationLine,
       ...this.paint("fill", style.color),
     };
+    const shown = style.whiteSpace === "normal" ? text.replace(/[ \t\n]+/g, " ") : text;
     // XML has no way to write most control characters.
-    return svgElement("text", attributes, text.toWellFormed().replace(/[\p{Cc}\ufffe\uffff]/gu, " "));
+    return svgElement("text", attributes, shown.toWellFormed().replace(/[\p{Cc}\ufffe\uffff]/gu, " "));
   }
 }
 
@@ -128,8 +132,9 @@ function dataUrlOf(image: HTMLImageElement): string {
   return bitmap.toDataURL();
 }
 
-/** The lines into which the browser has broken a text. */
+/** The lines into which the browser has broken a text, down to where its shape or label cuts it off. */
 function linesOf(node: Text): { text: string; box: DOMRect }[] {
+  const cutOff = node.parentElement?.closest(BOXES.join())?.getBoundingClientRect().bottom ?? 0;
   const range = new Range();
   const boxOf = (start: number, end: number): DOMRect => {
     range.setStart(node, start);
@@ -140,6 +145,7 @@ function linesOf(node: Text): { text: string; box: DOMRect }[] {
   for (const { index, 0: character } of node.data.matchAll(/\S/gu)) {
     const end = index + character.length;
     const { y, height } = boxOf(index, end);
+    if (y > cutOff) break;
     const line = lines.at(-1);
     if (line && y + height / 2 <= line.bottom) line.end = end;
     else lines.push({ start: index, end, bottom: y + height });
@@ -151,7 +157,7 @@ function linesOf(node: Text): { text: string; box: DOMRect }[] {
 export function pictureOf(pane: HTMLElement): Picture {
   const tracer = new Tracer(pane.querySelector(".react-flow__viewport") as Element);
   const arrows = [...pane.querySelectorAll(".react-flow__edge-path")];
-  const boxes = [".canvas-shape", ".canvas-label"].flatMap((kind) => [...pane.querySelectorAll(kind)]);
+  const boxes = BOXES.flatMap((kind) => [...pane.querySelectorAll(kind)]);
   const frame = padded(
     boundsOf([...arrows, ...boxes].map((part) => tracer.frameOf(part.getBoundingClientRect()))),
     MARGIN,
@@ -162,7 +168,7 @@ export function pictureOf(pane: HTMLElement): Picture {
   const line = { fill: "none", ...tracer.paint("stroke", color), "stroke-width": 1.5, "marker-end": "url(#head)" };
   const svg = svgElement(
     "svg",
-    { width, height, viewBox: Object.values(frame).join(" "), style: "white-space: pre" },
+    { width, height, viewBox: Object.values(frame).join(" ") },
     svgElement(
       "marker",
       { ...head, orient: "auto" },
