@@ -9,20 +9,21 @@ function stringNote(doc) {
   doc.getMap("shapes").get("note").set("text", "milk");
 }
 
-const savedCount = (page) =>
+/** The edits in the browser's storage, as text. */
+const savedEdits = (page) =>
   page.evaluate(async () => {
     const done = (request) =>
       new Promise((resolve) => request.addEventListener("success", () => resolve(request.result)));
-    let count = 0;
+    const edits = [];
     for (const { name } of await indexedDB.databases()) {
       const database = await done(indexedDB.open(name));
       for (const store of database.objectStoreNames) {
         const records = await done(database.transaction(store).objectStore(store).getAll());
-        count += records.filter(({ value }) => value?.canvasId).length;
+        for (const { value } of records) if (value?.canvasId) edits.push(new TextDecoder().decode(value.update));
       }
       database.close();
     }
-    return count;
+    return edits;
   });
 
 /** Adds a box while the hub is away. */
@@ -31,7 +32,7 @@ async function drawOffline({ hub, page, pane, button }) {
   await pane.getByText("Reconnecting").waitFor();
   await button("Add a box").click();
   await pane.getByLabel("Box label").fill("offline");
-  await expect.poll(() => savedCount(page)).toBe(2);
+  await expect.poll(() => savedEdits(page)).toContainEqual(expect.stringContaining("offline"));
 }
 
 test("shows what someone else types in an open editor, and keeps the caret in its place", async () => {
@@ -89,7 +90,7 @@ test.each([
   await hub.start();
   await page.goto(address);
   await expect.poll(() => readCanvas(doc).shapes).toMatchObject([{ text: "offline" }]);
-  await expect.poll(() => savedCount(page)).toBe(0);
+  await expect.poll(() => savedEdits(page)).toEqual([]);
 });
 
 test("keeps the notice of an outage from covering a text that is being edited", async () => {
@@ -107,5 +108,5 @@ test("wipes unsent edits at sign-out", async () => {
   await pageButton(stage.page, "Sign out").click();
   await pageButton(stage.page.getByRole("dialog"), "Sign out").click();
   await stage.pane.waitFor({ state: "detached" });
-  await expect.poll(() => savedCount(stage.page)).toBe(0);
+  await expect.poll(() => savedEdits(stage.page)).toEqual([]);
 });
