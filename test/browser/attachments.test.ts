@@ -60,7 +60,8 @@ test("takes pasted and dropped files, and turns down one that is too large", asy
   ]);
 });
 
-test("a file that could be a page is only ever saved", async () => {
+// Firefox's driver reports no download.
+test("a file that could be a page is only ever saved", { tags: "chromium" }, async () => {
   const { open } = await stage();
   const page = await open();
   const svg = '<svg xmlns="http://www.w3.org/2000/svg" onload="alert(1)"/>';
@@ -93,7 +94,10 @@ test("names a dropped folder, and leaves it out", { tags: "chromium" }, async ()
   expect((await nextPrompt()).attachments).toMatchObject([{ name: "beside.txt" }]);
 });
 
-test("names a file that has changed since it was attached, and sends the rest without it", async () => {
+// Firefox reads such a file as it is now, whole.
+test("names a file that has changed since it was attached, and sends the rest without it", {
+  tags: "chromium",
+}, async () => {
   const { open, nextPrompt } = await stage();
   const page = await open();
   const folder = newFolder();
