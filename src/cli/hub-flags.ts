@@ -61,9 +61,7 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 
 /** Starts a hub as the flags and `WAGGLE_ADMIN_KEY` say. */
 export async function startHubFrom(flags: HubFlags, isReady?: HubOptions["isReady"]): Promise<Hub> {
-  const [{ startHub }, { tuneHeap }] = await Promise.all([import("../hub/index.js"), import("./heap.js")]);
-  // Only now, since Node's own modules load from a cache that holds for the flags at its start.
-  tuneHeap();
+  const { startHub } = await import("../hub/index.js");
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
   return startHub({
     ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel, isReady },

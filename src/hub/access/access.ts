@@ -18,8 +18,6 @@ export class Access {
   readonly credentials: Credentials;
   readonly guard: SocketGuard;
   readonly rates = new RateLimiter();
-  /** Credentials that have proved genuine, so that a stream of patches costs no read and no hash for its credential. */
-  private readonly knownLeases = new Map<string, Lease>();
 
   constructor(private readonly core: Core) {
     this.credentials = new Credentials(core.store);
@@ -34,12 +32,7 @@ export class Access {
       const { trustedRequestsPerSecond, userRequestsPerSecond } = this.core.limits;
       const admin = found.kind === ADMIN_KEY.name;
       this.rates.take(found.id, admin ? trustedRequestsPerSecond : userRequestsPerSecond);
-      return Object.assign(found.claims, {
-        admin,
-        credentialId: found.id,
-        root: found.root,
-        expiresAt: found.expiresAt,
-      });
+      return { ...found.claims, admin, credentialId: found.id, root: found.root, expiresAt: found.expiresAt };
     },
   };
 
@@ -55,15 +48,9 @@ export class Access {
   readonly lease: Auth<Lease> = {
     name: "lease",
     check: async (incoming) => {
-      const credential = incoming.bearer();
-      let lease = this.knownLeases.get(credential);
-      if (!lease) {
-        const { id: agentId, epoch } = await this.leaseHolder(credential);
-        lease = { agentId, epoch };
-        this.knownLeases.set(credential, lease);
-      }
-      this.rates.take(lease.agentId, this.core.limits.trustedRequestsPerSecond);
-      return lease;
+      const { id: agentId, epoch } = await this.leaseHolder(incoming.bearer());
+      this.rates.take(agentId, this.core.limits.trustedRequestsPerSecond);
+      return { agentId, epoch };
     },
   };
 
@@ -93,7 +80,6 @@ export class Access {
   /** Forgets what is only kept for speed. */
   sweep(): void {
     this.rates.sweep();
-    this.knownLeases.clear();
   }
 
   private personWho(role: "owner" | "admin", problem: string): Auth<Person> {

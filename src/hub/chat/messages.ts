@@ -42,7 +42,6 @@ export function addMessage(
   conversation.latestOffset++;
   conversation.lastActivityAt = state.now;
   state.saveConversation(conversation);
-  // No spread comes first: V8 would make new hidden classes for every message.
   const message = fromRow({
     conversationId: conversation.id,
     agentId: conversation.agentId,
@@ -113,11 +112,12 @@ const isAppend = (patch: Patch<string>): boolean =>
   patch.bodyAppend !== undefined &&
   (patch.body ?? patch.parts ?? patch.partCount ?? patch.state ?? patch.stopReason) === undefined;
 
-/** Written by hand, since it is made for every chunk. The ids that stand here unescaped are the hub's own. */
-function deltaEvent({ id, conversationId, agentId, revision }: StoredMessage, patch: Patch<string>): string {
-  const message = `{"id":${JSON.stringify(id)},"conversationId":"${conversationId}","senderId":"${agentId}","revision":${revision}}`;
-  const data = `{"message":${message},"bodyAppend":${JSON.stringify(patch.bodyAppend)},"bodyFrom":${patch.bodyFrom}}`;
-  return `{"type":"message.delta","data":${data}}`;
+function deltaEvent(
+  { id, conversationId, agentId, revision }: StoredMessage,
+  { bodyAppend, bodyFrom }: Patch<string>,
+): string {
+  const message = { id, conversationId, senderId: agentId, revision };
+  return JSON.stringify({ type: "message.delta", data: { message, bodyAppend, bodyFrom } });
 }
 
 function patchedEvent(message: StoredMessage, { parts, ...rest }: Patch<string>, now: number): string {

@@ -30,14 +30,13 @@ export async function writePatches(
   patches: (WriterPatch | Refusal)[],
 ): Promise<(Refusal | undefined)[]> {
   const results: (Refusal | undefined)[] = [];
-  // The usual patch finds its reply in memory and leaves it streaming, and then nothing here waits.
   for (const write of patches) {
     if (write instanceof Refusal) {
       results.push(write);
       continue;
     }
     const { conversationId, messageId } = write;
-    const reply = state.messages.peek(conversationId, messageId) ?? (await state.message(conversationId, messageId));
+    const reply = await state.message(conversationId, messageId);
     if (reply?.queued) await claim(state, reply);
     const wasStreaming = reply?.state === "streaming";
     results.push(reply ? writePatch(state, reply, write) : noSuchMessage(messageId));

@@ -99,9 +99,7 @@ function allowPage({ method, headers }: IncomingMessage, response: ServerRespons
 }
 
 function sendJson(response: ServerResponse, status: number, text: string): void {
-  // Only answers to GET are ever cached, or opened as a page.
-  if (response.req.method === "GET")
-    response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
+  response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
   response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(text) });
   response.end(text);
 }

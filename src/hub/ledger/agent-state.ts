@@ -137,9 +137,8 @@ export class AgentState {
       await this.session.commit([swap, ...(this.leaseChanged ? [updateLease(agent)] : []), ...writes, ...logWrites]);
     }
     this.messages.settle();
-    // Clearing allocates, even when there is nothing to clear.
-    if (this.conversations.size > 0) this.conversations.clear();
-    if (this.changedConversations.size > 0) this.changedConversations.clear();
+    this.conversations.clear();
+    this.changedConversations.clear();
     this.writes = [];
     this.events = [];
     this.leaseChanged = false;

@@ -145,9 +145,8 @@ export class PatchLog {
   settle(): void {
     for (const message of this.visitors)
       if (!this.ahead.has(message) && !isBeingWritten(message)) this.release(message);
-    // Clearing allocates, even when there is nothing to clear.
-    if (this.visitors.size > 0) this.visitors.clear();
-    if (this.saved.size > 0) this.saved.clear();
+    this.visitors.clear();
+    this.saved.clear();
     this.entries = [];
     this.isPurged = false;
   }

@@ -31,37 +31,10 @@ export const EMPTY_COLUMNS = {
   body: new Uint8Array(),
 } satisfies Partial<MessageRow>;
 
-/** The columns that are the same in memory. Naming each keeps every message in one hidden class. */
-function plainColumns(
-  from: MessageRow | StoredMessage,
-): Omit<MessageRow, Exclude<keyof typeof EMPTY_COLUMNS, "content"> | "stopReason"> {
-  return {
-    conversationId: from.conversationId,
-    id: from.id,
-    agentId: from.agentId,
-    ownerId: from.ownerId,
-    offset: from.offset,
-    historyGeneration: from.historyGeneration,
-    type: from.type,
-    role: from.role,
-    senderId: from.senderId,
-    replyTo: from.replyTo,
-    replyId: from.replyId,
-    state: from.state,
-    revision: from.revision,
-    version: from.version,
-    writerEpoch: from.writerEpoch,
-    stopAt: from.stopAt,
-    clearId: from.clearId,
-    createdAt: from.createdAt,
-    updatedAt: from.updatedAt,
-    content: from.content,
-  };
-}
-
-export function fromRow(row: MessageRow): StoredMessage {
+export function fromRow({ size, ...row }: MessageRow): StoredMessage {
   const parts = row.parts === "" ? [] : row.parts.split("\n");
-  return Object.assign(plainColumns(row), {
+  return {
+    ...row,
     stopReason: row.stopReason ?? undefined,
     queued: row.state === "streaming" && row.writerEpoch === null,
     stopRequested: row.stopAt !== null,
@@ -72,11 +45,13 @@ export function fromRow(row: MessageRow): StoredMessage {
     partOffsets: JSON.parse(row.partOffsets),
     approvals: JSON.parse(row.approvals),
     receipts: new Receipts(asBuffer(row.receipts)),
-  });
+  };
 }
 
 export function toRow(message: StoredMessage): MessageRow {
-  return Object.assign(plainColumns(message), {
+  const { queued, stopRequested, bodyBytes, partsBytes, ...columns } = message;
+  return {
+    ...columns,
     stopReason: message.stopReason ?? null,
     size: sizeOf(message),
     partOffsets: JSON.stringify(message.partOffsets),
@@ -84,7 +59,7 @@ export function toRow(message: StoredMessage): MessageRow {
     parts: message.parts.join("\n"),
     receipts: message.receipts.toBytes(),
     body: encoder.encode(message.body),
-  });
+  };
 }
 
 /** What `partsBytes` would be after a patch whose indices ascend and stay below its `partCount`. */

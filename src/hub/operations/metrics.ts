@@ -1,4 +1,4 @@
-import type { Registry } from "prom-client";
+import { Counter, Gauge, Registry } from "prom-client";
 import type { Feature } from "../http/route.js";
 
 type Gauges = NonNullable<Feature["gauges"]>;
@@ -16,36 +16,26 @@ const PROCESS_GAUGES: Gauges = {
   },
 };
 
-/** Counts cheaply all the time, and loads Prometheus's library only when someone asks. */
+const byAnswer = (name: string, help: string): Counter =>
+  new Counter({ name, help, labelNames: ["route", "status"], registers: [] });
+
 export class Metrics {
-  private readonly answers = new Map<string, Map<number, { count: number; ms: number }>>();
+  private readonly requests = byAnswer("waggle_requests_total", "HTTP requests answered");
+  private readonly seconds = byAnswer("waggle_request_seconds_total", "Time spent answering HTTP requests");
 
   countAnswer(route: string, status: number, ms: number): void {
-    const byStatus = this.answers.get(route) ?? new Map();
-    const total = byStatus.get(status) ?? { count: 0, ms: 0 };
-    this.answers.set(route, byStatus.set(status, total));
-    total.count++;
-    total.ms += ms;
+    this.requests.inc({ route, status });
+    this.seconds.inc({ route, status }, ms / 1000);
   }
 
-  async snapshot(gauges: Gauges): Promise<Registry> {
-    const { Counter, Gauge, Registry } = await import("prom-client");
+  snapshot(gauges: Gauges): Registry {
     const registry = new Registry();
-    const registers = [registry];
     for (const [name, { help, read }] of Object.entries({ ...gauges, ...PROCESS_GAUGES })) {
       const Metric = name.endsWith("_total") ? Counter : Gauge;
-      new Metric({ name: `waggle_${name}`, help, registers }).inc(read());
+      new Metric({ name: `waggle_${name}`, help, registers: [registry] }).inc(read());
     }
-    const counter = (name: string, help: string) =>
-      new Counter({ name, help, labelNames: ["route", "status"], registers });
-    const requests = counter("waggle_requests_total", "HTTP requests answered");
-    const seconds = counter("waggle_request_seconds_total", "Time spent answering HTTP requests");
-    for (const [route, byStatus] of this.answers) {
-      for (const [status, { count, ms }] of byStatus) {
-        requests.inc({ route, status }, count);
-        seconds.inc({ route, status }, ms / 1000);
-      }
-    }
+    registry.registerMetric(this.requests);
+    registry.registerMetric(this.seconds);
     return registry;
   }
 }

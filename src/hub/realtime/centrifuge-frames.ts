@@ -1,6 +1,5 @@
 // The part of the Centrifuge JSON protocol that the hub speaks. A frame holds one JSON value a line.
 
-import * as ws from "ws";
 import { z } from "zod";
 import { parseJson, validate } from "../http/json-input.js";
 import type { Detail, EventFormat } from "./viewer-group.js";
@@ -36,20 +35,12 @@ export function parseCommands(frame: string, maxDepth: number): Command[] {
   return lines.map((line) => validate(commandSchema, parseJson(line, maxDepth, "a command"), "a command"));
 }
 
-// ws exports its framer, which lets one frame serve every viewer; its type declarations leave it out.
-const { Sender } = ws as unknown as { Sender: { frame(data: Buffer, options: object): Buffer[] } };
-const TEXT_FRAME = { fin: true, opcode: 1, mask: false, readOnly: false, rsv1: false };
-
-/** Turns events into one whole WebSocket frame of publications on a channel. */
+/** Turns events into one message of publications on a channel. */
 export function channelFormat(channel: string, detail: Detail): EventFormat {
   const head = `{"push":{"channel":${JSON.stringify(channel)},"pub":{"data":`;
   return {
     detail,
     name: channel,
-    encode(events) {
-      let text = "";
-      for (const { json } of events) text += `${text && "\n"}${head}${json}}}}`;
-      return Buffer.concat(Sender.frame(Buffer.from(text), TEXT_FRAME));
-    },
+    encode: (events) => Buffer.from(events.map(({ json }) => `${head}${json}}}}`).join("\n")),
   };
 }

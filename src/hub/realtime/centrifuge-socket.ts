@@ -28,7 +28,6 @@ export class CentrifugeSocket {
     readonly connection: Connection,
   ) {
     connection.onFrame((frame) => this.receive(frame.toString()));
-    // Events are written straight to the stream under the socket, so none may follow its close frame.
     connection.onEnd(() => {
       for (const subscription of this.subscriptions.values()) subscription.close();
     });
@@ -104,8 +103,10 @@ export class CentrifugeSocket {
 
   /** The answer promises every later event, so it waits for the bus; and it must come before any of them. */
   private async joinAndAnswer(channel: string, join: Join, answer: object): Promise<void> {
-    const { stream } = this.connection;
-    const viewer = new ViewerStream(stream, this.core.limits.viewerBacklogBytes, this.drop);
+    const { stream, socket } = this.connection;
+    const viewer = new ViewerStream(stream, this.core.limits.viewerBacklogBytes, this.drop, (chunk) =>
+      socket.send(chunk, { binary: false }),
+    );
     viewer.hold();
     const subscription = join(viewer);
     this.subscriptions.set(channel, subscription);

@@ -31,8 +31,7 @@ export type FetchWhole = (
 /** The viewers on this node who get the same bytes, which are therefore encoded once. */
 export class ViewerGroup {
   readonly viewers = new Set<ViewerStream>();
-  /** Made anew for each batch. An array that sat idle would be in V8's old heap, and keep its events alive longer. */
-  private waiting?: ChatEvent[];
+  private waiting: ChatEvent[] = [];
   private isCatchingUp = false;
   /** The revisions that have gone out in whole messages, ahead of events that are still waiting. */
   private readonly sentRevisions = new Map<string, number>();
@@ -44,14 +43,13 @@ export class ViewerGroup {
 
   /** Takes an event for the next `flush`. */
   add(event: ChatEvent): void {
-    if (!this.waiting) this.waiting = [event];
-    else if (this.waiting.push(event) > MAX_WAITING && this.isCatchingUp) this.drop("slow");
+    if (this.waiting.push(event) > MAX_WAITING && this.isCatchingUp) this.drop("slow");
   }
 
   flush(): void {
-    if (this.isCatchingUp || !this.waiting) return;
+    if (this.isCatchingUp) return;
     if (this.format.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
-    else this.send(this.take());
+    else this.send(this.waiting.splice(0));
   }
 
   /** Holds live events back while `first` sends what came before them. A failure drops the viewers. */
@@ -60,7 +58,7 @@ export class ViewerGroup {
     const work = async (): Promise<void> => {
       try {
         await first?.();
-        while (this.waiting && this.viewers.size > 0) await this.sendPlain(this.take());
+        while (this.waiting.length > 0 && this.viewers.size > 0) await this.sendPlain(this.waiting.splice(0));
       } finally {
         // A dropped viewer may be slow to leave, and a new one may join meanwhile.
         this.sentRevisions.clear();
@@ -91,14 +89,8 @@ export class ViewerGroup {
   }
 
   drop(loss: Loss): void {
-    this.waiting = undefined;
+    this.waiting = [];
     for (const viewer of this.viewers) viewer.drop(loss);
-  }
-
-  private take(): ChatEvent[] {
-    const events = this.waiting ?? [];
-    this.waiting = undefined;
-    return events;
   }
 
   private async sendPlain(events: ChatEvent[]): Promise<void> {

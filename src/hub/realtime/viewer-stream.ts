@@ -13,6 +13,7 @@ export class ViewerStream {
     readonly stream: Writable,
     private readonly backlogBytes: number,
     readonly drop: (loss: Loss) => void,
+    private readonly send = (chunk: Buffer): unknown => stream.write(chunk),
   ) {}
 
   /** Keeps writes back until `resume`, so that something else can go first. */
@@ -34,6 +35,6 @@ export class ViewerStream {
     const waiting = this.stream.writableLength;
     this.largest = waiting === 0 ? chunk.length : Math.max(this.largest, chunk.length);
     if (waiting > this.backlogBytes + this.largest) this.drop("slow");
-    else if (!this.stream.writableEnded) this.stream.write(chunk);
+    else if (!this.stream.writableEnded) this.send(chunk);
   }
 }

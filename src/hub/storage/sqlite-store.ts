@@ -68,7 +68,6 @@ class SqliteStore implements Store {
   private readonly prepare: ReturnType<typeof statementCache>;
   private readonly writer: Worker;
   private readonly waiting: ((outcome: Outcome) => void)[] = [];
-  private readonly unsent: Job[] = [];
   private stopped?: Error;
 
   constructor(
@@ -128,17 +127,10 @@ class SqliteStore implements Store {
     this.lock.close();
   }
 
-  /** An idle writer gets a job at once. A busy one gets all that this pass of the event loop brings, in one message. */
-  private sendJobs(): void {
-    const send = (): void => this.writer.postMessage(this.unsent.splice(0));
-    if (this.waiting.length === 0) send();
-    else setImmediate(send);
-  }
-
   private run(job: Job): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.stopped) throw this.stopped;
-      if (this.unsent.push(job) === 1) this.sendJobs();
+      this.writer.postMessage(job);
       this.waiting.push((outcome) => {
         if (!outcome) return resolve();
         const error = errorOf(outcome);

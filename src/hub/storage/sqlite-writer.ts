@@ -46,10 +46,9 @@ const runGroup = db.transaction((jobs: Job[]) =>
   }),
 );
 
-port.on("message", (jobs: Job[]) => {
-  for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
-    for (const job of next.message) jobs.push(job);
-  }
+port.on("message", (first: Job) => {
+  const jobs = [first];
+  for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) jobs.push(next.message);
 
   let outcomes: Outcome[] = [];
   const failure = outcomeOf(() => {
