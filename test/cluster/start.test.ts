@@ -144,11 +144,11 @@ test("starts beside a node that hangs, and logs it if that node turns out to use
   await node.process.printed("another Redis server");
 });
 
-test("a data folder whose hub used PostgreSQL is not taken for one that has lost its store", async () => {
+test("a data folder whose hub used PostgreSQL asks for its URL, and not for a backup", async () => {
   const hub = await testHub();
   await hub.restart();
   await hub.stop();
-  await enrolled(await testHub({ dataDir: hub.dataDir, databaseUrl: undefined }));
+  await expect(testHub({ dataDir: hub.dataDir, databaseUrl: undefined })).rejects.toThrow(/give it --database-url/);
 });
 
 test("refuses a database of a newer format, and leaves it as it is", async () => {
