@@ -14,41 +14,69 @@ export function fingerprint(text: string): number {
 
 const PAIR_BYTES = 16;
 
-/** The idempotency keys of one reply's patches, each with its patch, as pairs of fingerprints. */
+/**
+ * The idempotency keys of one reply's patches, each with its patch, as pairs of fingerprints. A reply gains fifty a
+ * second, so they live in one open-addressed table that the garbage collector never walks.
+ */
 export class Receipts {
-  private patches?: Map<number, number>;
+  private table = new Float64Array(0);
+  private count = 0;
 
   /** `stored` is unpacked only if a receipt is ever asked for; a page of history never does. */
-  constructor(private readonly stored: Buffer) {}
+  constructor(private stored?: Buffer) {}
 
   get byteLength(): number {
-    return this.patches ? this.patches.size * PAIR_BYTES : this.stored.length;
+    return this.stored?.length ?? this.count * PAIR_BYTES;
   }
 
   /** The fingerprint of the patch that was stored under a key. */
   get(key: number): number | undefined {
-    return this.unpacked().get(key);
+    this.unpack();
+    return this.count === 0 ? undefined : this.table[this.slotOf(key) + 1] || undefined;
   }
 
   add(key: number, patch: number): void {
-    this.unpacked().set(key, patch);
+    this.unpack();
+    if (this.count * 8 >= this.table.length * 3) this.grow();
+    this.put(key, patch);
+    this.count++;
   }
 
   /** Little-endian doubles: key, patch, key, patch. */
   toBytes(): Uint8Array {
-    if (!this.patches) return this.stored;
-    const bytes = Buffer.alloc(this.byteLength);
+    if (this.stored) return this.stored;
+    const view = new DataView(new ArrayBuffer(this.byteLength));
     let at = 0;
-    for (const [key, patch] of this.patches) at = bytes.writeDoubleLE(patch, bytes.writeDoubleLE(key, at));
-    return bytes;
+    for (const value of this.table) if (value !== 0) view.setFloat64(8 * at++, value, true);
+    return new Uint8Array(view.buffer);
   }
 
-  private unpacked(): Map<number, number> {
-    if (this.patches) return this.patches;
-    this.patches = new Map();
-    for (let at = 0; at < this.stored.length; at += PAIR_BYTES) {
-      this.patches.set(this.stored.readDoubleLE(at), this.stored.readDoubleLE(at + 8));
+  private unpack(): void {
+    const { stored } = this;
+    if (!stored) return;
+    this.stored = undefined;
+    for (let at = 0; at < stored.length; at += PAIR_BYTES)
+      this.add(stored.readDoubleLE(at), stored.readDoubleLE(at + 8));
+  }
+
+  private slotOf(key: number): number {
+    const mask = this.table.length - 1;
+    let slot = (key << 1) & mask;
+    while (this.table[slot] !== 0 && this.table[slot] !== key) slot = (slot + 2) & mask;
+    return slot;
+  }
+
+  private put(key: number, patch: number): void {
+    const slot = this.slotOf(key);
+    this.table[slot] = key;
+    this.table[slot + 1] = patch;
+  }
+
+  private grow(): void {
+    const old = this.table;
+    this.table = new Float64Array(Math.max(8, old.length * 2));
+    for (let slot = 0; slot < old.length; slot += 2) {
+      if (old[slot] !== 0) this.put(old[slot] as number, old[slot + 1] as number);
     }
-    return this.patches;
   }
 }
