@@ -9,7 +9,7 @@ import type { LiveMessage } from "./live-message.js";
 import { type Effect, LiveView, type View, type ViewState } from "./live-view.js";
 import { QuietWatch } from "./quiet-watch.js";
 import type { Realtime } from "./realtime.js";
-import { type FollowedReply, followUpdates } from "./reply-follower.js";
+import { type FollowedReply, ReplyFollower } from "./reply-follower.js";
 import { ReplyReader, type ReplyUpdate } from "./reply-reader.js";
 import { Transcript } from "./transcript.js";
 
@@ -55,7 +55,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
   };
 
   followReply(replyId: string, { signal }: RequestSignal = {}): AsyncGenerator<ReplyUpdate, void> {
-    return followUpdates((onChange) => this.#watchReply(replyId, onChange, signal));
+    return new ReplyFollower((onChange) => this.#watchReply(replyId, onChange, signal));
   }
 
   /** Waits for the first message of the agent that names `prompt`, or that follows it and names none. */

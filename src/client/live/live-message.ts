@@ -15,7 +15,8 @@ export class LiveMessage {
 
   constructor(message: Message) {
     // A copy, since other views hear the same event.
-    this.#draft = { ...message };
+    // V8 would give a spread that later gains a member a hidden class of its own, which slows every patch.
+    this.#draft = Object.assign({}, message);
   }
 
   /** To read at once: it goes on changing. */
