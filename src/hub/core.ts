@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Limits } from "../protocol/limits.js";
 import type { Bus } from "./bus/bus.js";
+import type { MemoryBudget } from "./memory-budget.js";
 import type { Store } from "./storage/store.js";
 
 /** What every feature of a hub stands on. */
@@ -8,6 +9,7 @@ export interface Core {
   store: Store;
   bus: Bus;
   limits: Limits;
+  memory: MemoryBudget;
   /** Never given a secret, or text that a user or an agent wrote. */
   log: Logger;
   leaseMs: number;

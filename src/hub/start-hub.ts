@@ -12,6 +12,7 @@ import { HubServer } from "./http/server.js";
 import { leasesFeature } from "./leases/feature.js";
 import { Ledgers } from "./ledger/ledgers.js";
 import { announceLocalHub, makeDataDir, STORE_FILE, writeLine } from "./local-hub.js";
+import { MemoryBudget } from "./memory-budget.js";
 import { operationsFeature } from "./operations/feature.js";
 import { Metrics } from "./operations/metrics.js";
 import { type HubOptions, type Settings, settingsOf } from "./options.js";
@@ -51,7 +52,16 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
   };
   try {
     await migrate(store);
-    const core: Core = { store, bus, limits, log, publicUrl, leaseMs: Math.round(settings.leaseSeconds * 1000) };
+    const memory = new MemoryBudget();
+    const core: Core = {
+      store,
+      bus,
+      limits,
+      memory,
+      log,
+      publicUrl,
+      leaseMs: Math.round(settings.leaseSeconds * 1000),
+    };
     const access = new Access(core);
     const adminKey = new AdminKey(core, access.credentials, dataDir);
     await adminKey.settle(settings.adminKey);
@@ -91,7 +101,14 @@ function serveFeatures(
     canvasFeature(core, access),
     terminalFeature(core, access),
     operationsFeature(core, access, metrics, () => features, settings.isReady),
-    { routes: [], gauges: { sockets: { help: "Open WebSockets", read: () => server.socketCount } } },
+    {
+      routes: [],
+      gauges: {
+        sockets: { help: "Open WebSockets", read: () => server.socketCount },
+        memory_budget_bytes: { help: "Memory for large things", read: () => core.memory.bytes },
+        memory_held_bytes: { help: "The part of that budget which is in use", read: () => core.memory.used },
+      },
+    },
   ];
   const server = new HubServer(core, access.guard, features, settings, (...answer) => metrics.countAnswer(...answer));
   cleanups.push(

@@ -30,6 +30,7 @@ export const ERROR_STATUS = {
   queue_full: 429,
   internal: 500,
   busy: 503,
+  memory_full: 503,
   store_unavailable: 503,
   store_full: 507,
 } as const;
