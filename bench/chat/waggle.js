@@ -1,9 +1,9 @@
 // `serveAgent` writes, and each viewer is a user with a client and a live view.
 
 import assert from "node:assert/strict";
+import { openLink } from "../../test/support/link.js";
 import { liveView, newConversation, newUser, startAgent, startHub } from "../rig/hub.js";
 import { services } from "../rig/servers.js";
-import { slowLink } from "../rig/slow-link.js";
 import { gate, mapConcurrently, range } from "../rig/waiting.js";
 
 async function startNodes({ nodes, slowFsync }) {
@@ -48,7 +48,7 @@ export async function start({ agents: count, roundTripMs, ...options }) {
   const { onPrompt, ask } = promptedWriters();
   const agents = await mapConcurrently(range(count ?? hubs.length), async (index) => {
     const hub = hubs[index % hubs.length];
-    const hubUrl = roundTripMs ? await slowLink(hub, roundTripMs) : hub.url;
+    const hubUrl = roundTripMs ? (await openLink(hub.url, { roundTripMs })).url : hub.url;
     return startAgent(hub, { hubUrl, onPrompt, concurrency: 20_000 });
   });
 

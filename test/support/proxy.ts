@@ -4,6 +4,7 @@ import { connect } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import WebSocket, { WebSocketServer } from "ws";
+import { openLink } from "./link.js";
 
 const ADDED_ROUTES = /\/patches$|\/lease\/release$|\/approvals\/|\/replies\/|\/session$|[?&]before=/;
 
@@ -20,6 +21,13 @@ export async function listenForTest(server) {
     cut();
   });
   return { url: `http://127.0.0.1:${server.address().port}`, cut };
+}
+
+/** A link (see `openLink`) that lasts until the test ends. */
+export async function slowLink(targetUrl, options?) {
+  const link = await openLink(targetUrl, options);
+  onTestFinished(link.close);
+  return link;
 }
 
 /**
