@@ -1,7 +1,10 @@
 // The workloads: who takes part, at what size, and how trials become rows of figures.
 
+import { readdirSync } from "node:fs";
+import { basename } from "node:path";
 import { capacity } from "./rig/ladder.js";
 import { LATE_MS } from "./rig/pacing.js";
+import { benchFile } from "./rig/servers.js";
 import { trial } from "./rig/trial.js";
 
 const ON_EACH_STORE = ["waggle", "waggle-postgres", "waggle-postgres-2"];
@@ -145,6 +148,12 @@ export const WORKLOADS = {
     contenders: ["prompt", "store", "midway", "parts", "short", "canvas", "scrollback", "commands"],
     size: { runs: 1, patience: 120 },
     measure: waits,
+  },
+  limits: {
+    title: "Inputs at their limits, with a 512 MB heap",
+    contenders: readdirSync(benchFile("inputs")).map((file) => basename(file, ".js")),
+    size: { runs: 1, patience: 180 },
+    measure: single("limits", "atLimit"),
   },
   console: { title: "The console", size: { runs: 1, patience: 240 }, measure: single("console", "browser") },
   churn: { title: "Churn", onlyByName: true, size: { seconds: 600, runs: 1 }, measure: single("churn", "churn") },

@@ -17,9 +17,9 @@ function slowFsyncLibrary() {
   return library;
 }
 
-export async function startHub({ dataDir = newFolder(), flags = [], slowFsync = false } = {}) {
-  const port = await freePort();
-  const env = { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...(slowFsync && { LD_PRELOAD: slowFsyncLibrary() }) };
+export async function startHub({ dataDir = newFolder(), flags = [], slowFsync = false, ...given } = {}) {
+  const port = given.port ?? (await freePort());
+  const env = { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...given.env, ...(slowFsync && { LD_PRELOAD: slowFsyncLibrary() }) };
   const args = [WAGGLE, "serve", "--data", dataDir, "--port", String(port), ...flags];
   const server = await startNode("hub", args, { port, env });
   await until(async () => (await fetch(`${server.url}/healthz`)).ok);

@@ -48,9 +48,9 @@ export async function startServer(command, args, { port, env } = {}) {
     pid: child.pid,
     port,
     url: `http://127.0.0.1:${port}`,
-    async stop() {
+    async stop(signal) {
       running.delete(server);
-      child.kill();
+      child.kill(signal);
       await once(child, "exit");
     },
   };
