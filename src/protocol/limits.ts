@@ -29,6 +29,8 @@ export const LIMITS = {
   queuedPromptsPerConversation: 100,
   /** Prompts of one agent that wait or run. */
   queuedPromptsPerAgent: 20_000,
+  /** Processes that serve one agent, or are away or draining. */
+  leasesPerAgent: 1000,
   /** Requests that wait for one agent's next commit. */
   queuedRequestsPerAgent: 20_000,
   pageSize: 200,

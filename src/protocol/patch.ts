@@ -12,9 +12,10 @@ export interface Patch<Part = unknown> {
   parts?: [index: number, part: Part][];
   /** Drops the parts from this index on. */
   partCount?: number;
-  /** Only the hub sets `approval`, `queued` and `stopRequested`. */
+  /** Only the hub sets `approval`, `queued`, `away` and `stopRequested`. */
   approval?: Approval;
   queued?: boolean;
+  away?: boolean;
   stopRequested?: true;
   state?: FinalState;
   stopReason?: string;
@@ -66,11 +67,13 @@ export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>
   }
   if (patch.approval) message.approvals = withApproval(message.approvals, patch.approval);
   if (patch.queued !== undefined) message.queued = patch.queued;
+  if (patch.away !== undefined) message.away = patch.away;
   if (patch.stopRequested) message.stopRequested = true;
   if (patch.stopReason !== undefined) message.stopReason = patch.stopReason;
   if (patch.state) {
     message.state = patch.state;
     message.queued = false;
+    message.away = false;
   }
   if (patch.state || patch.stopRequested) message.approvals = message.approvals.map(cancelIfPending);
   message.revision++;

@@ -16,6 +16,7 @@ export const RUNTIME_PATHS = {
   registrations: `${RUNTIME}/registrations`,
   heartbeat: (registrationId: string): string => `${RUNTIME}/registrations/${segment(registrationId)}/heartbeat`,
   release: `${RUNTIME}/lease/release`,
+  drain: `${RUNTIME}/lease/drain`,
   readDeliveries: `${RUNTIME}/deliveries/read`,
   renewDeliveries: `${RUNTIME}/deliveries/renew`,
   ackDeliveries: `${RUNTIME}/deliveries/ack`,
@@ -50,6 +51,10 @@ export const FEATURES = {
   resume: "resume",
   /** `POST RUNTIME_PATHS.release` ends the caller's lease at once. */
   release: "release",
+  /** After `POST RUNTIME_PATHS.drain`, a lease gets no new prompts, and a registration does not fence it. */
+  drain: "drain",
+  /** A registration may give `awaySeconds` and `concurrency`, and name the capabilities `replicas` and `resume-replies`. */
+  replicas: "replicas",
   /** A read of deliveries with `methods` gets only those. */
   readFilter: "read-filter",
   /** `PUT RUNTIME_PATHS.approval` asks, `DELETE` withdraws, and `session/approval` delivers the answer. */
@@ -64,12 +69,16 @@ export const FEATURES = {
 export const CAPABILITIES = {
   /** It acks a prompt before starting it, so an unacked one may be delivered again. */
   ackBeforeStart: "ack-before-start",
+  /** It serves the agent beside other processes that say the same. */
+  replicas: "replicas",
+  /** It goes on with the replies of a process that has gone. They come as a `session/prompt` with `resumes`. */
+  resumeReplies: "resume-replies",
   canvas: "canvas",
   terminal: "terminal",
 } as const;
 
 /** One patch of a batch. Each part is JSON text, so that its digits pass through untouched. */
-export interface BatchedPatch extends Omit<Patch<string>, "approval" | "queued" | "stopRequested"> {
+export interface BatchedPatch extends Omit<Patch<string>, "approval" | "queued" | "away" | "stopRequested"> {
   conversationId: string;
   messageId: string;
   key?: string;
@@ -111,6 +120,8 @@ export interface DeliveryParams {
     sessionOperationId?: string;
     /** What `syncConversation` last recorded; a clear forgets it. */
     runtimeSessionId?: string;
+    /** Set if another process has started this reply: 1 for its first resume. */
+    resumes?: number;
   };
   "session/cancel": { conversationId: string; replyMessageId: string };
   /** `historyGeneration`, an addition, is the new one: prompts of older generations are gone. */

@@ -174,34 +174,22 @@ test("a handler that ignores Stop loses its reply, and its conversation's next o
   expect([log, errors]).toEqual([["deaf", "next"], []]);
 });
 
-test("a prompt that overtakes a clear comes after onClear, and that clear does not abort it", async () => {
+test("a prompt waits for the clear before it, also if the answer that carried the clear is lost", async () => {
   const hub = await testHub();
   const proxy = await faultProxy(hub.url);
   const log = [];
-  const release = gate();
-  const onPrompt = ({ text }) => log.push(text) && text === "new" && release.opened;
-  const { ask, clear } = await served(hub, onPrompt, { hubUrl: proxy.url, onClear: () => log.push("clear") });
-  await (await ask("old")).ended();
-  let late = [];
-  const holdClears = (text) => {
-    const { deliveries } = JSON.parse(text);
-    const clears = deliveries.filter(({ message }) => message.method === "session/clear");
-    late = late.concat(clears);
-    if (log.includes("new")) return text;
-    return JSON.stringify({ deliveries: deliveries.filter((delivery) => !clears.includes(delivery)) });
+  let hasLostOne = false;
+  const loseFirstClear = (text) => {
+    if (hasLostOne || !text.includes("session/clear")) return text;
+    hasLostOne = true;
+    return JSON.stringify({ deliveries: [] });
   };
-  const before = proxy.requests.length;
-  proxy.fault = ({ path }) => path.endsWith("/read") && { edit: holdClears };
-  proxy.cut();
-  await expect
-    .poll(() => proxy.requests.slice(before).filter(({ path }) => path.endsWith("/read")).length)
-    .toBeGreaterThan(1);
+  proxy.fault = ({ path }) => path.endsWith("/read") && { edit: loseFirstClear };
+  const onClear = () => log.push("clear");
+  const { ask, clear } = await served(hub, ({ text }) => log.push(text), { hubUrl: proxy.url, onClear });
   await clear();
-  const fresh = await ask("new");
-  await expect.poll(() => late[0] && proxy.requests.some(({ body }) => body.includes(late[0].deliveryId))).toBe(true);
-  release.open();
-  expect((await fresh.ended()).state).toBe("completed");
-  expect(log).toEqual(["old", "clear", "new"]);
+  await (await ask("new")).reaches({ state: "completed" });
+  expect([hasLostOne, log]).toEqual([true, ["clear", "new"]]);
 });
 
 test("a reply whose final patch meets a clear counts as finished", async () => {

@@ -4,7 +4,6 @@ import { createClient } from "waggle-harness/client";
 import { gate, served } from "../harness/agent.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
 import { plainAgent, prompted, started } from "../support/plain-harness.js";
-import { queryStore } from "../support/store.js";
 
 const WITHDRAWN = { role: "user", state: "cancelled", stopReason: "withdrawn" };
 const cancel = (hub, conversationId, id) =>
@@ -113,38 +112,6 @@ test.each([false, true])("a view shows the withdrawal (without its events: %s)",
   await expect.poll(() => view.getSnapshot().messages).toHaveLength(2);
   await cancel(hub, conversationId, requestId);
   await expect.poll(() => view.getSnapshot().messages).toMatchObject([WITHDRAWN, { state: "cancelled" }]);
-});
-
-test("the upgrade of a store of format 1 marks the prompts that were withdrawn, and not those that were stopped", async () => {
-  const hub = await testHub();
-  const agent = await plainAgent(hub);
-  const [stopped, declined] = [await started(hub, agent), await started(hub, agent)];
-  const withdrawn = await prompted(hub, agent.agentId);
-  for (const { conversationId, replyId } of [stopped, withdrawn]) await cancel(hub, conversationId, replyId);
-  for (const reply of [stopped, declined])
-    await agent.patch(reply, { state: "cancelled", stop_reason: "user_stop" }, "key");
-  await hub.stop();
-  // Format 1 differs in nothing else.
-  await queryStore(
-    hub,
-    `update messages set state = 'completed', "stopReason" = null, revision = 1 where role = 'user'`,
-  );
-  await queryStore(hub, "update conversations set title = 'hello'");
-  await queryStore(hub, "drop index messages_withdrawn");
-  await queryStore(hub, "update format set version = 1");
-  await hub.start();
-  const prompts = [stopped, declined, withdrawn].map(({ conversationId, requestId }) =>
-    hub.message(conversationId, requestId),
-  );
-  expect(await Promise.all(prompts)).toMatchObject([
-    { state: "completed" },
-    { state: "completed" },
-    { ...WITHDRAWN, body: "hello" },
-  ]);
-  const titles = [stopped, withdrawn].map(
-    async ({ conversationId }) => (await hub.api("GET", `/conversations/${conversationId}`)).title,
-  );
-  expect(await Promise.all(titles)).toEqual(["hello", undefined]);
 });
 
 const withoutRealtime = (url, init) =>

@@ -2,10 +2,9 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import type { Auth } from "../http/route.js";
 import { sha256 } from "../ids.js";
-import type { Lease } from "../records/agents.js";
-import { agentById, agentRevoked, agentsByKey, leaseEnd } from "../records/agents.js";
-import { readOne } from "../storage/store.js";
-import type { AgentRow } from "../storage/tables.js";
+import { agentRevoked, agentsByKey } from "../records/agents.js";
+import { findLease, type Lease } from "../records/leases.js";
+import type { AgentRow, LeaseRow } from "../storage/tables.js";
 import { Credentials } from "./credentials.js";
 import { parseLeaseCredential, unknownLease } from "./lease-credential.js";
 import { ADMIN_KEY, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
@@ -48,7 +47,7 @@ export class Access {
   readonly lease: Auth<Lease> = {
     name: "lease",
     check: async (incoming) => {
-      const { id: agentId, epoch } = await this.leaseHolder(incoming.bearer());
+      const { agentId, epoch } = await this.leaseHolder(incoming.bearer());
       this.rates.take(agentId, this.core.limits.trustedRequestsPerSecond);
       return { agentId, epoch };
     },
@@ -67,14 +66,12 @@ export class Access {
     return agent;
   }
 
-  /** The agent whose live lease has this credential, fresh from the store. */
-  async leaseHolder(credential: string): Promise<AgentRow> {
-    const { agentId, epoch } = parseLeaseCredential(credential);
-    const agent = await readOne(this.core.store, agentById({ id: agentId }));
-    if (!agent || (epoch >= agent.epoch && agent.credentialHash !== sha256(credential))) throw unknownLease();
-    const end = leaseEnd(agent, epoch);
-    if (end) throw end;
-    return agent;
+  /** The lease that has this credential, fresh from the store. */
+  async leaseHolder(credential: string): Promise<LeaseRow> {
+    const lease = await findLease(this.core.store, parseLeaseCredential(credential));
+    if (lease instanceof Refusal) throw lease.code === "not_found" ? unknownLease() : lease;
+    if (lease.credentialHash !== sha256(credential)) throw unknownLease();
+    return lease;
   }
 
   /** Forgets what is only kept for speed. */

@@ -1,29 +1,26 @@
 import { createHmac } from "node:crypto";
 import { Refusal } from "../../protocol/errors.js";
 import { sha256 } from "../ids.js";
-import type { AgentRow } from "../storage/tables.js";
+import type { LeaseRow } from "../storage/tables.js";
 
 /**
- * The credential of an agent's latest lease. Each heartbeat is answered with it again, yet the store must not hold
+ * The credential of a lease. Each heartbeat is answered with it again, yet the store must not hold
  * it, so it comes from a salt that only the store has and a lease id that only the agent has. It names its epoch,
  * so that the holder of an old one can be told that it was fenced.
  */
-export function leaseCredential({ id, epoch, leaseSalt }: AgentRow, leaseId: string): string {
-  return `lease.${id}.${epoch}.${createHmac("sha256", leaseSalt ?? "")
-    .update(leaseId)
-    .digest("base64url")}`;
+export function leaseCredential(lease: Pick<LeaseRow, "agentId" | "epoch" | "salt">, leaseId: string): string {
+  return `lease.${lease.agentId}.${lease.epoch}.${createHmac("sha256", lease.salt).update(leaseId).digest("base64url")}`;
 }
 
-/** Whether this is the id of the agent's latest lease. */
-export const isLeaseId = (agent: AgentRow, leaseId: string): boolean =>
-  sha256(leaseCredential(agent, leaseId)) === agent.credentialHash;
+export const isLeaseId = (lease: LeaseRow, leaseId: string): boolean =>
+  sha256(leaseCredential(lease, leaseId)) === lease.credentialHash;
 
 export const unknownLease = (): Refusal =>
   new Refusal("unauthenticated", "this is not the credential of a lease on this hub");
 
 /** The lease that a credential claims to be of. */
 export function parseLeaseCredential(credential: string): { agentId: string; epoch: number } {
-  const [, agentId, epoch] = /^lease\.(\w+)\.(\d+)\./.exec(credential) ?? [];
+  const [, agentId, epoch] = /^lease\.(\w+)\.(\d{1,15})\./.exec(credential) ?? [];
   if (!agentId) throw unknownLease();
   return { agentId, epoch: Number(epoch) };
 }

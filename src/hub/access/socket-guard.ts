@@ -1,7 +1,8 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
-import { AGENT_CHANGED, agentById, leaseEnd, noSuchAgent } from "../records/agents.js";
+import { AGENT_CHANGED, agentById, agentRevoked, noSuchAgent } from "../records/agents.js";
+import { leaseEnd, leasesOf } from "../records/leases.js";
 import { readOne } from "../storage/store.js";
 import type { Credentials } from "./credentials.js";
 
@@ -99,13 +100,19 @@ export class SocketGuard {
   }
 
   private async checkAgent(id: string): Promise<void> {
-    if (!this.byAgent.has(id)) return;
-    const agent = await readOne(this.core.store, agentById({ id }));
-    for (const watch of this.byAgent.get(id) ?? []) {
-      // A socket of a later epoch began after this row was read.
-      if (agent && (watch.epoch ?? 0) > agent.epoch) continue;
-      const isAsked = watch.epoch !== undefined || agent?.revokedAt !== null;
-      const refusal = agent ? isAsked && leaseEnd(agent, watch.epoch ?? agent.epoch) : noSuchAgent(id);
+    // A socket that begins during the reads may have a lease that they do not show.
+    const watches = [...(this.byAgent.get(id) ?? [])];
+    if (watches.length === 0) return;
+    const { store } = this.core;
+    const leases = watches.some(({ epoch }) => epoch) ? await store.read(leasesOf({ agentId: id })) : [];
+    const agent = await readOne(store, agentById({ id }));
+    const reasonToEnd = ({ epoch }: Watch): Refusal | undefined => {
+      if (!agent) return noSuchAgent(id);
+      if (agent.revokedAt !== null) return agentRevoked(agent);
+      return epoch && !leases.some((lease) => lease.epoch === epoch) ? leaseEnd(agent, epoch) : undefined;
+    };
+    for (const watch of watches) {
+      const refusal = this.byAgent.get(id)?.has(watch) && reasonToEnd(watch);
       if (refusal) watch.end({ expired: false, refusal });
     }
   }

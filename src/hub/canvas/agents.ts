@@ -9,9 +9,7 @@ import type { CredentialKind } from "../access/credentials.js";
 import { signedRequestOf } from "../access/signatures.js";
 import type { Core } from "../core.js";
 import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
-import type { Lease } from "../records/agents.js";
-import { leaseEnd } from "../records/agents.js";
-import type { AgentRow } from "../storage/tables.js";
+import { findLease, type Lease } from "../records/leases.js";
 import { CANVAS_SOCKET, CanvasSocket } from "./canvas-socket.js";
 import { JoinedCanvases } from "./joined-canvases.js";
 import type { Rooms } from "./rooms.js";
@@ -21,13 +19,13 @@ const TOKEN_MS = 60 * 60_000;
 
 const CANVAS_TOKEN: CredentialKind<Lease> = { name: "canvas token" };
 
-function liveLease(agent: AgentRow, epoch: number): Lease {
-  const end = leaseEnd(agent, epoch);
-  if (end) throw end;
-  return { agentId: agent.id, epoch };
+async function liveLease({ store }: Core, lease: Lease): Promise<Lease> {
+  const found = await findLease(store, lease);
+  if (found instanceof Refusal) throw found;
+  return lease;
 }
 
-export function tokenRoute(access: Access): Route {
+export function tokenRoute(core: Core, access: Access): Route {
   return route({
     method: "POST",
     path: RUNTIME_PATHS.canvasToken,
@@ -42,14 +40,15 @@ export function tokenRoute(access: Access): Route {
     }),
     answer: z.object({ token: z.string(), relay_url: z.string(), expires_at: z.number() }),
     async handle({ caller, body, incoming }) {
-      const lease = liveLease(caller, Number(body.runtimeEpoch ?? caller.epoch));
+      const lease = await liveLease(core, { agentId: caller.id, epoch: Number(body.runtimeEpoch ?? caller.epoch) });
       const { token, expiresAt } = await access.credentials.issue(CANVAS_TOKEN, lease, { ttlMs: TOKEN_MS });
       return { token, relay_url: incoming.socketOrigin, expires_at: Math.floor(expiresAt / 1000) };
     },
   });
 }
 
-export function agentSocket({ limits }: Core, access: Access, rooms: Rooms): SocketRoute {
+export function agentSocket(core: Core, access: Access, rooms: Rooms): SocketRoute {
+  const { limits } = core;
   return socketRoute({
     ...CANVAS_SOCKET,
     path: CANVAS_RELAY_PATH,
@@ -61,7 +60,7 @@ export function agentSocket({ limits }: Core, access: Access, rooms: Rooms): Soc
       if ([agentId, claims?.agentId].some((id) => id !== undefined && id !== agent.id)) {
         throw new Refusal("forbidden", "the agentId or the token belongs to another agent than the key");
       }
-      return liveLease(agent, claims?.epoch ?? agent.epoch);
+      return liveLease(core, { agentId: agent.id, epoch: claims?.epoch ?? agent.epoch });
     },
     open(connection, lease) {
       connection.admit(lease);

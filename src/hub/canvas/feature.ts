@@ -13,7 +13,7 @@ export function canvasFeature(core: Core, access: Access): Feature {
     rooms.recheck({ agentId, canvasId: conversationId }),
   );
   return {
-    routes: [tokenRoute(access), sessionRoute(core, access)],
+    routes: [tokenRoute(core, access), sessionRoute(core, access)],
     sockets: [agentSocket(core, access, rooms), viewerSocket(core, access, rooms)],
     gauges: { canvases_loaded: { help: "Canvases in this node's memory", read: () => rooms.count } },
     close() {

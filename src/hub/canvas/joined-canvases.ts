@@ -10,7 +10,7 @@ import {
 import { isTransientStatus, messageOf, Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import { parseJson, validate } from "../http/json-input.js";
-import type { Lease } from "../records/agents.js";
+import type { Lease } from "../records/leases.js";
 import { canvasIdSchema } from "./canvas-id.js";
 import type { CanvasSocket } from "./canvas-socket.js";
 import type { Peer } from "./peer.js";

@@ -3,8 +3,8 @@
 import * as Y from "yjs";
 import { messageOf, Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
-import { agentById, leaseEnd, leaseGuard } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
+import { findLease, leaseGuards } from "../records/leases.js";
 import { mustChange, type Query } from "../storage/query.js";
 import { commitOr, readOne, type Session } from "../storage/store.js";
 import {
@@ -114,8 +114,8 @@ export class StoredCanvas {
 
   /** The hint that closes a fenced agent's socket may come from another node, later than the agent's next edit. */
   private async checkLeases(session: Session, epochs: number[]): Promise<Refusal | undefined> {
-    const agent = epochs.length > 0 && (await readOne(session, agentById({ id: this.key.agentId })));
-    return agent ? epochs.map((epoch) => leaseEnd(agent, epoch)).find(Boolean) : undefined;
+    const found = await Promise.all(epochs.map((epoch) => findLease(session, { agentId: this.key.agentId, epoch })));
+    return found.find((lease) => lease instanceof Refusal);
   }
 
   private async checkCount(session: Session): Promise<Refusal | undefined> {
@@ -137,7 +137,7 @@ export class StoredCanvas {
     const size = bytes.length + (isSnapshot ? 0 : this.size + ROW_BYTES);
     const conversationId = conversationOf(canvasId) ?? null;
     const writes: Query[] = [
-      ...epochs.map((epoch) => leaseGuard(agentId, epoch)),
+      ...leaseGuards(agentId, epochs),
       this.version === 0
         ? insertCanvas({ agentId, id: canvasId, conversationId, version, size, createdAt: this.core.store.now() })
         : mustChange(advanceCanvas({ ...this.key, from: this.version, version, size })),

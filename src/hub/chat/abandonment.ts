@@ -1,40 +1,93 @@
-// Ends the replies that nobody is left to write.
+// What becomes of the replies and deliveries of a process that is away, is draining or has gone.
 
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
+import { can, type Lease } from "../records/leases.js";
 import { query } from "../storage/query.js";
-import type { DeliveryRow } from "../storage/tables.js";
-import { IS_STREAMING, patchMessage } from "./messages.js";
-import { ACKED, acksBeforeStart, isPrompt, mayHaveStarted, promptOf, RENEW_WAIT_MS } from "./queue.js";
+import type { DeliveryRow, LeaseRow } from "../storage/tables.js";
+import { IS_STREAMING, patchMessage, setAway } from "./messages.js";
+import { ACKED, awaitsResume, isPrompt, mayHaveStarted, promptOf, RENEW_WAIT_MS, takes } from "./queue.js";
 import { endReply } from "./replies.js";
 
-const writtenReplies = query((db, p: { agentId: string }) =>
+/** A reply that brings its process down must not do so for ever. */
+const MAX_RESUMES = 3;
+
+const UNREAD = { epoch: null, offeredAt: null, readAt: null };
+
+const writtenBy = query((db, p: Lease) =>
   db
     .selectFrom("messages")
     .select(["conversationId", "id"])
     .where(IS_STREAMING)
     .where("agentId", "=", p.agentId)
-    .where("writerEpoch", "is not", null),
+    .where("writerEpoch", "=", p.epoch),
 );
 
-/** Settles what a lease leaves behind. Run it alone, while the agent's row still describes that lease. */
-export async function abandonReplies(state: AgentState): Promise<void> {
+/** The replies that a lease is writing. The rule must run alone. */
+async function* repliesOf(state: AgentState, lease: LeaseRow): AsyncGenerator<StoredMessage> {
+  for (const { conversationId, id } of await state.session.read(writtenBy(lease))) {
+    const reply = await state.message(conversationId, id);
+    if (reply?.state === "streaming" && reply.writerEpoch === lease.epoch) yield reply;
+  }
+}
+
+/** Marks a lease's replies as away until a time or, with `null`, as no longer away. */
+export async function markAway(state: AgentState, lease: LeaseRow, until: number | null): Promise<void> {
+  for await (const reply of repliesOf(state, lease)) {
+    if (until !== null && reply.stopRequested) await endReply(state, reply, "cancelled", "user_stop");
+    else if (reply.awayUntil !== until) setAway(state, reply, until);
+  }
+}
+
+/** Frees the prompts that were meant for a lease, or that it has read, and that it has not started. */
+export async function returnUnstarted(state: AgentState, lease: LeaseRow): Promise<void> {
   const queue = await state.deliveries();
-  for (const { conversationId, id } of await state.session.read(writtenReplies({ agentId: state.agent.id }))) {
-    const reply = (await state.message(conversationId, id)) as StoredMessage;
+  for (const prompt of queue.all()) {
+    if (!isPrompt(prompt) || prompt.epoch !== lease.epoch || prompt.acked) continue;
+    if (prompt.readAt !== null && !can(lease, "ackBeforeStart")) continue;
+    // Only the process that asked for a reply has its handler.
+    queue.update(prompt, prompt.requestId ? UNREAD : { readAt: null });
+    const reply = awaitsResume(prompt) ? undefined : await replyOf(state, prompt);
+    if (!reply || reply.queued) continue;
+    reply.writerEpoch = null;
+    patchMessage(state, reply, { queued: true });
+  }
+}
+
+/** Settles what a lease leaves behind. */
+export async function settleLease(state: AgentState, lease: LeaseRow): Promise<void> {
+  await returnUnstarted(state, lease);
+  const queue = await state.deliveries();
+  for await (const reply of repliesOf(state, lease)) {
     const prompt = promptOf(queue, reply);
-    if (prompt && !mayHaveStarted(state.agent, prompt)) {
-      reply.writerEpoch = null;
-      patchMessage(state, reply, { queued: true });
-    } else await endReply(state, reply, "failed", "agent_lost");
+    const isOverdue = (reply.awayUntil ?? Infinity) < state.now;
+    if (!prompt?.requestId || prompt.starts > MAX_RESUMES || isOverdue || !mayBeResumed(state)) {
+      await endReply(state, reply, "failed", "agent_lost");
+    } else if (reply.stopRequested) await endReply(state, reply, "cancelled", "user_stop");
+    else {
+      queue.update(prompt, { ...UNREAD, acked: 0, starts: Math.max(1, prompt.starts) });
+      // However little time was left, the successor gets a lease period in which to read the prompt.
+      const until = Math.max(reply.awayUntil ?? state.now + lease.awayMs, state.now + state.core.leaseMs);
+      setAway(state, reply, until);
+    }
   }
   for (const delivery of queue.all()) {
-    if (delivery.method === "session/cancel" || delivery.method === "session/approval") queue.remove(delivery);
-    // The handler of a reply that the agent asked for has gone with the lease.
-    else if (isPrompt(delivery) && !delivery.requestId) await abandon(state, delivery);
-    else if (delivery.readAt !== null) queue.update(delivery, { readAt: null });
+    if (delivery.epoch !== lease.epoch) continue;
+    if (isPrompt(delivery)) await abandon(state, delivery);
+    else if (delivery.replyId !== null || !takes(state.agent, delivery.method)) queue.remove(delivery);
+    else queue.update(delivery, UNREAD);
   }
-  state.wake();
+}
+
+/** With no process there, the next is expected to be like the last. */
+function mayBeResumed({ agent, leases: { takers } }: AgentState): boolean {
+  return (takers.length > 0 ? takers : [agent]).some((taker) => can(taker, "resumeReplies"));
+}
+
+/** Ends the replies that wait to be resumed, if the processes that have come cannot do that. */
+export async function abandonUnresumable(state: AgentState): Promise<void> {
+  if (mayBeResumed(state)) return;
+  for (const delivery of (await state.deliveries()).all()) if (awaitsResume(delivery)) await abandon(state, delivery);
 }
 
 /** Ends every prompt of an agent that will never read them. */
@@ -65,10 +118,10 @@ export const agentsWithQuietReplies = (now: number): ReturnType<typeof quietAgen
  * does not write its reply either, then it lost the answer to its read, or its last patch failed.
  */
 export async function abandonQuietReplies(state: AgentState): Promise<void> {
-  if (acksBeforeStart(state.agent)) return;
   const before = state.now - RENEW_WAIT_MS;
   for (const delivery of (await state.deliveries()).all()) {
     if (!isPrompt(delivery) || delivery.acked === ACKED.started || (delivery.readAt ?? before) >= before) continue;
+    if (awaitsResume(delivery) || !mayHaveStarted(state, delivery)) continue;
     if (((await replyOf(state, delivery))?.updatedAt ?? 0) < before) await abandon(state, delivery);
   }
 }

@@ -1,5 +1,6 @@
 // An agent's requests for approval. They are patches of its reply, so viewers follow and repair them like text.
 
+import canonicalize from "canonicalize";
 import { Refusal } from "../../protocol/errors.js";
 import type { Approval, ApprovalRequest } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
@@ -7,6 +8,7 @@ import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
 import { enqueue } from "./queue.js";
+import { notWriter } from "./replies.js";
 
 /** Names one approval of one reply. */
 export interface ApprovalRef {
@@ -17,6 +19,11 @@ export interface ApprovalRef {
 
 const approvalOf = (reply: StoredMessage, id: string): Approval | undefined =>
   reply.approvals.find((approval) => approval.id === id);
+
+function isSameRequest(earlier: Approval, request: ApprovalRequest): boolean {
+  const { id, state, optionId, answeredBy, bodyOffset, partCount, ...asked } = earlier;
+  return canonicalize(asked) === canonicalize(request);
+}
 
 async function findApproval(
   state: AgentState,
@@ -33,9 +40,13 @@ export async function askApproval(state: AgentState, ref: ApprovalRef, request: 
   const earlier = approvalOf(reply, ref.approvalId);
   const ended = checkPatch(reply, {});
   if (ended) throw ended;
+  if (reply.writerEpoch !== state.caller.epoch) throw notWriter(reply);
+  // An answer that was given for one thing must never count for another.
+  if (earlier && !isSameRequest(earlier, request)) {
+    throw new Refusal("idempotency_conflict", `this reply has asked something else under the id ${ref.approvalId}`);
+  }
   // An agent asks again before it acts on an answer, which no longer counts once someone has pressed Stop.
   if (earlier) return reply.stopRequested ? { ...earlier, state: "cancelled", optionId: undefined } : earlier;
-  if (reply.queued) throw new Refusal("not_writer", "this reply's prompt has not been read");
 
   const approval: Approval = {
     ...request,

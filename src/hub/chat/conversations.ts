@@ -7,7 +7,7 @@ import { agentRevoked } from "../records/agents.js";
 import { query } from "../storage/query.js";
 import type { ConversationRow } from "../storage/tables.js";
 import { streamingIn } from "./history.js";
-import { enqueue, isPrompt, requireRoom, takes } from "./queue.js";
+import { enqueue, enqueueForAll, isPrompt, requireRoom, takes } from "./queue.js";
 import { sessionOperationId } from "./session-operations.js";
 import { conversationView } from "./views.js";
 
@@ -113,7 +113,7 @@ const deleteRow = query((db, p: { id: string }) => db.deleteFrom("conversations"
 export async function clearConversation(state: AgentState, id: string): Promise<ConversationRow> {
   const conversation = await state.conversation(id);
   const clearId = newId("clear");
-  const written = (await streamingIn(state, conversation)).filter((reply) => !reply.queued);
+  const written = (await streamingIn(state, conversation)).filter((reply) => state.leases.get(reply.writerEpoch));
   state.messages.purge(id);
   state.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
   for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
@@ -151,7 +151,8 @@ async function resetQueue(
     if (delivery.method === "session/clear") runtimeSessionId ??= JSON.parse(delivery.params).runtimeSessionId;
     // The agent is waiting for a reply that it asked for, and must hear that this will not start.
     const isAwaited = isPrompt(delivery) && !delivery.requestId && !delivery.acked;
-    if (isAwaited) await enqueue(state, "session/cancel", id, { replyId: delivery.replyId as string });
+    if (isAwaited)
+      await enqueue(state, "session/cancel", id, { replyId: delivery.replyId as string, epoch: delivery.epoch });
   }
-  await enqueue(state, "session/clear", id, { params: { ...params, runtimeSessionId: runtimeSessionId ?? undefined } });
+  await enqueueForAll(state, "session/clear", id, { ...params, runtimeSessionId: runtimeSessionId ?? undefined });
 }

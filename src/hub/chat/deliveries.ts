@@ -5,36 +5,34 @@ import { type Delivery, type DeliveryParams, type PromptPart, RUNTIME_PATHS } fr
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
+import { can } from "../records/leases.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { addQueuedReply, findMessage } from "./messages.js";
-import { ACKED, acksBeforeStart, isNextPrompt, isPrompt, RENEW_WAIT_MS, takes } from "./queue.js";
+import { ACKED, awaitsResume, isPrompt } from "./queue.js";
 import { assignWriter } from "./replies.js";
+import { Routing } from "./routing.js";
 import { sessionOperationId } from "./session-operations.js";
 import { runtimeRowJson } from "./views.js";
 
-/** How long a delivery is left alone after a read by a harness that acks at once. */
-const ACK_WAIT_MS = 2000;
-
 export interface Taken {
   deliveries: Delivery[];
-  /** How long until an unacked delivery is due again. */
+  /** How long until a delivery is due that is unacked, or that is kept for another lease. */
   dueInMs: number;
 }
 
-/** Hands out what is ready. Reading a prompt makes this lease its reply's writer. */
+/** Hands out what is ready. Reading a new prompt makes this lease its reply's writer. */
 export async function takeDeliveries(state: AgentState, maxCount: number, methods?: string[]): Promise<Taken> {
-  const { agent, now } = state;
+  const { caller, now } = state;
   const queue = await state.deliveries();
-  const acksFirst = acksBeforeStart(agent);
-  const takesPrompts = takes(agent, "session/prompt");
+  const routing = new Routing(state, queue);
   const taken: Taken = { deliveries: [], dueInMs: Infinity };
   let bytes = 0;
   for (const row of queue.all()) {
     if (taken.deliveries.length >= maxCount || bytes > state.core.limits.pageBytes) break;
-    if (row.acked || (methods && !methods.includes(row.method))) continue;
+    if ((methods && !methods.includes(row.method)) || !routing.suits(row)) continue;
+    if (isPrompt(row) && row.epoch === null) await routing.offer(row);
     const { readAt } = row;
-    if (isPrompt(row) && !(takesPrompts && (readAt === null ? isNextPrompt(queue, row) : acksFirst))) continue;
-    const dueInMs = readAt === null ? 0 : readAt + (acksFirst ? ACK_WAIT_MS : RENEW_WAIT_MS) - now;
+    const dueInMs = routing.dueAt(row) - now;
     if (dueInMs > 0) {
       taken.dueInMs = Math.min(taken.dueInMs, dueInMs);
       continue;
@@ -44,7 +42,7 @@ export async function takeDeliveries(state: AgentState, maxCount: number, method
     const request = { jsonrpc: "2.0", id: row.id, method: row.method, params } as Delivery["message"]["request"];
     const message = { operationId: row.id, method: row.method, request };
     taken.deliveries.push({ deliveryId: row.id, redelivered: readAt !== null, idleMs: now - (readAt ?? now), message });
-    queue.update(row, { readAt: now });
+    queue.update(row, { epoch: caller.epoch, readAt: now });
     bytes += prompt?.bodyBytes ?? 0;
   }
   return taken;
@@ -68,7 +66,7 @@ async function startPrompt(
     (await state.deliveries()).update(row, { replyId });
   }
   const reply = await findMessage(state, conversationId, replyId);
-  if (reply.queued) assignWriter(state, reply);
+  if (!awaitsResume(row) && reply.writerEpoch !== state.caller.epoch) assignWriter(state, reply);
 
   const { message: text, attachments = [] } = JSON.parse(prompt?.content ?? "{}") as PromptContent;
   const files = attachments.map(({ id, name, mimeType, size }): PromptPart => {
@@ -87,13 +85,18 @@ async function startPrompt(
     historyGeneration: conversation.historyGeneration,
     sessionOperationId: sessionOperationId(conversationId, conversation.historyGeneration),
     runtimeSessionId: conversation.runtimeSessionId ?? undefined,
+    resumes: row.starts || undefined,
   };
 }
+
+const isReadByCaller = (state: AgentState, row: DeliveryRow): boolean =>
+  row.epoch === state.caller.epoch && row.readAt !== null;
 
 /** The deliveries among `ids` that this lease has read and not yet acked. */
 async function pendingAmong(state: AgentState, ids: string[]): Promise<DeliveryRow[]> {
   const queue = await state.deliveries();
-  return [...new Set(ids)].flatMap((id) => queue.get(id) ?? []).filter((row) => row.readAt !== null && !row.acked);
+  const named = [...new Set(ids)].flatMap((id) => queue.get(id) ?? []);
+  return named.filter((row) => isReadByCaller(state, row) && !row.acked);
 }
 
 export async function renewDeliveries(
@@ -109,21 +112,33 @@ export async function renewDeliveries(
   return { renewed: [...renewed], notPending: ids.filter((id) => !renewed.has(id)) };
 }
 
-/** Answers the rows of the replies that the agent will now start, which spares it a round trip to read them. */
-export async function ackDeliveries(state: AgentState, ids: string[]): Promise<Record<string, string> | undefined> {
+interface Acked {
+  /** The rows of the replies that the agent will now start, which spares it a round trip to read them. */
+  replies?: Record<string, string>;
+  /** The prompts that it must not start, since they have gone back into the queue or to another lease. */
+  withheld?: string[];
+}
+
+export async function ackDeliveries(state: AgentState, ids: string[]): Promise<Acked> {
   const queue = await state.deliveries();
-  const starts = acksBeforeStart(state.agent);
+  const acksFirst = can(state.caller, "ackBeforeStart");
   const replies: Record<string, string> = {};
   for (const row of await pendingAmong(state, ids)) {
     if (!isPrompt(row)) {
       queue.remove(row);
+      // The conversation's next prompt may have waited for it.
+      if (row.method === "session/clear") state.wake();
       continue;
     }
     const reply = await findMessage(state, row.conversationId, row.replyId as string);
-    const isWritten = reply.bodyBytes + reply.partsBytes > 0;
-    queue.update(row, { acked: isWritten && !starts ? ACKED.finished : ACKED.started, readAt: state.now });
+    if (awaitsResume(row)) assignWriter(state, reply);
+    const isWritten = reply.bodyBytes + reply.partsBytes + reply.approvals.length > 0;
+    const acked = isWritten && !acksFirst ? ACKED.finished : ACKED.started;
+    queue.update(row, { acked, readAt: state.now, starts: row.starts + 1 });
     // One that has been written to may be large.
-    if (starts && !isWritten) replies[row.id] = runtimeRowJson(reply);
+    if (acksFirst && !isWritten) replies[row.id] = runtimeRowJson(reply);
   }
-  return starts ? replies : undefined;
+  if (!acksFirst) return {};
+  const withheld = ids.flatMap((id) => queue.get(id) ?? []).filter((row) => !isReadByCaller(state, row));
+  return { replies, withheld: withheld.length > 0 ? withheld.map(({ id }) => id) : undefined };
 }

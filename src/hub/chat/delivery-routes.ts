@@ -49,8 +49,8 @@ export function deliveryRoutes({ lease: auth }: Access, ledgers: Ledgers, polls:
       auth,
       body: named,
       async handle({ caller, body: { deliveryIds } }) {
-        const replies = await ledgers.run("write", caller, (state) => ackDeliveries(state, deliveryIds));
-        return { status: "acknowledged", deliveryIds, replies };
+        const acked = await ledgers.run("write", caller, (state) => ackDeliveries(state, deliveryIds));
+        return { status: "acknowledged", deliveryIds, ...acked };
       },
     }),
   ];

@@ -3,7 +3,7 @@ import type { Delivery } from "../../protocol/runtime-api.js";
 import type { Bus } from "../bus/bus.js";
 import { deliveriesChanged } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import type { Lease } from "../records/agents.js";
+import type { Lease } from "../records/leases.js";
 import { takeDeliveries } from "./deliveries.js";
 
 export interface Read {

@@ -56,6 +56,7 @@ export function addMessage(
     version: state.version,
     writerEpoch: null,
     stopAt: null,
+    awayUntil: null,
     clearId: null,
     createdAt: state.now,
     updatedAt: null,
@@ -88,12 +89,18 @@ export function patchMessage(
   receipt?: Receipt,
 ): void {
   advance(message, patch, state, receipt);
-  // The log holds no more than a patch, so a change to the writer or to the time of the stop needs the row.
-  if (patch.state || patch.stopRequested || patch.queued !== undefined) state.messages.save(message);
+  // The log holds no more than a patch, so a change to the writer or to a deadline needs the row.
+  if ((patch.state ?? patch.stopRequested ?? patch.queued ?? patch.away) !== undefined) state.messages.save(message);
   else state.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
   if (isAppend(patch)) emit(state, message, "message", to, deltaEvent(message, patch));
   else emit(state, message, "patch", to, patchedEvent(message, patch, state.now));
+}
+
+/** Marks a reply as away until a time or, with `null`, as no longer away. */
+export function setAway(state: AgentState, reply: StoredMessage, until: number | null): void {
+  reply.awayUntil = until;
+  patchMessage(state, reply, { away: until !== null });
 }
 
 /** Changes how a message ended. Only a prompt can, when it is withdrawn or turns out to have been heard. */

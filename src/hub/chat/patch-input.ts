@@ -8,7 +8,7 @@ import { FINAL_STATES } from "../../protocol/message.js";
 import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
 import { lineSchema, parseJson, textSchema, validate } from "../http/json-input.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import type { Lease } from "../records/agents.js";
+import type { Lease } from "../records/leases.js";
 import { type WriterPatch, writePatches } from "./replies.js";
 
 export const offsetSchema = z.int().nonnegative();

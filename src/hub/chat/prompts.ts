@@ -63,7 +63,7 @@ export async function queueUnpromptedReply(state: AgentState, conversationId: st
   if (earlier) return;
   await promptsAhead(state, conversationId);
   addQueuedReply(state, conversation, id, null);
-  await enqueue(state, "session/prompt", conversationId, { replyId: id });
+  await enqueue(state, "session/prompt", conversationId, { replyId: id, epoch: state.caller.epoch });
   changeConversation(state, conversation, {}, "activity");
 }
 
@@ -105,7 +105,7 @@ export async function postMessage(
   if (isBot && answered && isWithdrawn(answered)) restate(state, answered, "completed");
 
   const writing = streams
-    ? { state: "streaming" as const, writerEpoch: state.agent.epoch }
+    ? { state: "streaming" as const, writerEpoch: state.caller.epoch }
     : { state: "completed" as const, body };
   const message = addMessage(state, conversation, {
     id,

@@ -1,12 +1,13 @@
 // What goes into an agent's queue of deliveries, and when a prompt leaves it.
 
 import { Refusal } from "../../protocol/errors.js";
-import { CAPABILITIES, type DeliveryMethod } from "../../protocol/runtime-api.js";
+import type { DeliveryMethod } from "../../protocol/runtime-api.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { DeliveryQueue } from "../ledger/delivery-queue.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
-import type { AgentRow, DeliveryRow } from "../storage/tables.js";
+import { can } from "../records/leases.js";
+import type { AgentRow, DeliveryRow, LeaseRow } from "../storage/tables.js";
 import { findMessage, showToAgent } from "./messages.js";
 
 /** How long a delivery is left alone after a read or a renewal. A plain harness renews every 20 s. */
@@ -15,21 +16,23 @@ export const RENEW_WAIT_MS = 60_000;
 /** A prompt's `acked`. An ack before the reply's first patch says that work starts, and a later one that it is over. */
 export const ACKED = { started: 1, finished: 2 };
 
-/** Whether the agent listed a method. One that has never registered may yet list those that cannot wait. */
-export function takes(agent: AgentRow, method: DeliveryMethod): boolean {
+/** Whether a lease, or an agent's latest one, listed a method. An agent that has never registered may yet list those that cannot wait. */
+export function takes(agent: AgentRow | LeaseRow, method: DeliveryMethod): boolean {
   if (agent.epoch === 0) return method === "session/prompt" || method === "session/new";
   return (JSON.parse(agent.methods) as string[]).includes(method);
 }
 
-export const acksBeforeStart = (agent: AgentRow): boolean =>
-  (JSON.parse(agent.capabilities) as string[]).includes(CAPABILITIES.ackBeforeStart);
-
 /** Whether it asks for a reply. Without a `requestId`, the agent has asked for that reply itself. */
 export const isPrompt = (delivery: DeliveryRow): boolean => delivery.method === "session/prompt";
 
-/** Whether the agent may have begun to work on a prompt, so that it must never be delivered again. */
-export const mayHaveStarted = (agent: AgentRow, prompt: DeliveryRow): boolean =>
-  prompt.acked !== 0 || (prompt.readAt !== null && !acksBeforeStart(agent));
+/** Whether the agent may have begun to work on a prompt, so that it must never be delivered as new again. */
+export const mayHaveStarted = ({ leases, agent }: AgentState, prompt: DeliveryRow): boolean =>
+  prompt.acked !== 0 ||
+  prompt.starts > 0 ||
+  (prompt.readAt !== null && !can(leases.get(prompt.epoch) ?? agent, "ackBeforeStart"));
+
+/** Whether a prompt's process has gone, and no other has yet confirmed that it goes on with the reply. */
+export const awaitsResume = (prompt: DeliveryRow): boolean => prompt.starts > 0 && !prompt.acked;
 
 /** A reply's prompt stays in the queue until the reply ends, and so holds back the conversation's next one. */
 export const promptOf = (queue: DeliveryQueue, reply: StoredMessage): DeliveryRow | undefined =>
@@ -45,19 +48,26 @@ export async function requireRoom(state: AgentState): Promise<void> {
   throw new Refusal("queue_full", `${limit} prompts are waiting for this agent; stop some, or wait`);
 }
 
-/** Queues an operation. Any but a prompt is dropped if the agent does not take its method. */
+interface Operation {
+  id?: string;
+  requestId?: string;
+  replyId?: string;
+  params?: object;
+  /** The lease that must get it. Default: the writer of the reply, unless this is its prompt; otherwise any lease. */
+  epoch?: number | null;
+}
+
+/** Queues an operation. Any but a prompt is dropped if its lease has ended or does not take its method. */
 export async function enqueue(
   state: AgentState,
   method: DeliveryMethod,
   conversationId: string,
-  {
-    id = newId("op"),
-    requestId,
-    replyId,
-    params = {},
-  }: { id?: string; requestId?: string; replyId?: string; params?: object },
+  { id = newId("op"), requestId, replyId, params = {}, epoch }: Operation,
 ): Promise<void> {
-  const isTaken = takes(state.agent, method);
+  if (replyId && method !== "session/prompt") epoch ??= (await state.message(conversationId, replyId))?.writerEpoch;
+  epoch ??= null;
+  const taker = epoch === null ? state.agent : state.leases.get(epoch);
+  const isTaken = taker !== undefined && takes(taker, method);
   if (!isTaken && method !== "session/prompt") return;
   (await state.deliveries()).add({
     id,
@@ -66,8 +76,21 @@ export async function enqueue(
     requestId: requestId ?? null,
     replyId: replyId ?? null,
     params: JSON.stringify(params),
+    epoch,
   });
   if (isTaken) announce(state, conversationId, id);
+}
+
+/** Queues an operation for each of the agent's processes and, unless one of them will stay, for the next. */
+export async function enqueueForAll(
+  state: AgentState,
+  method: DeliveryMethod,
+  conversationId: string,
+  params: object,
+): Promise<void> {
+  const { all } = state.leases;
+  for (const { epoch } of all) await enqueue(state, method, conversationId, { params, epoch });
+  if (all.every(({ draining }) => draining)) await enqueue(state, method, conversationId, { params });
 }
 
 /** Takes a prompt out of the queue, which may let the next one through. */

@@ -8,7 +8,7 @@ import type { AgentState } from "../ledger/agent-state.js";
 import { fingerprint } from "../ledger/receipts.js";
 import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
 import { streamingIn } from "./history.js";
-import { findMessage, noSuchMessage, patchMessage } from "./messages.js";
+import { findMessage, noSuchMessage, patchMessage, setAway } from "./messages.js";
 import { ACKED, dropPrompt, enqueue, isNextPrompt, mayHaveStarted, promptOf } from "./queue.js";
 import { clearProofOf } from "./views.js";
 import { withdrawPrompt } from "./withdrawal.js";
@@ -46,7 +46,7 @@ export async function writePatches(
 }
 
 function writePatch(state: AgentState, reply: StoredMessage, { key, patch: sent }: WriterPatch): Refusal | undefined {
-  const isWriter = reply.writerEpoch === state.agent.epoch;
+  const isWriter = reply.writerEpoch === state.caller.epoch;
   const proof = clearProofOf(reply);
   if (proof && !isWriter) return noSuchMessage(reply.id);
 
@@ -59,9 +59,7 @@ function writePatch(state: AgentState, reply: StoredMessage, { key, patch: sent 
   }
 
   if (proof && !sent.state) return new Refusal("history_clear_in_progress", "the conversation has been cleared", proof);
-  if (reply.state === "streaming" && !isWriter) {
-    return new Refusal("not_writer", "this reply waits behind an earlier prompt of its conversation");
-  }
+  if (reply.state === "streaming" && !isWriter) return notWriter(reply);
   // A cleared reply may still end, but no text comes back with that.
   const patch = proof ? { state: sent.state, stopReason: sent.stopReason } : withoutUnchangedParts(reply, sent);
   const misfit = checkPatch(reply, patch);
@@ -74,6 +72,11 @@ function writePatch(state: AgentState, reply: StoredMessage, { key, patch: sent 
   }
   patchMessage(state, reply, patch, "people", receipt);
   return undefined;
+}
+
+export function notWriter({ queued }: StoredMessage): Refusal {
+  const why = queued ? "this reply's prompt has not been handed out" : "another process of this agent has this reply";
+  return new Refusal("not_writer", why);
 }
 
 /** A plain `PATCH` sends every part each time. Only those that differ are logged and published. */
@@ -92,10 +95,11 @@ function excessOf(reply: StoredMessage, patch: Patch<string>, limits: Limits): s
     : undefined;
 }
 
-/** Makes the current lease a queued reply's writer. */
+/** Makes the calling lease a reply's writer. */
 export function assignWriter(state: AgentState, reply: StoredMessage): void {
-  reply.writerEpoch = state.agent.epoch;
-  patchMessage(state, reply, { queued: false });
+  reply.writerEpoch = state.caller.epoch;
+  if (reply.away) setAway(state, reply, null);
+  else patchMessage(state, reply, { queued: false });
 }
 
 /** A harness that knows a reply's id may write it without reading the prompt, which then counts as started. */
@@ -103,7 +107,7 @@ async function claim(state: AgentState, reply: StoredMessage): Promise<void> {
   const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
   if (!prompt || !isNextPrompt(queue, prompt)) return;
-  queue.update(prompt, { readAt: state.now, acked: ACKED.started });
+  queue.update(prompt, { epoch: state.caller.epoch, readAt: state.now, acked: ACKED.started, starts: 1 });
   assignWriter(state, reply);
 }
 
@@ -143,18 +147,19 @@ export async function stopReply(state: AgentState, conversationId: string, id: s
   }
 }
 
-/** Withdraws a prompt that has not started, and otherwise gives the agent a moment to end the reply itself. */
+/** Withdraws a prompt that has not started, and otherwise gives an agent that is there a moment to end the reply itself. */
 async function stop(state: AgentState, reply: StoredMessage): Promise<void> {
   if (reply.state !== "streaming" || reply.stopRequested) return;
   const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
-  if (prompt && !mayHaveStarted(state.agent, prompt)) {
+  if (prompt && !mayHaveStarted(state, prompt)) {
     if (prompt.requestId) await withdrawPrompt(state, reply.conversationId, prompt.requestId);
     await endReply(state, reply, "cancelled", "user_stop");
     if (prompt.requestId) return;
-  } else {
+  } else if (reply.away) await endReply(state, reply, "cancelled", "user_stop");
+  else {
     reply.stopAt = state.now + STOP_GRACE_MS;
     patchMessage(state, reply, { stopRequested: true }, "both");
   }
-  await enqueue(state, "session/cancel", reply.conversationId, { replyId: reply.id });
+  await enqueue(state, "session/cancel", reply.conversationId, { replyId: reply.id, epoch: prompt?.epoch });
 }

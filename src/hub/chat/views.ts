@@ -58,6 +58,7 @@ export function messageJson(message: StoredMessage): string {
     state: message.state,
     stopReason: message.stopReason,
     queued: message.queued,
+    away: message.away,
     stopRequested: message.stopRequested,
     createdAt: isoTime(message.createdAt),
     updatedAt: updateTime(message),
@@ -100,6 +101,7 @@ export function runtimeRowJson(message: StoredMessage, idempotent?: true): strin
     reply_to: message.replyTo ?? undefined,
     stop_reason: message.stopReason,
     updated_at: updateTime(message),
+    approvals: message.approvals.length > 0 ? message.approvals : undefined,
     clear_proof: clearProofOf(message),
     idempotent,
   };

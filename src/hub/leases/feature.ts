@@ -1,18 +1,26 @@
 import { z } from "zod";
-import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import { CAPABILITIES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
 import { lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { announceAgent } from "../records/agents.js";
-import { beginLease, endLease, renewLease, revokeAgent } from "./leases.js";
+import { beginLease, drainLease, endLeases, renewLease, returnLease, revokeAgent } from "./leases.js";
 import { verifyProof } from "./proofs.js";
 import { Reaper } from "./reaper.js";
 
 const MAX_NAMES = 256;
+const MAX_AWAY_SECONDS = 30 * 24 * 3600;
 
-/** Registration, heartbeats, and the three ways in which a lease ends without a successor. */
+/** A prompt can go back into the queue, or to another process, only if the hub knows that it has not started. */
+function ackingIsPromised({ capabilities, awaySeconds }: { capabilities: string[]; awaySeconds?: number }): boolean {
+  const needsIt =
+    awaySeconds || [CAPABILITIES.replicas, CAPABILITIES.resumeReplies].some((name) => capabilities.includes(name));
+  return !needsIt || capabilities.includes(CAPABILITIES.ackBeforeStart);
+}
+
+/** Registration, heartbeats, draining, and the three ways in which a lease ends without a successor. */
 export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
   const { store, log } = core;
   const line = lineSchema(core.limits.nameLength);
@@ -25,20 +33,24 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
       route({
         method: "POST",
         path: RUNTIME_PATHS.registrations,
-        summary: "Take the agent's lease, fencing whoever held it",
+        summary: "Begin a lease, fencing the agent's other processes unless they drain or are replicas like this one",
         auth: access.signed,
-        body: z.object({
-          registrationId: line,
-          handlerIdentity: line,
-          contractRevision: line,
-          runtimeRpcProtocolVersion: z.literal(1),
-          runtimeMethods: names,
-          capabilities: names,
-          manifestDigest: z.string(),
-          journalStoreId: z.string(),
-          journalGeneration: decimal,
-          resume: z.boolean().optional(),
-        }),
+        body: z
+          .object({
+            registrationId: line,
+            handlerIdentity: line,
+            contractRevision: line,
+            runtimeRpcProtocolVersion: z.literal(1),
+            runtimeMethods: names,
+            capabilities: names,
+            manifestDigest: z.string(),
+            journalStoreId: z.string(),
+            journalGeneration: decimal,
+            resume: z.boolean().optional(),
+            awaySeconds: z.number().min(0).max(MAX_AWAY_SECONDS).optional(),
+            concurrency: z.int().positive().optional(),
+          })
+          .refine(ackingIsPromised, `awaySeconds, replicas and resume-replies need ${CAPABILITIES.ackBeforeStart}`),
         async handle({ caller, body, bodyText }) {
           verifyProof(caller, "runtime.register", bodyText, store.now());
           const answer = await ledgers.run("alone", caller.id, (state) => beginLease(state, body));
@@ -55,7 +67,25 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         body: z.object({ leaseId: line, handlerIdentity: line, runtimeEpoch: decimal }),
         async handle({ caller, params, body, bodyText }) {
           verifyProof(caller, "runtime.heartbeat", bodyText, store.now());
-          return ledgers.run("write", caller.id, (state) => renewLease(state, params.registrationId, body));
+          const { answer, wasAway } = await ledgers.run("write", caller.id, (state) =>
+            renewLease(state, { ...body, ...params }),
+          );
+          if (wasAway) {
+            await ledgers.run("alone", wasAway, returnLease);
+            log.info({ agentId: caller.id, epoch: wasAway.epoch }, "an agent's process is back");
+            await announceAgent(core, caller.id);
+          }
+          return answer;
+        },
+      }),
+      route({
+        method: "POST",
+        path: RUNTIME_PATHS.drain,
+        summary: "Keep the caller's replies, and give new prompts to other processes",
+        auth: access.lease,
+        async handle({ caller }) {
+          await ledgers.run("alone", caller, drainLease);
+          await announceAgent(core, caller.agentId);
         },
       }),
       route({
@@ -64,7 +94,7 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         summary: "End the caller's lease",
         auth: access.lease,
         async handle({ caller }) {
-          await ledgers.run("alone", caller, endLease);
+          await ledgers.run("alone", caller, (state) => endLeases(state, [state.caller]));
           await announceAgent(core, caller.agentId);
         },
       }),

@@ -1,11 +1,15 @@
 // How a lease begins, goes on and ends. Every rule here but `renewLease` must run alone.
 
+import { Refusal } from "../../protocol/errors.js";
+import { CAPABILITIES } from "../../protocol/runtime-api.js";
 import { isLeaseId, leaseCredential } from "../access/lease-credential.js";
-import { abandonQueue, abandonReplies } from "../chat/abandonment.js";
+import { abandonQueue, abandonUnresumable, markAway, returnUnstarted, settleLease } from "../chat/abandonment.js";
 import { isPrompt, takes } from "../chat/queue.js";
 import { isoTime, newSecret, sha256 } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { agentRevoked } from "../records/agents.js";
+import { can } from "../records/leases.js";
+import type { LeaseRow } from "../storage/tables.js";
 
 /** A lease outlives two lost heartbeats. */
 const HEARTBEATS_PER_LEASE = 3;
@@ -18,78 +22,148 @@ export interface Registration {
   journalStoreId: string;
   journalGeneration: string;
   resume?: boolean;
+  awaySeconds?: number;
+  concurrency?: number;
 }
 
 export interface Heartbeat {
+  registrationId: string;
   leaseId: string;
   handlerIdentity: string;
   runtimeEpoch: string;
 }
 
-export async function endLease(state: AgentState): Promise<void> {
-  if (state.agent.leaseExpiresAt === null) return;
-  await abandonReplies(state);
-  state.changeLease({ leaseExpiresAt: null });
-}
-
-/** Starts a new epoch, which fences the one before. */
+/** Starts a new epoch. It fences every other lease, but for those that drain and, if it is a replica's, other replicas'. */
 export async function beginLease(state: AgentState, registration: Registration): Promise<object> {
-  const { agent, core } = state;
+  const { agent, core, leases } = state;
   const { registrationId, handlerIdentity, journalStoreId, journalGeneration } = registration;
   if (agent.revokedAt !== null) throw agentRevoked(agent);
-  if (registration.resume && agent.epoch > 0 && agent.handlerIdentity !== handlerIdentity) return { status: "fenced" };
-  await endLease(state);
+  const joins = can(agent, "replicas") && registration.capabilities.includes(CAPABILITIES.replicas);
+  if (registration.resume && !joins && agent.epoch > 0 && agent.handlerIdentity !== handlerIdentity) {
+    return { status: "fenced" };
+  }
+  // A process that registers again has lost the answer to its last registration.
+  const replaced = leases.all.filter((old) => old.handlerIdentity === handlerIdentity || !(joins || old.draining));
+  if (leases.all.length - replaced.length >= core.limits.leasesPerAgent) {
+    const longestAway = leases.all.filter(({ away }) => away).sort((a, b) => a.expiresAt - b.expiresAt)[0];
+    if (!longestAway) throw new Refusal("forbidden", `an agent may run in ${core.limits.leasesPerAgent} processes`);
+    replaced.push(longestAway);
+  }
 
   const epoch = agent.epoch + 1;
-  const leaseId = newSecret("id");
-  const leaseExpiresAt = state.now + core.leaseMs;
-  state.changeLease({
+  const latest = {
     epoch,
-    leaseSalt: newSecret("salt"),
-    leaseExpiresAt,
-    registrationId,
     handlerIdentity,
     methods: JSON.stringify(registration.runtimeMethods),
     capabilities: JSON.stringify(registration.capabilities),
-  });
-  const runtimeLeaseCredential = leaseCredential(agent, leaseId);
-  state.changeLease({ credentialHash: sha256(runtimeLeaseCredential) });
+  };
+  const leaseId = newSecret("id");
+  const named = { agentId: agent.id, epoch, salt: newSecret("salt") };
+  const lease: LeaseRow = {
+    ...latest,
+    ...named,
+    registrationId,
+    credentialHash: sha256(leaseCredential(named, leaseId)),
+    expiresAt: state.now + core.leaseMs,
+    away: 0,
+    draining: 0,
+    awayMs: Math.round((registration.awaySeconds ?? 0) * 1000),
+    concurrency: registration.concurrency ?? null,
+  };
+  state.changeAgent({ ...latest, fencedBelow: joins ? agent.fencedBelow : epoch });
+  leases.add(lease);
+  await endLeases(state, replaced);
   const queue = await state.deliveries();
-  for (const delivery of queue.all()) if (!isPrompt(delivery) && !takes(agent, delivery.method)) queue.remove(delivery);
+  for (const delivery of queue.all()) {
+    if (!isPrompt(delivery) && delivery.epoch === null && !takes(agent, delivery.method)) queue.remove(delivery);
+  }
   return {
+    ...renewal(lease, leaseId),
     status: "active",
     instanceId: agent.id,
     leaseId,
     runtimeEpoch: String(epoch),
-    runtimeLeaseCredential,
-    leaseExpiresAt: isoTime(leaseExpiresAt),
     heartbeatIntervalMs: Math.floor(core.leaseMs / HEARTBEATS_PER_LEASE),
     journalStoreId,
     journalGeneration,
   };
 }
 
-/** Extends a lease that has not been ended, even a late one: only the reaper judges lateness. */
-export function renewLease(state: AgentState, registrationId: string, heartbeat: Heartbeat): object {
-  const { agent } = state;
-  const isLatest =
-    agent.registrationId === registrationId &&
-    agent.handlerIdentity === heartbeat.handlerIdentity &&
-    String(agent.epoch) === heartbeat.runtimeEpoch &&
-    isLeaseId(agent, heartbeat.leaseId);
-  if (!isLatest) return { status: "fenced" };
-  if (agent.leaseExpiresAt === null) return { status: "expired" };
-  const leaseExpiresAt = state.now + state.core.leaseMs;
-  state.changeLease({ leaseExpiresAt });
+const renewal = (lease: LeaseRow, leaseId: string): object => ({
+  runtimeLeaseCredential: leaseCredential(lease, leaseId),
+  leaseExpiresAt: isoTime(lease.expiresAt),
+});
+
+/**
+ * Extends a lease that has not been ended, even a late one: only the reaper judges lateness.
+ * If it answers `wasAway`, run `returnLease` next.
+ */
+export function renewLease(state: AgentState, heartbeat: Heartbeat): { answer: object; wasAway?: LeaseRow } {
+  const epoch = Number(heartbeat.runtimeEpoch);
+  const lease = state.leases.get(epoch);
+  if (!lease) return { answer: { status: epoch < state.agent.fencedBelow ? "fenced" : "expired" } };
+  const isGenuine =
+    lease.registrationId === heartbeat.registrationId &&
+    lease.handlerIdentity === heartbeat.handlerIdentity &&
+    isLeaseId(lease, heartbeat.leaseId);
+  if (!isGenuine) return { answer: { status: "fenced" } };
+  state.leases.update(lease, { expiresAt: state.now + state.core.leaseMs });
   return {
-    status: "renewed",
-    runtimeLeaseCredential: leaseCredential(agent, heartbeat.leaseId),
-    leaseExpiresAt: isoTime(leaseExpiresAt),
+    answer: { status: "renewed", ...renewal(lease, heartbeat.leaseId) },
+    wasAway: lease.away ? lease : undefined,
   };
 }
 
+/** Gives a process that was away its replies back. */
+export async function returnLease(state: AgentState): Promise<void> {
+  state.leases.update(state.caller, { away: 0 });
+  await markAway(state, state.caller, null);
+  await endLeases(state, []);
+}
+
+/** Lets a lease finish what it has started, while new prompts go to others. */
+export async function drainLease(state: AgentState): Promise<void> {
+  const lease = state.caller;
+  if (!can(lease, "ackBeforeStart")) {
+    throw new Refusal("forbidden", `only a lease with the capability ${CAPABILITIES.ackBeforeStart} can drain`);
+  }
+  state.leases.update(lease, { draining: 1 });
+  await returnUnstarted(state, lease);
+  await endLeases(state, []);
+}
+
+/** A late lease is away for as long as it has asked for, and then ends. */
+export async function expireLeases(state: AgentState): Promise<void> {
+  const late = state.leases.all.filter(({ expiresAt }) => expiresAt < state.now);
+  const ending = late.filter(({ away, awayMs }) => away || awayMs === 0);
+  for (const lease of late) {
+    const { agentId, epoch } = lease;
+    state.core.log.info({ agentId, epoch }, ending.includes(lease) ? "a lease expired" : "an agent's process is away");
+    if (ending.includes(lease)) continue;
+    state.leases.update(lease, { away: 1, expiresAt: state.now + lease.awayMs });
+    await returnUnstarted(state, lease);
+    await markAway(state, lease, lease.expiresAt);
+  }
+  await endLeases(state, ending);
+}
+
+/** A process that is away has lost its place to one that can resume its replies, or to any other if it was draining. */
+const isTakenOver = (state: AgentState, lease: LeaseRow): boolean =>
+  lease.away === 1 && state.leases.takers.some((taker) => can(taker, "resumeReplies") || lease.draining);
+
+/** Ends these leases and those that have been taken over. Every change to the leases finishes with it. */
+export async function endLeases(state: AgentState, leases: readonly LeaseRow[]): Promise<void> {
+  for (const lease of leases) state.leases.remove(lease);
+  const takenOver = state.leases.all.filter((lease) => isTakenOver(state, lease));
+  for (const lease of takenOver) state.leases.remove(lease);
+  for (const lease of [...leases, ...takenOver]) await settleLease(state, lease);
+  await abandonUnresumable(state);
+  state.changeAgent({ online: state.leases.all.some(({ away }) => !away) ? 1 : 0 });
+  state.wake();
+}
+
 export async function revokeAgent(state: AgentState): Promise<void> {
-  await endLease(state);
+  await endLeases(state, state.leases.all);
   await abandonQueue(state);
-  state.changeLease({ revokedAt: state.agent.revokedAt ?? state.now });
+  state.changeAgent({ revokedAt: state.agent.revokedAt ?? state.now });
 }

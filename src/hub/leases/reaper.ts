@@ -6,17 +6,19 @@ import { IS_STREAMING } from "../chat/messages.js";
 import { RENEW_WAIT_MS } from "../chat/queue.js";
 import { endReply } from "../chat/replies.js";
 import type { Core } from "../core.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
 import { announceAgent } from "../records/agents.js";
-import { query } from "../storage/query.js";
-import { endLease } from "./leases.js";
+import { type Query, query } from "../storage/query.js";
+import { expireLeases } from "./leases.js";
 
 const TICK_MS = 250;
 const TICKS_PER_RECHECK = 20;
 const TICKS_PER_SWEEP = 240;
 
 const lateAgents = query((db, p: { now: number }) =>
-  db.selectFrom("agents").select("id").where("leaseExpiresAt", "<", p.now),
+  db.selectFrom("leases").select("agentId").distinct().where("expiresAt", "<", p.now),
 );
 
 const overdueStops = query((db, p: { now: number }) =>
@@ -25,6 +27,14 @@ const overdueStops = query((db, p: { now: number }) =>
     .select(["agentId", "conversationId", "id"])
     .where(IS_STREAMING)
     .where("stopAt", "<=", p.now),
+);
+
+const overdueAway = query((db, p: { now: number }) =>
+  db
+    .selectFrom("messages")
+    .select(["agentId", "conversationId", "id"])
+    .where(IS_STREAMING)
+    .where("awayUntil", "<", p.now),
 );
 
 /** Does what falls due by the clock: ends late leases, unheeded Stops and deserted replies, and forgets what has expired. */
@@ -74,17 +84,14 @@ export class Reaper {
     const wasAway = this.lastTickAt === 0 || tickAt - this.lastTickAt > TICK_MS + leaseMs / 3;
     if (wasAway || store.lastOutageAt > this.lastTickAt) this.healthySince = { tickAt, now };
     this.lastTickAt = tickAt;
-    if (tickAt - this.healthySince.tickAt >= leaseMs) await Promise.all(late.map(({ id }) => this.expire(id)));
+    if (tickAt - this.healthySince.tickAt >= leaseMs) {
+      await Promise.all(late.map(({ agentId }) => this.expire(agentId)));
+      await this.forEachReply(overdueAway({ now }), async (state, reply) => {
+        if ((reply.awayUntil ?? now) < now) await endReply(state, reply, "failed", "agent_lost");
+      });
+    }
 
-    const overdue = await store.read(overdueStops({ now }));
-    await Promise.all(
-      overdue.map(({ agentId, conversationId, id }) =>
-        this.ledgers.run("write", agentId, async (state) => {
-          const reply = await state.message(conversationId, id);
-          if (reply) await endReply(state, reply, "cancelled", "user_stop");
-        }),
-      ),
-    );
+    await this.forEachReply(overdueStops({ now }), (state, reply) => endReply(state, reply, "cancelled", "user_stop"));
 
     if (++this.ticks % TICKS_PER_RECHECK !== 0) return;
     this.access.guard.recheckAll();
@@ -98,12 +105,23 @@ export class Reaper {
     await store.commit([removeExpiredCredentials({ now }), removeExpiredNonces({ now })]);
   }
 
+  private async forEachReply(
+    which: Query<{ agentId: string; conversationId: string; id: string }>,
+    rule: (state: AgentState, reply: StoredMessage) => Promise<void>,
+  ): Promise<void> {
+    const found = await this.core.store.read(which);
+    await Promise.all(
+      found.map(({ agentId, conversationId, id }) =>
+        this.ledgers.run("write", agentId, async (state) => {
+          const reply = await state.message(conversationId, id);
+          if (reply) await rule(state, reply);
+        }),
+      ),
+    );
+  }
+
   private async expire(agentId: string): Promise<void> {
-    await this.ledgers.run("alone", agentId, async (state) => {
-      if ((state.agent.leaseExpiresAt ?? Infinity) >= state.now) return;
-      this.core.log.info({ agentId }, "a lease expired");
-      await endLease(state);
-    });
+    await this.ledgers.run("alone", agentId, expireLeases);
     await announceAgent(this.core, agentId);
   }
 }

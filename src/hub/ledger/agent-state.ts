@@ -3,20 +3,21 @@ import { agentById, noSuchAgent } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
 import { mustChange, type Query, query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
-import type { AgentRow, ConversationRow } from "../storage/tables.js";
+import type { AgentRow, ConversationRow, LeaseRow } from "../storage/tables.js";
+import { AgentLeases } from "./agent-leases.js";
 import { DeliveryQueue } from "./delivery-queue.js";
 import { type ChatEvent, chatEvents, deliveriesChanged } from "./events.js";
 import { PatchLog } from "./patch-log.js";
 import type { StoredMessage } from "./stored-message.js";
 
-type Versions = Pick<AgentRow, "id" | "version" | "foldedVersion" | "queueVersion">;
+type Versions = Pick<AgentRow, "id" | "version" | "foldedVersion" | "queueVersion" | "leaseVersion">;
 
 const swapVersion = query((db, { id, expected, ...versions }: Versions & { expected: number }) =>
   db.updateTable("agents").set(versions).where("id", "=", id).where("version", "=", expected),
 );
 
 // The name and the key are not the ledger's to write.
-const updateLease = query((db, { id, name, nameKey, publicKey, ...rest }: AgentRow) =>
+const updateAgent = query((db, { id, name, nameKey, publicKey, ...rest }: AgentRow) =>
   db.updateTable("agents").set(rest).where("id", "=", id),
 );
 
@@ -37,19 +38,22 @@ export class AgentState {
   /** The time and the version of the commit that is being gathered. */
   now = 0;
   version = 0;
+  /** The lease under which the current rule runs, if it was given one. */
+  caller!: LeaseRow;
   private deliveryQueue?: DeliveryQueue;
 
   private readonly conversations = new Map<string, ConversationRow>();
   private readonly changedConversations = new Set<ConversationRow>();
   private writes: Query[] = [];
   private events: ChatEvent[] = [];
-  private leaseChanged = false;
+  private agentChanged = false;
   private wakes = false;
 
   private constructor(
     readonly core: Core,
     public session: Session,
     public agent: AgentRow,
+    public leases: AgentLeases,
   ) {
     this.messages = new PatchLog(agent.id);
   }
@@ -61,10 +65,15 @@ export class AgentState {
       const agent = await readOne(session, agentById({ id: agentId }));
       if (!agent) throw noSuchAgent(agentId);
       const seen = state?.agent.version ?? -1;
-      if (!state || seen < agent.foldedVersion) state = new AgentState(core, session, agent);
+      const leases =
+        state?.leases.version === agent.leaseVersion
+          ? state.leases
+          : await AgentLeases.load(session, agentId, agent.leaseVersion);
+      if (!state || seen < agent.foldedVersion) state = new AgentState(core, session, agent, leases);
       if (seen < agent.version) await state.messages.replay(session, Math.max(seen, agent.foldedVersion));
       if (state.deliveryQueue?.version !== agent.queueVersion) state.deliveryQueue = undefined;
       state.agent = agent;
+      state.leases = leases;
     }
     state.session = session;
     state.now = core.store.now();
@@ -100,9 +109,9 @@ export class AgentState {
     return this.deliveryQueue;
   }
 
-  changeLease(changes: Partial<AgentRow>): void {
+  changeAgent(changes: Partial<AgentRow>): void {
     Object.assign(this.agent, changes);
-    this.leaseChanged = true;
+    this.agentChanged = true;
   }
 
   /** Adds writes that run ahead of the state's own. The state does not see their effect, so run the rule alone. */
@@ -124,24 +133,26 @@ export class AgentState {
   async commit(): Promise<void> {
     const { agent, events, wakes } = this;
     const writes = [
+      ...this.leases.takeWrites(),
       ...this.writes,
       ...[...this.changedConversations].map(upsertConversation),
       ...(this.deliveryQueue?.takeWrites() ?? []),
     ];
-    if (writes.length > 0 || this.leaseChanged || this.messages.hasChanges) {
+    if (writes.length > 0 || this.agentChanged || this.messages.hasChanges) {
       const expected = agent.version++;
       agent.queueVersion = this.deliveryQueue?.version ?? agent.queueVersion;
+      agent.leaseVersion = this.leases.version;
       const logWrites = this.messages.writes(agent, this.now);
-      const { id, version, foldedVersion, queueVersion } = agent;
-      const swap = mustChange(swapVersion({ id, version, foldedVersion, queueVersion, expected }));
-      await this.session.commit([swap, ...(this.leaseChanged ? [updateLease(agent)] : []), ...writes, ...logWrites]);
+      const { id, version, foldedVersion, queueVersion, leaseVersion } = agent;
+      const swap = mustChange(swapVersion({ id, version, foldedVersion, queueVersion, leaseVersion, expected }));
+      await this.session.commit([swap, ...(this.agentChanged ? [updateAgent(agent)] : []), ...writes, ...logWrites]);
     }
     this.messages.settle();
     this.conversations.clear();
     this.changedConversations.clear();
     this.writes = [];
     this.events = [];
-    this.leaseChanged = false;
+    this.agentChanged = false;
     this.wakes = false;
     if (events.length > 0) this.core.bus.publish(chatEvents(agent.id), events);
     if (wakes) this.core.bus.publish(deliveriesChanged(agent.id), null);

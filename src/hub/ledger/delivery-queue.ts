@@ -6,16 +6,15 @@ const ofAgent = query((db, p: { agentId: string }) =>
   db.selectFrom("deliveries").selectAll().where("agentId", "=", p.agentId).orderBy("sequence"),
 );
 
-const upsert = query((db, row: DeliveryRow) =>
-  db
+type Fixed = "agentId" | "sequence" | "id" | "method" | "conversationId" | "requestId" | "params";
+
+const upsert = query((db, row: DeliveryRow) => {
+  const { agentId, sequence, id, method, conversationId, requestId, params, ...changing } = row;
+  return db
     .insertInto("deliveries")
     .values(row)
-    .onConflict((conflict) =>
-      conflict
-        .columns(["agentId", "sequence"])
-        .doUpdateSet({ replyId: row.replyId, readAt: row.readAt, acked: row.acked }),
-    ),
-);
+    .onConflict((conflict) => conflict.columns(["agentId", "sequence"]).doUpdateSet(changing));
+});
 
 const remove = query((db, p: Pick<DeliveryRow, "agentId" | "sequence">) =>
   db.deleteFrom("deliveries").where("agentId", "=", p.agentId).where("sequence", "=", p.sequence),
@@ -55,13 +54,14 @@ export class DeliveryQueue {
     return this.byConversation.get(conversationId) ?? [];
   }
 
-  add(delivery: Omit<DeliveryRow, "agentId" | "sequence" | "readAt" | "acked">): void {
-    const row: DeliveryRow = { agentId: this.agentId, sequence: this.version + 1, readAt: null, acked: 0, ...delivery };
+  add(delivery: Omit<DeliveryRow, "agentId" | "sequence" | "offeredAt" | "readAt" | "acked" | "starts">): void {
+    const unread = { offeredAt: null, readAt: null, acked: 0, starts: 0 };
+    const row: DeliveryRow = { agentId: this.agentId, sequence: this.version + 1, ...unread, ...delivery };
     this.index(row);
     this.touch(row);
   }
 
-  update(row: DeliveryRow, changes: Partial<Pick<DeliveryRow, "replyId" | "readAt" | "acked">>): void {
+  update(row: DeliveryRow, changes: Partial<Omit<DeliveryRow, Fixed>>): void {
     this.touch(Object.assign(row, changes));
   }
 

@@ -3,8 +3,7 @@
 
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
-import type { Lease } from "../records/agents.js";
-import { leaseEnd } from "../records/agents.js";
+import { type Lease, leaseEnd } from "../records/leases.js";
 import { Conflict } from "../storage/store.js";
 import { AgentState } from "./agent-state.js";
 
@@ -39,12 +38,13 @@ export class Ledgers {
     return this.ledgers.size;
   }
 
-  /** Runs a rule for an agent, or for a lease, which must be live. Resolves when its changes are on disk. */
+  /** Runs a rule for an agent, or for a lease, which must not have ended. Resolves when its changes are on disk. */
   run<Result>(mode: Mode, who: string | Lease, rule: Rule<Result>): Promise<Result> {
     if (typeof who !== "string") {
       return this.run(mode, who.agentId, (state) => {
-        const end = leaseEnd(state.agent, who.epoch);
-        if (end) throw end;
+        const lease = state.leases.get(who.epoch);
+        if (!lease) throw leaseEnd(state.agent, who.epoch);
+        state.caller = lease;
         return rule(state);
       });
     }

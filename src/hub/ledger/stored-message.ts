@@ -38,6 +38,7 @@ export function fromRow({ size, ...row }: MessageRow): StoredMessage {
     stopReason: row.stopReason ?? undefined,
     queued: row.state === "streaming" && row.writerEpoch === null,
     stopRequested: row.stopAt !== null,
+    away: row.state === "streaming" && row.awayUntil !== null,
     body: asBuffer(row.body).toString(),
     bodyBytes: row.body.length,
     parts,
@@ -49,7 +50,7 @@ export function fromRow({ size, ...row }: MessageRow): StoredMessage {
 }
 
 export function toRow(message: StoredMessage): MessageRow {
-  const { queued, stopRequested, bodyBytes, partsBytes, ...columns } = message;
+  const { queued, stopRequested, away, bodyBytes, partsBytes, ...columns } = message;
   return {
     ...columns,
     stopReason: message.stopReason ?? null,

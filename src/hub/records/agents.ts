@@ -2,7 +2,7 @@ import type { Agent } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
-import { mustChange, type Query, query } from "../storage/query.js";
+import { query } from "../storage/query.js";
 import { readOne } from "../storage/store.js";
 import type { AgentRow } from "../storage/tables.js";
 
@@ -29,7 +29,7 @@ export function agentView(row: AgentRow): Agent {
   return {
     id: row.id,
     name: row.name,
-    online: row.leaseExpiresAt !== null,
+    online: row.online === 1,
     enrolled: row.publicKey !== null,
     capabilities: JSON.parse(row.capabilities),
   };
@@ -40,33 +40,3 @@ export async function announceAgent({ store, bus }: Core, id: string): Promise<v
   const row = await readOne(store, agentById({ id }));
   if (row) bus.publish(AGENT_CHANGED, { agent: agentView(row), revoked: row.revokedAt !== null });
 }
-
-/** A lease whose credential is genuine. It may end at any time, so every write checks it again with `leaseEnd`. */
-export interface Lease {
-  agentId: string;
-  epoch: number;
-}
-
-/** Why the lease of this epoch is over, or `undefined` if it is live. */
-export function leaseEnd(agent: AgentRow, epoch: number): Refusal | undefined {
-  if (agent.revokedAt !== null) return agentRevoked(agent);
-  if (agent.epoch !== epoch) return new Refusal("lease_fenced", "another process has registered as this agent");
-  if (agent.leaseExpiresAt === null) return new Refusal("lease_expired", "the lease has ended; register again");
-  return undefined;
-}
-
-const touchLiveLease = query((db, p: { id: string; epoch: number }) =>
-  db
-    .updateTable("agents")
-    .set({ epoch: p.epoch })
-    .where("id", "=", p.id)
-    .where("revokedAt", "is", null)
-    .where("epoch", "=", p.epoch)
-    .where("leaseExpiresAt", "is not", null),
-);
-
-/**
- * Fails its commit if `leaseEnd` would refuse, and keeps the lease from ending before that commit does.
- * Put it first: the ledger, too, locks the agent's row before any other.
- */
-export const leaseGuard = (id: string, epoch: number): Query => mustChange(touchLiveLease({ id, epoch }));

@@ -19,6 +19,7 @@ type Row = Record<string, string | number | Buffer | null>;
 /** Each after those that it refers to. They are written as keys so that a table that is left out does not compile. */
 const TABLES = Object.keys({
   agents: 0,
+  leases: 0,
   conversations: 0,
   credentials: 0,
   nonces: 0,

@@ -97,8 +97,40 @@ const FORMAT_2 = `
       where "conversationId" = conversations.id and "offset" = "boundaryOffset" + 1 and "stopReason" = 'withdrawn' and role = 'user');
   create index messages_withdrawn on messages ("conversationId") where role = 'user' and "stopReason" = 'withdrawn'`;
 
+// In format 1 an agent has one lease, in its own row, and all that has been read or names a reply is that lease's.
+const FORMAT_2_LEASES = `
+  create table leases (
+    "agentId" text not null, epoch bigint not null, "registrationId" text not null, "handlerIdentity" text not null,
+    salt text not null, "credentialHash" text not null, "expiresAt" bigint not null, "awayMs" bigint not null,
+    away bigint not null, draining bigint not null, concurrency bigint, methods text not null,
+    capabilities text not null, primary key ("agentId", epoch));
+  insert into leases
+    select id, epoch, "registrationId", "handlerIdentity", "leaseSalt", "credentialHash", "leaseExpiresAt", 0, 0, 0,
+      null, methods, capabilities
+    from agents where "leaseExpiresAt" is not null;
+
+  alter table agents add column "leaseVersion" bigint not null default 0;
+  alter table agents add column online bigint not null default 0;
+  alter table agents add column "fencedBelow" bigint not null default 0;
+  update agents set "fencedBelow" = epoch, online = case when "leaseExpiresAt" is null then 0 else 1 end;
+  alter table agents drop column "registrationId";
+  alter table agents drop column "leaseSalt";
+  alter table agents drop column "credentialHash";
+  alter table agents drop column "leaseExpiresAt";
+
+  alter table deliveries add column epoch bigint;
+  alter table deliveries add column "offeredAt" bigint;
+  alter table deliveries add column starts bigint not null default 0;
+  update deliveries set starts = 1 where method = 'session/prompt' and acked != 0;
+  update deliveries
+    set epoch = (select epoch from leases where leases."agentId" = deliveries."agentId"), "offeredAt" = "readAt"
+    where "readAt" is not null or ("replyId" is not null and "requestId" is null);
+
+  alter table messages add column "awayUntil" bigint;
+  create index messages_away on messages ("awayUntil") where state = 'streaming' and "awayUntil" is not null`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
-const MIGRATIONS: Query[][] = [statements(FORMAT_1), statements(FORMAT_2)];
+const MIGRATIONS: Query[][] = [statements(FORMAT_1), [FORMAT_2, FORMAT_2_LEASES].flatMap(statements)];
 
 const formatTable = adHoc((db, dialect) => {
   const lookup =

@@ -19,18 +19,36 @@ export interface AgentRow {
   foldedVersion: number;
   /** Advanced by every change to the agent's deliveries. */
   queueVersion: number;
-  /** 0 until the first registration. The fields below describe the latest one. */
+  /** Advanced by every change to the agent's leases. */
+  leaseVersion: number;
+  /** 1 while it has a lease that is not away. */
+  online: number;
+  /** A lease below this epoch that has ended was replaced, and its process must not register again. */
+  fencedBelow: number;
+  /** 0 until the first registration. The fields below describe the latest one, also after its lease has ended. */
   epoch: number;
-  registrationId: string | null;
   handlerIdentity: string | null;
-  /** See `leaseCredential`. */
-  leaseSalt: string | null;
-  credentialHash: string | null;
-  /** Null once the lease has ended. Only the reaper ends a lease for being late. */
-  leaseExpiresAt: number | null;
   /** JSON arrays of strings. */
   methods: string;
   capabilities: string;
+}
+
+/** One process's right to act as an agent. The row is deleted when the lease ends. */
+export interface LeaseRow extends Pick<AgentRow, "epoch" | "methods" | "capabilities"> {
+  agentId: string;
+  registrationId: string;
+  handlerIdentity: string;
+  /** See `leaseCredential`. */
+  salt: string;
+  credentialHash: string;
+  /** When it is late. Only the reaper acts on that: the lease is then away for `awayMs`, and ends when late again. */
+  expiresAt: number;
+  awayMs: number;
+  /** 1 or 0. */
+  away: number;
+  draining: number;
+  /** How many prompts it runs at once, if it has said so. */
+  concurrency: number | null;
 }
 
 export interface CredentialRow {
@@ -87,6 +105,8 @@ export interface MessageRow {
   writerEpoch: number | null;
   /** When the hub ends the reply if its agent has not. */
   stopAt: number | null;
+  /** Set while its writer is away or gone: when the hub fails the reply, unless someone has gone on with it. */
+  awayUntil: number | null;
   /** The id of the clear that emptied the row. People never see such a row. */
   clearId: string | null;
   createdAt: number;
@@ -122,10 +142,16 @@ export interface DeliveryRow {
   replyId: string | null;
   /** JSON: the params that the columns do not give. */
   params: string;
-  /** When it was last read or renewed; null if the current lease has not read it. */
+  /** The lease that it is meant for, or that has read it; null if any may take it. */
+  epoch: number | null;
+  /** When a lease was first chosen for a prompt. */
+  offeredAt: number | null;
+  /** When it was last read or renewed; null if that lease has not read it. */
   readAt: number | null;
   /** 0 until it is acked. */
   acked: number;
+  /** How often a prompt has been started or resumed. */
+  starts: number;
 }
 
 export interface AttachmentRow {
@@ -161,6 +187,7 @@ export interface CanvasUpdateRow {
 export interface Tables {
   format: { version: number };
   agents: AgentRow;
+  leases: LeaseRow;
   conversations: ConversationRow;
   credentials: CredentialRow;
   nonces: { id: string; expiresAt: number };

@@ -8,7 +8,7 @@ import {
 } from "../../protocol/terminal.js";
 import type { Core } from "../core.js";
 import type { Connection } from "../http/connection.js";
-import type { Lease } from "../records/agents.js";
+import type { Lease } from "../records/leases.js";
 import { boundedSize, parseFrame, resizeSchema } from "./frames.js";
 
 /** What the declarations of the viewers' and the agents' sockets share. */

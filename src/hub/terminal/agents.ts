@@ -9,21 +9,31 @@ import { isLeaseId } from "../access/lease-credential.js";
 import type { Core } from "../core.js";
 import type { Connection } from "../http/connection.js";
 import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
-import type { Lease } from "../records/agents.js";
+import { can, type Lease, leasesOf, takesWork } from "../records/leases.js";
 import { AgentSocket, TERMINAL_SOCKET } from "./agent-socket.js";
 import { authSchema, parseFrame } from "./frames.js";
 import type { Hosts } from "./hosts.js";
 
 const BRIDGE_PATH = "/ws/terminal";
 
-export function configRoute(access: Access): Route {
+/** Whether another process shares the agent's terminal: of those that have one and take work, the oldest does. */
+async function standsBy({ store }: Core, { agentId, epoch }: Lease): Promise<boolean> {
+  const leases = await store.read(leasesOf({ agentId }));
+  return epoch !== (leases.find((lease) => takesWork(lease) && can(lease, "terminal"))?.epoch ?? epoch);
+}
+
+export function configRoute(core: Core, access: Access): Route {
   return route({
     method: "GET",
     path: RUNTIME_PATHS.bridgeConfig,
     summary: "Where an agent shares its terminal",
     auth: access.signed,
-    answer: z.object({ url: z.string() }),
-    handle: async ({ incoming }) => ({ url: incoming.socketOrigin + BRIDGE_PATH }),
+    query: z.object({ runtimeEpoch: z.coerce.number().int().optional() }),
+    answer: z.object({ url: z.string(), standBy: z.literal(true).optional() }),
+    handle: async ({ caller, query: { runtimeEpoch: epoch }, incoming }) => ({
+      url: incoming.socketOrigin + BRIDGE_PATH,
+      standBy: (epoch !== undefined && (await standsBy(core, { agentId: caller.id, epoch }))) || undefined,
+    }),
   });
 }
 
@@ -32,23 +42,26 @@ async function authenticate(access: Access, auth: z.infer<typeof authSchema>): P
   const { public_key: publicKey, signature, nonce, timestamp } = auth;
   const text = terminalAgentAuthSigningMessage({ ...auth, publicKey });
   const signer = await access.signer({ publicKey, signature, text, signedAt: Math.round(timestamp * 1000), nonce });
-  const agent = await access.leaseHolder(auth.runtimeLeaseCredential);
-  const { id, epoch, handlerIdentity } = agent;
-  if (id !== signer.id) throw new Refusal("forbidden", "the lease belongs to another agent than the key");
+  const lease = await access.leaseHolder(auth.runtimeLeaseCredential);
+  const { agentId, epoch, handlerIdentity } = lease;
+  if (agentId !== signer.id) throw new Refusal("forbidden", "the lease belongs to another agent than the key");
   if (
     auth.runtimeEpoch !== String(epoch) ||
-    !isLeaseId(agent, auth.leaseId) ||
+    !isLeaseId(lease, auth.leaseId) ||
     auth.handlerIdentity !== handlerIdentity
   ) {
     throw new Refusal("unauthenticated", "runtimeEpoch, leaseId or handlerIdentity is not that of the lease");
   }
-  return { agentId: id, epoch };
+  return { agentId, epoch };
 }
 
 export function agentSocket(core: Core, access: Access, hosts: Hosts): SocketRoute {
   async function admit(connection: Connection, auth: z.infer<typeof authSchema>): Promise<void> {
     connection.onFrame(() => connection.close(TERMINAL_CLOSE.badFrame, "wait for auth_ok before sending output"));
     const lease = await authenticate(access, auth);
+    if (await standsBy(core, lease)) {
+      return connection.close(TERMINAL_CLOSE.replaced, "another process of this agent shares its terminal");
+    }
     // A hub that never sees a terminal never loads the emulator.
     const { TerminalScreen } = await import("../../screen/screen.js");
     if (!connection.isOpen) return;

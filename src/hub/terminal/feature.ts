@@ -13,7 +13,7 @@ export function terminalFeature(core: Core, access: Access): Feature {
   const hosts = new Hosts(core, bus);
   const sockets = new Set<ViewerSocket>();
   return {
-    routes: [configRoute(access), sessionRoute(core, access, hosts)],
+    routes: [configRoute(core, access), sessionRoute(core, access, hosts)],
     sockets: [agentSocket(core, access, hosts), viewerSocket(core, access, bus, sockets)],
     gauges: {
       terminals: { help: "Terminals whose screen is in this node's memory", read: () => hosts.count },

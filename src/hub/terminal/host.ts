@@ -71,7 +71,7 @@ export class Host {
 
   #yieldTo({ type, host }: Announcement): void {
     const own = this.#name;
-    const lead = host.epoch - own.epoch || host.startedAt - own.startedAt || host.id.localeCompare(own.id);
+    const lead = host.startedAt - own.startedAt || host.epoch - own.epoch || host.id.localeCompare(own.id);
     if (type === "open" && lead > 0) this.close();
   }
 

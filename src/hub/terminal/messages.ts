@@ -4,7 +4,7 @@
 import type { TerminalSize, TerminalStatus } from "../../protocol/terminal.js";
 import type { Bus, Topic } from "../bus/bus.js";
 
-/** Names one host. Of two hosts for one agent, the one with the later epoch, and then the later start, stays. */
+/** Names one host. Of two hosts for one agent, the one with the later start, and then the later epoch, stays. */
 export interface HostName {
   id: string;
   node: string;
