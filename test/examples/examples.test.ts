@@ -3,8 +3,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { readCanvas } from "waggle-harness/client";
 import { openPage } from "../adapters/model.js";
 import { clientOf, conversationWith } from "../adapters/stage.js";
-import { chatCompletions } from "../support/chat-completions.mjs";
 import { ADMIN_KEY, scratchFolder, testHub } from "../support/hub.js";
+import { mockModel } from "../support/mock-model/server.mjs";
 import { startNode } from "../support/process.js";
 
 function startExample(name, env) {
@@ -40,13 +40,14 @@ test("the backend's token lets its user, and nobody else, chat with the echo age
 });
 
 test("the model agent gives its model the history, and draws when the model calls its tool", async () => {
-  const model = await chatCompletions();
+  const requests = [];
+  const model = await mockModel((request) => requests.push(request));
   onTestFinished(model.close);
-  const env = { OPENAI_BASE_URL: model.url, OPENAI_MODEL: "small", OPENAI_API_KEY: "key" };
+  const env = { OPENAI_BASE_URL: `${model.origin}/v1`, OPENAI_MODEL: "small", OPENAI_API_KEY: "key" };
   const { client, agentId, chat } = await exampleAgent("model-agent", env);
   await chat.ask("#tagOne");
   expect(await chat.ask("#tagTwo")).toMatchObject({ state: "completed", body: "Tags: #tagOne,#tagTwo" });
-  expect(model.requests[0]).toMatchObject({ body: { model: "small" }, authorization: "Bearer key" });
+  expect(requests[0]).toMatchObject({ body: { model: "small" }, authorization: "Bearer key" });
 
   const { parts } = await chat.ask('CALL pinNote {"text": "Buy milk"}');
   expect(parts).toMatchObject([{ name: "pinNote", state: "completed" }, { type: "tool_result" }]);
