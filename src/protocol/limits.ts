@@ -33,6 +33,14 @@ export const LIMITS = {
   leasesPerAgent: 1000,
   /** Requests that wait for one agent's next commit. */
   queuedRequestsPerAgent: 20_000,
+  /** A request in which an agent declares settings and commands. */
+  offerBytes: 1 * MiB,
+  /** How long the hub waits for an agent to answer one of its requests. */
+  agentRequestMs: 30_000,
+  /** One such answer. */
+  agentAnswerBytes: 8 * MiB,
+  /** Such requests that one user has open with one agent, on one node. */
+  agentRequestsPerUser: 8,
   pageSize: 200,
   /** A page of history ends early at this size, but always holds one message. */
   pageBytes: 8 * MiB,

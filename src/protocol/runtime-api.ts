@@ -1,8 +1,10 @@
 // The agent's side of the wire: its routes, and the additions that a Waggle hub announces.
 
+import type { AgentRequest } from "./agent-requests.js";
 import { API_PREFIX } from "./app-api.js";
 import type { ErrorDetail } from "./errors.js";
 import type { Patch } from "./patch.js";
+import type { VersionedValues } from "./settings.js";
 
 const RUNTIME = `${API_PREFIX}/runtime`;
 const segment = encodeURIComponent;
@@ -22,6 +24,9 @@ export const RUNTIME_PATHS = {
   ackDeliveries: `${RUNTIME}/deliveries/ack`,
   realtimeToken: `${RUNTIME}/realtime/token`,
   conversations: `${RUNTIME}/conversations`,
+  conversation,
+  offer: `${RUNTIME}/offer`,
+  answer: (requestId: string): string => `${RUNTIME}/answers/${segment(requestId)}`,
   messages: (conversationId: string): string => `${conversation(conversationId)}/messages`,
   message,
   reply: (conversationId: string, id: string): string => `${conversation(conversationId)}/replies/${segment(id)}`,
@@ -63,6 +68,8 @@ export const FEATURES = {
   startReply: "start-reply",
   /** `PUT RUNTIME_PATHS.session` records the agent's own session for a conversation. */
   sessions: "sessions",
+  /** `PUT RUNTIME_PATHS.offer` and `PATCH RUNTIME_PATHS.conversation` declare them, and `session/settings` brings a change. */
+  settings: "settings",
 } as const;
 
 /** What an agent can name in its registration's `capabilities`. */
@@ -73,6 +80,8 @@ export const CAPABILITIES = {
   replicas: "replicas",
   /** It goes on with the replies of a process that has gone. They come as a `session/prompt` with `resumes`. */
   resumeReplies: "resume-replies",
+  /** It declares the settings and commands of new conversations. */
+  offer: "offer",
   canvas: "canvas",
   terminal: "terminal",
 } as const;
@@ -120,12 +129,22 @@ export interface DeliveryParams {
     sessionOperationId?: string;
     /** What `syncConversation` last recorded; a clear forgets it. */
     runtimeSessionId?: string;
+    /** Set if the conversation has settings. */
+    settings?: VersionedValues;
     /** Set if another process has started this reply: 1 for its first resume. */
     resumes?: number;
   };
   "session/cancel": { conversationId: string; replyMessageId: string };
   /** `historyGeneration`, an addition, is the new one: prompts of older generations are gone. */
-  "session/clear": { conversationId: string; historyGeneration?: number; deleted?: boolean; runtimeSessionId?: string };
+  "session/clear": {
+    conversationId: string;
+    historyGeneration?: number;
+    deleted?: boolean;
+    runtimeSessionId?: string;
+    keepSession?: boolean;
+  };
+  "session/settings": { conversationId: string; settings: VersionedValues };
+  "agent/request": AgentRequest;
   "session/approval": { conversationId: string; replyMessageId: string; approvalId: string; optionId: string };
 }
 

@@ -1,5 +1,6 @@
 // Creating, renaming, clearing and deleting a conversation.
 
+import type { SettingValues } from "../../protocol/settings.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
@@ -36,12 +37,15 @@ function emit(
   state.emit({ kind, to: "people", conversationId: id, ownerId, version: state.version, json: JSON.stringify(event) });
 }
 
+export const conversationIdFor = (agentId: string, { ownerId, key }: { ownerId: string; key?: string }): string =>
+  newId("conv", key && JSON.stringify([agentId, ownerId, key]));
+
 /** With the same `key`, the same person gets the same conversation again. */
 export async function createConversation(
   state: AgentState,
-  { ownerId, title, key }: { ownerId: string; title?: string; key?: string },
+  { ownerId, title, key, settings }: { ownerId: string; title?: string; key?: string; settings?: SettingValues },
 ): Promise<ConversationRow> {
-  const id = newId("conv", key && JSON.stringify([state.agent.id, ownerId, key]));
+  const id = conversationIdFor(state.agent.id, { ownerId, key });
   const earlier = key && (await state.findConversation(id));
   if (earlier) return { ...earlier };
   if (state.agent.revokedAt !== null) throw agentRevoked(state.agent);
@@ -54,6 +58,11 @@ export async function createConversation(
     titleChosen: title ? 1 : 0,
     runtimeSessionId: null,
     runtimeSessionKey: null,
+    keepsSession: 0,
+    uncopied: null,
+    settings: settings ? JSON.stringify(settings) : null,
+    usage: null,
+    offerVersion: 0,
     metadataVersion: 0,
     historyGeneration: 1,
     boundaryOffset: 0,
@@ -85,7 +94,8 @@ export async function recordSession(state: AgentState, sync: Session): Promise<C
   const { runtimeSessionId, runtimeSessionKey = conversation.runtimeSessionKey } = sync;
   // A person's title stands.
   const title = conversation.titleChosen ? conversation.title : sync.title || conversation.title;
-  const changes = { runtimeSessionId, runtimeSessionKey, title };
+  const keepsSession = runtimeSessionId === conversation.runtimeSessionId ? conversation.keepsSession : 0;
+  const changes = { runtimeSessionId, runtimeSessionKey, keepsSession, title };
   const isSame = Object.entries(changes).every(([name, value]) => conversation[name as keyof typeof changes] === value);
   return isSame ? { ...conversation } : changeConversation(state, conversation, changes);
 }
@@ -107,6 +117,8 @@ const deleteAttachments = query((db, p: { id: string }) =>
   db.deleteFrom("attachments").where("conversationId", "=", p.id),
 );
 
+const deleteOffer = query((db, p: { id: string }) => db.deleteFrom("offers").where("id", "=", p.id));
+
 const deleteRow = query((db, p: { id: string }) => db.deleteFrom("conversations").where("id", "=", p.id));
 
 /** Removes a conversation's text. Run it alone. */
@@ -115,7 +127,12 @@ export async function clearConversation(state: AgentState, id: string): Promise<
   const clearId = newId("clear");
   const written = (await streamingIn(state, conversation)).filter((reply) => state.leases.get(reply.writerEpoch));
   state.messages.purge(id);
-  state.write(deleteAgentMessages({ id }), emptyPrompts({ id, clearId }), deleteAttachments({ id }));
+  state.write(
+    deleteAgentMessages({ id }),
+    emptyPrompts({ id, clearId }),
+    deleteAttachments({ id }),
+    deleteOffer({ id }),
+  );
   for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
   const historyGeneration = conversation.historyGeneration + 1;
@@ -126,6 +143,10 @@ export async function clearConversation(state: AgentState, id: string): Promise<
     title: conversation.titleChosen ? conversation.title : null,
     runtimeSessionId: null,
     runtimeSessionKey: null,
+    keepsSession: 0,
+    uncopied: null,
+    usage: null,
+    offerVersion: conversation.offerVersion && conversation.offerVersion + 1,
   });
 }
 
@@ -141,18 +162,20 @@ export async function deleteConversation(state: AgentState, id: string): Promise
 
 async function resetQueue(
   state: AgentState,
-  { id, runtimeSessionId }: ConversationRow,
+  { id, runtimeSessionId, keepsSession }: ConversationRow,
   params: { historyGeneration: number; deleted?: true },
 ): Promise<void> {
   const queue = await state.deliveries();
+  let session = { runtimeSessionId: runtimeSessionId ?? undefined, keepSession: keepsSession === 1 || undefined };
   for (const delivery of queue.of(id)) {
+    if (delivery.method === "session/settings" && !params.deleted) continue;
     if (delivery.method === "session/cancel" || (delivery.method === "session/new" && !params.deleted)) continue;
     queue.remove(delivery);
-    if (delivery.method === "session/clear") runtimeSessionId ??= JSON.parse(delivery.params).runtimeSessionId;
+    if (delivery.method === "session/clear" && !session.runtimeSessionId) session = JSON.parse(delivery.params);
     // The agent is waiting for a reply that it asked for, and must hear that this will not start.
     const isAwaited = isPrompt(delivery) && !delivery.requestId && !delivery.acked;
     if (isAwaited)
       await enqueue(state, "session/cancel", id, { replyId: delivery.replyId as string, epoch: delivery.epoch });
   }
-  await enqueueForAll(state, "session/clear", id, { ...params, runtimeSessionId: runtimeSessionId ?? undefined });
+  await enqueueForAll(state, "session/clear", id, { ...session, ...params });
 }

@@ -31,7 +31,9 @@ export async function findMessage(
 }
 
 type NewMessage = Pick<MessageRow, "id" | "type" | "role" | "state"> &
-  Partial<Pick<MessageRow, "senderId" | "content" | "replyTo" | "replyId" | "writerEpoch">> & { body?: string };
+  Partial<Omit<MessageRow, "conversationId" | "ownerId" | "offset" | "historyGeneration" | "version" | "body">> & {
+    body?: string;
+  };
 
 export function addMessage(
   state: AgentState,

@@ -21,6 +21,7 @@ const TABLES = Object.keys({
   agents: 0,
   leases: 0,
   conversations: 0,
+  offers: 0,
   credentials: 0,
   nonces: 0,
   messages: 0,

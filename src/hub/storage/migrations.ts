@@ -129,8 +129,24 @@ const FORMAT_2_LEASES = `
   alter table messages add column "awayUntil" bigint;
   create index messages_away on messages ("awayUntil") where state = 'streaming' and "awayUntil" is not null`;
 
+const FORMAT_2_SETTINGS = `
+  alter table conversations add column "keepsSession" bigint not null default 0;
+  alter table conversations add column uncopied text;
+  alter table conversations add column settings text;
+  alter table conversations add column usage text;
+  alter table conversations add column "offerVersion" bigint not null default 0;
+  create index conversations_of_session on conversations ("agentId", "runtimeSessionId")
+    where "runtimeSessionId" is not null;
+
+  create table offers (
+    id text primary key, "conversationId" text references conversations on delete cascade, json text not null);
+  create index offers_of_conversation on offers ("conversationId")`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
-const MIGRATIONS: Query[][] = [statements(FORMAT_1), [FORMAT_2, FORMAT_2_LEASES].flatMap(statements)];
+const MIGRATIONS: Query[][] = [
+  statements(FORMAT_1),
+  [FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS].flatMap(statements),
+];
 
 const formatTable = adHoc((db, dialect) => {
   const lookup =

@@ -73,6 +73,16 @@ export interface ConversationRow {
   titleChosen: number;
   runtimeSessionId: string | null;
   runtimeSessionKey: string | null;
+  /** 1 if that session began outside Waggle, so that the agent must keep it after a clear. */
+  keepsSession: number;
+  /** JSON, while a history is being copied into it: what is left to copy. */
+  uncopied: string | null;
+  /** JSON: the values that have been chosen for its settings. */
+  settings: string | null;
+  /** JSON: what the agent has reported. */
+  usage: string | null;
+  /** Grows with each change to its row of `offers`; 0 if it never had one. */
+  offerVersion: number;
   metadataVersion: number;
   historyGeneration: number;
   /** Messages up to this offset have been cleared. */
@@ -80,6 +90,15 @@ export interface ConversationRow {
   latestOffset: number;
   createdAt: number;
   lastActivityAt: number;
+}
+
+/** The settings and commands of an agent's new conversations, or those in which one conversation differs. */
+export interface OfferRow {
+  /** The id of the agent or of the conversation. */
+  id: string;
+  /** Deleting this conversation deletes the row. */
+  conversationId: string | null;
+  json: string;
 }
 
 /** A streaming message is this row plus what the patch log holds for it. */
@@ -189,6 +208,7 @@ export interface Tables {
   agents: AgentRow;
   leases: LeaseRow;
   conversations: ConversationRow;
+  offers: OfferRow;
   credentials: CredentialRow;
   nonces: { id: string; expiresAt: number };
   messages: MessageRow;
