@@ -77,8 +77,13 @@ async function chooseConversation(client: Client, agent: Agent, flags: AskFlags)
 
 function reportOutages(view: ConversationView): () => void {
   let wasLost = false;
+  let wasAway = false;
   return view.subscribe(() => {
-    const isLost = view.getSnapshot().connection === "disconnected";
+    const { connection, messages } = view.getSnapshot();
+    const isAway = messages.some(({ away }) => away);
+    if (isAway && !wasAway) note("the agent is away; the reply goes on when it is back, and Ctrl-C stops it");
+    wasAway = isAway;
+    const isLost = connection === "disconnected";
     if (isLost && !wasLost) note("the connection to the hub is lost; the reply goes on when it is back");
     wasLost = isLost;
   });

@@ -25,7 +25,8 @@ export function addDemoCommand(program: Command): void {
         // The agent says why it has stopped. Other agents and their people may be using the hub.
         void agent.closed.then((reason) => reason && print("The example agent has stopped. The hub keeps running."));
         await shutdown;
-        await agent.stop();
+        // The hub ends too, so there is no successor to wait for.
+        await agent.stop({ graceMs: 2000 });
       } finally {
         await hub.close();
       }

@@ -1,6 +1,6 @@
 // Says in plain words what a reply is waiting for, or why it has ended early.
 
-import { Ban, CircleAlert, CircleStop, Clock, Info, type LucideIcon } from "lucide-react";
+import { Ban, CircleAlert, CircleStop, Clock, Info, type LucideIcon, Unplug } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Message } from "../../client/index.js";
 import { useChat } from "./chat-context.js";
@@ -15,6 +15,7 @@ interface Words {
 
 function whileStreaming(reply: Message, agent: string, isOffline?: boolean): Words | undefined {
   if (reply.stopRequested) return { text: "Stopping…" };
+  if (reply.away) return { icon: Unplug, text: `${agent} is away. The reply goes on when it is back.` };
   if (reply.queued && reply.replyTo && isOffline)
     return { icon: Clock, text: `${agent} is offline. It gets this prompt when it is back.` };
   if (reply.queued) return { text: "Waiting to start…" };

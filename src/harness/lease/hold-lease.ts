@@ -6,7 +6,15 @@ import { Endpoint } from "../http/endpoint.js";
 import { hasCode } from "../http/errors.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort, RuntimeChatLease } from "./authority.js";
-import { enroll, type Registrant, type Registration, register, release, renew } from "./registration.js";
+import {
+  enroll,
+  type LeaseTerms,
+  type Registrant,
+  type Registration,
+  register,
+  release,
+  renew,
+} from "./registration.js";
 
 /** Who an agent is, and where its hub is. */
 export interface AgentConnectionOptions {
@@ -43,7 +51,9 @@ export interface HeldLease extends RuntimeChatAuthorityPort {
 }
 
 /** Registers an agent and keeps its lease. It rejects if that first try fails, and rides out every later outage. */
-export async function holdLease(options: HoldLeaseOptions): Promise<HeldLease> {
+export const holdLease = (options: HoldLeaseOptions): Promise<HeldLease> => holdLeaseOn({}, options);
+
+export async function holdLeaseOn(terms: LeaseTerms, options: HoldLeaseOptions): Promise<HeldLease> {
   const { hubUrl, keys, enrollToken, methods = [], capabilities = [] } = options;
   if (!keys?.publicKey) throw new TypeError("keys is missing; pass what loadAgentKeyPair() gives");
   // Enrolment has its own endpoint: a first registration must know of no additions, so that it does not ask to resume.
@@ -53,7 +63,7 @@ export async function holdLease(options: HoldLeaseOptions): Promise<HeldLease> {
   const stopping = new AbortController();
   const endpoint = new Endpoint(hubUrl);
   const { signal } = stopping;
-  const registrant = { endpoint, keys, agentId, handlerIdentity: randomUUID(), methods, capabilities, signal };
+  const registrant = { endpoint, keys, agentId, handlerIdentity: randomUUID(), methods, capabilities, terms, signal };
   return new LeaseHolder(registrant, await register(registrant), stopping, reporter(options.onError));
 }
 

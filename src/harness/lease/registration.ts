@@ -15,6 +15,14 @@ import { bearer, type RuntimeChatLease } from "./authority.js";
 const MIN_HEARTBEAT_TIMEOUT_MS = 3000;
 const RELEASE_TIMEOUT_MS = 2000;
 
+/** What a process that confirms each prompt before it starts can add to its registration. */
+export interface LeaseTerms {
+  /** For how long the hub keeps the lease and its replies while it hears no heartbeat. */
+  awaySeconds?: number;
+  /** How many prompts the process runs at once, so that the hub can choose among replicas. */
+  concurrency?: number;
+}
+
 export interface Registrant {
   endpoint: Endpoint;
   keys: AgentKeyPair;
@@ -23,6 +31,7 @@ export interface Registrant {
   handlerIdentity: string;
   methods: readonly string[];
   capabilities: readonly string[];
+  terms: LeaseTerms;
   signal: AbortSignal;
 }
 
@@ -44,13 +53,13 @@ async function sendProof(
   const body = signRuntimeProof(keys, { ...proved, agentId });
   const answer = fieldsOf(await sendSigned(endpoint, keys, { method: "POST", path, body, signal, timeoutMs }));
   if (answer.status !== "fenced") return answer;
-  const message = `another process has registered as agent ${agentId}, so this one has stopped; run one process a key`;
+  const message = `another process has registered as agent ${agentId}, so this one has stopped; to run several at once, give each of them replicas: true`;
   throw new HarnessProtocolError(message, { code: "lease_fenced" });
 }
 
 /** Begins a lease. Where the hub has announced `resume`, a second one cannot push out another process. */
 export async function register(registrant: Registrant): Promise<Registration> {
-  const { endpoint, handlerIdentity, methods, capabilities } = registrant;
+  const { endpoint, handlerIdentity, methods, capabilities, terms } = registrant;
   const id = randomUUID();
   const payload = {
     registrationId: id,
@@ -62,6 +71,7 @@ export async function register(registrant: Registrant): Promise<Registration> {
     manifestDigest: sha256(JSON.stringify({ methods, capabilities })),
     journalStoreId: handlerIdentity,
     journalGeneration: "1",
+    ...terms,
     ...(endpoint.features.has(FEATURES.resume) && { resume: true }),
   };
   const answer = await sendProof(registrant, {

@@ -25,6 +25,8 @@ export class Draft {
   partCount = 0;
   /** How many changes are wholly in patches. */
   taken = 0;
+  /** The characters of text and parts that are not yet in a patch. */
+  unsentLength = 0;
   #unsent: Change[] = [];
   #bodyBytes = 0;
   /** A high surrogate that waits for its other half. */
@@ -46,6 +48,7 @@ export class Draft {
   /** Starts from stored content, and forgets what was unsent. */
   reset(body: string, parts: string[]): void {
     this.taken += this.#unsent.splice(0).length;
+    this.unsentLength = 0;
     this.#half = "";
     this.body = body;
     this.#bodyBytes = Buffer.byteLength(body);
@@ -57,11 +60,14 @@ export class Draft {
   append(chunk: string): void {
     const text = this.#withoutHalf(this.#half + chunk);
     if (text) this.#changeForText().text += text;
+    this.unsentLength += text.length;
   }
 
   replace(body: string): void {
     const change = this.#changeForText();
+    this.unsentLength -= change.text.length;
     change.text = this.#withoutHalf(body);
+    this.unsentLength += change.text.length;
     change.replacesBody = true;
     // A shorter body pulls parts back to its end, and the hub can do that only if it sees this very body.
     const bytes = this.#partsEnd > 0 ? Buffer.byteLength(change.text) : 0;
@@ -71,8 +77,12 @@ export class Draft {
 
   putPart(index: number, json: string): void {
     const last = this.#unsent.at(-1);
-    const change = last && last.partsLength + json.length <= PATCH_LENGTH ? last : this.#startChange();
-    change.partsLength += json.length - (change.parts.get(index)?.length ?? 0);
+    const growthOf = ({ parts }: Change): number => json.length - (parts.get(index)?.length ?? 0);
+    const fits =
+      last && (last.partsLength + growthOf(last) <= PATCH_LENGTH || (last.parts.has(index) && last.parts.size === 1));
+    const change = fits ? last : this.#startChange();
+    this.unsentLength += growthOf(change);
+    change.partsLength += growthOf(change);
     change.parts.set(index, json);
     if (index < this.partCount) return;
     this.partCount++;
@@ -82,8 +92,9 @@ export class Draft {
 
   /** No more text will come, so a waiting half stays alone. */
   endText(): void {
-    if (this.#half) this.#changeForText().text += "\ufffd";
+    const wasWaiting = this.#half !== "";
     this.#half = "";
+    if (wasWaiting) this.append("\ufffd");
   }
 
   /** Moves the oldest unsent content into `patch`. */
@@ -94,6 +105,7 @@ export class Draft {
     if (change.text) return;
     if (change.parts.size > 0) patch.parts = [...change.parts].sort(([a], [b]) => a - b);
     for (const [index, json] of change.parts) this.parts[index] = json;
+    this.unsentLength -= change.partsLength;
     this.#unsent.shift();
     this.taken++;
   }
@@ -104,6 +116,7 @@ export class Draft {
     let head = change.text.slice(0, length);
     if (head.length === length && endsInsidePair(head)) head = head.slice(0, -1);
     change.text = change.text.slice(head.length);
+    this.unsentLength -= head.length;
     const text = head.toWellFormed();
     if (change.replacesBody) {
       change.replacesBody = false;

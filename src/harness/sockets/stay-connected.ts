@@ -12,7 +12,7 @@ const MAX_DELAY_MS = 3000;
 const STEADY_MS = 5000;
 
 /** One try at a connection, under one lease. */
-export interface Attempt extends Pick<LoopAttempt, "signal" | "lost"> {
+export interface Attempt extends Pick<LoopAttempt, "signal" | "succeeded" | "lost"> {
   lease: RuntimeChatLease;
 }
 
@@ -44,7 +44,7 @@ export function stayConnected({ authority, connect, onError }: StayConnectedOpti
       if (!lease) return authority.subscribeLease && aborted(signal);
       const startedAt = Date.now();
       try {
-        await connect({ lease, signal, lost });
+        await connect({ lease, signal, succeeded, lost });
       } catch (error) {
         if (!hasConnected) throw error;
         if (signal.aborted) return;

@@ -121,6 +121,9 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
       disconnect();
       onError?.(error);
     },
+    onStandBy() {
+      replacedAt = -Infinity;
+    },
   };
 
   async function close(): Promise<void> {

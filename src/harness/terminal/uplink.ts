@@ -1,4 +1,5 @@
 import type { WebSocket } from "ws";
+import { pause } from "../../net/pause.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { TERMINAL_CLOSE, type TerminalSize } from "../../protocol/terminal.js";
 import { type AgentKeyPair, signedRequest } from "../identity/index.js";
@@ -17,7 +18,12 @@ export interface UplinkOptions {
   onResize(size: TerminalSize): void;
   /** The bridge has taken a newer socket of this agent in place of this one. */
   onReplaced(error: Error): void;
+  /** Another process of this agent shares its terminal, so no socket is opened for now. */
+  onStandBy(): void;
 }
+
+/** How often a process that stands by asks whether the terminal has fallen to it. */
+const STAND_BY_MS = 5000;
 
 /** Opens one socket to the bridge, and gives it to the sender for as long as it lasts. */
 export async function connectUplink(
@@ -25,13 +31,22 @@ export async function connectUplink(
   attempt: Attempt,
 ): Promise<void> {
   const { lease, signal } = attempt;
-  const config = await signedRequest({ hubUrl, keys, method: "GET", path: RUNTIME_PATHS.bridgeConfig, signal });
+  const path = `${RUNTIME_PATHS.bridgeConfig}?runtimeEpoch=${encodeURIComponent(lease.runtimeEpoch)}`;
+  const config = (await signedRequest({ hubUrl, keys, method: "GET", path, signal })) as {
+    url: string;
+    standBy?: true;
+  };
   signal.throwIfAborted();
+  if (config.standBy) {
+    void pause(STAND_BY_MS, signal).then(attempt.lost);
+    attempt.succeeded();
+    return listener.onStandBy();
+  }
   let socket: WebSocket;
   let sent = 0;
   let acked = 0;
   const client = new TerminalBridgeClient({
-    bridgeUrl: (config as { url: string }).url,
+    bridgeUrl: config.url,
     keys,
     lease,
     socketFactory(url) {

@@ -101,6 +101,7 @@ export function runtimeRowJson(message: StoredMessage, idempotent?: true): strin
     reply_to: message.replyTo ?? undefined,
     stop_reason: message.stopReason,
     updated_at: updateTime(message),
+    part_offsets: message.partOffsets.length > 0 ? message.partOffsets : undefined,
     approvals: message.approvals.length > 0 ? message.approvals : undefined,
     clear_proof: clearProofOf(message),
     idempotent,
