@@ -4,6 +4,7 @@ import type { RedisTransport } from "./bus/redis-transport.js";
 import { requireSameRedis } from "./bus/same-redis.js";
 import { ADMIN_KEY_FILE, readLine, STORE_FILE } from "./local-hub.js";
 import type { Settings } from "./options.js";
+import { DiskReserve } from "./storage/disk-reserve.js";
 import { holdsStore, SQLITE_FILE } from "./storage/sqlite-connection.js";
 import { openSqliteStore } from "./storage/sqlite-store.js";
 import type { Store } from "./storage/store.js";
@@ -26,6 +27,7 @@ async function refuseWrongStore(dataDir: string): Promise<void> {
 export async function openBackend(settings: Settings, bus: Bus, log: Logger): Promise<Store> {
   const { dataDir, now, databaseUrl, redisUrl } = settings;
   if (!databaseUrl) {
+    new DiskReserve(dataDir).releaseForStart();
     await refuseWrongStore(dataDir);
     return openSqliteStore(dataDir, now);
   }

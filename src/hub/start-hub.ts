@@ -52,6 +52,9 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
   };
   try {
     await migrate(store);
+    await store
+      .prepareFiles()
+      .catch((err) => log.warn({ err }, "deleting may give no room back until the hub starts with more free disk"));
     const memory = new MemoryBudget();
     const core: Core = {
       store,

@@ -12,6 +12,8 @@ export function addServeCommand(program: Command): void {
       "\nWAGGLE_ADMIN_KEY sets the admin key. Without it, the first start makes one in the data folder.",
     )
     .action(async (flags: HubFlags) => {
+      // Its output may go to a file on a full disk, which takes a running hub to clear.
+      for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
       const shutdown = shutdownSignal();
       const hub = await startHubFrom(flags);
       // Its output ends up in logs, so it prints no sign-in link.

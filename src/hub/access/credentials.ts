@@ -2,7 +2,7 @@
 
 import { Refusal } from "../../protocol/errors.js";
 import { newSecret, sha256 } from "../ids.js";
-import { mustChange, type Query, query } from "../storage/query.js";
+import { evenWhenFull, mustChange, type Query, query } from "../storage/query.js";
 import { commitOr, readOne, type Store } from "../storage/store.js";
 import type { CredentialRow } from "../storage/tables.js";
 
@@ -10,6 +10,8 @@ import type { CredentialRow } from "../storage/tables.js";
 export interface CredentialKind<Claims> {
   /** Stored with each credential, and used in messages. */
   name: string;
+  /** For the kinds that someone needs in order to delete on a full disk, and that no user can make. */
+  evenWhenFull?: true;
   /** Never set; it only carries the type. */
   claims?: Claims;
 }
@@ -74,7 +76,7 @@ export class Credentials {
       createdAt,
       expiresAt: end === Infinity ? null : end,
     };
-    return { token, row, write: insert(row) };
+    return { token, row, write: kind.evenWhenFull ? evenWhenFull(insert(row)) : insert(row) };
   }
 
   /** Stores a new credential that expires. */

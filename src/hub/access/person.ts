@@ -27,8 +27,8 @@ export interface Person extends Grant, Validity {
 
 export const OWNER: Grant = { userId: "owner", owner: true, agentIds: [], scopes: [...SCOPES] };
 
-export const ADMIN_KEY: CredentialKind<Grant> = { name: "admin key" };
-export const USER_TOKEN: CredentialKind<Grant> = { name: "token" };
+export const ADMIN_KEY: CredentialKind<Grant> = { name: "admin key", evenWhenFull: true };
+export const USER_TOKEN: CredentialKind<Grant> = { name: "token", evenWhenFull: true };
 export const SHARE_LINK: CredentialKind<Grant> = { name: "share link" };
 
 export const reachesAgent = (person: Grant, id: string): boolean => person.owner || person.agentIds.includes(id);

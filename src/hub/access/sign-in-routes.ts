@@ -14,10 +14,10 @@ import type { Credential, CredentialKind } from "./credentials.js";
 import { OWNER, USER_TOKEN } from "./person.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 
-const SIGN_IN_LINK: CredentialKind<null> = { name: "sign-in link" };
+const SIGN_IN_LINK: CredentialKind<null> = { name: "sign-in link", evenWhenFull: true };
 /** A used link's token joined to the `Idempotency-Key` that came with it, which only the link's first user knows. */
 const SIGN_IN_RETRY: CredentialKind<null> = { name: "sign-in retry" };
-const OWNER_CREDENTIAL: CredentialKind<null> = { name: "sign-in" };
+const OWNER_CREDENTIAL: CredentialKind<null> = { name: "sign-in", evenWhenFull: true };
 const LINK_TTL_MS = 15 * 60_000;
 const MIN_KEY_LENGTH = 16;
 const OWNER_TOKEN_TTL_MS = 60 * 60_000;

@@ -20,12 +20,13 @@ export function operationsFeature(
       route({
         method: "GET",
         path: "/healthz",
-        summary: "Answer 200 while the hub can reach its database",
+        summary: "Answer 200 while the hub can reach its database and has room to write",
         auth: anyone,
         answer: z.object({ status: z.literal("ok") }),
         async handle() {
           if (!isReady()) throw new Refusal("busy", "the hub is still starting");
           await store.ping();
+          await store.requireRoom();
           return { status: "ok" };
         },
       }),

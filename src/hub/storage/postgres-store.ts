@@ -5,6 +5,7 @@ import { Refusal } from "../../protocol/errors.js";
 import { reasonOf, serviceUrlOf } from "../service-url.js";
 import { errorOf, openPool, statementOf } from "./postgres-connection.js";
 import { Membership, type NodeList, type Role } from "./postgres-membership.js";
+import { PostgresRoom } from "./postgres-room.js";
 import { Transaction } from "./postgres-transaction.js";
 import { adHoc, type Query } from "./query.js";
 import type { Session, Store } from "./store.js";
@@ -53,6 +54,7 @@ class PostgresStore implements Store {
   private isInDoubt = false;
   private readonly readers: pg.Pool;
   private readonly writers: pg.Pool;
+  private readonly room: PostgresRoom;
   readonly membership: Membership;
 
   constructor(
@@ -62,6 +64,7 @@ class PostgresStore implements Store {
   ) {
     this.readers = openPool(url, READERS, this.translate);
     this.writers = openPool(url, WRITERS, this.translate);
+    this.room = new PostgresRoom(this.writers);
     this.membership = new Membership(openPool(url, 1, this.translate), role);
   }
 
@@ -88,8 +91,17 @@ class PostgresStore implements Store {
     this.onDoubt?.();
   }
 
-  /** Deleted rows leave PostgreSQL's files when its own vacuum reuses their space. */
-  async scrub(): Promise<void> {}
+  requireRoom(): Promise<void> {
+    return this.room.probe().catch(this.fail);
+  }
+
+  prepareFiles(): Promise<void> {
+    return this.room.fillReserve().catch(this.fail);
+  }
+
+  scrub(deletedBytes = new Map<string, number>()): Promise<void> {
+    return this.room.vacuum(deletedBytes);
+  }
 
   async close(): Promise<void> {
     await Promise.all([this.readers.end(), this.writers.end()]);
@@ -103,12 +115,14 @@ class PostgresStore implements Store {
     } finally {
       transaction.end();
       this.isInDoubt ||= transaction.isInDoubt;
+      if (transaction.needsReserve) await this.room.releaseReserve();
     }
   }
 
   private readonly translate = (cause: unknown): Error => {
     const error = errorOf(cause);
     if (error instanceof Refusal && error.code !== "busy") this.lastOutageAt = performance.now();
+    if (error instanceof Refusal && error.code === "store_full") this.room.isFull = true;
     return error;
   };
 

@@ -12,6 +12,8 @@ import { Conflict, type Session } from "./store.js";
 export class Transaction implements Session {
   /** The database failed while it had the commit, which may be stored although its caller hears that it is not. */
   isInDoubt = false;
+  /** The commit found the disk full, and may use the store's reserve. */
+  needsReserve = false;
   private isOpen = true;
   /** The first failure. The server answers in order, and what follows a failure only says that there was one. */
   private failure?: Error;
@@ -35,7 +37,9 @@ export class Transaction implements Session {
     await Promise.allSettled(answers);
     // The server answers `commit` without an error when it rolls a failed transaction back.
     if (!this.failure) return;
-    this.isInDoubt = this.failure instanceof Refusal && this.failure.code === "store_unavailable";
+    const code = this.failure instanceof Refusal && this.failure.code;
+    this.isInDoubt = code === "store_unavailable";
+    this.needsReserve = code === "store_full" && writes.some(({ mayUseReserve }) => mayUseReserve);
     throw this.failure;
   }
 

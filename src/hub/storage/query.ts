@@ -19,6 +19,8 @@ export interface Query<Row = unknown> {
   compile(dialect: Dialect): { sql: string; values: unknown[] };
   /** Its commit fails with `Conflict` unless it changes a row. */
   mustChange?: true;
+  /** Its commit may use the room that the store keeps for deleting on a full disk. */
+  mayUseReserve?: true;
   /** Never set; it only carries the type. */
   row?: Row;
 }
@@ -79,5 +81,10 @@ export function adHoc<Row>(build: (db: Kysely<Tables>, dialect: Dialect) => Comp
 
 /** Turns a write into a compare-and-swap. */
 export function mustChange(write: Query): Query {
-  return { compile: write.compile, mustChange: true };
+  return { ...write, mustChange: true };
+}
+
+/** Lets a write's whole commit succeed on a full disk. It is for deleting, and for what it takes to get there. */
+export function evenWhenFull(write: Query): Query {
+  return { ...write, mayUseReserve: true };
 }

@@ -69,8 +69,21 @@ export function statementCache(db: Sqlite.Database): (sql: string) => Sqlite.Sta
 /** One write, as it crosses to the writer's thread. */
 export type Write = [sql: string, values: unknown[], mustChange: boolean];
 
+/** Writes that succeed or fail together. */
+export interface Commit {
+  writes: Write[];
+  /** The room that they need. */
+  bytes: number;
+  mayUseReserve: boolean;
+}
+
+export type Chore = "shrink" | "emptyLog" | "makeShrinkable" | "close";
+
 /** What the writer's thread is asked to do. */
-export type Job = Write[] | "scrub" | "close";
+export type Job = Commit | Chore;
 
 /** How a job went: `null`, or SQLite's error. The writer answers jobs in order. */
 export type Outcome = null | { code: string; message: string };
+
+/** The outcome of a chore that must be asked for again. */
+export const UNFINISHED = { code: "UNFINISHED", message: "" };

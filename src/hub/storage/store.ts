@@ -32,8 +32,15 @@ export interface Store extends Session {
   now(): number;
   /** Throws if the database is out of reach. */
   ping(): Promise<void>;
-  /** Removes what is left of deleted rows from the database's files, where the database allows it. */
-  scrub(): Promise<void>;
+  /** Throws `store_full` unless there is room for so many bytes or, by default, for what was last refused. */
+  requireRoom(bytes?: number): Promise<void>;
+  /** Readies the database for `scrub` and for a full disk. It may take long, so call it before serving anyone. */
+  prepareFiles(): Promise<void>;
+  /**
+   * Gives the room of deleted rows back and, where the database allows it, removes what is left of them from its files.
+   * It holds up no write for long. When a deletion is over, `deletedBytes` says how much each table has lost.
+   */
+  scrub(deletedBytes?: Map<string, number>): Promise<void>;
   close(): Promise<void>;
 }
 
