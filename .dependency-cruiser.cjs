@@ -44,8 +44,14 @@ module.exports = {
     {
       name: "runs-in-a-browser",
       severity: "error",
-      from: { path: "^src/(protocol|net|canvas|screen|client|console)/" },
+      from: { path: "^src/(protocol|net|canvas|screen|client|console)/", pathNot: "^src/net/node/" },
       to: { dependencyTypes: ["core"] },
+    },
+    {
+      name: "browsers-do-not-get-nodes-network",
+      severity: "error",
+      from: { path: "^src/(net|client|console)/", pathNot: "^src/net/node/" },
+      to: { path: "^src/net/node/" },
     },
   ],
   options: {

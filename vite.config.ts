@@ -42,7 +42,8 @@ export default defineConfig({
   plugins: [woff2Only, mermaidLicense, gzipCopies],
   resolve: {
     alias: {
-      // package.json leads to the compiled file; the console builds from sources alone.
+      // package.json leads to the compiled files; the console builds from sources alone.
+      "#fetch": fileURLToPath(new URL("./src/client/browser-fetch.ts", import.meta.url)),
       "#web-socket": fileURLToPath(new URL("./src/client/browser-web-socket.ts", import.meta.url)),
       entities: fileURLToPath(new URL("./src/console/markdown/entities.ts", import.meta.url)),
     },

@@ -1,7 +1,10 @@
 // Calls to the app API: the credential, deadlines, retries and errors.
 
+import runtimeFetch from "#fetch";
 import { badAnswer, failureOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../net/request-error.js";
 import { type RetryPolicy, retrying } from "../net/retry.js";
+import { type Progress, Silence, SilenceWatch, UPLOAD_BYTES, watched } from "../net/silence-watch.js";
+import { Slots } from "../net/slots.js";
 import { withDeadline } from "../net/waiting.js";
 import { API_PREFIX } from "../protocol/app-api.js";
 import { messageOf } from "../protocol/errors.js";
@@ -11,12 +14,17 @@ import { HubError } from "./hub-error.js";
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 6;
 const MAX_RETRY_DELAY_MS = 10_000;
+/** Browsers open six connections to a host. Large uploads leave half of them to everything else. */
+const CONNECTIONS = 6;
+const LARGE_BYTES = 256 * 1024;
+/** For this long after an answer, its connection is trusted with a request that cannot be repeated. */
+const TRUSTED_MS = 1000;
 
 /** Where the hub is, and how to talk to it. */
 export interface HubAddress {
   /** The hub's origin, such as `https://hub.example.com`. */
   hubUrl: string;
-  /** How long one try of a request may take. Default: 30 s. */
+  /** For how long one try of a request may be silent. Default: 30 s. */
   timeoutMs?: number;
   /** Replaces the global `fetch`. */
   fetch?: typeof fetch;
@@ -38,7 +46,6 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   /** Whether a request that may have arrived can be sent again. Default: only a GET. */
   repeatable?: boolean;
-  /** Lets a transfer take this many times the usual timeout. */
   patience?: number;
   signal?: AbortSignal;
 }
@@ -62,6 +69,14 @@ export class Api {
   #token?: string;
   #nextToken?: Promise<string>;
   #hasAnnounced = false;
+  /** Until the first answer there is no connection to distrust. */
+  #answeredAt = Infinity;
+  readonly #uploads = new Slots(CONNECTIONS / 2);
+  readonly #watch = new SilenceWatch({
+    ask: (signal) => this.#ask(signal),
+    // The pool of `fetch` cannot be emptied, but a dead connection leaves it with the request that is aborted on it.
+    askAnew: (signal) => Promise.any(Array.from({ length: CONNECTIONS }, () => this.#ask(signal))),
+  });
 
   constructor(options: ApiOptions) {
     const url = parseHubUrl(options.hubUrl);
@@ -88,8 +103,7 @@ export class Api {
     options: RequestOptions,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
-    const { signal, repeatable = method === "GET", patience = 1 } = options;
-    const deadline = deadlineOf(`the hub at ${this.hubUrl}`, this.timeoutMs * patience, signal);
+    const { signal, repeatable = method === "GET" } = options;
     let mayRenew = this.#options.getToken !== undefined;
     let hasToken = false;
     const tryOnce = async (): Promise<T> => {
@@ -97,7 +111,7 @@ export class Api {
       const token = this.#token ?? (await this.#renewToken());
       hasToken = true;
       try {
-        return await withDeadline(deadline, (signal) => this.#send(method, route, { ...options, signal }, token, read));
+        return await this.#send(method, route, { ...options, repeatable }, token, read);
       } catch (error) {
         if (!(error instanceof HubError && error.status === 401 && mayRenew)) throw error;
         mayRenew = false;
@@ -123,7 +137,8 @@ export class Api {
 
   #renewToken(): Promise<string> {
     const ask = async (): Promise<string> => checkToken(await this.#options.getToken?.());
-    this.#nextToken ??= withDeadline(deadlineOf("getToken", this.timeoutMs), ask)
+    const timeoutError = (): Error => this.#timeoutError("getToken");
+    this.#nextToken ??= withDeadline({ ms: this.timeoutMs, timeoutError }, ask)
       .then((token) => {
         this.#token = token;
         return token;
@@ -137,7 +152,7 @@ export class Api {
   async #send<T>(
     method: string,
     route: string,
-    { body, query = {}, headers, signal }: RequestOptions,
+    { body, query = {}, headers, signal, repeatable }: RequestOptions,
     token: string,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
@@ -145,34 +160,55 @@ export class Api {
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const isBlob = body instanceof Blob;
     const type = isBlob ? body.type || "application/octet-stream" : "application/json";
+    const content = isBlob ? body : JSON.stringify(body);
     const init: RequestInit = {
       method,
       headers: new Headers({ authorization: `Bearer ${token}`, ...(body ? { "content-type": type } : {}), ...headers }),
-      body: isBlob ? body : JSON.stringify(body),
+      body: content,
       // The credential goes to the configured origin only.
       redirect: "error",
-      signal,
+    };
+    const { timeoutMs } = this;
+    const bytes = isBlob ? body.size : new TextEncoder().encode(content as string | undefined).length;
+    const expected = { name: `${method} ${url}`, timeoutMs, bytes, isRepeatable: repeatable, signal };
+    const send = async (): Promise<T> => {
+      const mustArrive = !repeatable || bytes >= UPLOAD_BYTES;
+      if (mustArrive && Date.now() - this.#answeredAt > TRUSTED_MS) await this.#watch.reach(timeoutMs, signal);
+      return this.#watch.run(expected, async (signal, progress) =>
+        read(await this.#success(url, { ...init, signal }, progress)),
+      );
     };
     try {
-      const response = await (this.#options.fetch ?? fetch)(url, init);
-      const announces = response.headers.has(FEATURES_HEADER);
-      const describe = failureOf(response.status, announces, this.#hasAnnounced);
-      this.#hasAnnounced ||= announces;
-      if (!describe) return await read(response);
-      const answer = jsonOrText(await response.text());
-      throw new HubError(...describe(this.hubUrl, response.status, answer, response.headers.get("retry-after")));
+      return await (bytes > LARGE_BYTES ? this.#uploads.run(send, signal) : send());
     } catch (cause) {
+      signal?.throwIfAborted();
       if (cause instanceof HubError) throw cause;
+      if (cause instanceof Silence && !cause.isOvertaken) throw this.#timeoutError(`the hub at ${this.hubUrl}`);
       throw new HubError(`cannot reach the hub at ${this.hubUrl} (${reasonOf(cause)})`, { code: UNREACHABLE, cause });
     }
   }
-}
 
-const deadlineOf = (what: string, ms: number, signal?: AbortSignal): Parameters<typeof withDeadline>[0] => ({
-  ms,
-  signal,
-  timeoutError: () => new HubError(`${what} did not answer in ${ms} ms`, { code: "timeout" }),
-});
+  /** The answer, if it is a success from the hub. */
+  async #success(url: URL, init: RequestInit, progress: Progress): Promise<Response> {
+    const response = watched(await (this.#options.fetch ?? runtimeFetch)(url, init), progress);
+    this.#answeredAt = Date.now();
+    const announces = response.headers.has(FEATURES_HEADER);
+    const describe = failureOf(response.status, announces, this.#hasAnnounced);
+    this.#hasAnnounced ||= announces;
+    if (!describe) return response;
+    const answer = jsonOrText(await response.text());
+    throw new HubError(...describe(this.hubUrl, response.status, answer, response.headers.get("retry-after")));
+  }
+
+  async #ask(signal: AbortSignal): Promise<void> {
+    const init = { cache: "no-store", redirect: "error", signal } as const;
+    await (await (this.#options.fetch ?? runtimeFetch)(new URL("/healthz", this.hubUrl), init)).arrayBuffer();
+  }
+
+  #timeoutError(what: string): HubError {
+    return new HubError(`${what} did not answer in ${this.timeoutMs} ms`, { code: "timeout" });
+  }
+}
 
 function checkToken(token: unknown): string {
   // The error of a header that cannot be sent would quote the secret.

@@ -1,3 +1,3 @@
-// What `#web-socket` is outside Node. In Node it is the `ws` package: see `imports` in package.json.
+// What `#web-socket` is outside Node: see `imports` in package.json.
 
 export default WebSocket;

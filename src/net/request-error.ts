@@ -66,10 +66,10 @@ type Failure = [message: string, failure: RequestFailure & { code: string }];
 
 /** Describes an answer that no hub gave. `what` names the request. */
 export function badAnswer(what: string, status: number, body?: unknown): Failure {
-  const isRedirect = status >= 300 && status < 400;
-  const advice = isRedirect
-    ? "and redirects are not followed; use the hub's final URL"
-    : "but not as a hub does; check that this is the hub's URL, and that the hub is running";
+  let advice = "but not as a hub does; check that this is the hub's URL, and that the hub is running";
+  if (status >= 300 && status < 400) advice = "and redirects are not followed; use the hub's final URL";
+  if (status === 407)
+    advice = "so a proxy wants a user and a password; put them in its URL in HTTPS_PROXY or HTTP_PROXY";
   return [`${what} answered HTTP ${status}, ${advice}`, { code: BAD_ANSWER, status, body }];
 }
 

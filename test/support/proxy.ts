@@ -36,6 +36,7 @@ export async function slowLink(targetUrl, options?) {
  * nothing (pass it on), `"drop-request"`, `"drop-answer"`, `"cut-answer"` (half of it arrives),
  * `{status, body?, headers?}`, or `{edit(answerText)}`.
  * A frame of patches counts as a request with `isFrame`, and any fault but `edit` costs its socket.
+ * The probes that clients send to `/healthz` pass unnoted.
  * With `refusesSockets` it upgrades nothing.
  * With `plain` the hub looks like a server that has no additions; `idleMs` cuts connections that stay silent.
  */
@@ -46,8 +47,10 @@ export async function faultProxy(target, { plain = false, idleMs = 0, refusesSoc
   async function relay(incoming, response) {
     const bytes = await buffer(incoming);
     const request = { method: incoming.method, path: incoming.url, headers: incoming.headers, body: bytes.toString() };
-    proxy.requests.push(request);
-    const fault = plain && ADDED_ROUTES.test(request.path) ? { status: 404 } : await proxy.fault?.(request);
+    const isProbe = request.path === "/healthz";
+    if (!isProbe) proxy.requests.push(request);
+    const isAbsent = plain && ADDED_ROUTES.test(request.path);
+    const fault = isAbsent ? { status: 404 } : isProbe ? undefined : await proxy.fault?.(request);
     if (fault === "drop-request" || response.destroyed) return response.destroy();
     if (fault?.status) return response.writeHead(fault.status, fault.headers).end(JSON.stringify(fault.body));
 

@@ -5,11 +5,12 @@ import { fieldsOf } from "../../net/request-error.js";
 import { retryDelayMs, retrying } from "../../net/retry.js";
 import { type Delivery, type DeliveryMethod, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { incomplete } from "../http/errors.js";
-import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
 import type { LeaseCalls } from "./lease-calls.js";
 
 /** Below the idle timeout of common proxies. */
 const BLOCK_MS = 20_000;
+/** The read that brings Stop is always open, so its answers are what shows that the connections still work. */
+const CONTROL_BLOCK_MS = 4000;
 export const MAX_COUNT = 1000;
 
 export interface Poll {
@@ -25,17 +26,12 @@ export interface Poll {
 
 /** Reads deliveries until `signal` aborts. It never rejects. */
 export async function pollDeliveries(calls: LeaseCalls, { methods, signal, room, take, onError }: Poll): Promise<void> {
+  const blockMs = methods?.includes("session/cancel") ? CONTROL_BLOCK_MS : BLOCK_MS;
   let failures = 0;
   while (!signal.aborted) {
     try {
-      const read = { schemaVersion: 1, maxCount: Math.min(await room(), MAX_COUNT), blockMs: BLOCK_MS, methods };
-      const answer = await calls.once(
-        "POST",
-        RUNTIME_PATHS.readDeliveries,
-        read,
-        signal,
-        BLOCK_MS + REQUEST_TIMEOUT_MS,
-      );
+      const read = { schemaVersion: 1, maxCount: Math.min(await room(), MAX_COUNT), blockMs, methods };
+      const answer = await calls.once("POST", RUNTIME_PATHS.readDeliveries, read, signal, blockMs);
       const { deliveries } = fieldsOf(answer);
       if (!Array.isArray(deliveries)) throw incomplete("the answer to a read", "deliveries");
       await take(deliveries);

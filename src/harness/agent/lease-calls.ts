@@ -46,9 +46,9 @@ export class LeaseCalls {
     this.#ending.abort(leaseLost("the agent's lease has ended"));
   }
 
-  /** One try. */
-  once(method: string, path: string, body?: object, signal = this.signal, timeoutMs?: number): Promise<unknown> {
-    return this.endpoint.json({ ...this.#call(method, path, signal), body: body && JSON.stringify(body), timeoutMs });
+  /** One try of a call that is safe to repeat. The hub may hold it for `heldMs`. */
+  once(method: string, path: string, body?: object, signal = this.signal, heldMs?: number): Promise<unknown> {
+    return this.endpoint.json({ ...this.#call(method, path, signal), body: body && JSON.stringify(body), heldMs });
   }
 
   /** Tries until the hub has answered. The call must be safe to repeat. */
@@ -61,7 +61,7 @@ export class LeaseCalls {
   }
 
   #call(method: string, path: string, signal: AbortSignal): Call {
-    return { method, path, headers: bearer(this.lease), signal };
+    return { method, path, headers: bearer(this.lease), signal, isRepeatable: true };
   }
 
   #retryPolicy(signal: AbortSignal): RetryPolicy {

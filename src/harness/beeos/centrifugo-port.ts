@@ -1,5 +1,5 @@
 import { Centrifuge } from "centrifuge";
-import WebSocket from "ws";
+import ProxiedWebSocket from "../../net/node/web-socket.js";
 import { fieldsOf } from "../../net/request-error.js";
 import type { SocketClose } from "../../protocol/socket-close.js";
 import { HarnessProtocolError } from "../http/errors.js";
@@ -62,7 +62,7 @@ export interface CentrifugeRealtimePortOptions {
 }
 
 const realFactory: CentrifugeRealtimeFactory = {
-  create: ({ url, token }) => new Centrifuge(url, { token, websocket: WebSocket }),
+  create: ({ url, token }) => new Centrifuge(url, { token, websocket: ProxiedWebSocket }),
 };
 
 /** A realtime port on Centrifuge. It hears the channels that the token grants, and never subscribes by itself. */

@@ -44,7 +44,7 @@ export interface RuntimeChatHttpPortOptions {
   fetchImpl?: typeof fetch;
   /** The clock, in milliseconds, by which a lease has expired. */
   now?: () => number;
-  /** How long a request may go unanswered. Default: 15000. */
+  /** For how long a request may be silent. Default: 15000. */
   timeoutMs?: number;
 }
 
@@ -60,7 +60,8 @@ export function createRuntimeChatHttpPort(options: RuntimeChatHttpPortOptions): 
   const batchers = new Map<string, { credential: string; batcher: PatchBatcher }>();
 
   function callOf(lease: RuntimeChatLease, method: string, path: string, body?: object): Call {
-    return { method, path, headers: bearer(requireLease(lease, now)), body: body && JSON.stringify(body), timeoutMs };
+    const headers = bearer(requireLease(lease, now));
+    return { method, path, headers, body: body && JSON.stringify(body), timeoutMs, isRepeatable: true };
   }
 
   const repeated = <T>(request: () => Promise<T>, { retry = true }: RuntimeChatCallOptions = {}): Promise<T> =>

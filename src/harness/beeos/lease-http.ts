@@ -1,6 +1,13 @@
+import proxiedFetch from "../../net/node/fetch.js";
+import { Silence, watched } from "../../net/silence-watch.js";
 import { Endpoint } from "../http/endpoint.js";
 import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
 import { bearer, type RuntimeLeaseCredential } from "../lease/authority.js";
+
+function sizeOf(body: RequestInit["body"]): number {
+  const pieces = body instanceof FormData ? [...body.values()] : [body ?? ""];
+  return new Blob(pieces as BlobPart[]).size;
+}
 
 /** Sends requests with a lease's credential to one origin, and follows no redirect. */
 export class RuntimeLeaseHttp {
@@ -12,11 +19,23 @@ export class RuntimeLeaseHttp {
     this.#fetch = options.fetch;
   }
 
-  /** The response, whatever its status. Without `init.signal` the request times out. */
+  /** The response, whatever its status. Without `init.signal` the request times out when it is silent. */
   async fetch(path: string, credential: RuntimeLeaseCredential, init: RequestInit = {}): Promise<Response> {
     const headers = { ...Object.fromEntries(new Headers(init.headers)), ...bearer(credential) };
-    const signal = init.signal ?? AbortSignal.timeout(REQUEST_TIMEOUT_MS);
-    return (this.#fetch ?? fetch)(this.#endpoint.urlOf(path), { ...init, headers, signal, redirect: "manual" });
+    const url = this.#endpoint.urlOf(path);
+    const send = (signal: AbortSignal): Promise<Response> =>
+      (this.#fetch ?? proxiedFetch)(url, { ...init, headers, signal, redirect: "manual" });
+    if (init.signal) return send(init.signal);
+    const expected = { name: path, timeoutMs: REQUEST_TIMEOUT_MS, bytes: sizeOf(init.body) };
+    const reading = this.#endpoint.watch.run(expected, async (signal, progress) => {
+      const response = await send(signal);
+      // The caller reads what its copy has buffered.
+      await watched(response.clone(), progress).arrayBuffer();
+      return response;
+    });
+    return reading.catch((error: unknown) => {
+      throw error instanceof Silence ? new DOMException(error.message, "TimeoutError") : error;
+    });
   }
 
   /** Posts JSON and answers the parsed JSON. Anything but a success is a `HarnessProtocolError`. */

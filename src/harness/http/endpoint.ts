@@ -1,16 +1,33 @@
 // The one place where requests leave the SDK. They go to one origin, time out, and follow no redirect.
 
+import { throughProxy } from "../../net/node/proxy.js";
 import { badAnswer, failureOf, fieldsOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../../net/request-error.js";
+import { SilenceWatch } from "../../net/silence-watch.js";
+import { Slots } from "../../net/slots.js";
 import { messageOf } from "../../protocol/errors.js";
 import { FEATURES_HEADER } from "../../protocol/runtime-api.js";
+import { dropDeadSockets } from "../sockets/dead-sockets.js";
 import { HarnessProtocolError } from "./errors.js";
-import { type Answer, type Call, fetchTransport, nodeTransport, type Transport } from "./transports.js";
+import {
+  type Answer,
+  type Call,
+  fetchTransport,
+  nodeTransport,
+  REQUEST_TIMEOUT_MS,
+  type Transport,
+} from "./transports.js";
+
+/** Thousands of replies may start or end together. Requests beyond this many wait, but a long poll never does. */
+const MAX_REQUESTS = 128;
 
 export class Endpoint {
   readonly #base: string;
   readonly #origin: string;
-  readonly #send: Transport;
+  readonly #transport: Transport;
+  readonly #slots = new Slots(MAX_REQUESTS);
   readonly #mayOpenSockets: boolean;
+  readonly #through: string;
+  readonly watch: SilenceWatch;
   /** The additions that the server announced in its last successful answer. */
   features: ReadonlySet<string> = new Set();
 
@@ -18,8 +35,20 @@ export class Endpoint {
     const url = parseHubUrl(baseUrl);
     this.#origin = url.origin;
     this.#base = url.origin + url.pathname.replace(/\/+$/, "");
-    this.#send = fetchImpl ? fetchTransport(fetchImpl) : nodeTransport(url);
+    const transport = fetchImpl ? fetchTransport(fetchImpl) : nodeTransport(url);
+    this.#transport = transport;
     this.#mayOpenSockets = !fetchImpl;
+    this.#through = fetchImpl ? "" : throughProxy(url);
+    const ask = (signal: AbortSignal): Promise<Answer> =>
+      transport.send(`${this.#base}/healthz`, { method: "GET", headers: {}, signal }, { sent() {}, heard() {} });
+    this.watch = new SilenceWatch({
+      ask,
+      askAnew(signal) {
+        transport.closeIdle?.();
+        return ask(signal);
+      },
+      onDead: () => dropDeadSockets(url.host),
+    });
   }
 
   /** Resolves a path, or a whole URL of this origin. */
@@ -54,6 +83,15 @@ export class Endpoint {
     return (await this.jsonWithText(call)).value;
   }
 
+  #send(url: string, call: Call): Promise<Answer> {
+    const { method, body, heldMs, isRepeatable, signal, timeoutMs = REQUEST_TIMEOUT_MS } = call;
+    const bytes = Buffer.byteLength(body ?? "");
+    const expected = { name: `${method} ${call.path}`, timeoutMs, heldMs, bytes, isRepeatable, signal };
+    const send = (): Promise<Answer> =>
+      this.watch.run(expected, (signal, progress) => this.#transport.send(url, { ...call, signal }, progress));
+    return heldMs ? send() : this.#slots.run(send, signal);
+  }
+
   async #exchange(call: Call): Promise<Answer> {
     const url = this.urlOf(call.path);
     call.signal?.throwIfAborted();
@@ -77,7 +115,7 @@ export class Endpoint {
     const { code } = fieldsOf(cause);
     if (code === "ERR_INVALID_CHAR") return new TypeError(`the request is not valid: ${messageOf(cause)}`, { cause });
     const reason = messageOf(cause).trim() || code;
-    const message = `cannot reach the hub at ${this.#base} (${reason}); check the URL, and that the hub is running`;
+    const message = `cannot reach the hub at ${this.#base}${this.#through} (${reason}); check the URL, and that the hub is running`;
     return new HarnessProtocolError(message, { code: UNREACHABLE, cause });
   }
 }

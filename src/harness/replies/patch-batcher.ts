@@ -1,4 +1,5 @@
 // The patches of all replies of one lease, in shared batches. While one is in flight, the next gathers.
+// A patch only ever waits for others of about its own size: each class of sizes has a batcher of its own.
 
 import { fieldsOf, refusal } from "../../net/request-error.js";
 import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
@@ -10,6 +11,8 @@ import type { SealPatch } from "./sink.js";
 const BATCH_LENGTH = 2 * 1024 * 1024;
 /** About what a patch's ids and field names take. */
 const PATCH_OVERHEAD = 200;
+/** The longest patch of the smallest class. Each further class takes four times as much. */
+const SMALL_LENGTH = 8 * 1024;
 
 /**
  * When more than two groups of replies are waiting, a batch takes one group and several batches are in flight. Agent
@@ -34,15 +37,30 @@ export class PatchBatcher {
   #isDue = false;
   #groupTimer: NodeJS.Timeout | undefined;
   #maxLength = BATCH_LENGTH;
+  #larger: PatchBatcher | undefined;
 
-  constructor(private readonly socket: PatchSocket) {}
+  constructor(
+    private readonly socket: PatchSocket,
+    private readonly maxPatchLength = SMALL_LENGTH,
+  ) {}
 
   /** One try. A reply must wait for one patch before it sends the next. */
   send(seal: SealPatch): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.#waiting.push({ seal, resolve, reject });
-      this.#schedule();
-    });
+    return new Promise((resolve, reject) => this.#enqueue({ seal, resolve, reject }));
+  }
+
+  /** Hands a sealed patch to the batcher of its class. */
+  #adopt(waiting: Waiting, length: number): void {
+    if (length <= this.maxPatchLength) this.#enqueue(waiting);
+    else {
+      this.#larger ??= new PatchBatcher(this.socket, 4 * this.maxPatchLength);
+      this.#larger.#adopt(waiting, length);
+    }
+  }
+
+  #enqueue(waiting: Waiting): void {
+    this.#waiting.push(waiting);
+    this.#schedule();
   }
 
   get #sendsGroups(): boolean {
@@ -68,10 +86,12 @@ export class PatchBatcher {
 
   async #post(): Promise<void> {
     const { batch, patches, length } = this.#takeBatch();
+    if (batch.length === 0) return this.#schedule();
     this.#inFlight++;
     this.#schedule();
     try {
-      settle(batch, await this.socket.send(JSON.stringify({ patches })));
+      const body = JSON.stringify({ patches });
+      settle(batch, await (this.maxPatchLength === SMALL_LENGTH ? this.socket.send(body) : this.socket.post(body)));
     } catch (error) {
       // A proxy may take less than the hub does. Only a patch that is too large by itself is refused for that.
       if (error instanceof HarnessProtocolError && error.status === 413 && batch.length > 1) {
@@ -89,8 +109,10 @@ export class PatchBatcher {
     const tooLarge: Waiting[] = [];
     for (const waiting of this.#waiting.splice(0, this.#sendsGroups ? GROUP_SIZE : Infinity)) {
       const patch = waiting.seal();
-      const length = taken.length + lengthOf(patch);
-      if (length > this.#maxLength && taken.batch.length > 0) tooLarge.push(waiting);
+      const patchLength = lengthOf(patch);
+      const length = taken.length + patchLength;
+      if (patchLength > this.maxPatchLength) this.#adopt(waiting, patchLength);
+      else if (length > this.#maxLength && taken.batch.length > 0) tooLarge.push(waiting);
       else {
         taken.batch.push(waiting);
         taken.patches.push(patch);

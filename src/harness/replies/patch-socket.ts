@@ -3,21 +3,23 @@
 
 import type { Socket } from "node:net";
 import WebSocket from "ws";
+import ProxiedWebSocket from "../../net/node/web-socket.js";
 import { Watchdog } from "../../net/watchdog.js";
 import { FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
+import { trackSocket } from "../sockets/dead-sockets.js";
 
 /** A socket pays for its handshake after about this many requests. Each one that fails doubles the number. */
 const REQUESTS_BEFORE_OPENING = 16;
 /** At three bytes a character, this fits the frame that a hub takes by default. */
 const FRAME_LENGTH = 64 * 1024;
 
-/** The socket closes when it has been silent for `timeoutMs`, and keeps the process alive only while an answer is due. */
+/** The socket closes when it is dead or has been idle for `timeoutMs`, and keeps the process alive only while an answer is due. */
 export class PatchSocket {
-  #open: { socket: WebSocket; watchdog: Watchdog } | undefined;
+  #open: WebSocket | undefined;
   #stream: Socket | undefined;
-  readonly #unanswered: { body: string; resolve(answer: unknown): void }[] = [];
+  readonly #unanswered: { body: string; resolve(answer: unknown): void; wait: { end(): void } }[] = [];
   #requests = 0;
   #opensAt = REQUESTS_BEFORE_OPENING;
 
@@ -30,18 +32,21 @@ export class PatchSocket {
   /** The answer to a batch, whichever way it went. */
   send(body: string): Promise<unknown> {
     const open = this.#open;
-    if (open?.socket.readyState !== WebSocket.OPEN || body.length > FRAME_LENGTH) {
+    if (open?.readyState !== WebSocket.OPEN || body.length > FRAME_LENGTH) {
       if (!open && ++this.#requests >= this.#opensAt) this.#connect();
-      return this.#post(body);
+      return this.post(body);
     }
     return new Promise((resolve) => {
-      if (this.#unanswered.push({ body, resolve }) === 1) open.watchdog.heard();
+      const expected = { name: "frame", timeoutMs: this.timeoutMs, bytes: body.length, isRepeatable: true };
+      const wait = this.endpoint.watch.begin(expected, () => open.terminate());
+      this.#unanswered.push({ body, resolve, wait });
       this.#stream?.ref();
-      open.socket.send(body);
+      open.send(body);
     });
   }
 
-  #post(body: string): Promise<unknown> {
+  /** Sends a batch as a request, which holds up no other. */
+  post(body: string): Promise<unknown> {
     const { timeoutMs } = this;
     return this.endpoint.json({
       method: "POST",
@@ -49,28 +54,33 @@ export class PatchSocket {
       headers: this.headers(),
       body,
       timeoutMs,
+      isRepeatable: true,
     });
   }
 
   #connect(): void {
     const url = this.endpoint.features.has(FEATURES.patchSocket) && this.endpoint.socketUrlOf(RUNTIME_PATHS.patches);
     if (!url) return;
-    const socket = new WebSocket(url, {
+    const socket = new ProxiedWebSocket(url, {
       headers: this.headers(),
       perMessageDeflate: false,
       finishRequest: (request) => request.once("socket", (stream: Socket) => (this.#stream = stream.unref())).end(),
     });
     let wasIdle = false;
-    const watchdog = new Watchdog(this.timeoutMs, () => {
-      wasIdle = socket.readyState === WebSocket.OPEN && this.#unanswered.length === 0;
+    const watchdog: Watchdog = new Watchdog(this.timeoutMs, () => {
+      if (this.#unanswered.length > 0) return watchdog.setLimit(this.timeoutMs);
+      wasIdle = socket.readyState === WebSocket.OPEN;
       socket.terminate();
     });
-    this.#open = { socket, watchdog };
+    this.#open = socket;
+    socket.once("upgrade", (response) => socket.once("open", () => trackSocket(socket, response.socket)));
     socket.on("message", (frame: Buffer) => {
       watchdog.heard();
       try {
         const answer: unknown = JSON.parse(frame.toString());
-        this.#unanswered.shift()?.resolve(answer);
+        const oldest = this.#unanswered.shift();
+        oldest?.wait.end();
+        oldest?.resolve(answer);
         if (this.#unanswered.length === 0) this.#stream?.unref();
       } catch {
         // Later answers would be taken for this one.
@@ -84,7 +94,10 @@ export class PatchSocket {
       this.#open = undefined;
       this.#requests = 0;
       this.#opensAt = wasIdle ? REQUESTS_BEFORE_OPENING : 2 * this.#opensAt;
-      for (const { body, resolve } of this.#unanswered.splice(0)) resolve(this.#post(body));
+      for (const { body, resolve, wait } of this.#unanswered.splice(0)) {
+        wait.end();
+        resolve(this.post(body));
+      }
     });
   }
 }

@@ -1,0 +1,33 @@
+// What `#fetch` is in Node, whose own `fetch` takes no proxy.
+
+import { pipeline, Readable } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { Pool } from "./pool.js";
+import { hasProxySetting } from "./proxy.js";
+
+const WITHOUT_BODY = [204, 205, 304];
+
+const pools = new Map<string, Pool>();
+
+/** `fetch`, by way of the environment's proxy settings if there are any. With them it follows no redirect. */
+export default async function proxiedFetch(input: string | URL, init: RequestInit): Promise<Response> {
+  const url = new URL(input);
+  if (!hasProxySetting(url)) return fetch(input, init);
+  const pool = pools.get(url.origin) ?? new Pool(url);
+  pools.set(url.origin, pool);
+  const request = new Request(url, init);
+  const answer = await pool.send(url.href, {
+    method: request.method,
+    headers: { "accept-encoding": "gzip", ...Object.fromEntries(request.headers) },
+    body: request.body ? new Uint8Array(await request.arrayBuffer()) : undefined,
+    signal: init.signal ?? undefined,
+  });
+  const { statusCode: status = 0, headersDistinct } = answer;
+  const headers = Object.entries(headersDistinct).map(([name, values = []]): [string, string] => [name, values.join()]);
+  if (WITHOUT_BODY.includes(status)) {
+    answer.resume();
+    return new Response(null, { status, headers });
+  }
+  const body = answer.headers["content-encoding"] === "gzip" ? pipeline(answer, createGunzip(), () => {}) : answer;
+  return new Response(Readable.toWeb(body) as ReadableStream, { status, headers });
+}
