@@ -25,9 +25,19 @@ export type {
   Message,
   MessageState,
   PromptContent,
+  Steer,
 } from "../protocol/message.js";
 export { isWithdrawn } from "../protocol/message.js";
+export {
+  type Answers,
+  answerProblem,
+  answerText,
+  type QuestionField,
+  type QuestionOption,
+} from "../protocol/questions.js";
+export { isSteered, takesSteering } from "../protocol/steers.js";
 export type { ToolCall, ToolState } from "../protocol/tool-calls.js";
+export { type FileChange, printedText, revealed, type ToolInput, toolInput } from "../protocol/tool-content.js";
 export type { HubAddress } from "./api.js";
 export * from "./canvas/index.js";
 export { type Client, type ClientOptions, createClient, type ViewOptions } from "./client.js";

@@ -13,6 +13,7 @@ import type {
   Share,
 } from "../protocol/app-api.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
+import type { Answers } from "../protocol/questions.js";
 import { type Api, path } from "./api.js";
 import { newIdempotencyKey } from "./idempotency-key.js";
 
@@ -41,6 +42,8 @@ interface IdempotentOptions extends RequestSignal {
 export interface SendOptions extends IdempotentOptions {
   /** Ids that `uploadAttachment` has given. */
   attachmentIds?: string[];
+  /** Sends it into the running reply, if that takes it. Otherwise it waits its turn. */
+  steer?: boolean;
 }
 
 /** How a conversation starts. */
@@ -157,7 +160,7 @@ export class Routes {
 
   /** Stores a prompt. It is stored once, however often the request has to be repeated. */
   async send(conversationId: string, text: string, options: SendOptions = {}): Promise<SentPrompt> {
-    const body = { text, attachmentIds: options.attachmentIds };
+    const body = { text, attachmentIds: options.attachmentIds, steer: options.steer };
     return this.#storeOnce(path`/conversations/${conversationId}/messages`, body, options);
   }
 
@@ -177,6 +180,12 @@ export class Routes {
     await this.api.request("POST", route, { body: {}, repeatable: true });
   }
 
+  /** Sends a waiting prompt into the running reply. If that takes no prompts, it rejects with `not_steerable`. */
+  async steer(conversationId: string, promptId: string): Promise<void> {
+    const route = path`/conversations/${conversationId}/messages/${promptId}/steer`;
+    await this.api.request("POST", route, { body: {}, repeatable: true });
+  }
+
   /** Answers an approval. Only the first answer counts: a later one rejects with `approval_closed`. */
   async answerApproval(
     conversationId: string,
@@ -186,6 +195,17 @@ export class Routes {
   ): Promise<Approval> {
     const route = path`/conversations/${conversationId}/messages/${replyId}/approvals/${approvalId}`;
     return this.api.request("POST", route, { body: { optionId } });
+  }
+
+  /** Answers an approval that has `fields`. To decline it, give its one option to `answerApproval`. */
+  async answerQuestion(
+    conversationId: string,
+    replyId: string,
+    approvalId: string,
+    answers: Answers,
+  ): Promise<Approval> {
+    const route = path`/conversations/${conversationId}/messages/${replyId}/approvals/${approvalId}`;
+    return this.api.request("POST", route, { body: { answers } });
   }
 
   /** Stores a file with a conversation, for a prompt to name. Its media type is the blob's `type`. */

@@ -2,14 +2,18 @@
 
 export { messageOf } from "../protocol/errors.js";
 export type { ApprovalOption, FinalState } from "../protocol/message.js";
+export type { Answers, QuestionField, QuestionOption } from "../protocol/questions.js";
 export type {
   ApprovalResult,
+  AskQuestionOptions,
   ClearedConversation,
   Prompt,
   PromptAttachment,
   PromptHistoryMessage,
+  QuestionResult,
   ReplyContext,
   RequestApprovalOptions,
+  SteerHandler,
 } from "./agent/prompt.js";
 export type { Reply } from "./agent/reply.js";
 export { type ServeAgentOptions, type ServedAgent, serveAgent } from "./agent/serve-agent.js";
@@ -57,11 +61,14 @@ export type { RuntimeChatAuthorityPort, RuntimeChatLease, RuntimeLeaseCredential
 export { type AgentConnectionOptions, type HeldLease, type HoldLeaseOptions, holdLease } from "./lease/hold-lease.js";
 export type {
   CustomPart,
+  DiffPart,
   FilePart,
   MessagePart,
+  NoticePart,
   SourcePart,
   TextPart,
   ThinkingPart,
+  ToolOutputPart,
   ToolResultPart,
   ToolUsePart,
 } from "./replies/parts.js";

@@ -1,55 +1,71 @@
-// Puts a message's text, parts and approvals into the order in which they happened.
+// Puts a message's text, parts, approvals and steers into the order in which they happened.
 
-import type { Approval, MessageDraft, MessageState } from "./message.js";
+import type { Approval, MessageDraft, MessageState, Steer } from "./message.js";
+import { takenSteers } from "./steers.js";
 import { type ToolCall, toolCalls } from "./tool-calls.js";
 
 type Piece =
   | { type: "text"; text: string }
   | { type: "part"; index: number; part: unknown }
-  | { type: "approval"; approval: Approval };
+  | { type: "approval"; approval: Approval }
+  | { type: "steer"; steer: Steer };
 
-/** A stretch of a message's body, one of its parts, or one of its approvals. `key` stays the same while it streams. */
+/** A stretch of a message's body, a part, an approval, or a prompt that it has taken. `key` stays the same while it streams. */
 export type Block = Piece & {
   key: string;
   /** For a `tool_use` part: what has become of the call. */
   tool?: ToolCall;
 };
 
-type Layout = Pick<MessageDraft, "parts" | "partOffsets" | "approvals">;
+type Layout = Pick<MessageDraft, "parts" | "partOffsets" | "approvals" | "steers">;
 
 /** The blocks up to a message's last part or approval. An append changes none of them, and keeps `partOffsets`. */
 const settledBlocks = new WeakMap<number[], Layout & { state: MessageState; blocks: Block[]; length: number }>();
 
-/** A message as blocks, in order. While only its text grows, all but the last are the same objects as before. */
+/**
+ * A message as blocks, in order. While only its text grows, all but the last are the same objects as before.
+ * The pieces of a call's output are no blocks, since they would cut up the text that is written meanwhile.
+ */
 export function messageBlocks(message: Layout & Pick<MessageDraft, "body"> & { state?: MessageState }): Block[] {
-  const { body, parts, partOffsets, approvals, state = "streaming" } = message;
+  const { body, parts, partOffsets, approvals, steers, state = "streaming" } = message;
   let settled = settledBlocks.get(partOffsets);
-  if (settled?.parts !== parts || settled.approvals !== approvals || settled.state !== state) {
-    const { pieces, rest } = interleave(message, body, { byte: 0, part: 0, approval: 0 });
+  if (
+    settled?.parts !== parts ||
+    settled.approvals !== approvals ||
+    settled.steers !== steers ||
+    settled.state !== state
+  ) {
     const calls = toolCalls(message, state);
+    const output = new Set([...calls.values()].flatMap(({ outputIndexes }) => outputIndexes));
+    const { pieces, rest } = interleave(message, body, { byte: 0, part: 0, approval: 0, steer: 0 }, output);
     const blocks = pieces.map((piece, index) => {
       const tool = piece.type === "part" && calls.get(piece.index);
       return { ...piece, key: keyOf(piece, pieces[index - 1]), ...(tool && { tool }) };
     });
-    settled = { parts, partOffsets, approvals, state, blocks, length: body.length - rest.length };
+    settled = { parts, partOffsets, approvals, steers, state, blocks, length: body.length - rest.length };
     settledBlocks.set(partOffsets, settled);
   }
   const last: Piece = { type: "text", text: body.slice(settled.length) };
   return last.text ? [...settled.blocks, { ...last, key: keyOf(last, settled.blocks.at(-1)) }] : [...settled.blocks];
 }
 
-/** Cuts `text`, the body from `from.byte` on, at each part and approval from those named in `from` on. */
+/** Cuts `text`, the body from `from.byte` on, at each part, approval and taken steer from those named in `from` on. */
 export function interleave(
-  { parts, partOffsets, approvals }: Layout,
+  { parts, partOffsets, approvals, steers }: Layout,
   text: string,
-  from: { byte: number; part: number; approval: number },
+  from: { byte: number; part: number; approval: number; steer: number },
+  skippedParts?: Set<number>,
 ): { pieces: Piece[]; rest: string } {
   const marks: { byte: number; rank: number; piece: Piece }[] = [];
   for (let index = from.part; index < parts.length; index++) {
+    if (skippedParts?.has(index)) continue;
     marks.push({ byte: partOffsets[index] ?? 0, rank: index, piece: { type: "part", index, part: parts[index] } });
   }
   for (const approval of approvals.slice(from.approval)) {
     marks.push({ byte: approval.bodyOffset, rank: approval.partCount - 0.5, piece: { type: "approval", approval } });
+  }
+  for (const steer of takenSteers({ steers }).slice(from.steer)) {
+    marks.push({ byte: steer.bodyOffset, rank: steer.partCount - 0.25, piece: { type: "steer", steer } });
   }
   const pieces: Piece[] = [];
   let byte = from.byte;
@@ -70,5 +86,6 @@ export function interleave(
 
 function keyOf(piece: Piece, before?: Piece): string {
   if (piece.type === "text") return before ? `text-after-${keyOf(before)}` : "text";
+  if (piece.type === "steer") return `steer-${piece.steer.id}`;
   return piece.type === "part" ? `part-${piece.index}` : `approval-${piece.approval.id}`;
 }

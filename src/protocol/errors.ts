@@ -23,6 +23,8 @@ export const ERROR_STATUS = {
   not_writer: 409,
   history_clear_in_progress: 409,
   approval_closed: 409,
+  not_steerable: 409,
+  already_steered: 409,
   terminal_unavailable: 409,
   too_large: 413,
   reply_too_large: 413,

@@ -1,3 +1,5 @@
+import type { Answers, QuestionField } from "./questions.js";
+
 /** The states in which a reply ends. */
 export const FINAL_STATES = ["completed", "failed", "refused", "cancelled"] as const;
 
@@ -38,14 +40,22 @@ export interface ApprovalRequest {
   /** The `id` of the `tool_use` part that waits for the answer. */
   toolUseId?: string;
   options: ApprovalOption[];
+  /** The form of a question, whose option declines it. */
+  fields?: QuestionField[];
 }
 
-/** A request for approval, as stored with its reply. */
-export interface Approval extends ApprovalRequest {
+/** A person's answer: one of the two. */
+export interface ApprovalAnswer {
+  /** The chosen option. */
+  optionId?: string;
+  /** What was filled in. A reply keeps no secret one. */
+  answers?: Answers;
+}
+
+/** A request for approval, or a question, as stored with its reply. */
+export interface Approval extends ApprovalRequest, ApprovalAnswer {
   id: string;
   state: "pending" | "answered" | "cancelled";
-  /** The chosen option, once answered. */
-  optionId?: string;
   /** Who answered. */
   answeredBy?: string;
   /** The body's size in bytes when the agent asked. */
@@ -68,6 +78,23 @@ export interface PromptContent {
   attachments?: Attachment[];
 }
 
+/** It is `claimed` while the agent decides, and can then no longer be withdrawn. A `declined` one waits its turn. */
+export const STEER_STATES = ["pending", "claimed", "taken", "declined"] as const;
+
+/** A prompt that someone has sent into a running reply, as stored with that reply. */
+export interface Steer {
+  /** The prompt's id. */
+  id: string;
+  state: (typeof STEER_STATES)[number];
+  senderId: string;
+  text: string;
+  attachments: Attachment[];
+  /** The body's size in bytes when the agent took it. */
+  bodyOffset: number;
+  /** How many parts the reply had then. */
+  partCount: number;
+}
+
 /** What patches change. The hub holds each part as JSON text; everyone else holds values. */
 export interface MessageDraft<Part = unknown> {
   body: string;
@@ -77,6 +104,8 @@ export interface MessageDraft<Part = unknown> {
   /** For each part, the body's size in bytes when it first appeared. */
   partOffsets: number[];
   approvals: Approval[];
+  /** The prompts that have been sent into it. Only a reply that takes such prompts has this list. */
+  steers?: Steer[];
   state: MessageState;
   stopReason?: string;
   /** The reply waits for its agent to read the prompt. */

@@ -1,5 +1,6 @@
 import { Refusal } from "./errors.js";
-import type { Approval, FinalState, MessageDraft } from "./message.js";
+import type { Approval, FinalState, MessageDraft, Steer } from "./message.js";
+import { closeSteer } from "./steers.js";
 import { utf8Length } from "./text.js";
 
 /** One change to a streaming message. Its members apply in the order in which they stand here. */
@@ -12,8 +13,10 @@ export interface Patch<Part = unknown> {
   parts?: [index: number, part: Part][];
   /** Drops the parts from this index on. */
   partCount?: number;
-  /** Only the hub sets `approval`, `queued`, `away` and `stopRequested`. */
+  /** Only the hub sets `approval`, `steerable`, `steer`, `queued`, `away` and `stopRequested`. */
   approval?: Approval;
+  steerable?: true;
+  steer?: Steer;
   queued?: boolean;
   away?: boolean;
   stopRequested?: true;
@@ -50,6 +53,7 @@ export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>
     const clamp = (offset: number): number => Math.min(offset, message.bodyBytes);
     message.partOffsets = message.partOffsets.map(clamp);
     message.approvals = message.approvals.map((asked) => ({ ...asked, bodyOffset: clamp(asked.bodyOffset) }));
+    message.steers &&= message.steers.map((steer) => ({ ...steer, bodyOffset: clamp(steer.bodyOffset) }));
   }
   if (patch.bodyAppend !== undefined) {
     message.body += patch.bodyAppend;
@@ -66,6 +70,9 @@ export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>
     message.partOffsets.splice(patch.partCount);
   }
   if (patch.approval) message.approvals = withApproval(message.approvals, patch.approval);
+  if (patch.steerable) message.steers = [];
+  // A changed one moves to the end, so those that are taken stand in the order in which they were.
+  if (patch.steer) message.steers = [...(message.steers ?? []).filter(({ id }) => id !== patch.steer?.id), patch.steer];
   if (patch.queued !== undefined) message.queued = patch.queued;
   if (patch.away !== undefined) message.away = patch.away;
   if (patch.stopRequested) message.stopRequested = true;
@@ -73,6 +80,7 @@ export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>
   if (patch.state) {
     message.state = patch.state;
     message.queued = false;
+    message.steers &&= message.steers.map(closeSteer);
     message.away = false;
   }
   if (patch.state || patch.stopRequested) message.approvals = message.approvals.map(cancelIfPending);

@@ -3,6 +3,7 @@
 import type { AgentRequest } from "./agent-requests.js";
 import { API_PREFIX } from "./app-api.js";
 import type { ErrorDetail } from "./errors.js";
+import type { ApprovalAnswer } from "./message.js";
 import type { Patch } from "./patch.js";
 import type { VersionedValues } from "./settings.js";
 
@@ -34,6 +35,7 @@ export const RUNTIME_PATHS = {
   patches: `${RUNTIME}/patches`,
   approval: (conversationId: string, messageId: string, id: string): string =>
     `${message(conversationId, messageId)}/approvals/${segment(id)}`,
+  steers: (conversationId: string, messageId: string): string => `${message(conversationId, messageId)}/steers`,
   attachment: (conversationId: string, id: string): string =>
     `${conversation(conversationId)}/attachments/${segment(id)}`,
   canvasToken: `${API_PREFIX}/canvas/token`,
@@ -64,6 +66,10 @@ export const FEATURES = {
   readFilter: "read-filter",
   /** `PUT RUNTIME_PATHS.approval` asks, `DELETE` withdraws, and `session/approval` delivers the answer. */
   approvals: "approvals",
+  /** An approval may have `fields`, and `session/approval` then delivers `answers`. */
+  questions: "questions",
+  /** `PUT RUNTIME_PATHS.steers` lets a reply take prompts, and `session/steer` offers each. */
+  steering: "steering",
   /** `PUT RUNTIME_PATHS.reply` queues a reply that no prompt asked for. It comes as a `session/prompt` with no parts. */
   startReply: "start-reply",
   /** `PUT RUNTIME_PATHS.session` records the agent's own session for a conversation. */
@@ -87,7 +93,8 @@ export const CAPABILITIES = {
 } as const;
 
 /** One patch of a batch. Each part is JSON text, so that its digits pass through untouched. */
-export interface BatchedPatch extends Omit<Patch<string>, "approval" | "queued" | "away" | "stopRequested"> {
+export interface BatchedPatch
+  extends Omit<Patch<string>, "approval" | "steerable" | "steer" | "queued" | "away" | "stopRequested"> {
   conversationId: string;
   messageId: string;
   key?: string;
@@ -145,7 +152,8 @@ export interface DeliveryParams {
   };
   "session/settings": { conversationId: string; settings: VersionedValues };
   "agent/request": AgentRequest;
-  "session/approval": { conversationId: string; replyMessageId: string; approvalId: string; optionId: string };
+  "session/approval": { conversationId: string; replyMessageId: string; approvalId: string } & ApprovalAnswer;
+  "session/steer": { conversationId: string; replyMessageId: string; promptId: string };
 }
 
 /** A method that a hub delivers. */

@@ -1,6 +1,7 @@
 // What has become of the tool calls in a message. A part is whatever JSON an agent has sent, so no shape is trusted.
 
 import type { Approval, MessageDraft, MessageState } from "./message.js";
+import { integerOf } from "./part-fields.js";
 
 /** A call is `waiting` for its approval, and `unfinished` if its reply ended before it did. */
 export type ToolState = "pending" | "waiting" | "running" | "completed" | "failed" | "denied" | "unfinished";
@@ -10,6 +11,12 @@ export interface ToolCall {
   state: ToolState;
   /** The index of its `tool_result` part. Unless the call has ended, that is only its output so far. */
   resultIndex?: number;
+  /** The indexes of its `tool_output` parts, in order. */
+  outputIndexes: number[];
+  /** The indexes of the diffs that name it. */
+  diffIndexes: number[];
+  /** The last approval or question that names it. */
+  approval?: Approval;
 }
 
 type Fields = Record<string, unknown>;
@@ -21,25 +28,32 @@ export function toolCalls(
 ): Map<number, ToolCall> {
   const approvalOf = new Map<unknown, Approval>(approvals.map((approval) => [approval.toolUseId, approval]));
   approvalOf.delete(undefined);
-  const unanswered = new Map<unknown, number>();
+  const latest = new Map<unknown, { use: Fields; call: ToolCall }>();
   const calls = new Map<number, ToolCall>();
-  function settle(index: number, resultIndex?: number): void {
-    const call: Fields = Object(parts[index]);
-    const result = resultIndex === undefined ? undefined : (parts[resultIndex] as Fields);
-    calls.set(index, { state: stateOf(call, result, approvalOf.get(call.id), replyState), resultIndex });
-  }
   parts.forEach((part, index) => {
-    const { type, id, tool_use_id: callId }: Fields = Object(part);
+    const fields: Fields = Object(part);
+    const { type, id, kind } = fields;
     if (type === "tool_use") {
-      settle(index);
-      if (id !== undefined) unanswered.set(id, index);
-    }
-    const callIndex = type === "tool_result" ? unanswered.get(callId) : undefined;
-    if (callIndex === undefined) return;
-    unanswered.delete(callId);
-    settle(callIndex, index);
+      const approval = approvalOf.get(id);
+      const state = stateOf(fields, undefined, approval, replyState);
+      const call = { state, outputIndexes: [], diffIndexes: [], approval };
+      calls.set(index, call);
+      if (id !== undefined) latest.set(id, { use: fields, call });
+    } else if (type === "tool_output") latest.get(fields.tool_use_id)?.call.outputIndexes.push(index);
+    else if (type === "custom" && kind === "diff")
+      latest.get(Object(fields.data).toolUseId)?.call.diffIndexes.push(index);
+    const named = type === "tool_result" ? latest.get(fields.tool_use_id) : undefined;
+    if (!named || named.call.resultIndex !== undefined) return;
+    named.call.resultIndex = index;
+    named.call.state = stateOf(named.use, fields, named.call.approval, replyState);
   });
   return calls;
+}
+
+/** Whether a `tool_result` part tells of a failure. */
+export function isFailure(result: unknown): boolean {
+  const { is_error: isError, exit_code: exitCode }: Fields = Object(result);
+  return isError === true || Boolean(integerOf(exitCode));
 }
 
 function stateOf(
@@ -50,10 +64,11 @@ function stateOf(
 ): ToolState {
   const isLive = reply === "streaming";
   if (approval?.state === "pending") return isLive ? "waiting" : "unfinished";
-  const hasFailed = call.state === "failed" || result?.is_error === true;
+  const hasFailed = call.state === "failed" || isFailure(result);
   if (call.state === "completed" && !hasFailed) return "completed";
   // Agents report a call that was denied as one that has failed.
   if (approval?.options.find(({ id }) => id === approval.optionId)?.kind.startsWith("reject")) return "denied";
+  if (call.state === "interrupted") return "unfinished";
   if (hasFailed) return "failed";
   if (approval?.state === "cancelled") return "unfinished";
   const isUnderWay = call.state === "pending" || call.state === "running";

@@ -40,9 +40,12 @@ test.each([
   ["completed", "failed", [], "denied", "denied"],
   ["refused", "failed", [{ ...OUTPUT, is_error: true }], "denied", "denied"],
   ["completed", "failed", [], "allowed", "failed"],
+  ["completed", "completed", [{ ...OUTPUT, exit_code: 2 }], "none", "failed"],
+  ["completed", "completed", [{ ...OUTPUT, exit_code: 0 }], "none", "completed"],
+  ["streaming", "interrupted", [{ ...OUTPUT, is_error: true }], "allowed", "unfinished"],
 ])("in a %s reply, a %s call with results %j and approval %s is %s", (state, callState, results, approval, shown) => {
   const [{ tool }] = messageBlocks(reply(state, callState, results, approval));
-  expect(tool).toEqual({ state: shown, resultIndex: results.length > 0 ? 1 : undefined });
+  expect([tool.state, tool.resultIndex]).toEqual([shown, results.length > 0 ? 1 : undefined]);
 });
 
 test("a call's state follows its reply's end, although no part changes", () => {

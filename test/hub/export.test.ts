@@ -45,7 +45,7 @@ test("exports every page of a conversation as JSON, and as Markdown in the order
   await hub.api("POST", approval, { optionId: "yes" });
   parts.push(
     { type: "tool_result", tool_use_id: "t", content: [{ type: "text", text: "a.txt\n```" }] },
-    custom("diff", { path: "a.txt", oldText: "same\nold\n", newText: "same\nnew\n" }),
+    custom("diff", { path: "a.txt", newStart: 20, oldText: "same\nold\n", newText: "same\nnew\n" }),
     { type: "source", url: "https://example.com/a_(b)", title: "The guide" },
     { type: "file", url: "data:image/png;base64,AAAA", name: "plot.png" },
     custom("weather", { city: "Oslo" }),
@@ -74,7 +74,7 @@ test("exports every page of a conversation as JSON, and as Markdown in the order
       "```\nls\n```",
       "After",
       "**Changed:** a.txt",
-      "```diff\n@@ -1,2 +1,2 @@\n same\n-old\n+new\n```",
+      "```diff\n@@ -20,2 +20,2 @@\n same\n-old\n+new\n```",
       "**Source:** [The guide](<https://example.com/a_(b)>)",
       "**File:** plot.png",
       "**weather:**",

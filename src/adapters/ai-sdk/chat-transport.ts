@@ -1,5 +1,5 @@
 import type { ChatTransport, FileUIPart, UIMessage, UIMessageChunk } from "ai";
-import { type Client, isWithdrawn, type Message, type SentPrompt } from "../../client/index.js";
+import { type Client, isSteered, isWithdrawn, type Message, type SentPrompt } from "../../client/index.js";
 import { streamReply } from "./stream-reply.js";
 import { uiMessage } from "./ui-messages.js";
 
@@ -112,14 +112,15 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
   };
 }
 
-/** Leaves out withdrawn prompts, and the empty replies that were made for them. */
+/** Leaves out prompts that were withdrawn or that stand inside a reply, and the empty replies that were made for them. */
 async function withoutWithdrawn(client: Client, page: Message[]): Promise<Message[]> {
   // A reply comes right after its prompt, so only the first message can answer one that is not on the page.
   const [first] = page;
   const before =
     first?.replyTo && first.state === "cancelled" ? [await client.getMessage(first.conversationId, first.replyTo)] : [];
   const withdrawn = new Set([...before, ...page].filter(isWithdrawn).map(({ id }) => id));
-  return page.filter(({ id, replyTo = id }) => !withdrawn.has(replyTo));
+  const steered = new Set(page.filter(isSteered).map(({ replyTo }) => replyTo));
+  return page.filter(({ id, replyTo = id }) => !withdrawn.has(replyTo) && !steered.has(replyTo));
 }
 
 /** The hub has the history, so only the newest message is sent. */

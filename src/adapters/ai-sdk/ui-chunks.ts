@@ -1,8 +1,8 @@
 // Turns a reply into the AI SDK's UI chunks. Following it live and replaying it from the store give the same message.
 
 import type { FinishReason, UIMessageChunk } from "ai";
-import { type Message, type MessageState, messageBlocks, type ReplyUpdate } from "../../client/index.js";
-import type { MessagePart, ToolResultPart } from "../../harness/index.js";
+import { type Message, type MessageState, messageBlocks, printedText, type ReplyUpdate } from "../../client/index.js";
+import type { MessagePart, ToolOutputPart, ToolResultPart } from "../../harness/index.js";
 import type { ToolUse } from "../reply-parts.js";
 
 /** The `metadata` of an assistant's UI message. */
@@ -16,7 +16,12 @@ type Chunks = Generator<UIMessageChunk, void>;
 interface ToolCall {
   use: ToolUse;
   result?: ToolResultPart;
+  /** What it has printed, by the index of each part. */
+  printed: Map<number, ToolOutputPart>;
 }
+
+/** Each chunk has a call's whole output, so one that is running gives only about this much of its end. */
+const LIVE_OUTPUT_LENGTH = 4096;
 
 const UNFINISHED = "The tool did not finish.";
 
@@ -55,7 +60,10 @@ export class UiChunks {
     else if (update.type === "reset") [this.#repeating, this.#body] = [this.#body + this.#repeating, ""];
     else if (update.type === "part") yield* this.#part(update.index, Object(update.part));
     else if (update.type === "end") yield* this.#end(update.message);
-    else {
+    else if (update.type === "steer") {
+      yield* this.#close();
+      yield { type: "data-steer", id: update.steer.id, data: update.steer };
+    } else {
       const { approval } = update;
       if (!this.#approvals.has(approval.id)) yield* this.#close();
       this.#approvals.add(approval.id);
@@ -95,9 +103,14 @@ export class UiChunks {
       const more = part.text.slice(sent && isText(sent) ? sent.text.length : 0);
       return yield* this.#grow(part.type === "text" ? "text" : "reasoning", more);
     }
+    const tool =
+      part.type === "tool_result" || part.type === "tool_output" ? this.#tools.get(part.tool_use_id) : undefined;
+    if (part.type === "tool_output" && tool) {
+      tool.printed.set(index, part);
+      return yield* outputOf(tool);
+    }
     if (!sent) yield* this.#close();
     const id = `part-${index}`;
-    const tool = part.type === "tool_result" ? this.#tools.get(part.tool_use_id) : undefined;
     if (part.type === "tool_use" && typeof part.id === "string") yield* this.#toolUse(part as ToolUse);
     else if (part.type === "tool_result" && tool) {
       tool.result = part;
@@ -114,7 +127,7 @@ export class UiChunks {
 
   *#toolUse(use: ToolUse): Chunks {
     const earlier = this.#tools.get(use.id);
-    const tool = { use, result: earlier?.result };
+    const tool = { use, result: earlier?.result, printed: earlier?.printed ?? new Map() };
     this.#tools.set(use.id, tool);
     const { id: toolCallId, name: toolName, title, arguments: input = {} } = use;
     const before = earlier?.use;
@@ -165,16 +178,22 @@ const FINISH_REASONS: Record<MessageState, FinishReason> = {
   cancelled: "other",
 };
 
-const isText = (part: MessagePart): part is Extract<MessagePart, { text: string }> =>
+const isText = (part: MessagePart): part is Extract<MessagePart, { type: "text" | "thinking" }> =>
   (part.type === "thinking" || part.type === "text") && typeof part.text === "string";
 
 /** A call that is running may have output already, which is not its result. */
-function* outputOf({ use: { id: toolCallId, state }, result }: ToolCall): Chunks {
-  const output = result?.content ?? null;
-  if (state === "failed" || result?.is_error) {
+function* outputOf({ use: { id: toolCallId, state }, result, printed }: ToolCall): Chunks {
+  const length = state === "running" && !result ? LIVE_OUTPUT_LENGTH : undefined;
+  const output = result?.content ?? (printed.size > 0 ? printedText([...printed.values()], length) : null);
+  if (state === "failed" || result?.is_error || result?.exit_code) {
     const errorText = typeof output === "string" ? output : result ? JSON.stringify(output) : UNFINISHED;
     yield { type: "tool-output-error", toolCallId, errorText };
-  } else if (state === "completed" || (result && state !== "pending")) {
-    yield { type: "tool-output-available", toolCallId, output, preliminary: state === "running" || undefined };
+  } else if (state === "completed" || ((result || printed.size > 0) && state !== "pending")) {
+    yield {
+      type: "tool-output-available",
+      toolCallId,
+      output,
+      preliminary: state === "running" || (!result && state !== "completed") || undefined,
+    };
   }
 }

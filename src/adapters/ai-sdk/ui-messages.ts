@@ -12,12 +12,16 @@ export async function uiMessage(message: Message): Promise<UIMessage> {
   }
   const chunks = new UiChunks(id);
   const ending = message.state === "streaming" ? [] : [{ type: "end", message } as const];
+  const updates = messageBlocks(message).flatMap((block) => [
+    block,
+    ...(block.tool?.outputIndexes ?? []).map((index) => ({ type: "part", index, part: message.parts[index] }) as const),
+  ]);
   let built: UIMessage = { id, role: "assistant", parts: [] };
   // Not `readUIMessageStream`, which copies the whole message after every chunk.
   const stream = createUIMessageStream({
     execute({ writer }) {
       writer.write(chunks.start());
-      for (const update of [...messageBlocks(message), ...ending]) {
+      for (const update of [...updates, ...ending]) {
         for (const chunk of chunks.of(update)) writer.write(chunk);
       }
     },

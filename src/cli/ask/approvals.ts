@@ -1,19 +1,29 @@
 import { createInterface } from "node:readline";
-import { type Approval, type ApprovalOption, type Client, HubError } from "../../client/index.js";
+import {
+  type Approval,
+  type ApprovalOption,
+  type Client,
+  HubError,
+  type Message,
+  messageBlocks,
+  revealed,
+  toolInput,
+} from "../../client/index.js";
+import { diffOf } from "../../hub/chat/part-markdown.js";
 import { exitWithError, harmless, note, oneLine } from "../output.js";
+import { type AskLine, fillIn } from "./questions.js";
 
-/** Answers the approvals of one reply, one at a time: by asking on a terminal, and by refusing anywhere else. */
+/** Answers the approvals and questions of one reply, one at a time: by asking on a terminal, and by refusing anywhere else. */
 export class Approvals {
-  readonly #answer: (approval: Approval, option?: ApprovalOption) => Promise<unknown>;
   /** Aborts when the approval is closed, which someone may do on another device. */
   readonly #open = new Map<string, AbortController>();
   #lastQuestion = Promise.resolve();
 
-  constructor(client: Client, conversationId: string, replyId: string) {
-    // Where an agent offers no way to say no, Stop is that way.
-    this.#answer = ({ id }, option) =>
-      option ? client.answerApproval(conversationId, replyId, id, option.id) : client.stop(conversationId, replyId);
-  }
+  constructor(
+    private readonly client: Client,
+    private readonly conversationId: string,
+    private readonly replyId: string,
+  ) {}
 
   update(approval: Approval): void {
     const { id, state, title, options, optionId } = approval;
@@ -29,36 +39,70 @@ export class Approvals {
 
   async #settle(approval: Approval, closed: AbortSignal): Promise<void> {
     if (closed.aborted) return;
-    process.stderr.write(`? ${oneLine(approval.title)}\n`);
-    if (approval.detail) process.stderr.write(`${harmless(approval.detail).replace(/^/gm, "  | ")}\n`);
+    const { client, conversationId, replyId } = this;
+    const { id, title, options, fields, toolUseId } = approval;
+    const reply = toolUseId === undefined || fields ? undefined : await client.getMessage(conversationId, replyId);
+    const { heading, details } = describe(approval, reply);
+    process.stderr.write(`? ${oneLine(revealed(heading ?? title))}\n`);
+    for (const text of details) process.stderr.write(`${harmless(revealed(text)).replace(/^/gm, "  | ")}\n`);
     const canAsk = process.stdin.isTTY && process.stderr.isTTY && !process.stdin.readableEnded;
-    if (!canAsk) note("there is no terminal to ask on, so this is not allowed");
-    const choice = canAsk ? await choose(approval.options, closed) : undefined;
+    if (!canAsk) note(`there is no terminal to ask on, so this is ${fields ? "declined" : "not allowed"}`);
+    const answers = canAsk && fields && (await onTerminal(closed, (askLine) => fillIn(fields, askLine)));
+    const chosen = canAsk && !fields && (await onTerminal(closed, (askLine) => choose(options, askLine)));
     if (closed.aborted) return;
-    await this.#answer(approval, choice ?? ofKind(approval.options, "reject_once")).catch((error) => {
+    const option = chosen || ofKind(options, "reject_once");
+    try {
+      if (answers) await client.answerQuestion(conversationId, replyId, id, answers);
+      else if (option) await client.answerApproval(conversationId, replyId, id, option.id);
+      // Where an agent offers no way to say no, Stop is that way.
+      else await client.stop(conversationId, replyId);
+    } catch (error) {
       if (!(error instanceof HubError && error.code === "approval_closed")) throw error;
+    }
+  }
+}
+
+/** All that would run or change, each thing once. */
+function describe({ id, title, detail }: Approval, reply?: Message): { heading?: string; details: string[] } {
+  const block = reply && messageBlocks(reply).find(({ tool }) => tool?.approval?.id === id);
+  const diffs = block?.tool?.diffIndexes.map((index) => reply?.parts[index]) ?? [];
+  const { command, plan, path, changes, rest } = toolInput(block?.type === "part" && block.part, diffs, detail);
+  const details = [
+    detail === command ? "" : detail,
+    command,
+    path,
+    plan,
+    ...changes.map((change) => `${change.path}\n${diffOf(change)}`),
+    JSON.stringify(rest, null, 2),
+  ];
+  return {
+    heading: title === command ? "Run this command?" : undefined,
+    details: details.flatMap((text) => text || []),
+  };
+}
+
+async function onTerminal<T>(signal: AbortSignal, converse: (askLine: AskLine) => Promise<T>): Promise<T> {
+  // Not in terminal mode, so that Ctrl-C stays a signal.
+  const input = createInterface({ input: process.stdin, terminal: false, signal });
+  const lines = input[Symbol.asyncIterator]();
+  try {
+    return await converse(async (request) => {
+      process.stderr.write(request);
+      return (await lines.next()).value?.trim();
     });
+  } finally {
+    input.close();
   }
 }
 
 /** Nothing means no: that is what Enter and the end of the input give. */
-async function choose(options: ApprovalOption[], signal: AbortSignal): Promise<ApprovalOption | undefined> {
-  const menu = options.map(({ label }, index) => `${index + 1}) ${oneLine(label)}`).join("  ");
-  const askAgain = (): boolean => process.stderr.write(`  ${menu}\n  Choose a number, or y/N: `);
-  // Not in terminal mode, so that Ctrl-C stays a signal.
-  const lines = createInterface({ input: process.stdin, terminal: false, signal });
-  askAgain();
-  try {
-    for await (const line of lines) {
-      const answer = line.trim().toLowerCase();
-      if (/^(no?)?$/.test(answer)) return undefined;
-      const option = /^y(es)?$/.test(answer) ? ofKind(options, "allow_once") : options[Number(answer) - 1];
-      if (option) return option;
-      askAgain();
-    }
-    return undefined;
-  } finally {
-    lines.close();
+async function choose(options: ApprovalOption[], askLine: AskLine): Promise<ApprovalOption | undefined> {
+  const menu = options.map(({ label }, index) => `${index + 1}) ${oneLine(revealed(label))}`).join("  ");
+  for (;;) {
+    const answer = (await askLine(`  ${menu}\n  Choose a number, or y/N: `))?.toLowerCase() ?? "";
+    if (/^(no?)?$/.test(answer)) return undefined;
+    const option = /^y(es)?$/.test(answer) ? ofKind(options, "allow_once") : options[Number(answer) - 1];
+    if (option) return option;
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Agent, Client, ConversationView, Message } from "../../client/index.js";
-import { isWithdrawn, messageOf } from "../../client/index.js";
+import { isSteered, isWithdrawn, messageOf } from "../../client/index.js";
 import { findAgent, hubClient, latestConversation } from "../hub-client.js";
 import type { DataFlag } from "../hub-flags.js";
 import { exitWithError, note } from "../output.js";
@@ -59,6 +59,8 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   for await (const update of view.followReply(replyId)) {
     await printer.print(update);
     if (update.type === "approval") approvals.update(update.approval);
+    if (update.type === "end" && isSteered(update.message))
+      note("the prompt has been sent into the reply that was running");
     if (update.type !== "end" || update.message.state === "completed") continue;
     // After a clear the prompt is gone.
     const prompt = await client.getMessage(conversationId, sent.requestId).catch(() => undefined);

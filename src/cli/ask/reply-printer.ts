@@ -1,4 +1,5 @@
 import type { ReplyUpdate } from "../../client/index.js";
+import { isFailure } from "../../protocol/tool-calls.js";
 import { note, oneLine, writeText } from "../output.js";
 
 const SUMMARY_LENGTH = 200;
@@ -30,6 +31,7 @@ export class ReplyPrinter {
       return;
     }
     await this.#endLine();
+    if (update.type === "steer") process.stderr.write(`» ${summary(update.steer.text)}\n`);
     if (update.type === "reset" && this.#hasText) note("the agent has replaced the text so far with what follows");
   }
 
@@ -42,8 +44,12 @@ export class ReplyPrinter {
 
 function describePart(part: unknown): string | undefined {
   const fields: Record<string, unknown> = { ...(part as object) };
-  if (fields.type === "tool_use") return `→ ${summary(fields.name)} ${summary(fields.arguments)}`.trimEnd();
-  if (fields.type === "tool_result") return `${fields.is_error ? "✗" : "←"} ${summary(fields.content)}`.trimEnd();
+  if (fields.type === "tool_use")
+    return `→ ${summary(fields.name)} ${summary(fields.command ?? fields.path ?? fields.arguments)}`.trimEnd();
+  if (fields.type === "tool_result") {
+    const exit = fields.exit_code === undefined ? "" : `exit code ${summary(fields.exit_code)} `;
+    return `${isFailure(part) ? "✗" : "←"} ${exit}${summary(fields.content)}`.trimEnd();
+  }
   const mark = fields.type === "custom" ? MESSAGE_MARKS.get(fields.kind) : undefined;
   // In full, since the cause of an error is often at its end.
   return mark && `${mark} ${oneLine(String(Object(fields.data).message ?? ""))}`.trimEnd();

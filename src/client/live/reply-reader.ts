@@ -1,5 +1,6 @@
 import { interleave } from "../../protocol/blocks.js";
-import type { Approval, Message } from "../../protocol/message.js";
+import type { Approval, Message, Steer } from "../../protocol/message.js";
+import { takenSteers } from "../../protocol/steers.js";
 import { utf8Length } from "../../protocol/text.js";
 import type { LiveMessage } from "./live-message.js";
 
@@ -13,6 +14,8 @@ export type ReplyUpdate =
   | { type: "part"; index: number; part: unknown }
   /** A new approval, or a new state of one. */
   | { type: "approval"; approval: Approval }
+  /** A prompt that the reply has taken while it ran. */
+  | { type: "steer"; steer: Steer }
   /** Always the last. */
   | { type: "end"; message: Message };
 
@@ -25,6 +28,7 @@ export class ReplyReader {
   #reset = false;
   #parts: unknown[] = [];
   #approvals: Approval[] = [];
+  #steers: Steer[] | undefined;
 
   constructor(message: LiveMessage) {
     this.message = message;
@@ -37,12 +41,13 @@ export class ReplyReader {
 
   read(): ReplyUpdate[] {
     const { current } = this.message;
-    const isTextOnly = current.parts === this.#parts && current.approvals === this.#approvals;
+    const isTextOnly =
+      current.parts === this.#parts && current.approvals === this.#approvals && current.steers === this.#steers;
     // A snapshot is a copy, which the usual change, more text, can do without.
     const message = isTextOnly && current.state === "streaming" ? current : this.message.snapshot();
-    const { parts, approvals } = message;
+    const { parts, approvals, steers } = message;
     const updates: ReplyUpdate[] = this.#reset ? [{ type: "reset" }] : [];
-    if (parts !== this.#parts || approvals !== this.#approvals) {
+    if (parts !== this.#parts || approvals !== this.#approvals || steers !== this.#steers) {
       for (const [index, part] of parts.slice(0, this.#parts.length).entries()) {
         if (part !== this.#parts[index]) updates.push({ type: "part", index, part });
       }
@@ -53,6 +58,7 @@ export class ReplyReader {
         byte: this.#untold.length === message.body.length ? 0 : message.bodyBytes - utf8Length(this.#untold),
         part: this.#parts.length,
         approval: this.#approvals.length,
+        steer: takenSteers({ steers: this.#steers }).length,
       };
       const { pieces, rest } = interleave(message, this.#untold, from);
       for (const piece of pieces) updates.push(piece);
@@ -64,6 +70,7 @@ export class ReplyReader {
     this.#reset = false;
     this.#parts = parts;
     this.#approvals = approvals;
+    this.#steers = steers;
     return updates;
   }
 }

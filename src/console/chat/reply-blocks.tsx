@@ -57,6 +57,7 @@ export function ReplyBlocks({ message }: { message: Message }): ReactNode {
     if (block.type === "text") return block.text.trim() && <Markdown key={block.key} text={block.text} />;
     if (block.type === "approval")
       return <ApprovalCard key={block.key} approval={block.approval} replyId={message.id} />;
+    if (block.type === "steer") return <PartView key={block.key} part={{ type: "text", text: block.steer.text }} />;
     const result = message.parts[block.tool?.resultIndex ?? -1];
     return <PartView key={block.key} part={block.part} result={result} toolState={block.tool?.state} />;
   }

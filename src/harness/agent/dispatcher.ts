@@ -17,7 +17,12 @@ import { ackDeliveries, MAX_COUNT, pollDeliveries, renewDeliveries } from "./del
 import { LeaseCalls } from "./lease-calls.js";
 import { type Handler, Run, type RunContext } from "./run.js";
 
-export const CONTROL_METHODS: DeliveryMethod[] = ["session/cancel", "session/clear", "session/approval"];
+export const CONTROL_METHODS: DeliveryMethod[] = [
+  "session/cancel",
+  "session/clear",
+  "session/approval",
+  "session/steer",
+];
 
 const RENEW_EVERY_MS = 20_000;
 
@@ -147,9 +152,10 @@ export class Dispatcher {
       else done.push(deliveryId);
       if (request.method === "session/cancel") this.#cancel(request.params.replyMessageId);
       if (request.method === "session/clear") this.#clear(request.params);
+      if (request.method === "session/steer")
+        this.#runs.get(request.params.replyMessageId)?.steer(request.params.promptId);
       if (request.method === "session/approval") {
-        const { replyMessageId, approvalId, optionId } = request.params;
-        this.#runs.get(replyMessageId)?.answer(approvalId, optionId);
+        this.#runs.get(request.params.replyMessageId)?.answer(request.params);
       }
     }
     this.#startWaiting();

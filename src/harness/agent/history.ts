@@ -1,5 +1,7 @@
 import { fieldsOf } from "../../net/request-error.js";
-import { PROMPT_TYPE } from "../../protocol/message.js";
+import { interleave } from "../../protocol/blocks.js";
+import { PROMPT_TYPE, type Steer } from "../../protocol/message.js";
+import { isSteered } from "../../protocol/steers.js";
 import type {
   RuntimeChatHistoryInput,
   RuntimeChatHistoryMessage,
@@ -20,11 +22,50 @@ export async function historyBefore(
   if (!(limit >= 0) || Math.floor(limit) !== limit) throw new RangeError(`limit must be a whole number, not ${limit}`);
   if (limit === 0) return [];
   const messages = await (prompt.offset === undefined ? upTo(read, prompt.id) : backFrom(read, prompt.offset, limit));
-  return messages.slice(-limit).map((message) => ({
-    ...message,
-    role: message.type === PROMPT_TYPE ? "user" : "agent",
-    text: message.body || String(fieldsOf(message.content).message ?? ""),
-  }));
+  return inOrderOfEvents(messages)
+    .slice(-limit)
+    .map((message) => ({
+      ...message,
+      role: message.type === PROMPT_TYPE ? "user" : "agent",
+      text: message.body || String(fieldsOf(message.content).message ?? ""),
+    }));
+}
+
+/** Moves each prompt that a reply has taken from its own place into that reply. */
+function inOrderOfEvents(messages: RuntimeChatHistoryMessage[]): RuntimeChatHistoryMessage[] {
+  const moved = new Set(messages.filter(isSteered).flatMap(({ id, replyTo }) => [id, replyTo]));
+  return messages.filter(({ id }) => !moved.has(id)).flatMap(cutAtSteers);
+}
+
+function cutAtSteers(reply: RuntimeChatHistoryMessage): RuntimeChatHistoryMessage[] {
+  const { parts = [], steers = [] } = reply as { parts?: unknown[]; steers?: Steer[] };
+  if (steers.length === 0) return [reply];
+  const layout = { parts: [], partOffsets: [], approvals: [], steers };
+  const { pieces, rest } = interleave(layout, reply.body, { byte: 0, part: 0, approval: 0, steer: 0 });
+  const { conversationId, offset, historyGeneration } = reply;
+  const cut: RuntimeChatHistoryMessage[] = [];
+  let body = "";
+  let partCount = 0;
+  for (const piece of pieces) {
+    if (piece.type === "text") body = piece.text;
+    if (piece.type !== "steer") continue;
+    const { id, senderId, text, attachments } = piece.steer;
+    const prompt = {
+      id,
+      senderId,
+      type: PROMPT_TYPE,
+      state: "completed",
+      body: text,
+      content: { message: text, attachments },
+    };
+    cut.push(
+      { ...reply, body, parts: parts.slice(partCount, piece.steer.partCount) },
+      { ...prompt, conversationId, offset, historyGeneration },
+    );
+    body = "";
+    partCount = piece.steer.partCount;
+  }
+  return [...cut, { ...reply, body: rest, parts: parts.slice(partCount) }];
 }
 
 async function backFrom(read: ReadPage, offset: number, limit: number): Promise<RuntimeChatHistoryMessage[]> {
@@ -33,7 +74,7 @@ async function backFrom(read: ReadPage, offset: number, limit: number): Promise<
   for (let wanted = limit; wanted > 0 && before !== undefined; ) {
     const { messages, hasMore } = await read({ before, limit: Math.min(wanted, PAGE_SIZE) });
     pages.push(messages);
-    wanted -= messages.length;
+    wanted = limit - inOrderOfEvents(pages.flat()).length;
     before = hasMore ? messages[0]?.offset : undefined;
   }
   return pages.reverse().flat();

@@ -1,6 +1,7 @@
 // What a handler is given.
 
 import type { ApprovalOption } from "../../protocol/message.js";
+import type { Answers, QuestionField } from "../../protocol/questions.js";
 import type { AgentCanvas } from "../canvas/index.js";
 import type { RuntimeChatHistoryMessage } from "../replies/row-types.js";
 import type { SharedTerminal } from "../terminal/index.js";
@@ -34,7 +35,7 @@ export interface RequestApprovalOptions {
   options?: ApprovalOption[];
   /** How long to wait for an answer. Default: until the reply is stopped. */
   timeoutMs?: number;
-  /** Withdraws the question. */
+  /** Withdraws the request. */
   signal?: AbortSignal;
 }
 
@@ -45,6 +46,22 @@ export interface ApprovalResult {
   /** What they chose, if anyone did. */
   option?: ApprovalOption;
 }
+
+/** What to ask a person. */
+export interface AskQuestionOptions extends Omit<RequestApprovalOptions, "options"> {
+  fields: QuestionField[];
+}
+
+/** How a question ended. */
+export interface QuestionResult {
+  /** It is `cancelled` if nobody answered before a Stop, its timeout or its signal. */
+  outcome: "answered" | "declined" | "cancelled";
+  /** They fit the fields. There are none unless it was `answered`. */
+  answers: Answers;
+}
+
+/** Takes a prompt into the running reply. If it answers `false` or throws, the prompt waits its turn instead. */
+export type SteerHandler = (prompt: Pick<Prompt, "text" | "userId" | "attachments">) => unknown;
 
 /** All that writing one reply needs. Its functions may be taken off it. */
 export interface ReplyContext {
@@ -61,6 +78,10 @@ export interface ReplyContext {
   history(options?: { limit?: number }): Promise<PromptHistoryMessage[]>;
   /** Asks the people who watch, below what has been written so far. No answer means not allowed. */
   requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult>;
+  /** Shows a form in the same way, and waits until someone has filled it in or declined. */
+  askQuestion(question: AskQuestionOptions): Promise<QuestionResult>;
+  /** Lets people send prompts into this reply. Each is stored at the point that the reply has reached when it is taken. */
+  onSteer(handler: SteerHandler): void;
   /** The conversation's canvas. Its edits are stored before the reply ends, and then it is closed. */
   canvas(): Promise<AgentCanvas>;
   /** Records the agent's own session id with the conversation, and can set its title. */

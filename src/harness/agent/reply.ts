@@ -4,18 +4,20 @@ import { LEASE_ENDED } from "../lease/authority.js";
 import { type Ending, ReplyWriter, type WriterSetup } from "../replies/reply-writer.js";
 import type { RuntimeChatRetainedSnapshot } from "../replies/row-types.js";
 import { partsIn, requireStreaming } from "../replies/rows.js";
+import { ToolOutput } from "../replies/tool-output.js";
 
 /** The errors after which a reply is no longer this agent's to write. */
 export const REPLY_GONE = ["reply_ended", "not_found", ...LEASE_ENDED];
 
 /** The reply that a handler writes. Ending it answers the row as it was written, once the hub has stored that. */
-export type Reply = Pick<ReplyWriter<RuntimeChatRetainedSnapshot>, keyof ReplyWriter<unknown>>;
+export type Reply = Pick<RunReply, keyof ReplyWriter<unknown> | "appendToolOutput">;
 
 /** A `Reply`, with the methods by which its run sees to it that it ends. */
 export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
-  /** What must be done before the reply ends, if anything. The run reports its failure. */
-  beforeEnd: (() => Promise<void> | undefined) | undefined;
+  /** What must be done before the reply ends, by name. The run reports a failure. */
+  readonly beforeEnd: Record<string, () => Promise<void> | undefined> = {};
   #row!: RuntimeChatRetainedSnapshot;
+  #toolOutput: ToolOutput | undefined;
 
   /** `work` is aborted when the reply cannot be written any more. */
   constructor(
@@ -23,6 +25,14 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
     private readonly work: AbortController,
   ) {
     super(setup);
+  }
+
+  /** Appends to what a tool call has printed, colours and all. Of a very long output, the start and the end are kept. */
+  appendToolOutput(toolUseId: string, text: string): void {
+    if (typeof text !== "string") throw new TypeError(`a tool's output must be a string, not ${typeof text}`);
+    if (!this.takesChanges()) return;
+    this.#toolOutput ??= new ToolOutput(this);
+    this.#toolOutput.append(toolUseId, text);
   }
 
   /** Starts from the stored row. Throws unless that is streaming. */
@@ -58,7 +68,10 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
 
   protected finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
     const send = (): Promise<void> => this.sendEnding(ending);
-    const finishing = (this.beforeEnd?.()?.then(send, send) ?? send()).then(() => this.#finalRow(ending));
+    const steps = Object.values(this.beforeEnd).map((step) => step());
+    const finishing = (steps.length > 0 ? Promise.allSettled(steps).then(send) : send()).then(() =>
+      this.#finalRow(ending),
+    );
     // A handler may end the reply without waiting; `settle` reports the outcome.
     finishing.catch((error: unknown) => this.work.abort(error));
     return finishing;

@@ -14,8 +14,9 @@ import { Approvals } from "./approvals.js";
 import type { ConversationOrder } from "./conversation-order.js";
 import { historyBefore } from "./history.js";
 import type { LeaseCalls } from "./lease-calls.js";
-import type { ApprovalResult, Prompt, RequestApprovalOptions } from "./prompt.js";
+import type { Prompt, SteerHandler } from "./prompt.js";
 import { REPLY_GONE, RunReply } from "./reply.js";
+import { Steering } from "./steering.js";
 import { userFacingMessage } from "./user-facing-error.js";
 
 /** A handler's time for last words after an abort. Then its reply is cancelled without it. */
@@ -44,6 +45,7 @@ export class Run {
   readonly #signal = this.#work.signal;
   readonly #reply: RunReply;
   #approvals: Approvals | undefined;
+  #steering: Steering | undefined;
   #canvas: Promise<AgentCanvas> | undefined;
   #stopReason: keyof typeof STOPS | undefined;
 
@@ -66,8 +68,12 @@ export class Run {
     this.#reply.clear();
   }
 
-  answer(approvalId: string, optionId: string): void {
-    this.#approvals?.answer(approvalId, optionId);
+  answer({ approvalId, optionId, answers }: DeliveryParams["session/approval"]): void {
+    this.#approvals?.answer(approvalId, { optionId, answers });
+  }
+
+  steer(promptId: string): void {
+    this.#steering?.offer(promptId);
   }
 
   /** Resolves when the reply has ended and the handler has returned. It never rejects. */
@@ -161,7 +167,10 @@ export class Run {
       terminal: context.terminal,
       runtimeSessionId: params.runtimeSessionId,
       history: (options) => historyBefore(readPage, { id: params.taskRequestMessageId, offset }, options?.limit),
-      requestApproval: (request) => this.#requestApproval(request),
+      requestApproval: async (request) => this.#asking(FEATURES.approvals)?.request(request) ?? { allowed: false },
+      askQuestion: async (question) =>
+        this.#asking(FEATURES.questions)?.askQuestion(question) ?? { outcome: "cancelled", answers: {} },
+      onSteer: (handler) => this.#onSteer(handler),
       canvas: () => this.#openCanvas(),
       syncConversation: (input) => this.#recordSession(input),
       // Bound, since a closure that is kept would keep this run and its reply in memory.
@@ -169,20 +178,29 @@ export class Run {
     };
   }
 
-  async #requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult> {
-    if (!this.context.authority.features.has(FEATURES.approvals)) {
-      this.context.report(new Error("this server has no approvals, so nothing that asks for one is allowed"));
-      return { allowed: false };
+  #asking(feature: string): Approvals | undefined {
+    if (!this.context.authority.features.has(feature)) {
+      this.context.report(new Error(`this server has no ${feature}, so the agent gets no answer to any`));
+      return undefined;
     }
     this.#approvals ??= new Approvals(this.calls, this.params.conversationId, this.#reply, this.#signal);
-    return this.#approvals.request(request);
+    return this.#approvals;
+  }
+
+  #onSteer(handler: SteerHandler): void {
+    if (typeof handler !== "function") throw new TypeError("onSteer needs a handler");
+    if (!this.context.authority.features.has(FEATURES.steering) || this.#reply.isTerminated) return;
+    const report = (error: unknown): void => this.#reportUnlessGone(error);
+    this.#steering ??= new Steering(this.calls, this.params.conversationId, this.#reply, report);
+    this.#reply.beforeEnd.steering = () => this.#steering?.close();
+    this.#steering.listen(handler);
   }
 
   async #openCanvas(): Promise<AgentCanvas> {
     const signal = this.#signal;
     signal.throwIfAborted();
     this.#canvas ??= retrying(() => this.context.canvases.open(this.params.conversationId), { signal });
-    this.#reply.beforeEnd = () => this.#storeCanvas();
+    this.#reply.beforeEnd.canvas = () => this.#storeCanvas();
     return (await unlessAborted(this.#canvas, signal)) ?? Promise.reject(signal.reason);
   }
 

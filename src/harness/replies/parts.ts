@@ -20,15 +20,36 @@ export interface ToolUsePart {
   /** What the call does, in words. */
   title?: string;
   arguments?: unknown;
+  /** `pending`, `running`, `completed`, `failed` or `interrupted`. */
   state?: string;
+  /** What sort of work it does, which decides how it is shown. Default: `other`. */
+  kind?: "execute" | "edit" | "read" | "search" | "fetch" | "delete" | "move" | "think" | "other";
+  /** Exactly what it runs, as it would be typed in a shell. */
+  command?: string;
+  /** The file that it reads or changes. */
+  path?: string;
+  /** The plan that it proposes, in Markdown. */
+  plan?: string;
+}
+
+/** A piece of what a tool prints while it runs. `reply.appendToolOutput` writes these. */
+export interface ToolOutputPart {
+  type: "tool_output";
+  tool_use_id: string;
+  text: string;
+  /** How many characters before this piece were not kept. */
+  skipped?: number;
 }
 
 /** What a tool answered. */
 export interface ToolResultPart {
   type: "tool_result";
   tool_use_id: string;
-  content: unknown;
+  /** If there is none, what the tool has printed is shown. */
+  content?: unknown;
   is_error?: boolean;
+  /** A command's exit code. Any but 0 marks the call as failed. */
+  exit_code?: number;
 }
 
 /** A link to a file. */
@@ -53,5 +74,28 @@ export interface CustomPart {
   data: unknown;
 }
 
+/** A change to a file. */
+export interface DiffPart extends CustomPart {
+  kind: "diff";
+  data: {
+    path: string;
+    /** A new file has none. */
+    oldText?: string;
+    newText: string;
+    /** The number of each text's first line in the file. One stands for both, and without any, lines have no numbers. */
+    oldStart?: number;
+    newStart?: number;
+    /** The `id` of the call that makes the change. */
+    toolUseId?: string;
+  };
+}
+
+/** Something that the agent's program tells people, apart from what its model says. */
+export interface NoticePart extends CustomPart {
+  kind: "notice";
+  data: { message: string; severity?: "info" | "warning" | "error" };
+}
+
 /** One of the usual parts. */
-export type MessagePart = TextPart | ThinkingPart | ToolUsePart | ToolResultPart | FilePart | SourcePart | CustomPart;
+export type MessagePart =
+  TextPart | ThinkingPart | ToolUsePart | ToolOutputPart | ToolResultPart | FilePart | SourcePart | CustomPart;

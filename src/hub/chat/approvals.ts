@@ -1,9 +1,10 @@
-// An agent's requests for approval. They are patches of its reply, so viewers follow and repair them like text.
+// An agent's requests for approval, and its questions. They are patches of its reply, so viewers follow and repair them like text.
 
 import canonicalize from "canonicalize";
 import { Refusal } from "../../protocol/errors.js";
-import type { Approval, ApprovalRequest } from "../../protocol/message.js";
+import type { Approval, ApprovalAnswer, ApprovalRequest } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
+import { type Answers, answerProblem, answerTo, isSecret } from "../../protocol/questions.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
@@ -21,7 +22,7 @@ const approvalOf = (reply: StoredMessage, id: string): Approval | undefined =>
   reply.approvals.find((approval) => approval.id === id);
 
 function isSameRequest(earlier: Approval, request: ApprovalRequest): boolean {
-  const { id, state, optionId, answeredBy, bodyOffset, partCount, ...asked } = earlier;
+  const { id, state, optionId, answers, answeredBy, bodyOffset, partCount, ...asked } = earlier;
   return canonicalize(asked) === canonicalize(request);
 }
 
@@ -46,7 +47,8 @@ export async function askApproval(state: AgentState, ref: ApprovalRef, request: 
     throw new Refusal("idempotency_conflict", `this reply has asked something else under the id ${ref.approvalId}`);
   }
   // An agent asks again before it acts on an answer, which no longer counts once someone has pressed Stop.
-  if (earlier) return reply.stopRequested ? { ...earlier, state: "cancelled", optionId: undefined } : earlier;
+  if (earlier)
+    return reply.stopRequested ? { ...earlier, state: "cancelled", optionId: undefined, answers: undefined } : earlier;
 
   const approval: Approval = {
     ...request,
@@ -72,21 +74,38 @@ export async function withdrawApproval(state: AgentState, ref: ApprovalRef): Pro
   return cancelled;
 }
 
+/** All but the secrets. Refuses answers that do not fit the form. */
+function answersToKeep({ fields }: Approval, answers: Answers): Answers {
+  if (!fields) throw new Refusal("invalid_request", "this approval is no question; choose one of its options");
+  const refuse = (field: string, problem: string): never => {
+    throw new Refusal("invalid_request", `the field ${JSON.stringify(field)} ${problem}`, { field });
+  };
+  const given = Object.entries(answers).filter(
+    ([id]) => !isSecret(fields.find((field) => field.id === id) ?? refuse(id, "is not in this question")),
+  );
+  for (const field of fields) {
+    const problem = answerProblem(field, answerTo(field, answers));
+    if (problem) refuse(field.id, problem);
+  }
+  return Object.fromEntries(given);
+}
+
 /** The first answer wins, and is the only one that reaches the agent. */
 export async function answerApproval(
   state: AgentState,
   ref: ApprovalRef,
-  optionId: string,
+  { optionId, answers }: ApprovalAnswer,
   userId: string,
 ): Promise<Approval> {
   const { reply, approval } = await findApproval(state, ref);
   if (approval.state !== "pending") throw new Refusal("approval_closed", `the approval has been ${approval.state}`);
-  if (!approval.options.some(({ id }) => id === optionId)) {
+  const kept = answers && answersToKeep(approval, answers);
+  if (!answers && !approval.options.some(({ id }) => id === optionId)) {
     throw new Refusal("invalid_request", `the approval has no option ${JSON.stringify(optionId)}`);
   }
-  const answered: Approval = { ...approval, state: "answered", optionId, answeredBy: userId };
+  const answered: Approval = { ...approval, state: "answered", optionId, answers: kept, answeredBy: userId };
   patchMessage(state, reply, { approval: answered });
-  const params = { approvalId: approval.id, optionId };
+  const params = { approvalId: approval.id, optionId, answers };
   await enqueue(state, "session/approval", ref.conversationId, { replyId: reply.id, params });
   return answered;
 }

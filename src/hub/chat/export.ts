@@ -1,5 +1,6 @@
 // A whole conversation as one document, produced a page at a time.
 
+import { isSteered, takenSteers } from "../../protocol/steers.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { ConversationRow } from "../storage/tables.js";
@@ -13,6 +14,8 @@ interface Format {
   contentType: string;
   head(conversation: ConversationRow): string;
   message(message: StoredMessage, agentName: string): string;
+  /** Whether it leaves out the two messages of a prompt that a reply has taken, since it shows the prompt there. */
+  movesSteers?: boolean;
   separator: string;
   tail: string;
 }
@@ -31,6 +34,7 @@ export const EXPORT_FORMATS = {
     contentType: "text/markdown; charset=utf-8",
     head: ({ title }) => `# ${escaped(title ?? "Conversation")}\n\n`,
     message: messageMarkdown,
+    movesSteers: true,
     separator: "\n\n",
     tail: "\n",
   },
@@ -42,14 +46,19 @@ export async function* exportText(
   format: Format,
 ): AsyncGenerator<string> {
   yield format.head(conversation);
+  const steered = new Set<string>();
   for (let after: number | undefined = 0; after !== undefined; ) {
     const start: { after: number } = { after };
     const page = await ledgers.run("read", conversation.agentId, async (agentState) => {
       // As the agent reads it: a withdrawn prompt was never sent, so neither it nor its empty reply is exported.
       const { messages, next } = await readPage(agentState, conversation.id, start, Infinity, "agent");
+      for (const { id } of messages.flatMap(takenSteers)) steered.add(id);
+      const shown = messages.filter(
+        (message) => !(format.movesSteers && (steered.has(message.id) || isSteered(message))),
+      );
       return {
         next,
-        text: messages.map((message) => format.message(message, agentState.agent.name)).join(format.separator),
+        text: shown.map((message) => format.message(message, agentState.agent.name)).join(format.separator),
       };
     });
     if (page.text) yield (after > 0 ? format.separator : "") + page.text;

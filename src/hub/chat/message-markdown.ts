@@ -1,11 +1,13 @@
 // A message as it reads in the console: its text, steps and approvals, in the order in which they happened.
 
 import { type Block, messageBlocks } from "../../protocol/blocks.js";
-import type { Approval, PromptContent } from "../../protocol/message.js";
+import type { Attachment, PromptContent } from "../../protocol/message.js";
+import { fieldsOf, textOf } from "../../protocol/part-fields.js";
 import { isoTime } from "../ids.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { embedded, escaped, fenced, valueMarkdown } from "./markdown-text.js";
-import { fieldsOf, partMarkdown, textOf, thinkingMarkdown, toolMarkdown } from "./part-markdown.js";
+import { partMarkdown, thinkingMarkdown } from "./part-markdown.js";
+import { approvalMarkdown, toolMarkdown } from "./tool-markdown.js";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
 
@@ -13,7 +15,9 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
 export function messageMarkdown(message: StoredMessage, agentName: string): string {
   const isPrompt = message.role === "user";
   const heading = `## ${escaped(isPrompt ? message.senderId : agentName)}, ${isoTime(message.createdAt)}`;
-  const paragraphs = isPrompt ? promptParagraphs(message) : replyParagraphs(message);
+  const paragraphs = isPrompt
+    ? promptParagraphs(message.body, (JSON.parse(message.content) as PromptContent).attachments)
+    : replyParagraphs(message, agentName);
   return [heading, ...paragraphs].filter((paragraph) => paragraph.trim()).join("\n\n");
 }
 
@@ -24,26 +28,29 @@ function parse(json: string): unknown {
 
 const prose = (text: string): string => embedded(text.replace(/^\s*\n/, "").trimEnd());
 
-function promptParagraphs({ body, content }: StoredMessage): string[] {
-  const { attachments = [] } = JSON.parse(content) as PromptContent;
-  return [prose(body), ...attachments.map(({ name, size }) => `*Attached: ${escaped(name)} (${size} bytes)*`)];
+function promptParagraphs(text: string, attachments: Attachment[] = []): string[] {
+  return [prose(text), ...attachments.map(({ name, size }) => `*Attached: ${escaped(name)} (${size} bytes)*`)];
 }
 
-function replyParagraphs(message: StoredMessage): string[] {
+function replyParagraphs(message: StoredMessage, agentName: string): string[] {
   const parts = message.parts.map(parse);
   // `messageBlocks` keeps its answer for as long as the offsets live, and the hub holds those for long.
   const blocks = messageBlocks({ ...message, parts, partOffsets: [...message.partOffsets] });
-  const results = new Set(blocks.map(({ tool }) => tool?.resultIndex));
+  const results = new Set(blocks.flatMap(({ tool }) => (tool ? [tool.resultIndex, ...tool.diffIndexes] : [])));
+  const commands = new Map(blocks.map((block) => [block.tool?.approval, partOf(block).command]));
   const paragraphs = blocks.length > 0 ? [] : [contentMarkdown(parse(message.content))];
   // A long thought streams as a row of parts.
   let thought = "";
   for (const [index, block] of blocks.entries()) {
     const language = languageAfter(blocks[index - 1]);
-    if (block.type === "approval") paragraphs.push(...approvalParagraphs(block.approval));
-    else if (block.type === "text")
+    if (block.type === "approval") paragraphs.push(...approvalMarkdown(block.approval, commands.get(block.approval)));
+    else if (block.type === "steer") {
+      const { senderId, text, attachments } = block.steer;
+      paragraphs.push(`## ${escaped(senderId)}, during the reply`, ...promptParagraphs(text, attachments));
+      paragraphs.push(`## ${escaped(agentName)}, continued`);
+    } else if (block.type === "text")
       paragraphs.push(language === undefined ? prose(block.text) : fenced(block.text, language));
-    else if (block.tool)
-      paragraphs.push(...toolMarkdown(block.part, block.tool.state, parts[block.tool.resultIndex ?? -1]));
+    else if (block.tool) paragraphs.push(...toolMarkdown(block.part, block.tool, parts));
     else if (thoughtOf(block) !== undefined) {
       thought += thoughtOf(block);
       if (thoughtOf(blocks[index + 1]) !== undefined) continue;
@@ -73,13 +80,6 @@ function languageAfter(block?: Block): string | undefined {
 function contentMarkdown(content: unknown): string {
   const { message, text } = fieldsOf(content);
   return prose(textOf(message ?? text ?? content)) || valueMarkdown(content ?? {});
-}
-
-function approvalParagraphs({ title, detail, options, optionId, state }: Approval): string[] {
-  const chosen = options.find(({ id }) => id === optionId)?.label;
-  const outcome =
-    chosen === undefined ? (state === "pending" ? "not answered yet" : "never answered") : `answered: ${chosen}`;
-  return [`**Approval:** ${escaped(`${title} (${outcome})`)}`, detail ? fenced(detail) : ""];
 }
 
 /** Why a reply is not whole, if it is not. */

@@ -12,7 +12,8 @@ import { sendAttachment, storeAttachment } from "./attachments.js";
 import { readPage } from "./history.js";
 import { findMessage } from "./messages.js";
 import { sendPrompt } from "./prompts.js";
-import { stopReply } from "./replies.js";
+import { answersSchema } from "./question-schemas.js";
+import { stopReply, waitingPrompt } from "./replies.js";
 import {
   approvalSchema,
   attachmentSchema,
@@ -22,6 +23,7 @@ import {
   queryNumber,
   sentPromptSchema,
 } from "./schemas.js";
+import { offerSteer } from "./steering.js";
 import { conversationView, messageJson } from "./views.js";
 
 /** The app API's routes for what is in a conversation. */
@@ -36,7 +38,11 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       headers: { "Idempotency-Key": "Sending the same key again gives the same ids, and starts nothing." },
       maxBytes: "messageRequestBytes",
       body: z
-        .object({ text: textSchema, attachmentIds: z.array(line).max(limits.attachmentsPerPrompt).default([]) })
+        .object({
+          text: textSchema,
+          attachmentIds: z.array(line).max(limits.attachmentsPerPrompt).default([]),
+          steer: z.boolean().optional(),
+        })
         .refine(({ text, attachmentIds }) => text !== "" || attachmentIds.length > 0, "a prompt needs text or a file"),
       answer: sentPromptSchema,
       async handle({ caller, params, body, incoming }) {
@@ -50,7 +56,13 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
           senderId: caller.userId,
           key: idempotencyKey(incoming, line),
         };
-        return ledgers.run("write", agentId, (state) => sendPrompt(state, id, prompt));
+        return ledgers.run("write", agentId, async (state) => {
+          const sent = await sendPrompt(state, id, prompt);
+          // A repeated prompt may have been cleared since.
+          const isWaiting = body.steer && (await waitingPrompt(state, id, sent.requestId));
+          if (isWaiting) await offerSteer(state, id, sent.requestId);
+          return sent;
+        });
       },
     }),
     route({
@@ -96,14 +108,27 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
     }),
     route({
       method: "POST",
-      path: "/api/v1/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
-      summary: "Answer an approval; only the first answer counts",
+      path: "/api/v1/conversations/:conversationId/messages/:messageId/steer",
+      summary: "Send a waiting prompt into the running reply",
       auth,
-      body: z.object({ optionId: line }),
+      async handle({ caller, params }) {
+        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        const refusal = await ledgers.run("write", agentId, (state) => offerSteer(state, id, params.messageId));
+        if (refusal) throw refusal;
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
+      summary: "Answer an approval or a question; only the first answer counts",
+      auth,
+      body: z
+        .object({ optionId: line.optional(), answers: answersSchema.optional() })
+        .refine(({ optionId, answers }) => !optionId !== !answers, "needs either an optionId or answers"),
       answer: approvalSchema,
       async handle({ caller, params, body }) {
         const { agentId } = await conversationFor(store, caller, params.conversationId, "chat");
-        return ledgers.run("write", agentId, (state) => answerApproval(state, params, body.optionId, caller.userId));
+        return ledgers.run("write", agentId, (state) => answerApproval(state, params, body, caller.userId));
       },
     }),
     route({

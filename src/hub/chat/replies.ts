@@ -4,12 +4,14 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import type { FinalState } from "../../protocol/message.js";
 import { checkPatch, type Patch } from "../../protocol/patch.js";
+import { STEERED, takenSteers } from "../../protocol/steers.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { fingerprint } from "../ledger/receipts.js";
 import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
+import type { DeliveryRow } from "../storage/tables.js";
 import { streamingIn } from "./history.js";
 import { findMessage, noSuchMessage, patchMessage, setAway } from "./messages.js";
-import { ACKED, dropPrompt, enqueue, isNextPrompt, mayHaveStarted, promptOf } from "./queue.js";
+import { ACKED, dropPrompt, enqueue, isNextPrompt, isPrompt, mayHaveStarted, promptOf } from "./queue.js";
 import { clearProofOf } from "./views.js";
 import { withdrawPrompt } from "./withdrawal.js";
 
@@ -111,7 +113,32 @@ async function claim(state: AgentState, reply: StoredMessage): Promise<void> {
   assignWriter(state, reply);
 }
 
+/** The reply that is first in a conversation's queue. */
+export async function runningReply(state: AgentState, conversationId: string): Promise<StoredMessage | undefined> {
+  const replyId = (await state.deliveries()).of(conversationId).find(isPrompt)?.replyId;
+  return replyId ? state.message(conversationId, replyId) : undefined;
+}
+
+/** The delivery of a prompt that waits behind another. */
+export async function waitingPrompt(
+  state: AgentState,
+  conversationId: string,
+  id: string,
+): Promise<DeliveryRow | undefined> {
+  const [, ...waiting] = (await state.deliveries()).of(conversationId).filter(isPrompt);
+  return waiting.find(({ requestId, replyId }) => requestId === id && replyId !== null);
+}
+
+/** The prompts that a reply has taken need no reply of their own. */
+export async function dropSteered(state: AgentState, reply: StoredMessage): Promise<void> {
+  for (const { id } of takenSteers(reply)) {
+    const replyId = (await waitingPrompt(state, reply.conversationId, id))?.replyId;
+    if (replyId) await endReply(state, await findMessage(state, reply.conversationId, replyId), "completed", STEERED);
+  }
+}
+
 async function dropPromptOf(state: AgentState, reply: StoredMessage): Promise<void> {
+  await dropSteered(state, reply);
   const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
   if (prompt) await dropPrompt(state, prompt);
@@ -153,6 +180,10 @@ async function stop(state: AgentState, reply: StoredMessage): Promise<void> {
   const queue = await state.deliveries();
   const prompt = promptOf(queue, reply);
   if (prompt && !mayHaveStarted(state, prompt)) {
+    const { steers = [] } = (await runningReply(state, reply.conversationId)) ?? {};
+    if (steers.some((steer) => steer.id === prompt.requestId && steer.state === "claimed")) {
+      throw new Refusal("already_steered", "the running reply has been given this prompt; stop that reply instead");
+    }
     if (prompt.requestId) await withdrawPrompt(state, reply.conversationId, prompt.requestId);
     await endReply(state, reply, "cancelled", "user_stop");
     if (prompt.requestId) return;

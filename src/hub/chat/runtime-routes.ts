@@ -14,8 +14,10 @@ import { recordSession } from "./conversations.js";
 import { readPage } from "./history.js";
 import { findMessage, noSuchMessage } from "./messages.js";
 import { postMessage, queueUnpromptedReply } from "./prompts.js";
+import { fieldsSchema } from "./question-schemas.js";
 import { pageLimit, queryNumber } from "./schemas.js";
 import { readSessionOperationId } from "./session-operations.js";
+import { allowSteering, changeSteer } from "./steering.js";
 import { runtimeConversation, runtimeRowJson } from "./views.js";
 import { agentMayRead } from "./withdrawal.js";
 
@@ -135,7 +137,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
     route({
       method: "PUT",
       path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/approvals/:approvalId",
-      summary: "Ask for approval",
+      summary: "Ask for approval, or ask a question",
       auth,
       maxBytes: "messageRequestBytes",
       body: z.object({
@@ -147,6 +149,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
           .min(1)
           .max(MAX_APPROVAL_OPTIONS)
           .refine((options) => new Set(options.map(({ id }) => id)).size === options.length, "two have the same id"),
+        fields: fieldsSchema.optional(),
       }),
       handle: ({ caller, params, body }) => ledgers.run("write", caller, (state) => askApproval(state, params, body)),
     }),
@@ -156,6 +159,24 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       summary: "Withdraw a request for approval",
       auth,
       handle: ({ caller, params }) => ledgers.run("write", caller, (state) => withdrawApproval(state, params)),
+    }),
+    route({
+      method: "PUT",
+      path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/steers",
+      summary: "Let people send prompts into a running reply",
+      auth,
+      handle: ({ caller, params }) => ledgers.run("write", caller, (state) => allowSteering(state, params)),
+    }),
+    route({
+      method: "PUT",
+      path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/steers/:promptId",
+      summary: "Claim, take or decline a prompt that was sent into a reply",
+      auth,
+      body: z.discriminatedUnion("state", [
+        z.object({ state: z.enum(["claimed", "declined"]) }),
+        z.object({ state: z.literal("taken"), bodyOffset: z.int().nonnegative(), partCount: z.int().nonnegative() }),
+      ]),
+      handle: ({ caller, params, body }) => ledgers.run("write", caller, (state) => changeSteer(state, params, body)),
     }),
     route({
       method: "GET",

@@ -8,7 +8,15 @@ import type {
   MessagePage,
   SentPrompt,
 } from "../../protocol/app-api.js";
-import { APPROVAL_KINDS, type Approval, type Attachment, FINAL_STATES, type Message } from "../../protocol/message.js";
+import {
+  APPROVAL_KINDS,
+  type Approval,
+  type Attachment,
+  FINAL_STATES,
+  type Message,
+  STEER_STATES,
+} from "../../protocol/message.js";
+import { answersSchema, fieldsSchema } from "./question-schemas.js";
 
 const count = z.int().nonnegative();
 const time = z.iso.datetime();
@@ -32,8 +40,27 @@ export const approvalSchema: z.ZodType<Approval> = z.object({
   toolUseId: z.string().optional(),
   options: z.array(z.object({ id: z.string(), label: z.string(), kind: z.enum(APPROVAL_KINDS) })),
   state: z.enum(["pending", "answered", "cancelled"]),
+  fields: fieldsSchema.optional(),
   optionId: z.string().optional(),
+  answers: answersSchema.optional(),
   answeredBy: z.string().optional(),
+  bodyOffset: count,
+  partCount: count,
+});
+
+export const attachmentSchema: z.ZodType<Attachment> = z.object({
+  id: z.string(),
+  name: z.string(),
+  mimeType: z.string(),
+  size: count,
+});
+
+const steerSchema = z.object({
+  id: z.string(),
+  state: z.enum(STEER_STATES),
+  senderId: z.string(),
+  text: z.string(),
+  attachments: z.array(attachmentSchema),
   bodyOffset: count,
   partCount: count,
 });
@@ -58,15 +85,9 @@ export const messageSchema: z.ZodType<Message> = z.object({
   parts: z.array(z.unknown()),
   partOffsets: z.array(count),
   approvals: z.array(approvalSchema),
+  steers: z.array(steerSchema).optional(),
   createdAt: time,
   updatedAt: time.optional(),
-});
-
-export const attachmentSchema: z.ZodType<Attachment> = z.object({
-  id: z.string(),
-  name: z.string(),
-  mimeType: z.string(),
-  size: count,
 });
 
 export const conversationPageSchema: z.ZodType<ConversationPage> = z.object({

@@ -4,6 +4,7 @@ import type { Conversation } from "../../protocol/app-api.js";
 import { stringifyWith } from "../../protocol/json-text.js";
 import type { Message } from "../../protocol/message.js";
 import type { ClearProof } from "../../protocol/runtime-api.js";
+import { takenSteers } from "../../protocol/steers.js";
 import { isoTime } from "../ids.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { ConversationRow } from "../storage/tables.js";
@@ -66,6 +67,7 @@ export function messageJson(message: StoredMessage): string {
     bodyBytes: message.bodyBytes,
     partOffsets: message.partOffsets,
     approvals: message.approvals,
+    steers: message.steers,
   };
   return stringifyWith(view, { content: message.content, parts: partsJson(message) });
 }
@@ -103,6 +105,7 @@ export function runtimeRowJson(message: StoredMessage, idempotent?: true): strin
     updated_at: updateTime(message),
     part_offsets: message.partOffsets.length > 0 ? message.partOffsets : undefined,
     approvals: message.approvals.length > 0 ? message.approvals : undefined,
+    steers: message.steers && takenSteers(message),
     clear_proof: clearProofOf(message),
     idempotent,
   };

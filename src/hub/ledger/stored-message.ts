@@ -17,8 +17,12 @@ export interface StoredMessage
 const encoder = new TextEncoder();
 const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
+/** The characters of the prompts that have been sent into a reply. */
+export const steersLength = ({ steers }: StoredMessage): number =>
+  steers?.reduce((length, { text }) => length + text.length, 0) ?? 0;
+
 export const sizeOf = (message: StoredMessage): number =>
-  message.bodyBytes + message.partsBytes + message.content.length + message.receipts.byteLength;
+  message.bodyBytes + message.partsBytes + message.content.length + steersLength(message) + message.receipts.byteLength;
 
 /** The columns of a message that holds no text. */
 export const EMPTY_COLUMNS = {
@@ -26,6 +30,7 @@ export const EMPTY_COLUMNS = {
   content: "{}",
   partOffsets: "[]",
   approvals: "[]",
+  steers: null,
   parts: "",
   receipts: new Uint8Array(),
   body: new Uint8Array(),
@@ -45,6 +50,7 @@ export function fromRow({ size, ...row }: MessageRow): StoredMessage {
     partsBytes: Buffer.byteLength(row.parts) - Math.max(0, parts.length - 1),
     partOffsets: JSON.parse(row.partOffsets),
     approvals: JSON.parse(row.approvals),
+    steers: row.steers === null ? undefined : JSON.parse(row.steers),
     receipts: new Receipts(asBuffer(row.receipts)),
   };
 }
@@ -57,6 +63,7 @@ export function toRow(message: StoredMessage): MessageRow {
     size: sizeOf(message),
     partOffsets: JSON.stringify(message.partOffsets),
     approvals: JSON.stringify(message.approvals),
+    steers: message.steers ? JSON.stringify(message.steers) : null,
     parts: message.parts.join("\n"),
     receipts: message.receipts.toBytes(),
     body: encoder.encode(message.body),

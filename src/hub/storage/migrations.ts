@@ -85,6 +85,7 @@ const FORMAT_1 = `
 // Format 1 shows a withdrawn prompt only by its reply: cancelled by Stop, with no grace given and nothing written.
 // A title that neither a person nor the agent chose came from the first prompt.
 const FORMAT_2 = `
+  alter table messages add column steers text;
   update messages set state = 'cancelled', "stopReason" = 'withdrawn', revision = revision + 1
     where role = 'user' and exists (
       select 1 from messages reply

@@ -135,6 +135,8 @@ export interface MessageRow {
   content: string;
   partOffsets: string;
   approvals: string;
+  /** Null unless the reply takes prompts while it runs. */
+  steers: string | null;
   /** One part's JSON a line. */
   parts: string;
   receipts: Uint8Array;

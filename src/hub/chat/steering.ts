@@ -1,0 +1,85 @@
+// Sending a waiting prompt into the reply that is running. Each step is a patch of that reply.
+
+import { Refusal } from "../../protocol/errors.js";
+import type { PromptContent, Steer } from "../../protocol/message.js";
+import { checkPatch } from "../../protocol/patch.js";
+import { type SteerChange, takesSteering } from "../../protocol/steers.js";
+import type { AgentState } from "../ledger/agent-state.js";
+import { type StoredMessage, steersLength } from "../ledger/stored-message.js";
+import { findMessage, patchMessage } from "./messages.js";
+import { enqueue } from "./queue.js";
+import { dropSteered, notWriter, runningReply, waitingPrompt } from "./replies.js";
+
+const steerOf = (reply: StoredMessage | undefined, id: string): Steer | undefined =>
+  reply?.steers?.find((steer) => steer.id === id);
+
+/** Offers a prompt to the running reply, or says why it has to wait its turn. Offering it again changes nothing. */
+export async function offerSteer(state: AgentState, conversationId: string, id: string): Promise<Refusal | undefined> {
+  const prompt = await findMessage(state, conversationId, id);
+  const reply = await runningReply(state, conversationId);
+  const earlier = steerOf(reply, id);
+  if (earlier && earlier.state !== "declined") return undefined;
+  if (!(await waitingPrompt(state, conversationId, id))) {
+    return new Refusal("not_steerable", "this is not a prompt that waits behind a running reply");
+  }
+  if (!reply || !takesSteering(reply)) {
+    return new Refusal("not_steerable", "the running reply takes no prompts, so this one waits its turn");
+  }
+  const { promptBytes } = state.core.limits;
+  if (!earlier && steersLength(reply) + prompt.body.length > promptBytes) {
+    return new Refusal(
+      "too_large",
+      `a reply may take ${promptBytes} characters of prompts, so this one waits its turn`,
+    );
+  }
+  const { attachments = [] } = JSON.parse(prompt.content) as PromptContent;
+  const steer = { id, senderId: prompt.senderId, text: prompt.body, attachments, ...endOf(reply) };
+  patchMessage(state, reply, { steer: { ...steer, state: "pending" } });
+  await enqueue(state, "session/steer", conversationId, { replyId: reply.id, params: { promptId: id } });
+  return undefined;
+}
+
+const endOf = (reply: StoredMessage): Pick<Steer, "bodyOffset" | "partCount"> => ({
+  bodyOffset: reply.bodyBytes,
+  partCount: reply.parts.length,
+});
+
+interface ReplyRef {
+  conversationId: string;
+  messageId: string;
+}
+
+async function findRunning(state: AgentState, { conversationId, messageId }: ReplyRef): Promise<StoredMessage> {
+  const reply = await findMessage(state, conversationId, messageId);
+  const ended = checkPatch(reply, {});
+  if (ended) throw ended;
+  if (reply.writerEpoch !== state.caller.epoch) throw notWriter(reply);
+  return reply;
+}
+
+export async function allowSteering(state: AgentState, ref: ReplyRef): Promise<void> {
+  const reply = await findRunning(state, ref);
+  if (!reply.steers) patchMessage(state, reply, { steerable: true });
+}
+
+/** Takes the agent's word on a steer. It answers the prompt only while the agent may act on it. */
+export async function changeSteer(
+  state: AgentState,
+  ref: ReplyRef & { promptId: string },
+  change: SteerChange,
+): Promise<{ steer?: Steer }> {
+  const reply = await findRunning(state, ref);
+  const known = steerOf(reply, ref.promptId);
+  if (!known) throw new Refusal("not_found", `nobody has sent ${JSON.stringify(ref.promptId)} into this reply`);
+  let steer = known;
+  if (known.state === "pending" && change.state !== "taken") {
+    const isWanted = !reply.stopRequested && (await waitingPrompt(state, ref.conversationId, known.id));
+    steer = { ...known, ...endOf(reply), state: isWanted ? change.state : "declined" };
+  } else if (known.state === "claimed" && change.state === "taken") {
+    const bodyOffset = Math.min(change.bodyOffset, reply.bodyBytes);
+    steer = { ...known, state: "taken", bodyOffset, partCount: Math.min(change.partCount, reply.parts.length) };
+  } else if (known.state === "claimed" && change.state === "declined") steer = { ...known, state: "declined" };
+  if (steer !== known) patchMessage(state, reply, { steer });
+  await dropSteered(state, reply);
+  return steer.state === "claimed" ? { steer } : {};
+}
