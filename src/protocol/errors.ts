@@ -28,6 +28,7 @@ export const ERROR_STATUS = {
   terminal_unavailable: 409,
   too_large: 413,
   reply_too_large: 413,
+  quota_exceeded: 413,
   rate_limited: 429,
   queue_full: 429,
   internal: 500,

@@ -59,6 +59,7 @@ export async function addAgent(
     publicKey: null,
     createdAt: store.now(),
     revokedAt: null,
+    restored: 0,
     version: 0,
     foldedVersion: 0,
     queueVersion: 0,

@@ -39,7 +39,7 @@ export async function storeAttachment(
     mimeType: mimeType ?? "application/octet-stream",
     size: file.bytes.length,
   };
-  const row = { ...attachment, conversationId, createdAt: store.now(), bytes: file.bytes };
+  const row = { ...attachment, conversationId, historyGeneration: 0, createdAt: store.now(), bytes: file.bytes };
   await commitOr(store, [insert(row)], () => noSuchConversation(conversationId));
   return attachment;
 }

@@ -13,7 +13,8 @@ import type { Tables } from "./tables.js";
 const BATCH_ROWS = 500;
 const BATCH_BYTES = 8 * 1024 * 1024;
 
-type Table = Exclude<keyof Tables, "format">;
+/** The new database has its own format and origin, and counts its storage use as the rows arrive. */
+type Table = Exclude<keyof Tables, "format" | "origin" | "storageUse">;
 type Row = Record<string, string | number | Buffer | null>;
 
 /** Each after those that it refers to. They are written as keys so that a table that is left out does not compile. */
@@ -30,6 +31,7 @@ const TABLES = Object.keys({
   attachments: 0,
   canvases: 0,
   canvasUpdates: 0,
+  erasures: 0,
 } satisfies Record<Table, 0>) as Table[];
 
 /** How far the copy of one table has come. */

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { adHoc, type Query } from "./query.js";
+import { countStorageUse } from "./storage-use.js";
 import { readOne, type Session, type Store } from "./store.js";
 
 /** DDL that both databases accept, but for the name of the type for bytes. */
@@ -143,10 +144,21 @@ const FORMAT_2_SETTINGS = `
     id text primary key, "conversationId" text references conversations on delete cascade, json text not null);
   create index offers_of_conversation on offers ("conversationId")`;
 
+const FORMAT_2_STORAGE = `
+  create table erasures (
+    "conversationId" text primary key, "agentId" text not null, id text not null, deletes bigint not null,
+    "historyGeneration" bigint not null, "boundaryOffset" bigint not null);
+  alter table attachments add column "historyGeneration" bigint not null default 0;
+  alter table canvases add column "ownerId" text;
+
+  create table origin (place text, "restoredAt" bigint not null);
+  insert into origin values (null, 0);
+  alter table agents add column restored bigint not null default 0`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
 const MIGRATIONS: Query[][] = [
   statements(FORMAT_1),
-  [FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS].flatMap(statements),
+  [...[FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS, FORMAT_2_STORAGE].flatMap(statements), ...countStorageUse],
 ];
 
 const formatTable = adHoc((db, dialect) => {

@@ -13,6 +13,8 @@ export interface AgentRow {
   publicKey: string | null;
   createdAt: number;
   revokedAt: number | null;
+  /** 1 from when the store is found to have been restored, until the agent's leases and replies have been ended. */
+  restored: number;
   /** Advanced, by compare-and-swap, with every commit of the agent's ledger. */
   version: number;
   /** Rows of the patch log up to this version are in their messages' rows, and only wait to be deleted. */
@@ -178,6 +180,8 @@ export interface DeliveryRow {
 export interface AttachmentRow {
   id: string;
   conversationId: string;
+  /** Its conversation's when it was stored, or 0 if that was in format 1. */
+  historyGeneration: number;
   name: string;
   mimeType: string;
   size: number;
@@ -188,6 +192,8 @@ export interface AttachmentRow {
 export interface CanvasRow {
   agentId: string;
   id: string;
+  /** The user who made a named canvas, and whose quota it counts against. */
+  ownerId?: string | null;
   /** Deleting this conversation deletes the canvas and its updates. */
   conversationId: string | null;
   /** The `sequence` of its newest update. */
@@ -202,6 +208,27 @@ export interface CanvasUpdateRow {
   canvasId: string;
   sequence: number;
   bytes: Uint8Array;
+}
+
+/** A clear or a delete whose rows are still being removed. */
+export interface ErasureRow {
+  conversationId: string;
+  agentId: string;
+  /** The `clearId` of the rows that it empties. */
+  id: string;
+  /** 1 for a delete, 0 for a clear. */
+  deletes: number;
+  /** It removes the files of earlier generations, and the messages up to this offset. */
+  historyGeneration: number;
+  boundaryOffset: number;
+}
+
+/** The one row by which a hub tells that the store is a copy. */
+export interface OriginRow {
+  /** See `Store.place`. Null until a hub has served it. */
+  place: string | null;
+  /** When it was last found to have been restored, or 0. */
+  restoredAt: number;
 }
 
 /** Every table, each after those that it refers to. */
@@ -219,4 +246,8 @@ export interface Tables {
   attachments: AttachmentRow;
   canvases: CanvasRow;
   canvasUpdates: CanvasUpdateRow;
+  erasures: ErasureRow;
+  origin: OriginRow;
+  /** What a user has stored with an agent. Triggers keep it: see `storage-use.ts`. */
+  storageUse: { ownerId: string; agentId: string; bytes: number };
 }

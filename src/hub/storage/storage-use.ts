@@ -1,0 +1,88 @@
+// The table `storageUse` is kept by triggers, so it is right whatever adds, changes or deletes a row.
+// This is part of format 2: once that is released, a change here needs a new format.
+
+import { sql } from "kysely";
+import { adHoc, type Dialect, type Query } from "./query.js";
+
+interface Counted {
+  table: string;
+  /** The column whose changes change `bytes`. */
+  sizeColumn?: string;
+  /** What a row counts for. In these expressions, `row` stands for the row. */
+  bytes: string;
+  ownerId: string;
+  agentId: string;
+}
+
+const ofConversation = (column: string): string =>
+  `(select "${column}" from conversations where id = row."conversationId")`;
+
+const ownColumns = { ownerId: 'row."ownerId"', agentId: 'row."agentId"' };
+const ofItsConversation = { ownerId: ofConversation("ownerId"), agentId: ofConversation("agentId") };
+
+/** What a row and its index entries count for, besides what the row holds. */
+export const ROW_BYTES = 512;
+
+const COUNTED: Counted[] = [
+  { table: "conversations", bytes: `${ROW_BYTES}`, ...ownColumns },
+  { table: "messages", sizeColumn: "size", bytes: `${ROW_BYTES} + row.size`, ...ownColumns },
+  { table: "attachments", bytes: `${ROW_BYTES} + row.size`, ...ofItsConversation },
+  // Of the credentials, only share links have a conversation. The others expire.
+  { table: "credentials", bytes: `${ROW_BYTES}`, ...ofItsConversation },
+  {
+    table: "canvases",
+    sizeColumn: "size",
+    bytes: `${ROW_BYTES} + row.size`,
+    ownerId: `coalesce(${ofItsConversation.ownerId}, row."ownerId")`,
+    agentId: ownColumns.agentId,
+  },
+];
+
+/** Adds what a `select` of an owner, an agent and a number of bytes gives. */
+const add = (select: string): string => `
+  insert into "storageUse" ("ownerId", "agentId", bytes) ${select}
+  on conflict ("ownerId", "agentId") do update set bytes = "storageUse".bytes + excluded.bytes`;
+
+const named = (expression: string, row: string): string => expression.replaceAll("row.", `${row}.`);
+
+/** A statement for each database. */
+const statement = (text: (dialect: Dialect) => string): Query =>
+  adHoc((db, dialect) => ({ compile: () => sql.raw(text(dialect)).compile(db) }));
+
+function triggersOf({ table, sizeColumn, bytes, ownerId, agentId }: Counted): Query[] {
+  const trigger = (event: string, row: string, change: string, condition = "true"): Query[] => {
+    const name = `count_${table}_${event.split(" ")[0]}`;
+    const head = `create trigger ${name} after ${event} on "${table}" for each row when (${condition})`;
+    const body = add(named(`select ${ownerId}, ${agentId}, ${change} where ${ownerId} is not null`, row));
+    const procedure = `create function ${name}() returns trigger language plpgsql as $$ begin ${body}; return null; end $$`;
+    return [
+      statement((dialect) => (dialect === "sqlite" ? "select 'SQLite has the body in the trigger'" : procedure)),
+      statement((dialect) =>
+        dialect === "sqlite" ? `${head} begin ${body}; end` : `${head} execute function ${name}()`,
+      ),
+    ];
+  };
+  const growth = `new.${sizeColumn} - old.${sizeColumn}`;
+  return [
+    ...trigger("insert", "new", bytes),
+    ...trigger("delete", "old", `-(${bytes})`),
+    ...(sizeColumn ? trigger(`update of ${sizeColumn}`, "new", growth, `${growth} != 0`) : []),
+  ];
+}
+
+function countStored({ table, bytes, ownerId, agentId }: Counted): string {
+  const select = `select ${ownerId}, ${agentId}, sum(${bytes}) from "${table}" stored where ${ownerId} is not null`;
+  return add(named(`${select} group by 1, 2`, "stored"));
+}
+
+/**
+ * Makes the table, counts what is stored already, and sets the triggers. A user has a row for each agent, so that
+ * two agents' commits never wait for each other.
+ */
+export const countStorageUse: Query[] = [
+  statement(
+    () => `create table "storageUse" (
+    "ownerId" text not null, "agentId" text not null, bytes bigint not null, primary key ("ownerId", "agentId"))`,
+  ),
+  ...COUNTED.flatMap((counted) => [statement(() => countStored(counted)), ...triggersOf(counted)]),
+];
