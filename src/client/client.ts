@@ -1,8 +1,10 @@
 import type { Agent, Conversation, SentPrompt } from "../protocol/app-api.js";
 import type { RealtimeEvent } from "../protocol/events.js";
+import { LIMITS } from "../protocol/limits.js";
 import type { Message } from "../protocol/message.js";
-import { Api, type ApiOptions } from "./api.js";
+import { Api, type ApiOptions, path } from "./api.js";
 import type { Canvas, OpenCanvasOptions } from "./canvas/index.js";
+import { ConversationReads } from "./live/conversation-reads.js";
 import { type ConversationView, LiveConversation } from "./live/conversation-view.js";
 import {
   type AgentListSnapshot,
@@ -31,6 +33,15 @@ export interface ViewOptions {
   pageSize?: number;
 }
 
+/** How a conversation's view loads. */
+export interface ConversationViewOptions extends ViewOptions {
+  /**
+   * Loads nothing large until it is asked for, so that a slow link shows the newest words at once. A large part is then
+   * a summary, and a long message may lack its beginning. Default: false.
+   */
+  abridged?: boolean;
+}
+
 /** An app's way to a hub. It opens no connection until it is used. */
 export function createClient(options: ClientOptions): Client {
   return new Client(new Api(options));
@@ -41,8 +52,29 @@ export class Client extends Routes {
   readonly #realtime = new Realtime(this.api);
 
   /** A view of one conversation's messages. It is live while it has a subscriber. */
-  watchConversation(conversationId: string, { pageSize }: ViewOptions = {}): ConversationView {
-    return new LiveConversation(this, this.#realtime, conversationId, pageSize);
+  watchConversation(conversationId: string, { pageSize, abridged }: ConversationViewOptions = {}): ConversationView {
+    return new LiveConversation(new ConversationReads(this.api, conversationId, abridged), this.#realtime, pageSize);
+  }
+
+  /** The whole parts of a message at these indexes, as they are now. One that it does not have is `null`. */
+  async getParts(
+    conversationId: string,
+    messageId: string,
+    indexes: number[],
+    { signal }: RequestSignal = {},
+  ): Promise<unknown[]> {
+    const route = path`/conversations/${conversationId}/messages/${messageId}/parts`;
+    const parts: unknown[] = [];
+    while (parts.length < indexes.length) {
+      const query = { indexes: indexes.slice(parts.length, parts.length + LIMITS.pageSize).join() };
+      parts.push(...(await this.api.request<{ parts: unknown[] }>("GET", route, { query, signal })).parts);
+    }
+    return parts;
+  }
+
+  /** The whole body of a message, without loading its large parts. */
+  async getBody(conversationId: string, messageId: string): Promise<string> {
+    return (await new ConversationReads(this.api, conversationId).end(messageId, 2 ** 40)).body;
   }
 
   /** A view of one agent's conversations. It is live while it has a subscriber. */
@@ -63,7 +95,10 @@ export class Client extends Routes {
   /** Waits for the message with which an agent answers a prompt for which `send` gave no `replyId`. */
   async awaitAnswer(conversationId: string, requestId: string, options?: RequestSignal): Promise<Message> {
     const prompt = await this.getMessage(conversationId, requestId, options);
-    return new LiveConversation(this, this.#realtime, conversationId, 2).awaitAnswer(prompt, options);
+    return new LiveConversation(new ConversationReads(this.api, conversationId), this.#realtime, 2).awaitAnswer(
+      prompt,
+      options,
+    );
   }
 
   /** Joins a canvas. A conversation's canvas has the conversation's id. Its code is loaded at the first call. */

@@ -62,7 +62,12 @@ export interface ConversationHead {
   streaming: { id: string; revision: number }[];
   /** The ids of the prompts that have been withdrawn, if any have. */
   withdrawn?: string[];
+  /** For the offsets that the request names in `stamps`. */
+  stamps?: MessageStamp[];
 }
+
+/** Tells a message from another that has had its offset, or its revision, before a backup was restored. */
+export type MessageStamp = Pick<Message, "offset" | "createdAt" | "updatedAt">;
 
 /** The ids of a stored prompt and of its reply. An agent without `session/prompt` gets no reply in advance. */
 export interface SentPrompt {

@@ -15,6 +15,8 @@ export type RealtimeEvent =
   | { type: "message.patched"; data: { message: MessageRef & { updatedAt: string }; patch: Patch } }
   /** Also follows a clear, which raises `historyGeneration`. */
   | { type: "conversation.updated"; data: { conversation: Conversation } }
+  /** On an abridged channel: an event was too large, or the viewer too far behind. Fetch what has changed. */
+  | { type: "conversation.changed"; data: Record<string, never> }
   | { type: "conversation.deleted"; data: { conversationId: string; agentId: string } }
   | { type: "agent.updated"; data: { agent: Agent } }
   | { type: "agent.revoked"; data: { agentId: string } }
@@ -28,6 +30,9 @@ export const userChannel = (userId: string): string => `personal:user:${userId}`
 
 /** A channel that a client subscribes to by itself is this prefix and a conversation's id. */
 export const CONVERSATION_CHANNEL_PREFIX = "conversation:";
+
+/** The same events as on a conversation's channel, with summaries for large parts and without any that is large. */
+export const ABRIDGED_CHANNEL_PREFIX = "abridged:";
 
 /** Centrifuge close codes. A client reconnects after those below 3500. */
 export const REALTIME_CLOSE = {

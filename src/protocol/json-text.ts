@@ -8,13 +8,27 @@ const COLON = 0x3a;
 const opens = (unit: number): boolean => unit === 0x5b || unit === 0x7b;
 const closes = (unit: number): boolean => unit === 0x5d || unit === 0x7d;
 
-function closingQuote(text: string, opening: number): number {
+/** Where the string that starts at `opening` ends. */
+export function closingQuote(text: string, opening: number): number {
   for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
     let before = at - 1;
     while (text.charCodeAt(before) === BACKSLASH) before--;
     if ((at - before) % 2 === 1) return at;
   }
   return text.length;
+}
+
+/** Where the value or member that starts at `start` ends: at the comma or the bracket after it. */
+export function valueEnd(text: string, start: number): number {
+  let depth = 0;
+  let at = start;
+  for (; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit === QUOTE) at = closingQuote(text, at);
+    else if (opens(unit)) depth++;
+    else if (closes(unit) ? depth-- === 0 : unit === COMMA && depth === 0) break;
+  }
+  return at;
 }
 
 /** Which limit a text breaks, if any: how deep it nests, or how many values it has. It need not be valid JSON. */

@@ -24,7 +24,7 @@ export async function eventStream(hub, conversationId, { token = ADMIN_KEY, last
     headers: { authorization: `Bearer ${token}`, ...(lastEventId && { "last-event-id": lastEventId }) },
     signal: abort.signal,
   });
-  const stream = { events: [], bytes: 0, lastEventId, ended: false, close: () => abort.abort() };
+  const stream = { events: [], names: [], bytes: 0, lastEventId, ended: false, close: () => abort.abort() };
   onTestFinished(stream.close);
   const read = async () => {
     let rest = "";
@@ -34,6 +34,7 @@ export async function eventStream(hub, conversationId, { token = ADMIN_KEY, last
       rest = lines.pop();
       for (const line of lines) {
         if (line.startsWith("id: ")) stream.lastEventId = line.slice(4);
+        if (line.startsWith("event: ")) stream.names.push(line.slice(7));
         if (line.startsWith("data: ")) stream.events.push(JSON.parse(line.slice(6)));
       }
     }

@@ -3,8 +3,9 @@ import type { RealtimeEvent } from "../../protocol/events.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { isWithdrawn, type Message, WITHDRAWN } from "../../protocol/message.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
-import type { RequestSignal, Routes } from "../routes.js";
+import type { RequestSignal } from "../routes.js";
 import { catchUp } from "./catch-up.js";
+import type { ConversationReads } from "./conversation-reads.js";
 import type { LiveMessage } from "./live-message.js";
 import { type Effect, LiveView, type View, type ViewState } from "./live-view.js";
 import { QuietWatch } from "./quiet-watch.js";
@@ -28,6 +29,8 @@ export interface ConversationSnapshot extends ViewState {
 export interface ConversationView extends View<ConversationSnapshot> {
   /** Adds the page of messages before the first one. */
   loadOlder(): Promise<void>;
+  /** In an abridged view, loads more of a message that has `omitted`: 1 MiB at first, then four times as much. */
+  loadOmitted(messageId: string): Promise<void>;
   /** Tells one reply from its start to its end, and keeps the view live meanwhile. */
   followReply(replyId: string, options?: RequestSignal): AsyncGenerator<ReplyUpdate, void>;
 }
@@ -35,15 +38,17 @@ export interface ConversationView extends View<ConversationSnapshot> {
 type ConversationData = Omit<ConversationSnapshot, keyof ViewState>;
 
 export class LiveConversation extends LiveView<ConversationData> implements ConversationView {
-  readonly #source: { routes: Routes; conversationId: string; pageSize?: number };
+  readonly #source: { reads: ConversationReads; pageSize?: number };
+  readonly #realtime: Realtime;
   readonly #transcript = new Transcript();
   readonly #expecting = new Set<ReturnType<typeof setTimeout>>();
   #quiet?: QuietWatch;
   #deleted?: HubError;
 
-  constructor(routes: Routes, realtime: Realtime, conversationId: string, pageSize?: number) {
-    super(realtime, conversationId);
-    this.#source = { routes, conversationId, pageSize };
+  constructor(reads: ConversationReads, realtime: Realtime, pageSize?: number) {
+    super(realtime, { conversationId: reads.conversationId, isAbridged: reads.isAbridged });
+    this.#source = { reads, pageSize };
+    this.#realtime = realtime;
   }
 
   readonly loadOlder = (): Promise<void> => {
@@ -54,7 +59,17 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     });
   };
 
+  readonly loadOmitted = async (messageId: string): Promise<void> => {
+    const message = this.#transcript.get(messageId);
+    if (!message?.current.omitted) return;
+    await this.#transcript.extend(message, (maxBytes) => this.#source.reads.end(messageId, maxBytes));
+    this.changed();
+  };
+
   followReply(replyId: string, { signal }: RequestSignal = {}): AsyncGenerator<ReplyUpdate, void> {
+    const { reads } = this.#source;
+    if (reads.isAbridged)
+      return new LiveConversation(reads.whole(), this.#realtime, 1).followReply(replyId, { signal });
     return new ReplyFollower((onChange) => this.#watchReply(replyId, onChange, signal));
   }
 
@@ -72,6 +87,8 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
         else if (isFinalRefusal(error)) reject(error);
         else if (conversation && conversation.historyGeneration > prompt.historyGeneration) {
           reject(new HubError("the conversation has been cleared", NOT_FOUND));
+        } else if (this.#isGone(prompt)) {
+          reject(new HubError(`the prompt is not in the conversation; ${WHY_GONE}`, NOT_FOUND));
         } else if (hasOlder && messages.every(({ offset }) => offset > prompt.offset)) this.loadOlder().catch(reject);
         else if (answer) resolve(answer);
         else if (messages.some((message) => message.id === prompt.id && isWithdrawn(message))) {
@@ -95,9 +112,19 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     });
     this.#quiet = new QuietWatch({
       life,
-      isAwaiting: () => this.#transcript.streaming.size > 0 || this.#transcript.messages().at(-1)?.role === "user",
-      check: () => isFinalRefusal(this.error) || this.check(),
+      isAwaiting: () => this.isAwaiting(),
+      // A large event that is still arriving would be loaded twice.
+      check: () => isFinalRefusal(this.error) || this.#realtime.isReceiving(this.#source.reads) || this.check(),
     });
+  }
+
+  protected override isAwaiting(): boolean {
+    return this.#transcript.streaming.size > 0 || this.#transcript.messages().at(-1)?.role === "user";
+  }
+
+  protected override doubt(): void {
+    this.#transcript.doubt();
+    this.#deleted = undefined;
   }
 
   protected override expect(messageId: string): void {
@@ -143,6 +170,12 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     return { conversation, messages: transcript.messages(), hasOlder: olderCursor !== undefined };
   }
 
+  #isGone({ id, offset }: Message): boolean {
+    const first = this.#transcript.messages()[0];
+    const isInRange = this.#transcript.olderCursor === undefined || (first !== undefined && first.offset <= offset);
+    return this.#transcript.latestOffset !== undefined && isInRange && !this.#transcript.get(id);
+  }
+
   #watchReply(replyId: string, onChange: () => void, signal?: AbortSignal): FollowedReply {
     const unsubscribe = this.subscribe(onChange);
     signal?.addEventListener("abort", onChange);
@@ -158,7 +191,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
         if (this.closed) throw new Error("the client was closed before the reply had ended");
         if (isFinalRefusal(this.error)) throw this.error;
         if (reader ? this.#transcript.get(replyId) !== message : search.done) {
-          throw new HubError(`reply ${replyId} is not in the conversation; it may have been cleared`, NOT_FOUND);
+          throw new HubError(`reply ${replyId} is not in the conversation; ${WHY_GONE}`, NOT_FOUND);
         }
         return updates;
       },
@@ -173,11 +206,10 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
   }
 
   async #fetchOlder(signal: AbortSignal, limit = this.#source.pageSize): Promise<void> {
-    const { routes, conversationId } = this.#source;
     const transcript = this.#transcript;
     const cursor = transcript.olderCursor;
     if (cursor === undefined) return;
-    transcript.addOlder(await routes.listMessages(conversationId, { cursor, limit, signal }));
+    transcript.addOlder(await this.#source.reads.page({ cursor, limit, signal }));
     if (transcript.latestOffset === undefined) this.check();
   }
 
@@ -198,5 +230,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     });
   }
 }
+
+const WHY_GONE = "it may have been cleared, or lost when a backup was restored";
 
 const NOT_FOUND = { code: "not_found", status: 404 };

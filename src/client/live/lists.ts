@@ -95,7 +95,12 @@ export class LiveConversationList extends LiveView<ConversationList> implements 
     }
     const known = this.#conversations;
     this.#conversations = new Map();
-    for (const conversation of fresh) this.#put(newerOf(known.get(conversation.id), conversation));
+    // Even one that is older, or was deleted: a backup may have been restored. What has happened since is heard again.
+    for (const conversation of fresh) {
+      const old = known.get(conversation.id);
+      this.#deleted.delete(conversation.id);
+      this.#put(old && JSON.stringify(old) === JSON.stringify(conversation) ? old : conversation);
+    }
     this.#cursor = cursor;
   }
 

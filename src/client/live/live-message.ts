@@ -1,3 +1,4 @@
+import type { AbridgedMessage, Omitted } from "../../protocol/abridged.js";
 import type { Message } from "../../protocol/message.js";
 import { applyPatch, checkPatch, type Patch } from "../../protocol/patch.js";
 import type { Effect } from "./live-view.js";
@@ -5,13 +6,19 @@ import type { Effect } from "./live-view.js";
 /** Hears text that was added to a body. With `reset`, the text is the whole of a body that has been rewritten. */
 export type TextListener = (text: string, reset: boolean) => void;
 
+/** More of an abridged message is loaded in steps that start at this size, and grow fourfold. */
+const FIRST_EXTENSION_BYTES = 1024 * 1024;
+
 /** One message of a view. It changes in place, and is copied only when somebody looks. */
 export class LiveMessage {
-  #draft: Message;
+  #draft: AbridgedMessage;
   #shown?: Message;
   /** Whether a snapshot holds the draft's arrays of parts. */
   #partsShown = true;
   #textListeners: TextListener[] = [];
+  #extensionBytes = FIRST_EXTENSION_BYTES / 4;
+  /** The patches since more of the message was asked for. The answer may be older than they are. */
+  #meanwhile?: Parameters<LiveMessage["patch"]>[];
 
   constructor(message: Message) {
     // A copy, since other views hear the same event.
@@ -20,7 +27,7 @@ export class LiveMessage {
   }
 
   /** To read at once: it goes on changing. */
-  get current(): Readonly<Message> {
+  get current(): Readonly<AbridgedMessage> {
     return this.#draft;
   }
 
@@ -51,16 +58,45 @@ export class LiveMessage {
     const before = draft.body;
     applyPatch(draft, patch);
     if (updatedAt) draft.updatedAt = updatedAt;
+    if (draft.omitted) draft.omitted = omittedAfter(draft.omitted, patch);
+    this.#meanwhile?.push([patch, revision, updatedAt]);
     this.#shown = undefined;
     if (patch.body !== undefined) this.#tellDifference(before);
     else if (patch.bodyAppend) for (const listener of this.#textListeners) listener(patch.bodyAppend, false);
     return "changed";
   }
 
-  /** Takes a whole copy of the message, if that is newer. */
-  replace(message: Message): Effect {
+  /** Takes another copy of the message, if that is newer or `isTruth`. */
+  replace(message: Message, isTruth = false): Effect {
     const old = this.#draft;
-    if (message.revision <= old.revision) return "none";
+    if (message.revision <= old.revision && !isTruth) return "none";
+    if (message.revision === old.revision && message.updatedAt === old.updatedAt && message.createdAt === old.createdAt)
+      return "none";
+    this.#meanwhile = undefined;
+    this.#extensionBytes = FIRST_EXTENSION_BYTES / 4;
+    return this.#take(message);
+  }
+
+  /** Takes a copy that omits less. It does nothing if another copy, or a later call, has come first. */
+  async extend(load: (maxBytes: number) => Promise<Message>): Promise<Effect> {
+    const meanwhile: Parameters<LiveMessage["patch"]>[] = [];
+    this.#meanwhile = meanwhile;
+    const { body, parts, omitted } = this.#draft;
+    const heldBytes = body.length + JSON.stringify(parts.slice(omitted?.parts)).length;
+    const maxBytes = 4 * Math.max(this.#extensionBytes, heldBytes);
+    try {
+      const fuller = new LiveMessage(await load(maxBytes));
+      if (this.#meanwhile !== meanwhile) return "none";
+      for (const step of meanwhile) fuller.patch(...step);
+      this.#extensionBytes = maxBytes;
+      return this.#take(fuller.current);
+    } finally {
+      if (this.#meanwhile === meanwhile) this.#meanwhile = undefined;
+    }
+  }
+
+  #take(message: Message): Effect {
+    const old = this.#draft;
     this.#draft = {
       ...message,
       parts: keepingEqual(old.parts, message.parts),
@@ -79,6 +115,13 @@ export class LiveMessage {
       else listener(body, true);
     }
   }
+}
+
+function omittedAfter(omitted: Omitted, { body, partCount }: Patch): Omitted {
+  if (body === undefined && partCount === undefined) return omitted;
+  const bodyBytes = body === undefined ? omitted.bodyBytes : 0;
+  const bytes = omitted.bytes - omitted.bodyBytes + bodyBytes;
+  return { ...omitted, bytes, bodyBytes, parts: Math.min(omitted.parts, partCount ?? Infinity) };
 }
 
 /** What has not changed keeps its identity, so that nobody draws or reports it again. */

@@ -5,7 +5,7 @@ import { pause } from "../../net/pause.js";
 import { asError } from "../../protocol/errors.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
-import type { ConnectionState, Listener, Realtime } from "./realtime.js";
+import type { ConnectionState, Listener, Realtime, Topic } from "./realtime.js";
 
 const MAX_REPAIR_DELAY_MS = 10_000;
 
@@ -32,7 +32,7 @@ export type Effect = "changed" | "none" | "gap";
 /** Realtime is a hint and the store is the truth: a view applies the events that fit, and fetches when in doubt. */
 export abstract class LiveView<Data> implements View<Data & ViewState> {
   readonly #realtime: Realtime;
-  readonly #conversationId?: string;
+  readonly #topic: Topic;
   readonly #subscribers = new Set<{ onChange: () => void }>();
   #snapshot?: Data & ViewState;
   #loaded = false;
@@ -48,9 +48,9 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   #attempt?: AbortController;
   #backingOff = false;
 
-  constructor(realtime: Realtime, conversationId?: string) {
+  constructor(realtime: Realtime, topic: Topic = {}) {
     this.#realtime = realtime;
-    this.#conversationId = conversationId;
+    this.#topic = topic;
   }
 
   /** Brings the data up to date from the store. */
@@ -61,6 +61,9 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   /** Runs at the first subscriber. `life` aborts when the last has gone. */
   protected started?(life: AbortSignal): void;
   protected expect?(messageId: string): void;
+  /** The hub has been out of reach, and may be back with a restored store. */
+  protected doubt?(): void;
+  protected isAwaiting?(): boolean;
 
   readonly subscribe = (onChange: () => void): (() => void) => {
     const subscriber = { onChange };
@@ -134,10 +137,12 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   #start(): void {
     const life = new AbortController();
     const listener: Listener = {
-      conversationId: this.#conversationId,
+      ...this.#topic,
       hear: (event) => this.#hear(event),
       check: (options) => this.check(options),
       expect: (messageId) => this.expect?.(messageId),
+      doubt: () => this.doubt?.(),
+      isAwaiting: () => this.isAwaiting?.() ?? false,
       connectionChanged: () => {
         if (this.closed) this.#stop();
         this.changed();
@@ -152,6 +157,7 @@ export abstract class LiveView<Data> implements View<Data & ViewState> {
   #stop(): void {
     this.#life?.abort();
     this.#life = undefined;
+    this.doubt?.();
     this.#attempt?.abort();
   }
 

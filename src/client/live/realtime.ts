@@ -2,34 +2,55 @@
 
 import { backoffMs } from "../../net/backoff.js";
 import { type Attempt, ReconnectLoop } from "../../net/reconnect-loop.js";
+import { within } from "../../net/waiting.js";
 import { onWake } from "../../net/wake.js";
-import { CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent } from "../../protocol/events.js";
+import { ABRIDGED_CHANNEL_PREFIX, CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent } from "../../protocol/events.js";
 import type { Api } from "../api.js";
 import { isFinalRefusal } from "../hub-error.js";
 import { RealtimeSocket } from "./realtime-socket.js";
 
 const MAX_RECONNECT_DELAY_MS = 10_000;
 
+/** How long each step of a try may be silent. Every third try is patient, in case the link is only slow. */
+const TRY_SILENCE_MS = 4000;
+
 /** `connecting` turns into `disconnected` once a try has failed. The client keeps trying in both. */
 export type ConnectionState = "connecting" | "connected" | "disconnected";
 
-/** What a view tells the socket about itself. */
-export interface Listener {
+/** What a view follows. */
+export interface Topic {
   /** Without one, it hears the events of agents and of conversations as a whole. */
   conversationId?: string;
+  isAbridged?: boolean;
+}
+
+/** What a view tells the socket about itself. */
+export interface Listener extends Topic {
   hear(event: RealtimeEvent): void;
   /** Events may have been missed until now. With `afresh`, a request under way may hang on a network that has gone. */
   check(options?: { afresh: boolean }): void;
   /** This client has stored a message in the conversation. */
   expect?(messageId: string): void;
+  /** The hub has been out of reach. */
+  doubt(): void;
+  /** Whether it waits for a reply. */
+  isAwaiting(): boolean;
   connectionChanged(): void;
+}
+
+/** Where to connect, and with what. */
+interface Ticket {
+  url: string;
+  token: string;
 }
 
 /** Stands for the channel that the hub subscribes every socket to. */
 const USER_CHANNEL = "";
 
-const channelOf = (conversationId?: string): string =>
-  conversationId === undefined ? USER_CHANNEL : CONVERSATION_CHANNEL_PREFIX + conversationId;
+function channelOf({ conversationId, isAbridged }: Topic): string {
+  if (conversationId === undefined) return USER_CHANNEL;
+  return (isAbridged ? ABRIDGED_CHANNEL_PREFIX : CONVERSATION_CHANNEL_PREFIX) + conversationId;
+}
 
 /**
  * Each try gets its own token and its own socket, because the hub names the socket's URL along with the token,
@@ -41,8 +62,12 @@ export class Realtime {
   readonly #channels = new Map<string, Set<Listener>>();
   #socket?: RealtimeSocket;
   #loop?: ReconnectLoop;
+  /** That of a socket which died in silence. A request for another would wait on a connection that is just as dead. */
+  #ticket?: Ticket;
   /** Lasts while anything listens. */
   #life?: AbortController;
+  #wasSilent = false;
+  #hasFailed = false;
   #closed = false;
 
   constructor(api: Api) {
@@ -52,7 +77,7 @@ export class Realtime {
   /** Adds a listener, and answers how to remove it. */
   listen(listener: Listener): () => void {
     if (this.#closed) throw new Error("this client is closed; create another");
-    const channel = channelOf(listener.conversationId);
+    const channel = channelOf(listener);
     const known = this.#channels.get(channel);
     const listeners = (known ?? new Set()).add(listener);
     this.#channels.set(channel, listeners);
@@ -72,7 +97,13 @@ export class Realtime {
 
   /** The listeners of one conversation, or else those of the lists. */
   listenersOf(conversationId?: string): Iterable<Listener> {
-    return this.#listenersOn(channelOf(conversationId));
+    const channels = new Set([channelOf({ conversationId }), channelOf({ conversationId, isAbridged: true })]);
+    return [...channels].flatMap((channel) => [...this.#listenersOn(channel)]);
+  }
+
+  /** Whether a large event is on its way to those who follow this. */
+  isReceiving(topic: Topic): boolean {
+    return this.#socket?.receiving === channelOf(topic);
   }
 
   /** Skips the wait before the next try, and has every view compare itself with the store. */
@@ -80,6 +111,7 @@ export class Realtime {
     if (!this.#life) return;
     const afresh = this.state !== "connected";
     if (afresh) this.#loop?.restart();
+    else this.#socket?.probe();
     for (const listener of this.#everyListener()) listener.check({ afresh });
   }
 
@@ -102,7 +134,8 @@ export class Realtime {
       "abort",
       onWake(() => this.reconnect()),
     );
-    const delayMs = (failures: number): number => backoffMs(failures, MAX_RECONNECT_DELAY_MS);
+    // A try that has met silence has waited long enough.
+    const delayMs = (failures: number): number => backoffMs(this.#wasSilent ? 1 : failures, MAX_RECONNECT_DELAY_MS);
     void this.#loop.run({ signal, delayMs, connect: (attempt) => this.#connect(attempt) });
   }
 
@@ -113,11 +146,17 @@ export class Realtime {
   }
 
   async #connect(attempt: Attempt): Promise<void> {
-    const { signal } = attempt;
+    const { signal, failures } = attempt;
+    const silenceMs = failures % 3 === 2 ? this.#api.timeoutMs : Math.min(TRY_SILENCE_MS, this.#api.timeoutMs);
     let needsCheck: boolean;
+    this.#wasSilent = false;
     try {
       const request = { body: { compact: true }, signal };
-      await this.#hear(await this.#api.request("POST", "/realtime/token", request), attempt);
+      const ticket =
+        this.#ticket ?? (await within(this.#api.request<Ticket>("POST", "/realtime/token", request), silenceMs));
+      this.#ticket = undefined;
+      this.#wasSilent = !ticket || (await this.#hear(ticket, attempt, silenceMs)).isSilent;
+      if (this.#wasSilent) this.#ticket = ticket;
       // Where requests pass but sockets do not, views stay right by checking at each try.
       needsCheck = this.state !== "connected";
     } catch (error) {
@@ -125,19 +164,27 @@ export class Realtime {
       needsCheck = isFinalRefusal(error);
     }
     if (signal.aborted) return;
-    this.#setState(this.state === "connected" ? "connecting" : "disconnected");
+    this.#hasFailed = true;
+    for (const listener of this.#everyListener()) listener.doubt();
+    this.#setState(this.state === "connected" && !this.#wasSilent ? "connecting" : "disconnected");
     if (needsCheck) for (const listener of this.#everyListener()) listener.check();
   }
 
   /** Passes events on until the socket has ended. */
-  #hear({ url, token }: { url: string; token: string }, { signal, succeeded }: Attempt): Promise<unknown> {
+  #hear({ url, token }: Ticket, { signal, succeeded }: Attempt, silenceMs: number): RealtimeSocket["ended"] {
     const check = (channel: string): void => {
       for (const listener of this.#listenersOn(channel)) listener.check();
     };
     const socket = new RealtimeSocket(
-      { url, token, signal, silenceMs: this.#api.timeoutMs },
+      { url, token, signal, silenceMs },
       {
+        isWatched: () =>
+          globalThis.document?.hidden === false || this.#everyListener().some((each) => each.isAwaiting()),
+        // The connections for requests may be dead too. One that meets them now has them replaced by the time the socket is.
+        onLate: () => void this.#api.request("GET", "/me", { signal: this.#life?.signal }).catch(() => {}),
         onConnected: () => {
+          // The hub may have been restored since the last check.
+          if (this.#hasFailed) for (const listener of this.#everyListener()) listener.doubt();
           for (const channel of this.#channels.keys()) if (channel !== USER_CHANNEL) socket.subscribe(channel);
           succeeded();
           this.#setState("connected");
@@ -154,7 +201,8 @@ export class Realtime {
   }
 
   #listenersOn(channel: string): Iterable<Listener> {
-    return this.#channels.get(channel.startsWith(CONVERSATION_CHANNEL_PREFIX) ? channel : USER_CHANNEL) ?? [];
+    const isOwn = channel.startsWith(CONVERSATION_CHANNEL_PREFIX) || channel.startsWith(ABRIDGED_CHANNEL_PREFIX);
+    return this.#channels.get(isOwn ? channel : USER_CHANNEL) ?? [];
   }
 
   #setState(state: ConnectionState): void {

@@ -25,11 +25,30 @@ export class Transcript {
   readonly streaming = new Set<LiveMessage>();
   /** Streaming messages that are older than the first one here, whose events therefore show no gap. */
   outOfSight = new Set<string>();
+  /** The newest change that was known when the store last agreed. */
+  landmark?: Message;
+  /** How often it may have lost touch with the store, and how many of those times have been checked. */
+  doubts = 0;
+  #checkedDoubts = 0;
   readonly #byId = new Map<string, LiveMessage>();
   #ordered: LiveMessage[] = [];
   #shown: Message[] = [];
   /** Those whose entry in `#shown` is out of date. */
   readonly #touched = new Set<LiveMessage>();
+
+  /** While the store may be another than the one that these messages came from, no event is added to them. */
+  get isDoubted(): boolean {
+    return this.doubts > this.#checkedDoubts;
+  }
+
+  doubt(): number {
+    return ++this.doubts;
+  }
+
+  /** Says that the store has been asked since `doubts` had this value. */
+  trust(doubts: number): void {
+    this.#checkedDoubts = Math.max(this.#checkedDoubts, doubts);
+  }
 
   get(id: string): LiveMessage | undefined {
     return this.#byId.get(id);
@@ -49,6 +68,7 @@ export class Transcript {
   }
 
   apply({ type, data }: RealtimeEvent): Effect {
+    if (this.isDoubted && type.startsWith("message.")) return "gap";
     switch (type) {
       case "message.delta":
         return this.#patch(data.message, data);
@@ -60,6 +80,8 @@ export class Transcript {
         return this.put(data.message);
       case "conversation.updated":
         return this.describe(data.conversation);
+      case "conversation.changed":
+        return "gap";
       default:
         return "none";
     }
@@ -79,17 +101,36 @@ export class Transcript {
     if (message.historyGeneration < generation) return "none";
     if (message.historyGeneration > generation || this.latestOffset === undefined) return "gap";
     const known = this.#byId.get(message.id);
-    if (known) return this.#touch(known, known.replace(message));
+    if (known) return this.#touch(known, known.replace(message, this.isDoubted));
     if (message.offset <= this.latestOffset) return "none";
     if (message.offset > this.latestOffset + 1) return "gap";
     this.#append(message);
     return "changed";
   }
 
-  /** Takes the first page, or all the messages from `latestOffset` up to `upTo`. */
-  addNewer({ conversation, messages, nextCursor }: MessagePage, upTo = conversation.latestOffset): void {
+  /** Holds this page and nothing else, even if it is behind. A message that stays is still the same `LiveMessage`. */
+  replace({ conversation, messages, nextCursor }: MessagePage, upTo = conversation.latestOffset): void {
+    const known = new Map(this.#byId);
+    this.empty();
+    this.conversation = conversation;
+    for (const message of messages) {
+      const live = known.get(message.id);
+      live?.replace(message, true);
+      this.#append(message, live);
+    }
+    this.latestOffset = upTo;
+    this.olderCursor = nextCursor;
+  }
+
+  /** Loads more of a message, while events go on changing it. */
+  async extend(message: LiveMessage, load: (maxBytes: number) => Promise<Message>): Promise<void> {
+    const effect = await message.extend(load);
+    if (this.#byId.get(message.current.id) === message) this.#touch(message, effect);
+  }
+
+  /** Takes all the messages from `latestOffset` up to `upTo`. */
+  addNewer({ conversation, messages }: MessagePage, upTo: number): void {
     if (!this.#isCurrent(conversation)) return;
-    if (this.latestOffset === undefined) this.olderCursor = nextCursor;
     for (const message of messages) {
       if (message.offset > (this.latestOffset ?? 0)) this.#append(message);
       else this.put(message);
@@ -114,6 +155,7 @@ export class Transcript {
     this.#shown = [];
     this.latestOffset = undefined;
     this.olderCursor = undefined;
+    this.landmark = undefined;
   }
 
   #isCurrent(conversation: Conversation): boolean {
@@ -127,15 +169,14 @@ export class Transcript {
     return this.#touch(message, message.patch(patch, revision, updatedAt));
   }
 
-  #append(message: Message): void {
-    const live = this.#adopt(message);
+  #append(message: Message, known?: LiveMessage): void {
+    const live = this.#adopt(message, known);
     this.#ordered.push(live);
     this.#touched.add(live);
     this.latestOffset = message.offset;
   }
 
-  #adopt(message: Message): LiveMessage {
-    const live = new LiveMessage(message);
+  #adopt(message: Message, live = new LiveMessage(message)): LiveMessage {
     this.#byId.set(message.id, live);
     if (message.state === "streaming") this.streaming.add(live);
     return live;

@@ -4,6 +4,7 @@ import type { Access } from "../access/access.js";
 import { agentEvenIfRevoked, agentFor, conversationFor } from "../access/person.js";
 import { CREDENTIAL_REVOKED } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
+import { compressing } from "../http/compression.js";
 import { beginDownload } from "../http/download.js";
 import { idempotencyKey, lineSchema } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
@@ -12,7 +13,9 @@ import { listConversations } from "./conversation-list.js";
 import { clearConversation, createConversation, deleteConversation, renameConversation } from "./conversations.js";
 import { EXPORT_FORMATS, exportText } from "./export.js";
 import { streamingIn, withdrawnIn } from "./history.js";
+import { queryNumbers } from "./query-numbers.js";
 import { conversationPageSchema, conversationSchema, headSchema, pageLimit } from "./schemas.js";
+import { stampsAt } from "./stamps.js";
 import { CONVERSATION_DELETED } from "./topics.js";
 import { conversationView } from "./views.js";
 
@@ -61,13 +64,16 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       path: "/api/v1/conversations/:conversationId/head",
       summary: "Read how far a conversation has come, to check a live view",
       auth,
+      query: z.object({ stamps: queryNumbers }),
       answer: headSchema,
-      async handle({ caller, params }) {
+      async handle({ caller, params, query }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
         return ledgers.run("read", agentId, async (state) => {
           const conversation = await state.conversation(id);
           const streaming = (await streamingIn(state, conversation)).map(({ id, revision }) => ({ id, revision }));
-          return { conversation: conversationView(conversation), streaming, withdrawn: await withdrawnIn(state, id) };
+          const withdrawn = await withdrawnIn(state, id);
+          const stamps = query.stamps && (await stampsAt(state, id, query.stamps));
+          return { conversation: conversationView(conversation), streaming, withdrawn, stamps };
         });
       },
     }),
@@ -121,8 +127,9 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       async handle({ caller, params, query, response }) {
         const conversation = await conversationFor(store, caller, params.conversationId, "watch");
         const format = EXPORT_FORMATS[query.format];
+        const body = compressing(response);
         beginDownload(response, `${conversation.id}.${format.extension}`, format.contentType);
-        await pipeline(exportText(ledgers, conversation, format), response).catch((error) => {
+        await pipeline(exportText(ledgers, conversation, format), body).catch((error) => {
           // A caller that leaves early is no failure of the hub.
           if (error.code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
         });

@@ -2,6 +2,7 @@ import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
 import type { Feature } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { abridgedRoutes } from "./abridged-routes.js";
 import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
 import { LongPolls } from "./long-poll.js";
@@ -19,6 +20,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
     routes: [
       ...conversationRoutes(core, access, ledgers),
       ...messageRoutes(core, access, ledgers),
+      ...abridgedRoutes(core, access, ledgers),
       ...runtimeRoutes(core, access, ledgers),
       ...patchRoutes(core, access, ledgers, batches),
       ...deliveryRoutes(access, ledgers, polls),

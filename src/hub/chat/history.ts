@@ -128,20 +128,27 @@ export async function withdrawnIn(state: AgentState, id: string): Promise<string
   return rows.length > 0 ? rows.map((row) => row.id) : undefined;
 }
 
-const changedIds = query((db, p: { conversationId: string; version: number }) =>
+const changedIds = query((db, p: { conversationId: string; version: number; time: number }) =>
   db
     .selectFrom("messages")
     .select("id")
     .where("conversationId", "=", p.conversationId)
     .where("clearId", "is", null)
-    .where((eb) => eb.or([eb("version", ">=", p.version), IS_STREAMING]))
+    .where((eb) =>
+      eb.or([eb("version", ">=", p.version), eb(eb.fn.coalesce("updatedAt", "createdAt"), ">=", p.time), IS_STREAMING]),
+    )
     .orderBy("offset"),
 );
 
-/** The ids of the messages that may have changed in or after a version of their agent, oldest first. */
-export async function changedSince(state: AgentState, conversationId: string, version: number): Promise<string[]> {
-  const rows = await state.session.read(changedIds({ conversationId, version }));
+/** The ids of the messages that may have changed in or after a version of their agent, or a time, oldest first. */
+export async function changedSince(
+  state: AgentState,
+  conversationId: string,
+  version: number,
+  time?: number,
+): Promise<string[]> {
+  const rows = await state.session.read(changedIds({ conversationId, version, time: time ?? Number.MAX_SAFE_INTEGER }));
   return rows
     .map(({ id }) => id)
-    .filter((id) => (state.messages.peek(conversationId, id)?.version ?? version) >= version);
+    .filter((id) => time !== undefined || (state.messages.peek(conversationId, id)?.version ?? version) >= version);
 }

@@ -5,6 +5,7 @@ import type { IncomingMessage, RequestListener, ServerResponse } from "node:http
 import { isTransientStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
+import { COMPRESSED_FROM_BYTES, compressing } from "./compression.js";
 import { decodeText, parseJson, validate } from "./json-input.js";
 import { asRefusal } from "./refusal.js";
 import { JsonText, type Route } from "./route.js";
@@ -100,8 +101,11 @@ function allowPage({ method, headers }: IncomingMessage, response: ServerRespons
 
 function sendJson(response: ServerResponse, status: number, text: string): void {
   response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
-  response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(text) });
-  response.end(text);
+  const bytes = Buffer.byteLength(text);
+  response.setHeader("content-type", "application/json").setHeader("content-length", bytes);
+  const body = bytes >= COMPRESSED_FROM_BYTES && response.req.method === "GET" ? compressing(response) : response;
+  response.writeHead(status);
+  body.end(text);
 }
 
 function refuse(request: IncomingMessage, response: ServerResponse, refusal: Refusal): void {

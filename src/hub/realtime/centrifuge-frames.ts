@@ -21,7 +21,9 @@ const channelCommand = z.object({ channel: z.string().refine((name) => !name.inc
 const commandSchema = z.object({
   /** Absent in a pong. */
   id: z.int().positive().optional(),
-  connect: z.object({ token: z.string().default("") }).optional(),
+  connect: z.object({ token: z.string().default(""), data: z.unknown().optional() }).optional(),
+  /** Asks for an empty answer. Without an id, it only says that the client is still reading. */
+  ping: z.object({}).optional(),
   refresh: z.object({}).optional(),
   subscribe: channelCommand,
   unsubscribe: channelCommand,

@@ -2,17 +2,22 @@
 
 import { randomUUID } from "node:crypto";
 import { Refusal } from "../../protocol/errors.js";
-import { REALTIME_CLOSE } from "../../protocol/events.js";
+import { ABRIDGED_CHANNEL_PREFIX, REALTIME_CLOSE } from "../../protocol/events.js";
 import type { Access } from "../access/access.js";
 import type { Subscription } from "../bus/bus.js";
 import type { Core } from "../core.js";
 import type { Connection } from "../http/connection.js";
 import { asRefusal } from "../http/refusal.js";
-import { COMMAND_ERRORS, type Command, parseCommands } from "./centrifuge-frames.js";
+import { FETCH_EVENT } from "./abridged-events.js";
+import { COMMAND_ERRORS, type Command, channelFormat, parseCommands } from "./centrifuge-frames.js";
 import { type Channels, type Join, personalChannel, REALTIME_TOKEN, type Subscriber } from "./channels.js";
+import { UnreadBytes } from "./unread-bytes.js";
 import { type Loss, ViewerStream } from "./viewer-stream.js";
 
 export const PING_SECONDS = 25;
+
+/** A client sees nothing of a message until all of it has come, and would take a large one for silence. */
+const PIECE_BYTES = 16 * 1024;
 
 export class CentrifugeSocket {
   private readonly subscriptions = new Map<string, Subscription>();
@@ -20,6 +25,10 @@ export class CentrifugeSocket {
   private commands: Promise<void> = Promise.resolve();
   private waitingCommands = 0;
   private owesPong = false;
+  private takesPieces = false;
+  private readonly unread = new UnreadBytes();
+  /** The abridged channels whose events have been left out because of a backlog. */
+  private readonly skipped = new Set<string>();
 
   constructor(
     private readonly core: Core,
@@ -36,8 +45,40 @@ export class CentrifugeSocket {
   ping(): void {
     if (!this.subscriber) return;
     if (this.owesPong) this.connection.close(REALTIME_CLOSE.noPong, "no pong");
-    else this.send({});
+    else this.sendPing();
     this.owesPong = true;
+  }
+
+  private sendPing(): void {
+    this.unread.pinged();
+    this.send({});
+  }
+
+  private pong(): void {
+    this.unread.answered();
+    if (this.unread.isBacklog) return;
+    for (const channel of this.skipped) {
+      this.publish(channelFormat(channel, "abridged").encode([{ json: FETCH_EVENT, version: 0 }]));
+    }
+    this.skipped.clear();
+  }
+
+  /** A large message goes as binary pieces, which an empty text message ends. */
+  private publish(chunk: Buffer): void {
+    const { socket } = this.connection;
+    if (this.takesPieces && chunk.length > 2 * PIECE_BYTES) {
+      for (let at = 0; at < chunk.length; at += PIECE_BYTES) socket.send(chunk.subarray(at, at + PIECE_BYTES));
+      socket.send("");
+    } else socket.send(chunk, { binary: false });
+  }
+
+  /** A viewer who falls behind skips to the newest, and does not wait for all that came before it. */
+  private publishOrSkip(channel: string, chunk: Buffer): void {
+    if (this.unread.isBacklog) this.skipped.add(channel);
+    else {
+      this.publish(chunk);
+      if (this.unread.add(chunk.length)) this.sendPing();
+    }
   }
 
   private send(reply: object): void {
@@ -49,19 +90,23 @@ export class CentrifugeSocket {
     const { jsonDepth, subscriptionsPerSocket } = this.core.limits;
     this.owesPong = false;
     for (const command of parseCommands(frame, jsonDepth)) {
-      if (command.id === undefined) continue;
+      if (command.id === undefined) {
+        if (!command.ping) this.pong();
+        continue;
+      }
       if (++this.waitingCommands > 2 * subscriptionsPerSocket) throw new Refusal("rate_limited", "too many commands");
       this.commands = this.commands.then(() => this.execute(command));
     }
   }
 
-  private async execute({ id, connect, refresh, subscribe, unsubscribe }: Command): Promise<void> {
+  private async execute({ id, connect, ping, refresh, subscribe, unsubscribe }: Command): Promise<void> {
     this.waitingCommands--;
     if (!this.connection.isOpen) return;
     try {
       if (Boolean(connect) === Boolean(this.subscriber))
         this.connection.close(REALTIME_CLOSE.badRequest, "connect must come first, once");
-      else if (connect) await this.connect(id, connect.token);
+      else if (connect) await this.connect(id, connect);
+      else if (ping) this.send({ id });
       // Another token may allow other things, so the client connects again with it.
       else if (refresh) this.connection.close(REALTIME_CLOSE.expired, "connect with the new token");
       else if (subscribe) await this.subscribe(id, subscribe.channel);
@@ -80,7 +125,8 @@ export class CentrifugeSocket {
     }
   }
 
-  private async connect(id: number | undefined, token: string): Promise<void> {
+  private async connect(id: number | undefined, { token, data }: NonNullable<Command["connect"]>): Promise<void> {
+    this.takesPieces = Object(data).pieces === true;
     const { claims: subscriber, expiresAt } = await this.access.credentials.find(token, REALTIME_TOKEN);
     const join = await this.channels.personal(subscriber);
     if (!this.connection.isOpen) return;
@@ -103,10 +149,10 @@ export class CentrifugeSocket {
 
   /** The answer promises every later event, so it waits for the bus; and it must come before any of them. */
   private async joinAndAnswer(channel: string, join: Join, answer: object): Promise<void> {
-    const { stream, socket } = this.connection;
-    const viewer = new ViewerStream(stream, this.core.limits.viewerBacklogBytes, this.drop, (chunk) =>
-      socket.send(chunk, { binary: false }),
-    );
+    const send = channel.startsWith(ABRIDGED_CHANNEL_PREFIX)
+      ? this.publishOrSkip.bind(this, channel)
+      : this.publish.bind(this);
+    const viewer = new ViewerStream(this.connection.stream, this.core.limits.viewerBacklogBytes, this.drop, send);
     viewer.hold();
     const subscription = join(viewer);
     this.subscriptions.set(channel, subscription);

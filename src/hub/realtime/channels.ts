@@ -2,7 +2,13 @@
 
 import { once } from "node:events";
 import { Refusal } from "../../protocol/errors.js";
-import { agentChannel, CONVERSATION_CHANNEL_PREFIX, type RealtimeEvent, userChannel } from "../../protocol/events.js";
+import {
+  ABRIDGED_CHANNEL_PREFIX,
+  agentChannel,
+  CONVERSATION_CHANNEL_PREFIX,
+  type RealtimeEvent,
+  userChannel,
+} from "../../protocol/events.js";
 import { listAgents } from "../access/agent-list.js";
 import type { CredentialKind } from "../access/credentials.js";
 import { conversationFor, type Person, reachesAgent } from "../access/person.js";
@@ -47,12 +53,14 @@ export class Channels {
 
   /** A channel that a client asks for. */
   async requested(subscriber: Subscriber, channel: string): Promise<Join> {
-    if ("lease" in subscriber || !channel.startsWith(CONVERSATION_CHANNEL_PREFIX)) {
+    const prefix = [CONVERSATION_CHANNEL_PREFIX, ABRIDGED_CHANNEL_PREFIX].find((each) => channel.startsWith(each));
+    if ("lease" in subscriber || !prefix) {
       throw new Refusal("forbidden", "this is not a conversation's channel");
     }
-    const named = channel.slice(CONVERSATION_CHANNEL_PREFIX.length);
+    const named = channel.slice(prefix.length);
     const { agentId, id } = await conversationFor(this.core.store, subscriber.person, named, "watch");
-    const format = channelFormat(channel, subscriber.compact ? "compact" : "plain");
+    const detail = prefix === ABRIDGED_CHANNEL_PREFIX ? "abridged" : subscriber.compact ? "compact" : "plain";
+    const format = channelFormat(channel, detail);
     return (viewer) => this.fanout.join(agentId, `conversation ${id}`, format, viewer);
   }
 

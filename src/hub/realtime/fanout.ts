@@ -4,6 +4,7 @@ import type { Bus, Subscription } from "../bus/bus.js";
 import { wholeMessageEvent } from "../chat/views.js";
 import { type ChatEvent, chatEvents } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { abridgeEvent } from "./abridged-events.js";
 import { type Detail, type EventFormat, type FetchWhole, ViewerGroup } from "./viewer-group.js";
 import type { ViewerStream } from "./viewer-stream.js";
 
@@ -12,6 +13,7 @@ type Interest = `conversation ${string}` | `owner ${string}` | "anyone" | "agent
 
 const KINDS: Record<Detail, ChatEvent["kind"][]> = {
   compact: ["message", "patch", "conversation", "activity"],
+  abridged: ["message", "patch", "conversation", "activity"],
   plain: ["message", "patch", "conversation", "operation"],
   outline: ["conversation", "activity"],
 };
@@ -69,8 +71,12 @@ export class Fanout {
     const onEvents = (events: ChatEvent[]): void => {
       for (const event of events) {
         if (!KINDS[detail].includes(event.kind)) continue;
+        let sent: ChatEvent | undefined;
         for (const interest of interestsIn(event)) {
-          for (const group of groups.get(interest)?.values() ?? []) this.queue(event, group);
+          for (const group of groups.get(interest)?.values() ?? []) {
+            sent ??= detail === "abridged" ? abridgeEvent(event) : event;
+            this.queue(sent, group);
+          }
         }
       }
     };

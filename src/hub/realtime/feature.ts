@@ -4,14 +4,13 @@ import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
 import { conversationFor } from "../access/person.js";
 import { issuedToken } from "../access/sign-in-routes.js";
-import { queryNumber } from "../chat/schemas.js";
 import type { Core } from "../core.js";
 import { validate } from "../http/json-input.js";
 import { type Feature, route, socketRoute } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { CentrifugeSocket, PING_SECONDS } from "./centrifuge-socket.js";
 import { Channels, REALTIME_TOKEN } from "./channels.js";
-import { EventStreams } from "./event-stream.js";
+import { EventStreams, eventIdSchema } from "./event-stream.js";
 import { Fanout } from "./fanout.js";
 
 const SOCKET_PATH = "/connection/websocket";
@@ -26,7 +25,6 @@ export function realtimeFeature(core: Core, access: Access, ledgers: Ledgers): F
   const sockets = new Set<CentrifugeSocket>();
   const pings = setInterval(() => {
     for (const socket of sockets) socket.ping();
-    streams.ping();
   }, PING_SECONDS * 1000);
 
   return {
@@ -74,7 +72,7 @@ export function realtimeFeature(core: Core, access: Access, ledgers: Ledgers): F
         answer: "text/event-stream",
         async handle({ caller, params, query, incoming, response }) {
           const conversation = await conversationFor(core.store, caller, params.conversationId, "watch");
-          const lastEventId = validate(queryNumber, incoming.header("last-event-id"), "Last-Event-ID");
+          const lastEventId = validate(eventIdSchema, incoming.header("last-event-id"), "Last-Event-ID");
           await streams.serve(
             caller,
             conversation,

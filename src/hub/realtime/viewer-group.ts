@@ -9,8 +9,11 @@ const WHOLE_BYTES_PER_MS = 20_000;
 /** How many events may queue while a whole message is being fetched. Beyond that, the viewers are dropped. */
 const MAX_WAITING = 100_000;
 
-/** `compact` viewers get patches, `plain` viewers get the whole message instead, and `outline` viewers get neither. */
-export type Detail = "compact" | "plain" | "outline";
+/**
+ * `compact` viewers get patches, `plain` viewers get the whole message instead, and `outline` viewers get neither.
+ * `abridged` viewers get the patches without what is large.
+ */
+export type Detail = "compact" | "abridged" | "plain" | "outline";
 
 type Sendable = Pick<ChatEvent, "json" | "version">;
 
