@@ -1,0 +1,58 @@
+// Answers what the hub asks of this agent.
+
+import type { AgentAnswer, AgentRequest, AgentRequestName, AgentRequests } from "../../protocol/agent-requests.js";
+import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import type { AgentCall } from "./agent-calls.js";
+import { UserFacingError, userFacingMessage } from "./user-facing-error.js";
+
+/** The bounds of one request. `signal` aborts when the hub has stopped waiting. */
+export interface RequestBounds {
+  signal: AbortSignal;
+  maxBytes: number;
+}
+
+/** A function for each request that an agent answers. */
+export type RequestHandlers = {
+  [Name in AgentRequestName]?: (
+    input: AgentRequests[Name]["input"],
+    bounds: RequestBounds,
+  ) => Promise<AgentRequests[Name]["result"]>;
+};
+
+/** Gives the function that takes each `agent/request`. */
+export function answering(
+  handlers: RequestHandlers,
+  call: AgentCall,
+  report: (error: unknown) => void,
+): (request: AgentRequest) => void {
+  /** A delivery comes again if its ack is late. */
+  const seen = new Set<string>();
+
+  async function answerTo({ name, input, maxBytes }: AgentRequest, signal: AbortSignal): Promise<AgentAnswer> {
+    try {
+      const handler = handlers[name];
+      if (!handler) throw new UserFacingError("This process of the agent cannot do that.");
+      const answer = { result: await handler(input as never, { signal, maxBytes }) };
+      if (Buffer.byteLength(JSON.stringify(answer)) <= maxBytes) return answer;
+      throw new UserFacingError(`The agent's answer is larger than the ${maxBytes} bytes that the hub takes.`);
+    } catch (error) {
+      if (!signal.aborted) report(error);
+      return { error: userFacingMessage(error).toWellFormed() };
+    }
+  }
+
+  return (request) => {
+    const { requestId, timeoutMs } = request;
+    if (seen.has(requestId)) return;
+    seen.add(requestId);
+    const deadline = new AbortController();
+    const { signal } = deadline;
+    setTimeout(() => {
+      seen.delete(requestId);
+      deadline.abort(new DOMException("the hub has stopped waiting for the answer", "TimeoutError"));
+    }, timeoutMs).unref();
+    answerTo(request, signal)
+      .then((answer) => call("PUT", RUNTIME_PATHS.answer(requestId), answer, signal))
+      .catch((error: unknown) => signal.aborted || report(error));
+  };
+}
