@@ -3,6 +3,7 @@
 import { Awareness, applyAwarenessUpdate, encodeAwarenessUpdate, removeAwarenessStates } from "y-protocols/awareness";
 import * as Y from "yjs";
 import { type CanvasMessageType, decodeCanvasMessage, encodeCanvasMessage } from "../protocol/canvas-messages.js";
+import { PieceJoiner } from "../protocol/pieces.js";
 import { CanvasOutbox } from "./outbox.js";
 
 interface Waiter {
@@ -18,6 +19,8 @@ interface Waiter {
 export class CanvasReplica {
   readonly doc = new Y.Doc();
   readonly awareness = new Awareness(this.doc);
+  /** How many updates have come from the hub. */
+  updates = 0;
   readonly #outbox = new CanvasOutbox(this.doc, this, (update) => this.#sendMessage("update", update));
   #send: ((payload: Uint8Array) => void) | undefined;
   /** Whether the hub has sent its state vector. Until then an edit might depend on one that the hub lacks. */
@@ -28,6 +31,9 @@ export class CanvasReplica {
   #requests: number[] = [];
   #waiters: Waiter[] = [];
   #failure: Error | undefined;
+  readonly #pieces = new PieceJoiner();
+  /** The start of a large change, which is held back so that observers see the change as a whole. */
+  #parts: Uint8Array[] = [];
 
   constructor() {
     this.awareness.on("update", (changes: Record<string, number[]>) => {
@@ -53,14 +59,19 @@ export class CanvasReplica {
   }
 
   /** Takes one message from the hub, and returns whether it has brought the document up to date. */
-  receive(payload: Uint8Array): boolean {
-    const message = decodeCanvasMessage(payload);
-    if (!this.#send || message.type === "query-awareness") return false;
+  receive(frame: Uint8Array): boolean {
+    const payload = this.#pieces.take(frame);
+    const message = payload && decodeCanvasMessage(payload);
+    if (!message || !this.#send || message.type === "query-awareness") return false;
     if (message.type === "awareness") applyAwarenessUpdate(this.awareness, message.bytes, this);
     else if (message.type === "step1") this.#upload(message.bytes);
     else if (this.#knowsHubState) {
+      this.updates++;
+      this.#parts.push(message.bytes);
+      // Nobody sees the document before it has first arrived.
+      if (message.type === "part" && this.#stored >= 0) return false;
       try {
-        Y.applyUpdate(this.doc, message.bytes, this);
+        this.#applyParts();
       } finally {
         // A caller's observer may throw; the answer counts all the same.
         if (message.type === "step2") this.#confirm();
@@ -90,14 +101,26 @@ export class CanvasReplica {
     for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
   }
 
+  #applyParts(): void {
+    const apply = (): void => {
+      for (const part of this.#parts.splice(0)) Y.applyUpdate(this.doc, part, this);
+    };
+    Y.transact(this.doc, apply, this, false);
+  }
+
   #upload(stateVector: Uint8Array): void {
     const isFirst = !this.#knowsHubState;
     this.#knowsHubState = true;
     this.#sendMessage("step2", Y.encodeStateAsUpdate(this.doc, stateVector));
     if (!isFirst) return;
-    this.#requestConfirmation();
-    // Setting it again advances its clock, so that peers who saw it leave take it as new.
-    this.awareness.setLocalState(this.awareness.getLocalState());
+    try {
+      // With what the last socket brought applied, the hub does not send it again.
+      if (this.#parts.length > 0) this.#applyParts();
+    } finally {
+      this.#requestConfirmation();
+      // Setting it again advances its clock, so that peers who saw it leave take it as new.
+      this.awareness.setLocalState(this.awareness.getLocalState());
+    }
   }
 
   #requestConfirmation(): void {

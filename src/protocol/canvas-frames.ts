@@ -19,6 +19,8 @@ export interface CanvasRelayBinaryFrame {
 export interface CanvasJoinOptions {
   /** Have a fault of this canvas reported in a `CanvasRefusalFrame`, so that the socket's other canvases go on. */
   reportRefusal?: boolean;
+  /** Have large messages sent as pieces, and the updates of one large change marked as parts. */
+  pieces?: boolean;
 }
 
 /** The text frame that ends one canvas of an agent that joined it with `reportRefusal`. */
@@ -38,7 +40,7 @@ export function canvasIdFault(canvasId: string): string | undefined {
 
 /** The text frame that joins a canvas. */
 export function canvasRelayJoinFrame(canvasId: string, options?: CanvasJoinOptions): string {
-  return JSON.stringify({ type: "join", canvasId, reportRefusal: options?.reportRefusal });
+  return JSON.stringify({ type: "join", canvasId, reportRefusal: options?.reportRefusal, pieces: options?.pieces });
 }
 
 /** The text frame that leaves a canvas. */

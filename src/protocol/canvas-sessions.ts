@@ -6,6 +6,9 @@ import { MESSAGE_TOO_BIG } from "./socket-close.js";
 /** Codes after which a peer should connect again. */
 export const CANVAS_CLOSE = { tryAgain: 1013, tokenExpired: 4001, tooSlow: 4008 } as const;
 
+/** How often the hub speaks on a viewer's socket, whatever else it does. */
+export const CANVAS_HEARTBEAT_MS = 2500;
+
 /** 4000 plus the HTTP status for a lasting refusal, which y-websocket takes as final. */
 export function canvasCloseCode({ status }: Refusal): number {
   return isTransientStatus(status) ? CANVAS_CLOSE.tryAgain : 4000 + status;

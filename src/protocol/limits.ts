@@ -61,6 +61,8 @@ export const LIMITS = {
   subscriptionsPerSocket: 4096,
   canvasFrameBytes: 32 * MiB,
   canvasBytes: 32 * MiB,
+  /** The Yjs items of a canvas. A note has nine, and each takes a peer some 400 bytes of memory. */
+  canvasItems: 2_000_000,
   canvasAwarenessBytes: 64 * KiB,
   canvasesPerAgent: 100_000,
   canvasesPerSocket: 4096,

@@ -1,8 +1,8 @@
 import fc from "fast-check";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { CanvasRelayClient } from "waggle-harness";
+import { expect, test } from "vitest";
 import { canvasAgent, items, storedItems } from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
+import { slowLink } from "../support/proxy.js";
 
 const edit = fc.tuple(fc.nat(40).map(String), fc.option(fc.nat()));
 const burst = fc.array(edit, { maxLength: 400, size: "max" });
@@ -31,15 +31,15 @@ test("any bursts of edits and deletions are stored whole, after a flush and afte
 });
 
 test("a short burst on a large canvas sends far less than the canvas", async () => {
-  const { canvases } = await canvasAgent(await testHub());
+  const hub = await testHub();
+  const link = await slowLink(hub.url);
+  const { canvases } = await canvasAgent(hub, { hubUrl: link.url });
   const { doc, flush } = await canvases.open("plan");
-  const sendBinary = vi.spyOn(CanvasRelayClient.prototype, "sendBinary");
-  onTestFinished(() => sendBinary.mockRestore());
   async function bytesFor(edits) {
-    sendBinary.mockClear();
+    const before = link.bytes.up;
     for (let index = 0; index < edits; index++) items(doc).set(`${edits} ${index}`, index);
     await flush();
-    return sendBinary.mock.calls.reduce((sum, [, payload]) => sum + payload.length, 0);
+    return link.bytes.up - before;
   }
   const canvasBytes = await bytesFor(10_000);
   expect(await bytesFor(200)).toBeLessThan(canvasBytes / 10);

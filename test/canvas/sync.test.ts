@@ -129,7 +129,8 @@ test("merges a burst into few broadcasts, and does not echo it", async () => {
   const session = await canvasSession(hub, agentId, "plan");
   const [writer, reader] = [await bareViewer(session), await bareViewer(session)];
   await reader.sync();
-  for (const update of updatesOf(numbered(5000))) writer.update(update);
+  writer.doc.on("update", writer.update);
+  for (const [key, value] of Object.entries(numbered(5000))) items(writer.doc).set(key, value);
   await expect.poll(() => items(reader.doc).size).toBe(5000);
   await writer.sync();
   expect(reader.count(UPDATE)).toBeLessThan(500);

@@ -3,7 +3,7 @@
 import { CanvasReplica } from "../../canvas/replica.js";
 import { backoffMs } from "../../net/backoff.js";
 import { type Attempt, ReconnectLoop } from "../../net/reconnect-loop.js";
-import { type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
+import { CANVAS_HEARTBEAT_MS, type CanvasSession, isFinalCanvasClose } from "../../protocol/canvas-sessions.js";
 import { asError } from "../../protocol/errors.js";
 import { describeClose, type SocketClose } from "../../protocol/socket-close.js";
 import { type Api, path } from "../api.js";
@@ -14,10 +14,8 @@ import type { Canvas, CanvasState, OpenCanvasOptions } from "./canvas.js";
 const MAX_DELAY_MS = 5000;
 /** Sockets that may fail before the canvas has ever arrived. */
 const OPENING_TRIES = 4;
-/** The hub speaks at least every 15 s, so a socket that is silent for this long has lost its network. */
-const SILENCE_MS = 45_000;
-/** A large canvas arrives as one message, and a browser shows nothing of it until it is whole. */
-const DOWNLOAD_MS = 10 * 60_000;
+/** The hub has missed two heartbeats, and what else it sends comes in small pieces. */
+const SILENCE_MS = 2.8 * CANVAS_HEARTBEAT_MS;
 
 /** The hub's error code for each close code that is final. */
 const CLOSE_CAUSES: Record<number, string> = {
@@ -98,15 +96,16 @@ class LiveCanvas implements Canvas {
   }
 
   #sync({ url, room, token }: CanvasSession, { signal, succeeded }: Attempt): Promise<SocketClose> {
-    const socket = new HubSocket(`${url}/${room}?${new URLSearchParams({ token })}`, {
+    const { updates } = this.#replica;
+    const socket = new HubSocket(`${url}/${room}?${new URLSearchParams({ token, pieces: "true" })}`, {
       signal,
       silenceMs: SILENCE_MS,
       onOpen: () => this.#replica.connect((payload) => socket.send(payload)),
       onMessage: (data) => {
         const isSynced = this.#replica.receive(new Uint8Array(data as ArrayBuffer));
-        if (signal.aborted || this.#state.status === "connected") return;
-        socket.watchdog.setLimit(isSynced ? SILENCE_MS : DOWNLOAD_MS);
-        if (!isSynced) return;
+        // A try that brings some of a large canvas has not failed.
+        if (this.#replica.updates > updates && !this.#hasOpened) succeeded();
+        if (!isSynced || signal.aborted || this.#state.status === "connected") return;
         this.#hasOpened = true;
         succeeded();
         this.#publish({ status: "connected" });

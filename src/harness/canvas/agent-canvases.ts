@@ -14,7 +14,7 @@ import { type AgentKeyPair, signedRequest } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
 import { closedError, type Frame } from "../sockets/connection.js";
 import { type Attempt, stayConnected } from "../sockets/stay-connected.js";
-import { CanvasRelayClient } from "./relay-client.js";
+import { PacedRelay } from "./paced-relay.js";
 import { canvasRelayWebSocketUrl } from "./relay-url.js";
 
 /** An open canvas. Edit `doc` with `addShape` and its siblings, or with Yjs itself. */
@@ -61,10 +61,11 @@ interface Shared {
 }
 
 const LEASE_ENDED = 4401;
+const REJOIN_MS = 5000;
 
 class Canvases implements AgentCanvases {
   readonly #open = new Map<string, Shared>();
-  #relay: CanvasRelayClient | undefined;
+  #relay: PacedRelay | undefined;
   /** Of those sent on the latest socket. It must not keep a closed canvas in memory. */
   #largestFrame: { id: string; replica: WeakRef<CanvasReplica>; bytes: number } | undefined;
   #connecting: Promise<() => void> | undefined;
@@ -133,7 +134,7 @@ class Canvases implements AgentCanvases {
       lost();
       this.#onClose(close);
     };
-    const relay = new CanvasRelayClient({ relayUrl, keys, agentId: lease.instanceId, token, onClose });
+    const relay = new PacedRelay({ relayUrl, keys, agentId: lease.instanceId, token, onClose });
     signal.addEventListener("abort", () => {
       relay.close();
       this.#relay = undefined;
@@ -154,12 +155,12 @@ class Canvases implements AgentCanvases {
     for (const [id, { replica }] of this.#open) this.#join(relay, id, replica);
   }
 
-  #join(relay: CanvasRelayClient, id: string, replica: CanvasReplica): void {
-    relay.join(id, { reportRefusal: true });
+  #join(relay: PacedRelay, id: string, replica: CanvasReplica): void {
+    relay.join(id);
     replica.connect((payload) => {
       const bytes = Buffer.byteLength(id) + payload.length;
       if (bytes > (this.#largestFrame?.bytes ?? 0)) this.#largestFrame = { id, replica: new WeakRef(replica), bytes };
-      relay.sendBinary(id, payload);
+      relay.send(id, payload);
     });
   }
 
@@ -188,9 +189,20 @@ class Canvases implements AgentCanvases {
     if (!shared) return;
     const message = `the hub refused canvas ${JSON.stringify(canvasId)}: ${error.message}`;
     const failure = new HarnessProtocolError(message, { code: error.code, cause: error });
-    this.#end(canvasId, failure);
+    this.#relay?.forget(canvasId);
+    if (shared.hasArrived && error.code === "memory_full") this.#joinLater(canvasId, shared);
+    else this.#end(canvasId, failure);
     // People may delete a conversation at any time, and its canvas goes with it.
     if (shared.hasArrived && error.code !== "not_found") this.options.onError?.(failure);
+  }
+
+  /** A canvas that is in use keeps its edits until the hub has memory for it again. */
+  #joinLater(id: string, shared: Shared): void {
+    const relay = this.#relay;
+    shared.replica.disconnect();
+    setTimeout(() => {
+      if (relay && relay === this.#relay && this.#open.get(id) === shared) this.#join(relay, id, shared.replica);
+    }, REJOIN_MS).unref();
   }
 
   #onClose(close: SocketClose): void {

@@ -64,7 +64,7 @@ export function agentSocket(core: Core, access: Access, rooms: Rooms): SocketRou
     },
     open(connection, lease) {
       connection.admit(lease);
-      const canvases = new JoinedCanvases(limits, rooms, new CanvasSocket(limits, connection), lease);
+      const canvases = new JoinedCanvases(limits, rooms, new CanvasSocket(core, connection, lease.agentId), lease);
       connection.onFrame((frame, isBinary) => canvases.receive(frame, isBinary));
       connection.onEnd(() => canvases.leaveAll());
     },

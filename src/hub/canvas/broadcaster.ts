@@ -1,6 +1,7 @@
 // The peers of one canvas on this node, and the cursors that they share with the peers on other nodes.
 
 import { randomUUID } from "node:crypto";
+import { encodeCanvasMessage } from "../../protocol/canvas-messages.js";
 import type { Subscription, Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
 import type { Peer } from "./peer.js";
@@ -12,9 +13,6 @@ interface Signal {
   entries?: PresenceEntry[];
 }
 
-/** y-websocket reconnects after 30 s without a message, and pings do not count. */
-const QUIET_MS = 10_000;
-
 export class Broadcaster {
   /** The peers that have been told what the hub holds, and that hear of every change from then on. */
   private readonly listeners = new Set<Peer>();
@@ -22,7 +20,6 @@ export class Broadcaster {
   private readonly id = randomUUID();
   private readonly topic: Topic<Signal>;
   private readonly subscription: Subscription;
-  private lastSentAt = Date.now();
 
   constructor(
     private readonly core: Core,
@@ -47,34 +44,47 @@ export class Broadcaster {
     this.share(this.presence.remove(peer, Date.now()));
   }
 
-  broadcast(message: Uint8Array, except?: Peer): void {
-    if (!except) this.lastSentAt = Date.now();
-    for (const peer of this.listeners) if (peer !== except) peer.send(message);
+  /** Sends one change, which is the updates in `parts`. */
+  broadcast(parts: Uint8Array[], except?: Peer): void {
+    const encoded = new Map<boolean, Uint8Array[]>();
+    for (const peer of this.listeners) {
+      if (peer === except) continue;
+      const isMarked = peer.takesPieces && parts.length > 1;
+      const messages =
+        encoded.get(isMarked) ??
+        parts.map((part, index) => encodeCanvasMessage(isMarked && index < parts.length - 1 ? "part" : "update", part));
+      encoded.set(isMarked, messages);
+      peer.send(messages);
+    }
   }
 
   /** Tells a peer who is here. */
   sendCursors(peer: Peer): void {
-    peer.send(presenceMessage(this.presence.states("anywhere")));
+    peer.sendNow(presenceMessage(this.presence.states("anywhere")));
   }
 
   receiveCursors(peer: Peer, entries: PresenceEntry[]): void {
     const { news, departures } = this.presence.hear(entries, Date.now(), peer);
-    if (departures.length > 0) peer.send(presenceMessage(departures));
+    if (departures.length > 0) peer.sendNow(presenceMessage(departures));
     this.share(news);
   }
 
   tick(): void {
     this.presence.sweep(Date.now());
-    if (Date.now() - this.lastSentAt > QUIET_MS) this.broadcast(presenceMessage([]));
   }
 
   close(): void {
     this.subscription.close();
   }
 
+  private showCursors(entries: PresenceEntry[]): void {
+    const message = presenceMessage(entries);
+    for (const peer of this.listeners) peer.sendNow(message);
+  }
+
   private share(entries: PresenceEntry[]): void {
     if (entries.length === 0) return;
-    this.broadcast(presenceMessage(entries));
+    this.showCursors(entries);
     this.core.bus.publish(this.topic, { from: this.id, entries });
   }
 
@@ -91,6 +101,6 @@ export class Broadcaster {
     if (from === this.id) return;
     if (!entries) this.publishCursors();
     const { news } = this.presence.hear(entries ?? [], Date.now());
-    if (news.length > 0) this.broadcast(presenceMessage(news));
+    if (news.length > 0) this.showCursors(news);
   }
 }

@@ -2,10 +2,10 @@
 
 import { z } from "zod";
 import {
+  type CanvasJoinOptions,
   type CanvasRefusalFrame,
   type CanvasRelayBinaryFrame,
   decodeCanvasRelayBinary,
-  encodeCanvasRelayBinary,
 } from "../../protocol/canvas-frames.js";
 import { isTransientStatus, messageOf, Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
@@ -21,6 +21,7 @@ const controlSchema = z.object({
   type: z.enum(["join", "leave"]),
   canvasId: canvasIdSchema,
   reportRefusal: z.boolean().optional(),
+  pieces: z.boolean().optional(),
 });
 
 function split(frame: Uint8Array): CanvasRelayBinaryFrame {
@@ -63,22 +64,22 @@ export class JoinedCanvases {
     if (data.length > commandBytes) throw new Refusal("too_large", `a text frame may have ${commandBytes} bytes`);
     const frame = validate(controlSchema, parseJson(data.toString(), jsonDepth, "a text frame"), "a text frame");
     if (frame.type === "leave") this.leave(frame.canvasId);
-    else if (!this.joined.has(frame.canvasId)) this.join(frame.canvasId, frame.reportRefusal === true);
+    else if (!this.joined.has(frame.canvasId)) this.join(frame.canvasId, frame);
   }
 
-  private join(canvasId: string, reportRefusal: boolean): void {
+  private join(canvasId: string, { reportRefusal, pieces = false }: CanvasJoinOptions): void {
     const { socket, lease, limits } = this;
     const peer: Peer = {
       epoch: lease.epoch,
-      send: (message, isAnswer) => socket.send(encodeCanvasRelayBinary(canvasId, message), isAnswer),
-      holdUntil: (done) => socket.holdUntil(done),
+      ...socket.channel(pieces, canvasId),
       refuse: (refusal) => {
         // An outage or the end of the lease concerns the whole socket.
-        if (!reportRefusal || isTransientStatus(refusal.status) || refusal.status === 401)
-          return socket.refuse(refusal);
+        const isOutage = isTransientStatus(refusal.status) && refusal.code !== "memory_full";
+        if (!reportRefusal || isOutage || refusal.status === 401) return socket.refuse(refusal);
+        socket.drop(canvasId);
         this.joined.delete(canvasId);
         this.hasReported = true;
-        socket.send(JSON.stringify({ type: "refused", canvasId, error: refusal } satisfies CanvasRefusalFrame));
+        socket.sendNow(JSON.stringify({ type: "refused", canvasId, error: refusal } satisfies CanvasRefusalFrame));
       },
     };
     if (this.joined.size >= limits.canvasesPerSocket) {
@@ -89,6 +90,7 @@ export class JoinedCanvases {
   private leave(canvasId: string): void {
     const canvas = this.joined.get(canvasId);
     this.joined.delete(canvasId);
+    this.socket.drop(canvasId);
     canvas?.room.leave(canvas.peer);
   }
 }

@@ -13,6 +13,8 @@ import type { Peer } from "./peer.js";
 const OUTDATED_MS = 30_000;
 /** A peer has one state, and a browser may pass on those of its other tabs. */
 const STATES_PER_PEER = 64;
+/** A stock client sends on all the states that it hears. */
+const STATES_PER_MESSAGE = 10_000;
 
 /** One client's state as JSON text, or `null` once it has left. */
 export interface PresenceEntry {
@@ -30,7 +32,11 @@ interface Known extends PresenceEntry {
 export function decodePresence(bytes: Uint8Array, limits: Limits): PresenceEntry[] {
   const decoder = decoding.createDecoder(bytes);
   const entries: PresenceEntry[] = [];
-  for (let left = decoding.readVarUint(decoder); left > 0; left--) {
+  const count = decoding.readVarUint(decoder);
+  if (count > STATES_PER_MESSAGE || bytes.length > STATES_PER_PEER * limits.canvasAwarenessBytes) {
+    throw new Refusal("too_large", "an awareness message holds too many states");
+  }
+  for (let left = count; left > 0; left--) {
     const client = decoding.readVarUint(decoder);
     const clock = decoding.readVarUint(decoder);
     const text = decoding.readVarString(decoder);

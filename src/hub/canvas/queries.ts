@@ -11,6 +11,8 @@ export interface CanvasKey {
 export const conversationOf = (canvasId: string): string | undefined =>
   canvasId.startsWith("conv_") ? canvasId : undefined;
 
+export const ROWS_PER_READ = 128;
+
 export const canvasHead = query((db, p: CanvasKey) =>
   db.selectFrom("canvases").select(["version", "size"]).where("agentId", "=", p.agentId).where("id", "=", p.canvasId),
 );
@@ -37,15 +39,28 @@ export const updatesAfter = query((db, p: CanvasKey & { version: number }) =>
     .where("agentId", "=", p.agentId)
     .where("canvasId", "=", p.canvasId)
     .where("sequence", ">", p.version)
-    .orderBy("sequence"),
+    .orderBy("sequence")
+    .limit(ROWS_PER_READ),
 );
 
 export const insertUpdate = query((db, row: CanvasUpdateRow) => db.insertInto("canvasUpdates").values(row));
 
-export const removeUpdatesBefore = query((db, p: CanvasKey & { version: number }) =>
+export const newestSizesUpTo = query((db, p: CanvasKey & { last: number }) =>
+  db
+    .selectFrom("canvasUpdates")
+    .select(["sequence", db.fn<number>("length", ["bytes"]).as("length")])
+    .where("agentId", "=", p.agentId)
+    .where("canvasId", "=", p.canvasId)
+    .where("sequence", "<=", p.last)
+    .orderBy("sequence", "desc")
+    .limit(ROWS_PER_READ),
+);
+
+export const removeUpdates = query((db, p: CanvasKey & { first: number; last: number }) =>
   db
     .deleteFrom("canvasUpdates")
     .where("agentId", "=", p.agentId)
     .where("canvasId", "=", p.canvasId)
-    .where("sequence", "<", p.version),
+    .where("sequence", ">=", p.first)
+    .where("sequence", "<=", p.last),
 );

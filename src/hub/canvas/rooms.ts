@@ -20,7 +20,8 @@ export class Rooms {
   join(key: CanvasKey, peer: Peer): Room {
     if (this.closed) throw new Refusal("busy", "the hub is shutting down");
     const name = nameOf(key);
-    const room = this.loaded.get(name) ?? new Room(this.core, key, () => this.loaded.delete(name));
+    const owner = peer.userId ?? key.agentId;
+    const room = this.loaded.get(name) ?? new Room(this.core, key, owner, () => this.loaded.delete(name));
     this.loaded.set(name, room);
     room.join(peer);
     return room;

@@ -1,115 +1,212 @@
 // A canvas in the store, and this node's copy of it. Between calls the copy holds nothing that is not stored.
 
-import * as Y from "yjs";
 import { messageOf, Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
-import { conversationById, noSuchConversation } from "../records/conversations.js";
+import type { MemoryHold } from "../memory-budget.js";
 import { findLease, leaseGuards } from "../records/leases.js";
-import { mustChange, type Query } from "../storage/query.js";
-import { commitOr, readOne, type Session } from "../storage/store.js";
-import {
-  advanceCanvas,
-  type CanvasKey,
-  canvasHead,
-  conversationOf,
-  countCanvases,
-  insertCanvas,
-  insertUpdate,
-  removeUpdatesBefore,
-  updatesAfter,
-} from "./queries.js";
-import { type Applied, applyTogether, integrate } from "./updates.js";
+import { giveWay, Steps } from "../slices.js";
+import type { Query } from "../storage/query.js";
+import { readOne, type Session } from "../storage/store.js";
+import { CanvasRows } from "./canvas-rows.js";
+import { compacted } from "./compaction.js";
+import { allOf, missingParts, partsOf } from "./log-parts.js";
+import type { Peer } from "./peer.js";
+import { type CanvasKey, countCanvases } from "./queries.js";
+import { ITEMS_PER_WRITER, StructLog } from "./struct-log.js";
+import { Change, readUpdate, type Update } from "./updates.js";
 
-/** What an update's row counts for besides its bytes, so that many tiny rows are compacted too. */
-const ROW_BYTES = 64;
-/** The log is compacted when it has doubled and grown by this, which keeps the bytes written linear in the edits. */
+/** The rows are replaced when half of their bytes, and this many, are waste. That keeps the bytes written linear. */
 const SLACK_BYTES = 64 * 1024;
+/** What notes take in memory for each stored byte. */
+const MEMORY_PER_BYTE = 3;
+/** Until it is compacted, a copy may be this many times its limits. */
+const MAX_EXCESS = 2.1;
 
-interface Draft extends Applied {
-  /** The whole document, if it is to replace the rows so far. */
-  snapshot?: Uint8Array;
+export interface Edit {
+  peer: Peer;
+  bytes: Uint8Array;
+  /** Set once the bytes have been checked. */
+  update?: Update;
+}
+
+export interface Stored<Given> {
+  /** All that changed, as updates in order. */
+  parts: Uint8Array[];
+  /** The edits that depend on others which the canvas lacks. Only their applicable parts are stored. */
+  early: Given[];
+}
+
+type Size = Pick<StructLog, "bytes" | "items">;
+
+const partsOfChange = async (change: Change): Promise<Uint8Array[]> =>
+  change.isEmpty ? [] : allOf(partsOf(change.log, change.start, change.deleted));
+
+function refusalOf(error: unknown, problem: string): Refusal {
+  return error instanceof Refusal ? error : new Refusal("invalid_request", `${problem}: ${messageOf(error)}`);
 }
 
 /** Calls must not overlap. After one has thrown, the copy cannot be trusted. */
 export class StoredCanvas {
-  doc = new Y.Doc();
-  /** The sequence of the newest row in the copy. */
-  version = 0;
-  private size = 0;
-  private compactedSize = 0;
+  log = new StructLog();
+  private readonly rows: CanvasRows;
   private isLoaded = false;
+  private toleratedWaste = SLACK_BYTES;
 
   /** `onNews` hears what other nodes have stored. */
   constructor(
     private readonly core: Core,
     private readonly key: CanvasKey,
-    private readonly onNews: (change: Uint8Array) => void,
-  ) {}
+    private readonly memory: MemoryHold,
+    private readonly onNews: (parts: Uint8Array[]) => void,
+  ) {
+    this.rows = new CanvasRows(core, key);
+  }
 
-  /** Reads what the copy lacks. Throws if the canvas is that of a conversation which its agent does not have. */
+  get version(): number {
+    return this.rows.version;
+  }
+
+  /** Reads what the copy lacks. */
   async refresh(session: Session = this.core.store): Promise<void> {
-    const id = conversationOf(this.key.canvasId);
-    if (id && (await readOne(session, conversationById({ id })))?.agentId !== this.key.agentId) {
-      throw noSuchConversation(id);
+    const { rows, isLoaded } = this;
+    if (await rows.hasNews(session)) {
+      const expected = isLoaded ? 0 : Math.min(rows.size, this.core.limits.canvasBytes) * MEMORY_PER_BYTE;
+      this.reserve(Math.max(expected, this.memory.bytes));
+      if (!isLoaded) await giveWay();
+      const change = new Change(this.log, true, () => this.reserve(Math.max(expected, this.log.memoryBytes)));
+      const steps = new Steps();
+      const early: Update[] = [];
+      for await (const bytes of rows.readNews(session)) {
+        early.push(...(await change.apply([await readUpdate(bytes, steps)])));
+      }
+      await change.apply(early);
+      this.memory.set(this.log.memoryBytes);
+      if (isLoaded && !change.isEmpty) this.onNews(await partsOfChange(change));
     }
-    if (!this.isLoaded) return this.load(session);
-    const unseen = await this.readUnseen(session);
-    const change = unseen.length > 0 && applyTogether(this.doc, unseen).change;
-    if (change) this.onNews(change);
-  }
-
-  /**
-   * Stores updates as one row, provided that the leases of `epochs`, under which some were made, are live.
-   * If they cannot be taken, nothing has changed and it answers why.
-   */
-  append(updates: Uint8Array[], epochs: number[]): Promise<Applied | Refusal> {
-    const { agentId, canvasId } = this.key;
-    return this.core.store.exclusive(`canvas ${agentId} ${canvasId}`, async (session) => {
-      const [ended] = await Promise.all([this.checkLeases(session, epochs), this.refresh(session)]);
-      if (ended) return ended;
-      const draft = this.draft(updates);
-      if (draft instanceof Refusal) return this.undo(session, draft);
-      if (!draft.change) return draft;
-      const noRoom = this.version === 0 && (await this.checkCount(session));
-      if (noRoom) return this.undo(session, noRoom);
-      await this.commit(session, epochs, draft.snapshot ?? draft.change, draft.snapshot !== undefined);
-      return draft;
-    });
-  }
-
-  /** Makes the copy from nothing, which is no news to anyone. */
-  private async load(session: Session): Promise<void> {
-    this.doc = new Y.Doc();
-    this.version = 0;
-    integrate(this.doc, await this.readUnseen(session));
     this.isLoaded = true;
   }
 
-  private async readUnseen(session: Session): Promise<Uint8Array[]> {
-    const head = await readOne(session, canvasHead(this.key));
-    this.size = head?.size ?? 0;
-    if (!head || head.version <= this.version) return [];
-    // Rows that were compacted away in the meantime are all in the snapshot that replaced them.
-    const rows = await session.read(updatesAfter({ ...this.key, version: this.version }));
-    const [first] = rows;
-    if (first && (this.version === 0 || first.sequence > this.version + 1)) this.compactedSize = first.bytes.length;
-    this.version = rows.at(-1)?.sequence ?? this.version;
-    return rows.map(({ bytes }) => bytes);
+  /**
+   * Stores edits, provided that the leases under which agents made them are live. If they cannot be taken, nothing
+   * has changed and it answers why.
+   */
+  async append<Given extends Edit>(edits: Given[]): Promise<Stored<Given> | Refusal> {
+    const updates = await this.check(edits).catch((error) => refusalOf(error, "the canvas message is malformed"));
+    if (updates instanceof Refusal) return updates;
+    if (!this.isLoaded) await this.refresh();
+    const epochs = [...new Set(edits.flatMap(({ peer }) => peer.epoch ?? []))];
+    const guards = leaseGuards(this.key.agentId, epochs);
+    const unstored: Uint8Array[] = [];
+    const result = await this.rows.exclusive(async (session) => {
+      const [ended] = await Promise.all([this.checkLeases(session, epochs), this.refresh(session)]);
+      if (ended) return ended;
+      const draft = await this.draft(session, updates).catch((error) =>
+        refusalOf(error, "the update does not fit the canvas"),
+      );
+      if (draft instanceof Refusal) return this.undo(session, draft);
+      for (const part of draft.parts) unstored.push(part);
+      if (unstored.length > 0) await this.rows.addSome(session, unstored, guards);
+      const early = new Set<Update | undefined>(draft.early);
+      return { parts: draft.parts, early: edits.filter(({ update }) => early.has(update)) };
+    });
+    await this.addRows(unstored, guards);
+    return result;
   }
 
-  private draft(updates: Uint8Array[]): Draft | Refusal {
-    const { canvasBytes } = this.core.limits;
-    try {
-      const applied = applyTogether(this.doc, updates);
-      const size = this.size + ROW_BYTES + (applied.change?.length ?? 0);
-      if (!applied.change || size <= Math.min(canvasBytes, 2 * this.compactedSize + SLACK_BYTES)) return applied;
-      const snapshot = Y.encodeStateAsUpdate(this.doc);
-      // A canvas that is over the limit, because the limit was lowered, can still shrink.
-      if (snapshot.length <= Math.max(canvasBytes, this.size)) return { ...applied, snapshot };
-      return new Refusal("too_large", `a canvas holds at most ${canvasBytes} bytes; remove something from it`);
-    } catch (error) {
-      return new Refusal("invalid_request", `the update does not fit the canvas: ${messageOf(error)}`);
+  /**
+   * Replaces the rows if they are mostly waste. The new rows are all stored before the old ones go, so it may stop
+   * after any commit.
+   */
+  async compactIfDue(): Promise<void> {
+    const { rows } = this;
+    const { memory } = this.core;
+    if (this.waste < Math.max(rows.size / 2, this.toleratedWaste) || memory.used > memory.bytes) return;
+    const last = rows.version;
+    await this.compact();
+    await this.addRows(await allOf(missingParts(this.log)), []);
+    for (let isMore = true; isMore; ) isMore = await this.commitStep((session) => rows.removeSome(session, last));
+    this.toleratedWaste = SLACK_BYTES + 2 * Math.max(this.waste, 0);
+  }
+
+  private get waste(): number {
+    return this.rows.size - this.log.bytes + this.log.garbage;
+  }
+
+  private async check(edits: Edit[]): Promise<Update[]> {
+    const maxWriters = Math.max(Math.ceil(this.core.limits.canvasItems / ITEMS_PER_WRITER), this.log.writers.size);
+    const steps = new Steps();
+    const updates: Update[] = [];
+    for (const edit of edits) {
+      edit.update ??= await readUpdate(edit.bytes, steps, maxWriters);
+      updates.push(edit.update);
     }
+    return updates;
+  }
+
+  /** Changes the copy, and throws if it must not stay so. */
+  private async draft(session: Session, updates: Update[]): Promise<Stored<Update>> {
+    const { log } = this;
+    const before = { bytes: log.bytes, items: log.items };
+    const change = new Change(log, false, () => {
+      const excess = this.excessOver(before, MAX_EXCESS);
+      if (excess) throw excess;
+      this.reserve(log.memoryBytes);
+    });
+    const early = await change.apply(updates);
+    const parts = await partsOfChange(change);
+    // Deleting splits what is around it, but is never refused for that.
+    const allowed = log.length > change.start ? 1 : MAX_EXCESS;
+    if (!change.isEmpty && this.excessOver(before, allowed)) {
+      await this.compact();
+      const excess = this.excessOver(before, allowed);
+      if (excess) throw excess;
+    }
+    if (!change.isEmpty && this.version === 0) await this.checkCount(session);
+    return { parts, early };
+  }
+
+  /** A canvas that was over a limit `before`, because the limit is new or was lowered, can still be changed. */
+  private excessOver(before: Size, factor: number): Refusal | undefined {
+    const { canvasBytes, canvasItems } = this.core.limits;
+    const limit =
+      (this.log.bytes > Math.max(factor * canvasBytes, before.bytes + (factor - 1) * canvasBytes) &&
+        `${canvasBytes} bytes`) ||
+      (this.log.items > Math.max(factor * canvasItems, before.items + (factor - 1) * canvasItems) &&
+        `${canvasItems} items`);
+    return limit ? new Refusal("too_large", `a canvas holds at most ${limit}; remove something from it`) : undefined;
+  }
+
+  /** Whatever is stored must open, so a canvas that has the hub's memory nearly to itself may pass the budget. */
+  private reserve(bytes: number): void {
+    const { used, bytes: budget } = this.core.memory;
+    if (used - this.memory.bytes < budget / 8) this.memory.set(bytes);
+    else this.memory.resize(bytes);
+  }
+
+  /** The second copy is short-lived, so it may pass the budget, unless something else has. */
+  private async compact(): Promise<void> {
+    const { used, bytes: budget } = this.core.memory;
+    if (used - this.memory.bytes > budget) this.memory.resize(2 * this.log.memoryBytes);
+    else this.memory.set(2 * this.log.memoryBytes);
+    this.log = await compacted(this.log);
+    this.memory.set(this.log.memoryBytes);
+  }
+
+  /** A change cannot be rolled back, so the copy is read anew. No other node can have written since the last read. */
+  private async undo(session: Session, refusal: Refusal): Promise<Refusal> {
+    this.log = new StructLog();
+    this.rows.version = 0;
+    this.isLoaded = false;
+    await this.refresh(session);
+    return refusal;
+  }
+
+  private async addRows(updates: Uint8Array[], guards: Query[]): Promise<void> {
+    while (updates.length > 0) await this.commitStep((session) => this.rows.addSome(session, updates, guards));
+  }
+
+  private commitStep<Result>(commit: (session: Session) => Promise<Result>): Promise<Result> {
+    return this.rows.exclusive((session) => this.refresh(session).then(() => commit(session)));
   }
 
   /** The hint that closes a fenced agent's socket may come from another node, later than the agent's next edit. */
@@ -118,35 +215,10 @@ export class StoredCanvas {
     return found.find((lease) => lease instanceof Refusal);
   }
 
-  private async checkCount(session: Session): Promise<Refusal | undefined> {
+  private async checkCount(session: Session): Promise<void> {
     const { canvasesPerAgent } = this.core.limits;
     const held = await readOne(session, countCanvases({ agentId: this.key.agentId }));
-    if (Number(held?.count) < canvasesPerAgent) return undefined;
-    return new Refusal("forbidden", `an agent may have ${canvasesPerAgent} canvases; delete old conversations`);
-  }
-
-  /** Yjs cannot roll back, so the copy is read anew. No other node can have written since the last read. */
-  private async undo(session: Session, refusal: Refusal): Promise<Refusal> {
-    await this.load(session);
-    return refusal;
-  }
-
-  private async commit(session: Session, epochs: number[], bytes: Uint8Array, isSnapshot: boolean): Promise<void> {
-    const { agentId, canvasId } = this.key;
-    const version = this.version + 1;
-    const size = bytes.length + (isSnapshot ? 0 : this.size + ROW_BYTES);
-    const conversationId = conversationOf(canvasId) ?? null;
-    const writes: Query[] = [
-      ...leaseGuards(agentId, epochs),
-      this.version === 0
-        ? insertCanvas({ agentId, id: canvasId, conversationId, version, size, createdAt: this.core.store.now() })
-        : mustChange(advanceCanvas({ ...this.key, from: this.version, version, size })),
-      insertUpdate({ ...this.key, sequence: version, bytes }),
-    ];
-    if (isSnapshot) writes.push(removeUpdatesBefore({ ...this.key, version }));
-    // A lease has just ended, the conversation was deleted, or the lock was lost. Peers learn which on their return.
-    await commitOr(session, writes, () => new Refusal("busy", "the canvas changed meanwhile; connect again"));
-    this.version = version;
-    if (isSnapshot) this.compactedSize = size;
+    if (Number(held?.count) < canvasesPerAgent) return;
+    throw new Refusal("forbidden", `an agent may have ${canvasesPerAgent} canvases; delete old conversations`);
   }
 }

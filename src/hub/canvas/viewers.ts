@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { API_PREFIX } from "../../protocol/app-api.js";
-import type { CanvasSession } from "../../protocol/canvas-sessions.js";
+import { CANVAS_HEARTBEAT_MS, type CanvasSession } from "../../protocol/canvas-sessions.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Access } from "../access/access.js";
 import type { CredentialKind } from "../access/credentials.js";
@@ -14,15 +14,19 @@ import { noSuchConversation } from "../records/conversations.js";
 import { Conflict } from "../storage/store.js";
 import { canvasIdSchema } from "./canvas-id.js";
 import { CANVAS_SOCKET, CanvasSocket } from "./canvas-socket.js";
+import type { Peer } from "./peer.js";
+import { presenceMessage } from "./presence.js";
 import { type CanvasKey, conversationOf } from "./queries.js";
 import { roomName } from "./room.js";
 import type { Rooms } from "./rooms.js";
 
 const VIEWER_PATH = "/ws/canvas";
 const SESSION_MS = 12 * 60 * 60_000;
+/** A page sees no ping, so it hears a message that says nothing. */
+const HEARTBEAT = presenceMessage([]);
 
 /** `credentialId` is the bearer's, so that its sockets count together however many sessions it asks for. */
-type Claims = CanvasKey & { credentialId: string };
+type Claims = CanvasKey & { credentialId: string; userId?: string };
 
 const CANVAS_SESSION: CredentialKind<Claims> = { name: "canvas session" };
 
@@ -47,7 +51,7 @@ export function sessionRoute({ store }: Core, access: Access): Route {
       if (conversationId && (await conversationFor(store, caller, conversationId, "canvas")).agentId !== agentId) {
         throw noSuchConversation(conversationId);
       }
-      const claims = { agentId, canvasId, credentialId: caller.credentialId };
+      const claims = { agentId, canvasId, credentialId: caller.credentialId, userId: caller.userId };
       const { token, expiresAt } = await access.credentials
         .issue(CANVAS_SESSION, claims, { ttlMs: SESSION_MS, parent: caller, conversationId })
         .catch((error: unknown) => {
@@ -58,7 +62,7 @@ export function sessionRoute({ store }: Core, access: Access): Route {
   });
 }
 
-export function viewerSocket({ limits }: Core, access: Access, rooms: Rooms): SocketRoute {
+export function viewerSocket(core: Core, access: Access, rooms: Rooms): SocketRoute {
   return socketRoute({
     ...CANVAS_SOCKET,
     path: `${VIEWER_PATH}/:room`,
@@ -67,11 +71,14 @@ export function viewerSocket({ limits }: Core, access: Access, rooms: Rooms): So
     async authenticate({ params, query }) {
       const session = await access.credentials.find(query.token ?? "", CANVAS_SESSION);
       if (roomName(session.claims) !== params.room) throw new Refusal("forbidden", "the token is for another canvas");
-      return session;
+      return { ...session, takesPieces: query.pieces === "true" };
     },
-    open(connection, { claims: { agentId, canvasId, credentialId }, root, expiresAt }) {
+    open(connection, { claims: { agentId, canvasId, credentialId, userId }, root, expiresAt, takesPieces }) {
       connection.admit({ credentialId, root, expiresAt, agentId });
-      const peer = new CanvasSocket(limits, connection);
+      const socket = new CanvasSocket(core, connection, userId ?? agentId);
+      const peer: Peer = { ...socket.channel(takesPieces), userId, refuse: (refusal) => socket.refuse(refusal) };
+      const heartbeats = setInterval(() => peer.sendNow(HEARTBEAT), CANVAS_HEARTBEAT_MS);
+      connection.onEnd(() => clearInterval(heartbeats));
       const room = rooms.join({ agentId, canvasId }, peer);
       connection.onFrame((frame, isBinary) => {
         if (!isBinary) throw new Refusal("invalid_request", "a canvas viewer sends binary frames only");
