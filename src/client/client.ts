@@ -2,6 +2,7 @@ import type { Agent, Conversation, SentPrompt } from "../protocol/app-api.js";
 import type { RealtimeEvent } from "../protocol/events.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { Message } from "../protocol/message.js";
+import type { SettingValues } from "../protocol/settings.js";
 import { Api, type ApiOptions, path } from "./api.js";
 import type { Canvas, OpenCanvasOptions } from "./canvas/index.js";
 import { ConversationReads } from "./live/conversation-reads.js";
@@ -13,6 +14,7 @@ import {
   LiveConversationList,
 } from "./live/lists.js";
 import type { View } from "./live/live-view.js";
+import { LiveOffer, type OfferSnapshot } from "./live/offer-view.js";
 import { Realtime } from "./live/realtime.js";
 import type { ReplyUpdate } from "./live/reply-reader.js";
 import {
@@ -87,6 +89,16 @@ export class Client extends Routes {
     return new LiveAgentList(this, this.#realtime, includeRevoked);
   }
 
+  /** A view of a conversation's settings and commands. It is live while it has a subscriber. */
+  watchOffer(conversationId: string): View<OfferSnapshot> {
+    return new LiveOffer(this, this.#realtime, { conversationId });
+  }
+
+  /** The same for a new conversation with an agent. */
+  watchAgentOffer(agentId: string): View<OfferSnapshot> {
+    return new LiveOffer(this, this.#realtime, { agentId });
+  }
+
   /** Tells one reply from its start to its end, through lost connections and restarts. Leaving it is not Stop. */
   followReply(conversationId: string, replyId: string, options?: RequestSignal): AsyncGenerator<ReplyUpdate, void> {
     return this.watchConversation(conversationId, { pageSize: 1 }).followReply(replyId, options);
@@ -147,6 +159,18 @@ export class Client extends Routes {
 
   override async renameConversation(conversationId: string, title: string): Promise<Conversation> {
     return this.#show(await super.renameConversation(conversationId, title));
+  }
+
+  override async chooseSettings(conversationId: string, values: SettingValues): Promise<Conversation> {
+    return this.#show(await super.chooseSettings(conversationId, values));
+  }
+
+  override async continueSession(...request: Parameters<Routes["continueSession"]>): Promise<Conversation> {
+    return this.#show(await super.continueSession(...request));
+  }
+
+  override async forkConversation(...request: Parameters<Routes["forkConversation"]>): Promise<Conversation> {
+    return this.#show(await super.forkConversation(...request));
   }
 
   override async clearConversation(conversationId: string): Promise<Conversation> {

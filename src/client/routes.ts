@@ -1,5 +1,6 @@
 // One typed method for each route of the app API.
 
+import type { AgentSessionPage } from "../protocol/agent-requests.js";
 import type {
   Agent,
   Conversation,
@@ -14,11 +15,15 @@ import type {
 } from "../protocol/app-api.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
 import type { Answers } from "../protocol/questions.js";
+import type { Offer, SettingValues } from "../protocol/settings.js";
 import { type Api, path } from "./api.js";
 import { newIdempotencyKey } from "./idempotency-key.js";
 
 /** Files and exports may take this many times as long as other requests. */
 const TRANSFER_PATIENCE = 10;
+
+/** A request that waits for the agent may take this many times as long as others. */
+const AGENT_PATIENCE = 10;
 
 /** Lets a caller give up on a request. */
 export interface RequestSignal {
@@ -50,6 +55,8 @@ export interface SendOptions extends IdempotentOptions {
 export interface CreateConversationOptions extends IdempotentOptions {
   /** Default: it takes one from its first prompt. */
   title?: string;
+  /** Values for some of the settings that `getAgentOffer` gives. */
+  settings?: SettingValues;
 }
 
 /** Which agents to list. */
@@ -120,7 +127,11 @@ export class Routes {
 
   /** Starts a conversation. It is stored once, however often the request has to be repeated. */
   async createConversation(agentId: string, options: CreateConversationOptions = {}): Promise<Conversation> {
-    return this.#storeOnce(path`/agents/${agentId}/conversations`, { title: options.title }, options);
+    return this.#storeOnce(
+      path`/agents/${agentId}/conversations`,
+      { title: options.title, settings: options.settings },
+      options,
+    );
   }
 
   /** A page of an agent's conversations, the most recently active first. */
@@ -141,6 +152,48 @@ export class Routes {
   /** Gives a conversation another title. */
   async renameConversation(conversationId: string, title: string): Promise<Conversation> {
     return this.api.request("PATCH", path`/conversations/${conversationId}`, { body: { title }, repeatable: true });
+  }
+
+  /** The settings and commands that a new conversation with an agent would have. */
+  async getAgentOffer(agentId: string, options?: RequestSignal): Promise<Offer> {
+    return this.api.request("GET", path`/agents/${agentId}/offer`, options);
+  }
+
+  /** A conversation's settings, with their current values, and its commands. */
+  async getOffer(conversationId: string, options?: RequestSignal): Promise<Offer> {
+    return this.api.request("GET", path`/conversations/${conversationId}/offer`, options);
+  }
+
+  /** Changes some of a conversation's settings, also while a reply is being written or the agent is offline. */
+  async chooseSettings(conversationId: string, values: SettingValues): Promise<Conversation> {
+    return this.api.request("PATCH", path`/conversations/${conversationId}/settings`, {
+      body: values,
+      repeatable: true,
+    });
+  }
+
+  /** A page of the sessions that an agent keeps by itself. Needs the hub's owner, and the agent must be online. */
+  async listSessions(agentId: string, { signal, cursor }: Omit<PageOptions, "limit"> = {}): Promise<AgentSessionPage> {
+    return this.api.request("GET", path`/agents/${agentId}/sessions`, {
+      query: { cursor },
+      signal,
+      patience: AGENT_PATIENCE,
+    });
+  }
+
+  /** The conversation that goes on with such a session. It is made once, with the session's history. */
+  async continueSession(
+    agentId: string,
+    sessionId: string,
+    { title, signal }: RequestSignal & { title?: string } = {},
+  ): Promise<Conversation> {
+    const request = { body: { sessionId, title }, repeatable: true, signal, patience: AGENT_PATIENCE };
+    return this.api.request("POST", path`/agents/${agentId}/sessions`, request);
+  }
+
+  /** Starts a conversation with a copy of this one's messages, files and settings, and of the agent's session. */
+  async forkConversation(conversationId: string, options: IdempotentOptions = {}): Promise<Conversation> {
+    return this.#storeOnce(path`/conversations/${conversationId}/fork`, {}, options, AGENT_PATIENCE);
   }
 
   /** Removes every message of a conversation from the store. */
@@ -245,9 +298,10 @@ export class Routes {
     route: string,
     body: object,
     { idempotencyKey = newIdempotencyKey(), signal }: IdempotentOptions,
+    patience?: number,
   ): Promise<T> {
     const headers = { "idempotency-key": idempotencyKey };
-    return this.api.request("POST", route, { body, headers, repeatable: true, signal });
+    return this.api.request("POST", route, { body, headers, repeatable: true, signal, patience });
   }
 
   #download(route: string, options: RequestSignal & { query?: Record<string, string> }): Promise<Blob> {

@@ -1,12 +1,13 @@
 // What the app API answers. The hub's OpenAPI schemas are checked against these types.
 
 import type { Message } from "./message.js";
+import type { SettingValues, Usage } from "./settings.js";
 
 /** Where the app API starts. */
 export const API_PREFIX = "/api/v1";
 
 /** What a user token can allow. */
-export const SCOPES = ["chat", "canvas", "terminal:watch", "terminal:control"] as const;
+export const SCOPES = ["chat", "canvas", "terminal:watch", "terminal:control", "skip-approvals"] as const;
 
 /** Something that a user token allows. */
 export type Scope = (typeof SCOPES)[number];
@@ -31,6 +32,15 @@ export interface Conversation {
   agentId: string;
   ownerId: string;
   title?: string;
+  /** The values that people or the agent have chosen. Its offer has every setting. A share link sees none of these four. */
+  settings?: SettingValues;
+  /** Grows when the agent changes the settings or commands that this conversation offers. */
+  offerVersion?: number;
+  usage?: Usage;
+  /** The id of the agent's own session. */
+  sessionId?: string;
+  /** Set while its history is being copied from a session or another conversation. It takes no prompt until then. */
+  copying?: true;
   /** Grows by one with each clear. */
   historyGeneration: number;
   /** The `offset` of the newest message that it has ever had. */

@@ -60,6 +60,12 @@ const ROUTES = {
   [`GET ${CONVERSATION}`]: [WATCHERS],
   [`PATCH ${CONVERSATION}`]: [CHATTERS, () => ({ title: "renamed" })],
   [`DELETE ${CONVERSATION}`]: [CHATTERS],
+  "GET /api/v1/agents/{agentId}/offer": [[...CHATTERS, "other user"]],
+  "GET /api/v1/agents/{agentId}/sessions": [OWNERS],
+  "POST /api/v1/agents/{agentId}/sessions": [OWNERS, () => ({ sessionId: "own" })],
+  [`GET ${CONVERSATION}/offer`]: [CHATTERS],
+  [`PATCH ${CONVERSATION}/settings`]: [CHATTERS],
+  [`POST ${CONVERSATION}/fork`]: [CHATTERS],
   [`GET ${CONVERSATION}/head`]: [WATCHERS],
   [`GET ${CONVERSATION}/events`]: [WATCHERS],
   [`GET ${CONVERSATION}/export`]: [WATCHERS],
@@ -94,6 +100,9 @@ const ROUTES = {
     ["lease"],
     (w) => ({ schemaVersion: 1, operationId: w.sessionOperationId, runtimeSessionId: "s", title: "synced" }),
   ],
+  "PUT /api/v1/runtime/offer": [LEASES, () => ({ settings: [], commands: [] })],
+  "PUT /api/v1/runtime/answers/{requestId}": [LEASES, () => ({ result: {} })],
+  [`PATCH ${OWN_CONVERSATION}`]: [["lease"], () => ({ historyGeneration: 1, usage: { contextUsed: 1 } })],
   [`PUT ${OWN_CONVERSATION}/session`]: [["lease"], () => ({ runtimeSessionId: "s", title: "synced" })],
   [`PUT ${OWN_CONVERSATION}/replies/{replyId}`]: [["lease"]],
   [`GET ${OWN_CONVERSATION}/messages`]: [["lease"]],
@@ -189,6 +198,7 @@ async function world() {
     },
     params: {
       replyId: "unprompted",
+      requestId: "op_1",
       agentId,
       conversationId: reply.conversationId,
       messageId: reply.replyId,
@@ -305,7 +315,9 @@ describe("every route lets its own credentials in", () => {
     for (const [route, [allowed]] of Object.entries(ROUTES).filter(([route]) => !usesUp(route))) {
       for (const name of allowed === "anyone" ? ["nothing"] : allowed) {
         const status = await statusOf(w, route, name);
-        if (status !== 200) keptOut.push(`${route} with ${name}: ${status}`);
+        // This agent offers no sessions, which only those who get in are told.
+        const expected = /agents.*\/sessions$|fork$/.test(route) ? 409 : 200;
+        if (status !== expected) keptOut.push(`${route} with ${name}: ${status}`);
       }
     }
     expect(keptOut).toEqual([]);

@@ -11,7 +11,7 @@ import { readPage } from "./history.js";
 import { findMessage } from "./messages.js";
 import { queryNumbers } from "./query-numbers.js";
 import { messagePageSchema, messageSchema, pageLimit, queryNumber } from "./schemas.js";
-import { conversationView } from "./views.js";
+import { watchedView } from "./views.js";
 
 /** The app API's routes that read a conversation a little at a time. */
 export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
@@ -29,7 +29,7 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
           const { conversation, messages, next } = await readPage(state, id, { before: query.cursor }, query.limit);
           const shown = abridgedPage(messages, ABRIDGED_PAGE_BYTES);
           const cursor = shown.length < messages.length ? messages.at(-shown.length)?.offset : next;
-          const page = { conversation: conversationView(conversation), nextCursor: cursor?.toString() };
+          const page = { conversation: watchedView(conversation, caller), nextCursor: cursor?.toString() };
           return new JsonText(stringifyWith(page, { messages: `[${shown.join()}]` }));
         });
       },

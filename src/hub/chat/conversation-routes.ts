@@ -15,9 +15,11 @@ import { EXPORT_FORMATS, exportText } from "./export.js";
 import { streamingIn, withdrawnIn } from "./history.js";
 import { queryNumbers } from "./query-numbers.js";
 import { conversationPageSchema, conversationSchema, headSchema, pageLimit } from "./schemas.js";
+import { requireChoosable } from "./settings.js";
+import { settingsSchemas } from "./settings-schemas.js";
 import { stampsAt } from "./stamps.js";
 import { CONVERSATION_DELETED } from "./topics.js";
-import { conversationView } from "./views.js";
+import { conversationView, watchedView } from "./views.js";
 
 /** The app API's routes for whole conversations. */
 export function conversationRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
@@ -30,12 +32,15 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       summary: "Start a conversation",
       auth,
       headers: { "Idempotency-Key": "Sending the same key again gives the same conversation." },
-      body: z.object({ title: title.optional() }),
+      body: z.object({ title: title.optional(), settings: settingsSchemas(core.limits.nameLength).values.optional() }),
       answer: conversationSchema,
       async handle({ caller, params, body, incoming }) {
         const { id } = await agentFor(store, caller, params.agentId, "chat");
-        const request = { ownerId: caller.userId, title: body.title, key: idempotencyKey(incoming, title) };
-        return conversationView(await ledgers.run("write", id, (state) => createConversation(state, request)));
+        const request = { ownerId: caller.userId, ...body, key: idempotencyKey(incoming, title) };
+        return ledgers.run("write", id, async (state) => {
+          if (body.settings) await requireChoosable(state, caller, body.settings);
+          return conversationView(await createConversation(state, request));
+        });
       },
     }),
     route({
@@ -57,7 +62,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       auth,
       answer: conversationSchema,
       handle: async ({ caller, params }) =>
-        conversationView(await conversationFor(store, caller, params.conversationId, "watch")),
+        watchedView(await conversationFor(store, caller, params.conversationId, "watch"), caller),
     }),
     route({
       method: "GET",
@@ -73,7 +78,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
           const streaming = (await streamingIn(state, conversation)).map(({ id, revision }) => ({ id, revision }));
           const withdrawn = await withdrawnIn(state, id);
           const stamps = query.stamps && (await stampsAt(state, id, query.stamps));
-          return { conversation: conversationView(conversation), streaming, withdrawn, stamps };
+          return { conversation: watchedView(conversation, caller), streaming, withdrawn, stamps };
         });
       },
     }),
@@ -129,7 +134,9 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
         const format = EXPORT_FORMATS[query.format];
         const body = compressing(response);
         beginDownload(response, `${conversation.id}.${format.extension}`, format.contentType);
-        await pipeline(exportText(ledgers, conversation, format), body).catch((error) => {
+        // An export is made to be passed on.
+        const exported = { ...conversation, runtimeSessionId: null, usage: null };
+        await pipeline(exportText(ledgers, exported, format), body).catch((error) => {
           // A caller that leaves early is no failure of the hub.
           if (error.code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
         });

@@ -7,11 +7,13 @@ import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { can } from "../records/leases.js";
 import type { DeliveryRow } from "../storage/tables.js";
+import { isOverdue } from "./agent-requests.js";
 import { addQueuedReply, findMessage } from "./messages.js";
 import { ACKED, awaitsResume, isPrompt } from "./queue.js";
 import { assignWriter } from "./replies.js";
 import { Routing } from "./routing.js";
 import { sessionOperationId } from "./session-operations.js";
+import { currentValues } from "./settings.js";
 import { runtimeRowJson } from "./views.js";
 
 export interface Taken {
@@ -30,6 +32,10 @@ export async function takeDeliveries(state: AgentState, maxCount: number, method
   for (const row of queue.all()) {
     if (taken.deliveries.length >= maxCount || bytes > state.core.limits.pageBytes) break;
     if ((methods && !methods.includes(row.method)) || !routing.suits(row)) continue;
+    if (isOverdue(row, now)) {
+      queue.remove(row);
+      continue;
+    }
     if (isPrompt(row) && row.epoch === null) await routing.offer(row);
     const { readAt } = row;
     const dueInMs = routing.dueAt(row) - now;
@@ -85,6 +91,7 @@ async function startPrompt(
     historyGeneration: conversation.historyGeneration,
     sessionOperationId: sessionOperationId(conversationId, conversation.historyGeneration),
     runtimeSessionId: conversation.runtimeSessionId ?? undefined,
+    settings: await currentValues(state, conversation),
     resumes: row.starts || undefined,
   };
 }

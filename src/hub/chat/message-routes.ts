@@ -9,6 +9,7 @@ import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { answerApproval } from "./approvals.js";
 import { sendAttachment, storeAttachment } from "./attachments.js";
+import { requireWhole } from "./copied-history.js";
 import { readPage } from "./history.js";
 import { findMessage } from "./messages.js";
 import { sendPrompt } from "./prompts.js";
@@ -24,7 +25,7 @@ import {
   sentPromptSchema,
 } from "./schemas.js";
 import { offerSteer } from "./steering.js";
-import { conversationView, messageJson } from "./views.js";
+import { messageJson, watchedView } from "./views.js";
 
 /** The app API's routes for what is in a conversation. */
 export function messageRoutes({ store, limits }: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
@@ -46,7 +47,9 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
         .refine(({ text, attachmentIds }) => text !== "" || attachmentIds.length > 0, "a prompt needs text or a file"),
       answer: sentPromptSchema,
       async handle({ caller, params, body, incoming }) {
-        const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
+        const conversation = await conversationFor(store, caller, params.conversationId, "chat");
+        const { agentId, id } = conversation;
+        requireWhole(conversation);
         if (Buffer.byteLength(body.text) > limits.promptBytes) {
           throw new Refusal("too_large", `a prompt may hold ${limits.promptBytes} bytes; attach it as a file instead`);
         }
@@ -76,7 +79,7 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
         return ledgers.run("read", agentId, async (state) => {
           const { conversation, messages, next } = await readPage(state, id, { before: query.cursor }, query.limit);
-          const page = { conversation: conversationView(conversation), nextCursor: next?.toString() };
+          const page = { conversation: watchedView(conversation, caller), nextCursor: next?.toString() };
           return new JsonText(stringifyWith(page, { messages: `[${messages.map(messageJson).join()}]` }));
         });
       },

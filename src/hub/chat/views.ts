@@ -5,6 +5,7 @@ import { stringifyWith } from "../../protocol/json-text.js";
 import type { Message } from "../../protocol/message.js";
 import type { ClearProof } from "../../protocol/runtime-api.js";
 import { takenSteers } from "../../protocol/steers.js";
+import type { Grant } from "../access/person.js";
 import { isoTime } from "../ids.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { ConversationRow } from "../storage/tables.js";
@@ -15,6 +16,11 @@ export function conversationView(row: ConversationRow): Conversation {
     agentId: row.agentId,
     ownerId: row.ownerId,
     title: row.title ?? undefined,
+    settings: row.settings === null ? undefined : JSON.parse(row.settings),
+    offerVersion: row.offerVersion || undefined,
+    usage: row.usage === null ? undefined : JSON.parse(row.usage),
+    sessionId: row.runtimeSessionId ?? undefined,
+    copying: row.uncopied !== null || undefined,
     historyGeneration: row.historyGeneration,
     latestOffset: row.latestOffset,
     metadataVersion: row.metadataVersion,
@@ -22,6 +28,13 @@ export function conversationView(row: ConversationRow): Conversation {
     lastActivityAt: isoTime(row.lastActivityAt),
   };
 }
+
+/** What may be passed on: to a share link, or in an export. */
+export const sharedView = ({ settings, offerVersion, usage, sessionId, ...rest }: Conversation): Conversation => rest;
+
+/** The view for someone who may have come by a share link. */
+export const watchedView = (row: ConversationRow, person: Grant): Conversation =>
+  person.conversationId ? sharedView(conversationView(row)) : conversationView(row);
 
 export function runtimeConversation(row: ConversationRow): object {
   return {

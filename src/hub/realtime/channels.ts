@@ -21,6 +21,7 @@ import { AGENT_CHANGED } from "../records/agents.js";
 import type { Lease } from "../records/leases.js";
 import { channelFormat } from "./centrifuge-frames.js";
 import type { Fanout } from "./fanout.js";
+import { formatFor } from "./share-format.js";
 import type { ViewerStream } from "./viewer-stream.js";
 
 /** Who holds a realtime token. */
@@ -47,7 +48,7 @@ export class Channels {
     const { person, compact } = subscriber;
     if (!person.conversationId) return this.forPerson(person, compact);
     const { agentId, id } = await conversationFor(this.core.store, person, person.conversationId, "watch");
-    const format = channelFormat(personalChannel(subscriber), compact ? "outline" : "plain");
+    const format = formatFor(person, channelFormat(personalChannel(subscriber), compact ? "outline" : "plain"));
     return (viewer) => this.fanout.join(agentId, `conversation ${id}`, format, viewer);
   }
 
@@ -60,7 +61,7 @@ export class Channels {
     const named = channel.slice(prefix.length);
     const { agentId, id } = await conversationFor(this.core.store, subscriber.person, named, "watch");
     const detail = prefix === ABRIDGED_CHANNEL_PREFIX ? "abridged" : subscriber.compact ? "compact" : "plain";
-    const format = channelFormat(channel, detail);
+    const format = formatFor(subscriber.person, channelFormat(channel, detail));
     return (viewer) => this.fanout.join(agentId, `conversation ${id}`, format, viewer);
   }
 

@@ -14,6 +14,7 @@ import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import type { ConversationRow } from "../storage/tables.js";
 import type { Fanout } from "./fanout.js";
+import { formatFor } from "./share-format.js";
 import type { Detail, EventFormat, ViewerGroup } from "./viewer-group.js";
 import { ViewerStream } from "./viewer-stream.js";
 
@@ -92,7 +93,12 @@ export class EventStreams {
       "cache-control": "no-store",
       "x-accel-buffering": "no",
     });
-    const subscription = this.fanout.join(agentId, `conversation ${id}`, { detail, name, encode }, viewer);
+    const subscription = this.fanout.join(
+      agentId,
+      `conversation ${id}`,
+      formatFor(person, { detail, name, encode }),
+      viewer,
+    );
     this.open.add(response);
     response.once("close", () => {
       this.open.delete(response);

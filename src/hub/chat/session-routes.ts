@@ -1,0 +1,69 @@
+import { z } from "zod";
+import type { AgentSessionPage } from "../../protocol/agent-requests.js";
+import type { Access } from "../access/access.js";
+import { agentFor, conversationFor } from "../access/person.js";
+import type { Core } from "../core.js";
+import { idempotencyKey, lineSchema, textSchema } from "../http/json-input.js";
+import { type Route, route } from "../http/route.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import type { AgentAsker } from "./agent-requests.js";
+import { AgentSessions, CURSOR_LENGTH } from "./agent-sessions.js";
+import { Forks } from "./forks.js";
+import { conversationSchema } from "./schemas.js";
+import { conversationView } from "./views.js";
+
+const optionalText = z.string().optional();
+const sessionPageSchema: z.ZodType<AgentSessionPage> = z.object({
+  sessions: z.array(
+    z.object({ id: z.string(), title: optionalText, updatedAt: optionalText, conversationId: optionalText }),
+  ),
+  nextCursor: optionalText,
+});
+
+/** What needs an agent's answer: its own sessions, and forks. */
+export function sessionRoutes(core: Core, access: Access, ledgers: Ledgers, asker: AgentAsker): Route[] {
+  const { store } = core;
+  const line = lineSchema(core.limits.nameLength);
+  const sessions = new AgentSessions(core, ledgers, asker);
+  const forks = new Forks(core, ledgers, asker);
+  return [
+    route({
+      method: "GET",
+      path: "/api/v1/agents/:agentId/sessions",
+      summary: "List the sessions that an agent keeps by itself",
+      auth: access.owner,
+      query: z.object({ cursor: textSchema.max(CURSOR_LENGTH).optional() }),
+      answer: sessionPageSchema,
+      async handle({ caller, params, query, response }) {
+        const { id: agentId } = await agentFor(store, caller, params.agentId, "chat");
+        return sessions.list({ agentId, userId: caller.userId, response }, query.cursor);
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/agents/:agentId/sessions",
+      summary: "Continue one of an agent's own sessions as a conversation; asking again gives the same one",
+      auth: access.owner,
+      body: z.object({ sessionId: line, title: line.optional() }),
+      answer: conversationSchema,
+      async handle({ caller, params, body, response }) {
+        const { id: agentId } = await agentFor(store, caller, params.agentId, "chat");
+        const asking = { agentId, userId: caller.userId, response };
+        return conversationView(await sessions.continue(asking, body.sessionId, body.title));
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/api/v1/conversations/:conversationId/fork",
+      summary: "Start a conversation that goes on from this one's history",
+      auth: access.person,
+      headers: { "Idempotency-Key": "Sending the same key again gives the same fork." },
+      answer: conversationSchema,
+      async handle({ caller, params, incoming, response }) {
+        const source = await conversationFor(store, caller, params.conversationId, "chat");
+        const asking = { agentId: source.agentId, userId: caller.userId, response };
+        return conversationView(await forks.fork(asking, source, idempotencyKey(incoming, line)));
+      },
+    }),
+  ];
+}
