@@ -82,6 +82,7 @@ const ROUTES = {
   [`GET ${MESSAGE}`]: [WATCHERS],
   [`GET ${MESSAGE}/parts`]: [WATCHERS],
   [`POST ${MESSAGE}/cancel`]: [CHATTERS],
+  [`POST ${MESSAGE}/steer`]: [CHATTERS],
   [`POST ${MESSAGE}/approvals/{approvalId}`]: [CHATTERS, () => ({ optionId: "yes" })],
   "POST /api/v1/runtime/registrations": [["key"], (w) => w.proved("runtime.register", registrationPayload())],
   "POST /api/v1/runtime/registrations/{registrationId}/heartbeat": [
@@ -91,6 +92,7 @@ const ROUTES = {
   "POST /api/v1/canvas/token": [KEYS],
   "GET /api/v1/bridge/config": [KEYS],
   "POST /api/v1/runtime/lease/release": [LEASES],
+  "POST /api/v1/runtime/lease/drain": [LEASES],
   "POST /api/v1/runtime/realtime/token": [LEASES],
   "POST /api/v1/runtime/deliveries/read": [LEASES, () => ({ schemaVersion: 1, maxCount: 1, blockMs: 0 })],
   "POST /api/v1/runtime/deliveries/renew": [LEASES, () => named],
@@ -112,6 +114,8 @@ const ROUTES = {
   [`PATCH ${OWN_MESSAGE}`]: [["lease"], () => ({ body: "changed" })],
   [`PUT ${OWN_MESSAGE}/approvals/{approvalId}`]: [["lease"], () => ({ title: "Run?", options: OPTIONS })],
   [`DELETE ${OWN_MESSAGE}/approvals/{approvalId}`]: [["lease"]],
+  [`PUT ${OWN_MESSAGE}/steers`]: [["lease"]],
+  [`PUT ${OWN_MESSAGE}/steers/{promptId}`]: [["lease"], () => ({ state: "claimed" })],
 };
 
 /** A hub with one user's conversation, and a credential of every kind, live or not. */
@@ -129,6 +133,8 @@ async function world() {
   const reply = await started(hub, agent, "private", user);
   const path = `/conversations/${reply.conversationId}`;
   await agent.call("PUT", `${agent.pathOf(reply)}/approvals/a`, { title: "Run?", options: OPTIONS });
+  await agent.call("PUT", `${agent.pathOf(reply)}/steers`);
+  const steer = await hub.api("POST", `${path}/messages`, { text: "also", steer: true }, user);
   const link = async () => (await hub.api("POST", "/sign-in-links")).url.split("=")[1];
   const signIn = async (used) => (await hub.api("POST", "/sessions", {}, used)).token;
   const usedLink = await link();
@@ -203,6 +209,7 @@ async function world() {
       conversationId: reply.conversationId,
       messageId: reply.replyId,
       approvalId: "a",
+      promptId: steer.requestId,
       attachmentId: (await hub.api("POST", `${path}/attachments?name=f`, "bytes")).id,
       shareId: share.id,
       registrationId: encodeURIComponent(agent.payload.registrationId),
@@ -307,7 +314,7 @@ test("every route refuses every other credential, and nothing changes", async ()
 describe("every route lets its own credentials in", () => {
   /** These use up what they act on, so each gets a hub of its own and is tried with its least credential. */
   const usesUp = (route) =>
-    /^DELETE|clear|cancel|admin\/key|registrations$|release|enroll|^POST .*approvals/.test(route);
+    /^DELETE|clear|cancel|admin\/key|registrations$|release|drain|enroll|^POST .*approvals/.test(route);
 
   test("those that can be repeated", async () => {
     const w = await world();
@@ -315,8 +322,8 @@ describe("every route lets its own credentials in", () => {
     for (const [route, [allowed]] of Object.entries(ROUTES).filter(([route]) => !usesUp(route))) {
       for (const name of allowed === "anyone" ? ["nothing"] : allowed) {
         const status = await statusOf(w, route, name);
-        // This agent offers no sessions, which only those who get in are told.
-        const expected = /agents.*\/sessions$|fork$/.test(route) ? 409 : 200;
+        // This agent offers no sessions and a reply is no prompt to send in, which only those who get in are told.
+        const expected = /agents.*\/sessions$|fork$|steer$/.test(route) ? 409 : 200;
         if (status !== expected) keptOut.push(`${route} with ${name}: ${status}`);
       }
     }

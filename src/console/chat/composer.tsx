@@ -1,4 +1,4 @@
-import { ArrowUp, LoaderCircle, Paperclip, Square, X } from "lucide-react";
+import { ArrowUp, LoaderCircle, Paperclip, Square, X, Zap } from "lucide-react";
 import {
   type ClipboardEvent,
   type KeyboardEvent,
@@ -30,13 +30,15 @@ interface ComposerProps {
   /** The reply that Stop would end. */
   runningId?: string;
   isStopping?: boolean;
+  /** Whether that reply takes prompts. */
+  canSteer?: boolean;
   /** Whether it takes the keyboard when it appears. */
   takesFocus: boolean;
   onSend(prompt: NewPrompt): void;
 }
 
 /** Where prompts are written. */
-export function Composer({ place, runningId, isStopping, takesFocus, onSend }: ComposerProps): ReactNode {
+export function Composer({ place, runningId, isStopping, canSteer, takesFocus, onSend }: ComposerProps): ReactNode {
   const { client, conversationId, agentName } = useChat();
   const [text, setText] = useState(() => readDraft(place));
   const { files, refusal, isDragging, add, keep } = useFiles(place);
@@ -61,10 +63,10 @@ export function Composer({ place, runningId, isStopping, takesFocus, onSend }: C
     keepDraft(place, value);
   }
 
-  function send(): void {
+  function send(steer?: boolean): void {
     if (isEmpty) return;
     focus();
-    onSend({ text: text.toWellFormed(), files });
+    onSend({ text: text.toWellFormed(), files, steer });
     write("");
     keep([]);
   }
@@ -79,7 +81,7 @@ export function Composer({ place, runningId, isStopping, takesFocus, onSend }: C
     if (event.key !== "Enter" || isForInputMethod(event)) return;
     if (event.shiftKey || (isTouchScreen() && !event.metaKey && !event.ctrlKey)) return;
     event.preventDefault();
-    send();
+    send(canSteer && !isTouchScreen() && (event.metaKey || event.ctrlKey));
   }
 
   function onPaste(event: ClipboardEvent): void {
@@ -141,8 +143,11 @@ export function Composer({ place, runningId, isStopping, takesFocus, onSend }: C
             onClick={() => stop(runningId)}
           />
         )}
+        {canSteer && !isEmpty && (
+          <IconButton icon={Zap} label="Send into the running reply" onClick={() => send(true)} />
+        )}
         {!(runningId && isEmpty) && (
-          <IconButton tone="primary" icon={ArrowUp} label="Send" disabled={isEmpty} onClick={send} />
+          <IconButton tone="primary" icon={ArrowUp} label="Send" disabled={isEmpty} onClick={() => send()} />
         )}
       </div>
     </>

@@ -103,10 +103,10 @@ export class Outbox {
     return id;
   }
 
-  async add(to: Destination, { text, files = [], attachmentIds = [] }: NewPrompt): Promise<void> {
+  async add(to: Destination, { text, files = [], attachmentIds = [], steer }: NewPrompt): Promise<void> {
     const key = newKey();
     this.lastAddedKey = key;
-    this.#set([...this.#unsent, { key, to, text, files: [], attachmentIds, kept: "copying" }]);
+    this.#set([...this.#unsent, { key, to, text, files: [], attachmentIds, steer, kept: "copying" }]);
     await this.#save(key, { files: await Promise.all(files.map(copyFile)), kept: "in-memory" });
   }
 
@@ -163,8 +163,8 @@ export class Outbox {
     this.#change(key, change);
     const prompt = this.#unsent.find((prompt) => prompt.key === key);
     if (!prompt || prompt.kept === "copying") return;
-    const { to, text, files, attachmentIds } = prompt;
-    if (await this.#saved.put(key, { to, text, files, attachmentIds })) this.#change(key, { kept: "saved" });
+    const { to, text, files, attachmentIds, steer } = prompt;
+    if (await this.#saved.put(key, { to, text, files, attachmentIds, steer })) this.#change(key, { kept: "saved" });
   }
 
   async #tryAll(): Promise<void> {
@@ -211,7 +211,7 @@ export class Outbox {
   }
 
   /** Returns once there is nothing left to do for the prompt. */
-  async #send({ key, to, text, files, attachmentIds }: Unsent, signal: AbortSignal): Promise<void> {
+  async #send({ key, to, text, files, attachmentIds, steer }: Unsent, signal: AbortSignal): Promise<void> {
     const conversationId = await this.begin(to, signal);
     const uploaded = this.#uploaded.get(key) ?? [];
     this.#uploaded.set(key, uploaded);
@@ -219,7 +219,7 @@ export class Outbox {
       for (const { name, bytes } of files.slice(uploaded.length)) {
         uploaded.push((await this.#client.uploadAttachment(conversationId, bytes as Blob, { name, signal })).id);
       }
-      const options = { attachmentIds: [...attachmentIds, ...uploaded], idempotencyKey: key, signal };
+      const options = { attachmentIds: [...attachmentIds, ...uploaded], steer, idempotencyKey: key, signal };
       await this.#client.send(conversationId, text, options);
     } catch (error) {
       // Another tab, or this one before a reload, has sent it with uploads of its own.

@@ -1,6 +1,6 @@
-import { CircleAlert, Clock, LoaderCircle, X } from "lucide-react";
+import { CircleAlert, Clock, LoaderCircle, X, Zap } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Message } from "../../client/index.js";
+import { type Message, takesSteering } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { CopyButton } from "../controls/copy-button.js";
@@ -18,26 +18,44 @@ const reveal = (row: HTMLElement | null): void => void row?.scrollIntoView({ blo
 
 interface QueueProps {
   queued: { replyId: string; prompt?: Message }[];
+  /** The reply behind which they wait. */
+  running?: Message;
   unsent: Unsent[];
   outbox: Outbox;
 }
 
 /** The prompts that wait for the agent, then those that have yet to reach the hub. */
-export function Queue({ queued, unsent, outbox }: QueueProps): ReactNode {
+export function Queue({ queued, running, unsent, outbox }: QueueProps): ReactNode {
   const { client, conversationId } = useChat();
   const { run, problem } = useAction();
   if (queued.length + unsent.length === 0) return null;
   const isHeldUp = unsent.slice(0, 1).some(problemOf);
   return (
     <ul className="queue" aria-label="Waiting prompts">
-      {queued.map(({ replyId, prompt }) => (
-        <li key={replyId} className="row">
-          <Clock className="muted" />
-          <span className="grow one-line">{preview(promptContent(prompt).text)}</span>
-          <span className="muted">Queued</span>
-          <IconButton icon={X} label="Withdraw" onClick={() => run(() => client.stop(conversationId, replyId))} />
-        </li>
-      ))}
+      {queued.map(({ replyId, prompt }) => {
+        const steer = running?.steers?.find(({ id }) => id === prompt?.id)?.state;
+        const isOnItsWay = steer === "pending" || steer === "claimed";
+        return (
+          <li key={replyId} className="row">
+            <Clock className="muted" />
+            <span className="grow one-line">{preview(promptContent(prompt).text)}</span>
+            <span className="muted">
+              {isOnItsWay ? "Going in…" : steer === "declined" ? "Not taken, so queued" : "Queued"}
+            </span>
+            {prompt && running && takesSteering(running) && !isOnItsWay && (
+              <Button tone="quiet" onClick={() => run(() => client.steer(conversationId, prompt.id))}>
+                <Zap /> Send now
+              </Button>
+            )}
+            <IconButton
+              icon={X}
+              label="Withdraw"
+              disabled={steer === "claimed"}
+              onClick={() => run(() => client.stop(conversationId, replyId))}
+            />
+          </li>
+        );
+      })}
       {unsent.map((prompt) => (
         <UnsentRow key={prompt.key} prompt={prompt} outbox={outbox} isHeldUp={isHeldUp} />
       ))}

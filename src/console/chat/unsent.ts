@@ -6,6 +6,8 @@ export interface NewPrompt {
   files?: File[];
   /** Files that the hub already has. */
   attachmentIds?: string[];
+  /** Whether it goes into the running reply, if that takes it. */
+  steer?: boolean;
 }
 
 /** A conversation, or the next one with an agent. `creationKey` makes every try create the same one. */
@@ -23,6 +25,7 @@ export interface SavedPrompt {
   text: string;
   files: FileCopy[];
   attachmentIds: string[];
+  steer?: boolean;
 }
 
 /** An unsent prompt, and how sending it is going in this tab. */
