@@ -1,5 +1,6 @@
 // `waggle-harness/client`: the app's side, for browsers and Node.
 
+export { type AbridgedMessage, isSummary, type Omitted, type PartSummary } from "../protocol/abridged.js";
 export {
   type Agent,
   type Conversation,
@@ -8,6 +9,7 @@ export {
   type Identity,
   type IssuedToken,
   type MessagePage,
+  type MessageStamp,
   SCOPES,
   type Scope,
   type SentPrompt,
@@ -40,7 +42,13 @@ export type { ToolCall, ToolState } from "../protocol/tool-calls.js";
 export { type FileChange, printedText, revealed, type ToolInput, toolInput } from "../protocol/tool-content.js";
 export type { HubAddress } from "./api.js";
 export * from "./canvas/index.js";
-export { type Client, type ClientOptions, createClient, type ViewOptions } from "./client.js";
+export {
+  type Client,
+  type ClientOptions,
+  type ConversationViewOptions,
+  createClient,
+  type ViewOptions,
+} from "./client.js";
 export { HubError, isFinalRefusal } from "./hub-error.js";
 export { newIdempotencyKey } from "./idempotency-key.js";
 export type { ConversationSnapshot, ConversationView } from "./live/conversation-view.js";

@@ -5,6 +5,9 @@ import type { Message } from "./message.js";
 /** How much of a conversation an abridged view loads at a time. */
 export const ABRIDGED_PAGE_BYTES = 64 * 1024;
 
+/** How much more of a message is loaded in the first step, and without anyone asking. */
+export const EXTENSION_BYTES = 1024 * 1024;
+
 /** What an abridged message leaves out, the contents of its large parts aside. */
 export interface Omitted {
   /** About how many bytes it would take to load the rest. */

@@ -1,5 +1,6 @@
 // Puts a message's text, parts, approvals and steers into the order in which they happened.
 
+import type { AbridgedMessage } from "./abridged.js";
 import type { Approval, MessageDraft, MessageState, Steer } from "./message.js";
 import { takenSteers } from "./steers.js";
 import { type ToolCall, toolCalls } from "./tool-calls.js";
@@ -26,7 +27,9 @@ const settledBlocks = new WeakMap<number[], Layout & { state: MessageState; bloc
  * A message as blocks, in order. While only its text grows, all but the last are the same objects as before.
  * The pieces of a call's output are no blocks, since they would cut up the text that is written meanwhile.
  */
-export function messageBlocks(message: Layout & Pick<MessageDraft, "body"> & { state?: MessageState }): Block[] {
+export function messageBlocks(
+  message: Layout & Pick<AbridgedMessage, "body" | "omitted"> & { state?: MessageState },
+): Block[] {
   const { body, parts, partOffsets, approvals, steers, state = "streaming" } = message;
   let settled = settledBlocks.get(partOffsets);
   if (
@@ -37,7 +40,8 @@ export function messageBlocks(message: Layout & Pick<MessageDraft, "body"> & { s
   ) {
     const calls = toolCalls(message, state);
     const output = new Set([...calls.values()].flatMap(({ outputIndexes }) => outputIndexes));
-    const { pieces, rest } = interleave(message, body, { byte: 0, part: 0, approval: 0, steer: 0 }, output);
+    const from = { byte: message.omitted?.bodyBytes ?? 0, part: message.omitted?.parts ?? 0, approval: 0, steer: 0 };
+    const { pieces, rest } = interleave(message, body, from, output);
     const blocks = pieces.map((piece, index) => {
       const tool = piece.type === "part" && calls.get(piece.index);
       return { ...piece, key: keyOf(piece, pieces[index - 1]), ...(tool && { tool }) };

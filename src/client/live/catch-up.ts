@@ -13,6 +13,8 @@ const CATCH_UP_PAGE_SIZE = 50;
 export interface Source {
   reads: ConversationReads;
   pageSize?: number;
+  /** Whether a large event is still arriving, which a fetch would load a second time. */
+  isReceiving(): boolean;
   signal: AbortSignal;
 }
 
@@ -49,8 +51,9 @@ async function fetchChanges(transcript: Transcript, source: Source): Promise<voi
     // Events may have brought it up to date meanwhile.
     const current = transcript.get(id)?.current;
     if (!current || (current.revision !== revision && !isBehind(current))) continue;
+    if (!isDoubted && current.state === "streaming" && source.isReceiving()) continue;
     // As a page, which is empty after a clear, where the message's own route would say that nothing is there.
-    const page = await reads.page({ cursor: `${current.offset + 1}`, limit: 1, signal });
+    const page = await reads.changes({ cursor: `${current.offset + 1}`, limit: 1, signal });
     transcript.describe(page.conversation);
     for (const message of page.messages) transcript.put(message);
   }
@@ -76,7 +79,7 @@ async function fetchNewer(transcript: Transcript, source: Source, upTo: number):
   const pages: Message[][] = [];
   for (let before = upTo + 1; before > (transcript.latestOffset ?? upTo) + 1; ) {
     const limit = Math.min(pageSize, before - 1 - (transcript.latestOffset ?? 0));
-    const page = await reads.page({ cursor: `${before}`, limit, signal });
+    const page = await reads.changes({ cursor: `${before}`, limit, signal });
     transcript.describe(page.conversation);
     if (transcript.latestOffset === undefined) return;
     pages.unshift(page.messages);

@@ -4,7 +4,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import { isWithdrawn, type Message, WITHDRAWN } from "../../protocol/message.js";
 import { HubError, isFinalRefusal } from "../hub-error.js";
 import type { RequestSignal } from "../routes.js";
-import { catchUp } from "./catch-up.js";
+import { catchUp, type Source } from "./catch-up.js";
 import type { ConversationReads } from "./conversation-reads.js";
 import type { LiveMessage } from "./live-message.js";
 import { type Effect, LiveView, type View, type ViewState } from "./live-view.js";
@@ -38,7 +38,7 @@ export interface ConversationView extends View<ConversationSnapshot> {
 type ConversationData = Omit<ConversationSnapshot, keyof ViewState>;
 
 export class LiveConversation extends LiveView<ConversationData> implements ConversationView {
-  readonly #source: { reads: ConversationReads; pageSize?: number };
+  readonly #source: Omit<Source, "signal">;
   readonly #realtime: Realtime;
   readonly #transcript = new Transcript();
   readonly #expecting = new Set<ReturnType<typeof setTimeout>>();
@@ -47,7 +47,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
 
   constructor(reads: ConversationReads, realtime: Realtime, pageSize?: number) {
     super(realtime, { conversationId: reads.conversationId, isAbridged: reads.isAbridged });
-    this.#source = { reads, pageSize };
+    this.#source = { reads, pageSize, isReceiving: () => realtime.isReceiving(reads) };
     this.#realtime = realtime;
   }
 
@@ -113,8 +113,7 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
     this.#quiet = new QuietWatch({
       life,
       isAwaiting: () => this.isAwaiting(),
-      // A large event that is still arriving would be loaded twice.
-      check: () => isFinalRefusal(this.error) || this.#realtime.isReceiving(this.#source.reads) || this.check(),
+      check: () => isFinalRefusal(this.error) || this.#source.isReceiving() || this.check(),
     });
   }
 

@@ -1,13 +1,10 @@
-import type { AbridgedMessage, Omitted } from "../../protocol/abridged.js";
+import { type AbridgedMessage, EXTENSION_BYTES, type Omitted } from "../../protocol/abridged.js";
 import type { Message } from "../../protocol/message.js";
 import { applyPatch, checkPatch, type Patch } from "../../protocol/patch.js";
 import type { Effect } from "./live-view.js";
 
 /** Hears text that was added to a body. With `reset`, the text is the whole of a body that has been rewritten. */
 export type TextListener = (text: string, reset: boolean) => void;
-
-/** More of an abridged message is loaded in steps that start at this size, and grow fourfold. */
-const FIRST_EXTENSION_BYTES = 1024 * 1024;
 
 /** One message of a view. It changes in place, and is copied only when somebody looks. */
 export class LiveMessage {
@@ -16,7 +13,7 @@ export class LiveMessage {
   /** Whether a snapshot holds the draft's arrays of parts. */
   #partsShown = true;
   #textListeners: TextListener[] = [];
-  #extensionBytes = FIRST_EXTENSION_BYTES / 4;
+  #extensionBytes = EXTENSION_BYTES / 4;
   /** The patches since more of the message was asked for. The answer may be older than they are. */
   #meanwhile?: Parameters<LiveMessage["patch"]>[];
 
@@ -73,7 +70,7 @@ export class LiveMessage {
     if (message.revision === old.revision && message.updatedAt === old.updatedAt && message.createdAt === old.createdAt)
       return "none";
     this.#meanwhile = undefined;
-    this.#extensionBytes = FIRST_EXTENSION_BYTES / 4;
+    this.#extensionBytes = EXTENSION_BYTES / 4;
     return this.#take(message);
   }
 

@@ -10,7 +10,7 @@ export interface ChatFacts {
   /** Whether the viewer may do more than watch. */
   mayAct?: boolean;
   /** Sends a prompt again, as a new one. Missing for those who only watch. */
-  resend?(prompt: Message): void;
+  resend?(prompt: Message): Promise<void>;
 }
 
 /** Gives the facts to a transcript. */

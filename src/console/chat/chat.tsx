@@ -1,5 +1,11 @@
 import { type ReactNode, useMemo } from "react";
-import type { Agent, Client, ConversationSnapshot, ConversationView, Message } from "../../client/index.js";
+import type {
+  Agent,
+  Client,
+  ConversationSnapshot,
+  ConversationView,
+  AbridgedMessage as Message,
+} from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
@@ -45,8 +51,9 @@ export function Chat({
       agentName: agent?.name ?? "The agent",
       isAgentOffline: !agent?.online,
       mayAct: !!agent,
-      resend(prompt: Message) {
-        const { text, attachments } = promptContent(prompt);
+      async resend(prompt: Message) {
+        const whole = prompt.omitted?.content ? await client.getMessage(conversationId, prompt.id) : prompt;
+        const { text, attachments } = promptContent(whole);
         void outbox.add({ conversationId }, { text, attachmentIds: attachments.map(({ id }) => id) });
       },
     }),

@@ -1,11 +1,13 @@
 import { Undo2 } from "lucide-react";
 import { memo, type ReactNode, useCallback } from "react";
-import { type Attachment, isWithdrawn, type Message } from "../../client/index.js";
+import { type Attachment, isWithdrawn, type AbridgedMessage as Message } from "../../client/index.js";
 import { Boundary } from "../controls/boundary.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { FileView } from "../controls/file-view.js";
 import { PlainText } from "../markdown/plain-text.js";
 import { Fold } from "../parts/fold.js";
+import { PartSource } from "../parts/whole-parts.js";
+import { Beginning } from "./beginning.js";
 import { useChat } from "./chat-context.js";
 import { promptContent } from "./message-content.js";
 import { ReplyBlocks } from "./reply-blocks.js";
@@ -14,10 +16,17 @@ import { RetryButton } from "./retry-button.js";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** A prompt, or a reply. `prompt` is the one that it answers, if there is one and it has been loaded. */
-export const MessageView = memo(function MessageView(props: { message: Message; prompt?: Message }): ReactNode {
-  const { message, prompt } = props;
-  if (isWithdrawn(message)) return <Withdrawn prompt={message} />;
+interface MessageProps {
+  message: Message;
+  /** The prompt that it answers, if there is one and it has been loaded. */
+  prompt?: Message;
+  loadOmitted?(messageId: string): Promise<void>;
+}
+
+/** A prompt, or a reply. */
+export const MessageView = memo(function MessageView({ message, prompt, loadOmitted }: MessageProps): ReactNode {
+  const beginning = message.omitted && loadOmitted && <Beginning message={message} load={loadOmitted} />;
+  if (isWithdrawn(message)) return <Withdrawn prompt={message}>{beginning}</Withdrawn>;
   if (prompt && isWithdrawn(prompt)) return null;
   const isPrompt = message.role === "user";
   return (
@@ -26,6 +35,7 @@ export const MessageView = memo(function MessageView(props: { message: Message; 
       aria-label={isPrompt ? "Prompt" : "Reply"}
       aria-busy={message.state === "streaming"}
     >
+      {beginning}
       <Boundary resetKey={message} fallback={<p className="muted">This message cannot be shown.</p>}>
         {isPrompt ? <Prompt message={message} /> : <Reply message={message} prompt={prompt} />}
       </Boundary>
@@ -54,7 +64,7 @@ function Prompt({ message }: { message: Message }): ReactNode {
 }
 
 /** It was never sent, so it is folded away. Its words are still there for whoever wants them back. */
-function Withdrawn({ prompt }: { prompt: Message }): ReactNode {
+function Withdrawn({ prompt, children }: { prompt: Message; children: ReactNode }): ReactNode {
   const summary = (
     <>
       <Undo2 /> Withdrawn prompt
@@ -62,6 +72,7 @@ function Withdrawn({ prompt }: { prompt: Message }): ReactNode {
   );
   return (
     <Fold className="withdrawn" summary={summary}>
+      {children}
       <Prompt message={prompt} />
       <RetryButton prompt={prompt} label="Send it after all" />
     </Fold>
@@ -75,13 +86,22 @@ function AttachmentView({ attachment: { id, ...file } }: { attachment: Attachmen
 }
 
 function Reply({ message, prompt }: { message: Message; prompt?: Message }): ReactNode {
+  const { client } = useChat();
+  const { conversationId, id, body, omitted } = message;
+  const getParts = useCallback(
+    (indexes: number[]) => client.getParts(conversationId, id, indexes),
+    [client, conversationId, id],
+  );
+  const text = omitted?.bodyBytes ? () => client.getBody(conversationId, id) : body;
   return (
     <>
-      <ReplyBlocks message={message} />
+      <PartSource value={getParts}>
+        <ReplyBlocks message={message} />
+      </PartSource>
       <ReplyState reply={message} prompt={prompt} />
       {message.state !== "streaming" && (
         <footer className="reply-foot">
-          {message.body && <CopyButton text={message.body} label="Copy reply" />}
+          {text && <CopyButton text={text} label="Copy reply" />}
           <time dateTime={message.createdAt}>{TIME.format(new Date(message.createdAt))}</time>
         </footer>
       )}

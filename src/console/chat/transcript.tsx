@@ -44,7 +44,12 @@ export function Transcript({ view, messages, hasOlder, sentKey, children }: Tran
           {view && hasOlder && <Older key={`before ${firstId}`} load={view.loadOlder} />}
           {messages.length === 0 && !hasOlder && children}
           {messages.map((message) => (
-            <MessageView key={message.id} message={message} prompt={prompts.get(message.replyTo ?? "")} />
+            <MessageView
+              key={message.id}
+              message={message}
+              prompt={prompts.get(message.replyTo ?? "")}
+              loadOmitted={view?.loadOmitted}
+            />
           ))}
         </div>
       </div>

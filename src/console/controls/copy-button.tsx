@@ -4,8 +4,15 @@ import { IconButton } from "./button.js";
 
 const FEEDBACK_MS = 2000;
 
-/** Puts `text` on the clipboard, and says whether that has worked. */
-export function CopyButton({ text, label }: { text: string; label: string }): ReactNode {
+/** Safari allows copying only during the click, but takes a promise. Firefox takes one only from version 127. */
+async function copyLater(text: Promise<string>): Promise<void> {
+  if (!navigator.clipboard.write) return navigator.clipboard.writeText(await text);
+  const blob = text.then((whole) => new Blob([whole], { type: "text/plain" }));
+  await navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })]);
+}
+
+/** Puts `text` on the clipboard, and says whether that has worked. A function gives a text that has to be loaded. */
+export function CopyButton({ text, label }: { text: string | (() => Promise<string>); label: string }): ReactNode {
   const [outcome, setOutcome] = useState<"copied" | "refused">();
   useEffect(() => {
     if (!outcome) return;
@@ -15,7 +22,7 @@ export function CopyButton({ text, label }: { text: string; label: string }): Re
 
   async function copy(): Promise<void> {
     try {
-      await navigator.clipboard.writeText(text);
+      await (typeof text === "string" ? navigator.clipboard.writeText(text) : copyLater(text()));
       setOutcome("copied");
     } catch {
       setOutcome("refused");

@@ -1,6 +1,6 @@
 import { BookOpen, Braces, Brain, CircleAlert, Info, Paperclip } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import type { ToolState } from "../../client/index.js";
+import { isSummary, type ToolState } from "../../client/index.js";
 import { Markdown } from "../markdown/markdown.js";
 import { PlainText } from "../markdown/plain-text.js";
 import { SafeLink } from "../markdown/safe-link.js";
@@ -10,7 +10,11 @@ import { InlineFile } from "./inline-file.js";
 import { fieldsOf, labelOf, textOf } from "./part-fields.js";
 import { PlanCard } from "./plan-card.js";
 import { ToolCard } from "./tool-card.js";
+import { WholeParts } from "./whole-parts.js";
 import "./parts.css";
+
+/** The types and kinds of parts that have no fold, and so are loaded when they come near the screen. */
+const DRAWN_OPEN = new Set<unknown>(["text", "file", "source", "diff", "plan", "notice", "error"]);
 
 interface PartProps {
   part: unknown;
@@ -31,7 +35,7 @@ export const PartView = memo(function PartView(props: PartProps): ReactNode {
   return (
     drawKnown(props) ?? (
       <Fold summary={summary}>
-        <Value label="JSON" value={props.part} />
+        <WholeParts parts={[props.part]}>{([whole]) => <Value label="JSON" value={whole} />}</WholeParts>
       </Fold>
     )
   );
@@ -41,10 +45,17 @@ function drawKnown({ part, result, toolState }: PartProps): ReactNode {
   const { type, text, url, name, title, kind, data } = fieldsOf(part);
   if (type === "tool_use") return <ToolCard call={part} result={result} state={toolState} />;
   if (type === "tool_result") return <ToolCard result={part} />;
-  if (type === "text" && typeof text === "string") return <Markdown text={text} />;
-  if (type === "thinking" && typeof text === "string") return <Thinking text={text} />;
+  if (type === "thinking" && typeof text === "string") return <Thinking parts={[part]} />;
   if (type === "file" && textOf(url).startsWith("data:"))
-    return <InlineFile url={textOf(url)} name={labelOf(name) || "file"} />;
+    return <InlineFile part={part} name={labelOf(name) || "file"} />;
+  if (isSummary(part) && DRAWN_OPEN.has(type === "custom" ? kind : type)) {
+    return (
+      <WholeParts parts={[part]}>
+        {([whole]) => <PartView part={isSummary(whole) ? { ...whole, omitted: undefined } : whole} />}
+      </WholeParts>
+    );
+  }
+  if (type === "text" && typeof text === "string") return <Markdown text={text} />;
   if ((type === "file" || type === "source") && typeof url === "string") {
     return (
       <div className="reference row">
@@ -75,7 +86,8 @@ function drawCustom(kind: unknown, data: unknown): ReactNode {
   );
 }
 
-function Thinking({ text }: { text: string }): ReactNode {
+/** One thought, from the parts in which it has streamed. */
+export function Thinking({ parts }: { parts: unknown[] }): ReactNode {
   const summary = (
     <>
       <Brain /> Thinking
@@ -83,7 +95,9 @@ function Thinking({ text }: { text: string }): ReactNode {
   );
   return (
     <Fold className="thinking" summary={summary}>
-      <Markdown text={text} />
+      <WholeParts parts={parts}>
+        {(whole) => <Markdown text={whole.map((part) => textOf(fieldsOf(part).text)).join("")} />}
+      </WholeParts>
     </Fold>
   );
 }

@@ -12,6 +12,7 @@ import type { ReactNode } from "react";
 import type { ToolState } from "../../client/index.js";
 import { Fold, Value } from "./fold.js";
 import { fieldsOf, labelOf } from "./part-fields.js";
+import { WholeParts } from "./whole-parts.js";
 
 const ICONS: Record<ToolState, LucideIcon> = {
   pending: CircleDashed,
@@ -43,8 +44,14 @@ export function ToolCard(props: { call?: unknown; result?: unknown; state?: Tool
   );
   return (
     <Fold summary={summary}>
-      {values.length > 0 && <Value label="Input" value={input} />}
-      <Value label={RESULT_LABELS[state] ?? "Output so far"} value={fieldsOf(result).content ?? "None"} />
+      <WholeParts parts={[call, result]}>
+        {([call, result]) => (
+          <>
+            {values.length > 0 && <Value label="Input" value={fieldsOf(call).arguments} />}
+            <Value label={RESULT_LABELS[state] ?? "Output so far"} value={fieldsOf(result).content ?? "None"} />
+          </>
+        )}
+      </WholeParts>
     </Fold>
   );
 }

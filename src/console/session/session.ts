@@ -21,6 +21,11 @@ const storedCredential = storedValue("waggle.credential");
 /** The credential of an earlier sign-in, until the hub has ended it. */
 const replacedCredential = storedValue("waggle.replaced-credential");
 
+/** The last owner token, which spares a reload the round trip for a new one. */
+const storedToken = storedValue("waggle.token");
+/** A little less than the hour for which the hub takes it. */
+const TOKEN_REUSE_MS = 55 * 60_000;
+
 /** What the page may show. */
 export type Session =
   | { kind: "starting" | "storage-blocked" | "incomplete-share-link" }
@@ -52,6 +57,7 @@ function forget(credential: string, reason?: string): void {
 /** Goes by the stored credential. `reason` is shown if there is none. */
 function resumeOwner(reason?: string): void {
   const credential = storedCredential.get();
+  if (credential === null) storedToken.set(null);
   if (credential !== null) becomeOwner(credential);
   else if (session.kind !== "owner" && !canStore()) become({ kind: "storage-blocked" });
   else {
@@ -62,12 +68,20 @@ function resumeOwner(reason?: string): void {
 
 function becomeOwner(credential: string): void {
   if (session.kind === "owner" && session.credential === credential) return;
-  const getToken = (): Promise<string> =>
-    mintOwnerToken({ hubUrl, credential }).catch((error: unknown) => {
+  async function getToken(): Promise<string> {
+    try {
+      const token = await mintOwnerToken({ hubUrl, credential });
+      if (storedCredential.get() === credential)
+        storedToken.set(`${credential} ${token} ${Date.now() + TOKEN_REUSE_MS}`);
+      return token;
+    } catch (error) {
       if (isRefused(error)) forget(credential, "This browser's sign-in has ended.");
       throw error;
-    });
-  become({ kind: "owner", credential, client: createClient({ hubUrl, getToken }) });
+    }
+  }
+  const [mintedFrom, last, until] = storedToken.get()?.split(" ") ?? [];
+  const token = mintedFrom === credential && Number(until) > Date.now() ? last : undefined;
+  become({ kind: "owner", credential, client: createClient({ hubUrl, token, getToken }) });
 }
 
 async function endOnHub(credential: string | null): Promise<void> {

@@ -17,7 +17,8 @@ export function SharePage({ client }: { client: Client }): ReactNode {
   const find = useCallback(() => {
     setFound({});
     client.me().then(
-      ({ conversationId: id }) => setFound(id ? { view: client.watchConversation(id) } : { error: NOT_A_SHARE }),
+      ({ conversationId: id }) =>
+        setFound(id ? { view: client.watchConversation(id, { abridged: true }) } : { error: NOT_A_SHARE }),
       (error: unknown) => setFound({ error }),
     );
   }, [client]);

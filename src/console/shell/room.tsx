@@ -31,7 +31,7 @@ interface RoomProps {
 export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: RoomProps): ReactNode {
   const { conversationId, pane } = route;
   const view = useMemo(
-    () => (conversationId ? client.watchConversation(conversationId) : undefined),
+    () => (conversationId ? client.watchConversation(conversationId, { abridged: true }) : undefined),
     [client, conversationId],
   );
   const snapshot = useView(view);

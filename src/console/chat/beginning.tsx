@@ -1,0 +1,25 @@
+import { type ReactNode, useEffect } from "react";
+import type { AbridgedMessage as Message } from "../../client/index.js";
+import { Problem, useAction } from "../controls/action.js";
+import { Button } from "../controls/button.js";
+import { formatBytes } from "../controls/file-view.js";
+
+/** Up to this size the rest of a message loads unasked, once its end is on the screen. */
+const UNASKED_BYTES = 1024 * 1024;
+
+/** Stands for what has not been loaded of a long message. */
+export function Beginning({ message, load }: { message: Message; load(id: string): Promise<void> }): ReactNode {
+  const { id, omitted } = message;
+  const { run, isBusy, problem } = useAction();
+  const isDue = omitted !== undefined && omitted.bytes <= UNASKED_BYTES && !isBusy && !problem;
+  useEffect(() => void (isDue && run(() => load(id))));
+  if (!omitted?.bytes) return null;
+  return (
+    <div className="older">
+      <Problem text={problem} />
+      <Button tone="quiet" disabled={isBusy} onClick={() => run(() => load(id))}>
+        {isBusy ? "Loading the beginning…" : `Show what came before (${formatBytes(omitted.bytes)})`}
+      </Button>
+    </div>
+  );
+}
