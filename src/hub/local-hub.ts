@@ -15,6 +15,9 @@ const PID_FILE = "hub.pid";
 /** Holds `sqlite` or `postgres`: the database that the folder's latest hub used. */
 export const STORE_FILE = "hub.store";
 
+/** While this file exists, the next hub treats the store as restored. */
+export const RESTORED_FILE = "restored";
+
 /** The `waggle` folder in the user's data directory. */
 export function defaultDataDir(): string {
   return envPaths("waggle", { suffix: "" }).data;

@@ -10,6 +10,7 @@ import type { Core } from "./core.js";
 import type { Feature } from "./http/route.js";
 import { HubServer } from "./http/server.js";
 import { leasesFeature } from "./leases/feature.js";
+import { recoverAgents } from "./leases/restore.js";
 import { Ledgers } from "./ledger/ledgers.js";
 import { announceLocalHub, makeDataDir, STORE_FILE, writeLine } from "./local-hub.js";
 import { MemoryBudget } from "./memory-budget.js";
@@ -18,6 +19,7 @@ import { Metrics } from "./operations/metrics.js";
 import { type HubOptions, type Settings, settingsOf } from "./options.js";
 import { realtimeFeature } from "./realtime/feature.js";
 import { migrate } from "./storage/migrations.js";
+import { detectRestore } from "./storage/restore-signs.js";
 import { terminalFeature } from "./terminal/feature.js";
 
 /** A running hub. */
@@ -55,9 +57,12 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
     await store
       .prepareFiles()
       .catch((err) => log.warn({ err }, "deleting may give no room back until the hub starts with more free disk"));
+    const progress = await detectRestore(store, dataDir);
+    cleanups.push(() => progress.close());
     const memory = new MemoryBudget();
     const core: Core = {
       store,
+      progress,
       bus,
       limits,
       memory,
@@ -87,7 +92,7 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
   }
 }
 
-function serveFeatures(
+async function serveFeatures(
   core: Core,
   settings: Settings,
   access: Access,
@@ -95,6 +100,7 @@ function serveFeatures(
   cleanups: (() => unknown)[],
 ): Promise<string> {
   const ledgers = new Ledgers(core);
+  await recoverAgents(core, ledgers);
   const metrics = new Metrics();
   const features: Feature[] = [
     accessFeature(core, access, adminKey),

@@ -1,5 +1,6 @@
 import type { Agent } from "../../protocol/app-api.js";
 import { agentView, liveAgents } from "../records/agents.js";
+import { IS_NOT_DELETED } from "../records/erasures.js";
 import { query } from "../storage/query.js";
 import type { Session } from "../storage/store.js";
 import { type Grant, reachesAgent } from "./person.js";
@@ -15,6 +16,7 @@ const revokedWithConversations = (ofOneOwner: boolean) =>
           selectFrom("conversations")
             .select("conversations.id")
             .whereRef("conversations.agentId", "=", "agents.id")
+            .where(IS_NOT_DELETED)
             .$if(ofOneOwner, (select) => select.where("conversations.ownerId", "=", p.ownerId)),
         ),
       )

@@ -2,6 +2,7 @@ import type { ConversationPage } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Grant } from "../access/person.js";
 import type { Core } from "../core.js";
+import { IS_NOT_DELETED } from "../records/erasures.js";
 import { query } from "../storage/query.js";
 import { conversationView } from "./views.js";
 
@@ -11,6 +12,7 @@ const recent = (ofOneOwner: boolean) =>
       .selectFrom("conversations")
       .selectAll()
       .where("agentId", "=", p.agentId)
+      .where(IS_NOT_DELETED)
       .$if(ofOneOwner, (select) => select.where("ownerId", "=", p.ownerId))
       .where((eb) => eb(eb.refTuple("lastActivityAt", "id"), "<", eb.tuple(p.at, p.id)))
       .orderBy("lastActivityAt", "desc")

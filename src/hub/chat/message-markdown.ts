@@ -91,6 +91,7 @@ function endingOf({ state, stopReason, queued }: StoredMessage): string {
     return "The agent reached its limit for one reply.";
   if (state === "completed") return "";
   if (stopReason === "agent_lost") return "The agent went away before it had finished.";
+  if (stopReason === "restored") return "The hub was restored from a backup, and cannot tell how this reply ended.";
   if (stopReason === "too_large") return "The reply grew too large, so the hub ended it.";
   return `The agent ran into an error and could not finish${stopReason && stopReason !== "error" ? ` (${stopReason})` : ""}.`;
 }

@@ -9,6 +9,7 @@ import { announceAgent } from "../records/agents.js";
 import { beginLease, drainLease, endLeases, renewLease, returnLease, revokeAgent } from "./leases.js";
 import { verifyProof } from "./proofs.js";
 import { Reaper } from "./reaper.js";
+import { noteLostEpoch, recoverAgents } from "./restore.js";
 
 const MAX_NAMES = 256;
 const MAX_AWAY_SECONDS = 30 * 24 * 3600;
@@ -67,9 +68,11 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         body: z.object({ leaseId: line, handlerIdentity: line, runtimeEpoch: decimal }),
         async handle({ caller, params, body, bodyText }) {
           verifyProof(caller, "runtime.heartbeat", bodyText, store.now());
-          const { answer, wasAway } = await ledgers.run("write", caller.id, (state) =>
-            renewLease(state, { ...body, ...params }),
-          );
+          const { answer, wasAway, isRestored } = await ledgers.run("write", caller.id, (state) => ({
+            isRestored: noteLostEpoch(state, Number(body.runtimeEpoch)),
+            ...renewLease(state, { ...body, ...params }),
+          }));
+          if (isRestored) await recoverAgents(core, ledgers);
           if (wasAway) {
             await ledgers.run("alone", wasAway, returnLease);
             log.info({ agentId: caller.id, epoch: wasAway.epoch }, "an agent's process is back");

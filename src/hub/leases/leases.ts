@@ -38,8 +38,9 @@ export async function beginLease(state: AgentState, registration: Registration):
   const { agent, core, leases } = state;
   const { registrationId, handlerIdentity, journalStoreId, journalGeneration } = registration;
   if (agent.revokedAt !== null) throw agentRevoked(agent);
-  const joins = can(agent, "replicas") && registration.capabilities.includes(CAPABILITIES.replicas);
-  if (registration.resume && !joins && agent.epoch > 0 && agent.handlerIdentity !== handlerIdentity) {
+  const isFirst = agent.handlerIdentity === null;
+  const joins = (isFirst || can(agent, "replicas")) && registration.capabilities.includes(CAPABILITIES.replicas);
+  if (registration.resume && !joins && !isFirst && agent.handlerIdentity !== handlerIdentity) {
     return { status: "fenced" };
   }
   // A process that registers again has lost the answer to its last registration.

@@ -8,7 +8,7 @@ import { AgentLeases } from "./agent-leases.js";
 import { DeliveryQueue } from "./delivery-queue.js";
 import { type ChatEvent, chatEvents, deliveriesChanged } from "./events.js";
 import { PatchLog } from "./patch-log.js";
-import type { StoredMessage } from "./stored-message.js";
+import { EMPTY_COLUMNS, fromRow, type StoredMessage, toRow } from "./stored-message.js";
 
 type Versions = Pick<AgentRow, "id" | "version" | "foldedVersion" | "queueVersion" | "leaseVersion">;
 
@@ -100,8 +100,15 @@ export class AgentState {
     this.changedConversations.add(row);
   }
 
-  message(conversationId: string, id: string): Promise<StoredMessage | undefined> {
-    return this.messages.load(this.session, conversationId, id);
+  /** A message that is still to be erased reads as it will afterwards. No streaming one is. */
+  async message(conversationId: string, id: string): Promise<StoredMessage | undefined> {
+    const message =
+      this.messages.peek(conversationId, id) ?? (await this.messages.load(this.session, conversationId, id));
+    if (!message || message.state === "streaming") return message;
+    const conversation = await this.findConversation(conversationId);
+    if (!conversation) return undefined;
+    const isHidden = message.clearId === null && message.offset <= conversation.boundaryOffset;
+    return isHidden ? fromRow({ ...toRow(message), ...EMPTY_COLUMNS, clearId: "pending" }) : message;
   }
 
   async deliveries(): Promise<DeliveryQueue> {
@@ -146,6 +153,8 @@ export class AgentState {
       const { id, version, foldedVersion, queueVersion, leaseVersion } = agent;
       const swap = mustChange(swapVersion({ id, version, foldedVersion, queueVersion, leaseVersion, expected }));
       await this.session.commit([swap, ...(this.agentChanged ? [updateAgent(agent)] : []), ...writes, ...logWrites]);
+      // Commits of patches alone are left out, since they are many and start no prompt.
+      if (writes.length > 0) this.core.progress.note(id, version);
     }
     this.messages.settle();
     this.conversations.clear();

@@ -1,8 +1,9 @@
 import { Refusal } from "../../protocol/errors.js";
 import { query } from "../storage/query.js";
+import { IS_NOT_DELETED } from "./erasures.js";
 
 export const conversationById = query((db, p: { id: string }) =>
-  db.selectFrom("conversations").selectAll().where("id", "=", p.id),
+  db.selectFrom("conversations").selectAll().where("id", "=", p.id).where(IS_NOT_DELETED),
 );
 
 export const noSuchConversation = (id: string): Refusal =>

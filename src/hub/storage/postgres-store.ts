@@ -14,12 +14,13 @@ import type { Session, Store } from "./store.js";
 const READERS = 4;
 const WRITERS = 10;
 
-type Facts = { id: string; encoding: string };
+type Facts = { id: string; encoding: string; agentsTable: number | null };
 
 const facts = adHoc((db) => ({
   compile: () =>
     sql<Facts>`
-      select system_identifier || '.' || oid as id, pg_encoding_to_char(encoding) as encoding
+      select system_identifier || '.' || oid as id, pg_encoding_to_char(encoding) as encoding,
+        to_regclass('agents')::oid as "agentsTable"
       from pg_control_system(), pg_database where datname = current_database()`.compile(db),
 }));
 
@@ -89,6 +90,12 @@ class PostgresStore implements Store {
     if (!this.isInDoubt) return;
     this.isInDoubt = false;
     this.onDoubt?.();
+  }
+
+  /** A dump that is restored into the same database makes new tables. */
+  async place(): Promise<string> {
+    const [{ id, agentsTable }] = (await this.read(facts)) as [Facts];
+    return `${id}.${agentsTable}`;
   }
 
   requireRoom(): Promise<void> {

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type Sqlite from "better-sqlite3";
 import { messageOf } from "../../protocol/errors.js";
+import { RESTORED_FILE, writeLine } from "../local-hub.js";
 
 /** The store's file in a data folder. */
 export const SQLITE_FILE = "waggle.db";
@@ -21,12 +22,17 @@ export async function loadSqlite(): Promise<typeof Sqlite> {
   }
 }
 
+const hasTables = (db: Sqlite.Database): boolean => db.prepare("select 1 from sqlite_master").get() !== undefined;
+
 /** Opens a connection whose commits and checkpoints reach the disk. */
 export async function connectSqlite(file: string): Promise<Sqlite.Database> {
   const Database = await loadSqlite();
   let db: Sqlite.Database | undefined;
   try {
     db = new Database(file);
+    // A hub leaves its store with a write-ahead log, so one that has tables and another journal came from a backup.
+    if (db.pragma("journal_mode", { simple: true }) !== "wal" && hasTables(db))
+      writeLine(dirname(file), RESTORED_FILE, "");
     // On macOS a plain fsync stops at the drive's cache.
     return db.exec(`
       pragma fullfsync = on;
@@ -47,7 +53,7 @@ export async function holdsStore(dataDir: string): Promise<boolean> {
   if (!statSync(file, { throwIfNoEntry: false })?.size) return false;
   const db = await connectSqlite(file);
   try {
-    return db.prepare("select 1 from sqlite_master").get() !== undefined;
+    return hasTables(db);
   } finally {
     db.close();
   }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { closeSync, existsSync, openSync } from "node:fs";
+import { stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
@@ -139,6 +140,13 @@ class SqliteStore implements Store {
 
   async ping(): Promise<void> {
     if (this.stopped) throw this.stopped;
+  }
+
+  async place(): Promise<string> {
+    // Where a file's birth is not recorded, Node gives 0 or the time of its last change, so that is moved on first.
+    await utimes(this.reader.name, new Date(), new Date()).catch(() => {});
+    const { birthtimeNs, ctimeNs, ino } = await stat(this.reader.name, { bigint: true });
+    return birthtimeNs === 0n || birthtimeNs === ctimeNs ? `inode ${ino}` : `born ${birthtimeNs}`;
   }
 
   async requireRoom(bytes?: number): Promise<void> {

@@ -32,6 +32,8 @@ export interface Store extends Session {
   now(): number;
   /** Throws if the database is out of reach. */
   ping(): Promise<void>;
+  /** A name for the database itself, which no copy of it has. */
+  place(): Promise<string>;
   /** Throws `store_full` unless there is room for so many bytes or, by default, for what was last refused. */
   requireRoom(bytes?: number): Promise<void>;
   /** Readies the database for `scrub` and for a full disk. It may take long, so call it before serving anyone. */

@@ -1,0 +1,82 @@
+// Telling a store that has been restored from one that is as the last hub left it. Nothing in a copy says that it is
+// one, so the hub compares the store with what was not copied along.
+
+import { constants, existsSync, rmSync } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
+import { join } from "node:path";
+import { RESTORED_FILE, readLine } from "../local-hub.js";
+import { evenWhenFull, query } from "./query.js";
+import { readOne, type Session, type Store } from "./store.js";
+import type { OriginRow } from "./tables.js";
+
+const PROGRESS_FILE = "hub.progress";
+
+/** Every note is as long as this, so it replaces the one before in place, even on a full disk. */
+const NOTE_LENGTH = 100;
+
+const theOrigin = query((db, _: object) => db.selectFrom("origin").selectAll());
+const setOrigin = query((db, row: OriginRow) => db.updateTable("origin").set(row));
+const markAgents = query((db, _: object) =>
+  db.updateTable("agents").set({ restored: 1 }).where("revokedAt", "is", null),
+);
+const versionOf = query((db, p: { id: string }) => db.selectFrom("agents").select("version").where("id", "=", p.id));
+
+/** Notes in the data folder, beside the store, which commit this node made last. */
+export class ProgressFile {
+  private next?: string;
+  private writing?: Promise<void>;
+
+  constructor(
+    private readonly file: FileHandle,
+    /** When the store was last found to have been restored, or 0. */
+    readonly restoredAt: number,
+  ) {}
+
+  /** Call it after the commit, so that the note is never ahead of a store that has not been restored. */
+  note(agentId: string, version: number): void {
+    this.next = `${this.restoredAt} ${version} ${agentId}`;
+    this.writing ??= this.write();
+  }
+
+  async close(): Promise<void> {
+    await this.writing;
+    await this.file.close();
+  }
+
+  private async write(): Promise<void> {
+    while (this.next) {
+      const line = this.next.padEnd(NOTE_LENGTH);
+      this.next = undefined;
+      // An older note is still true.
+      await this.file.write(line, 0).catch(() => {});
+    }
+    this.writing = undefined;
+  }
+}
+
+/** Whether the store lacks the commit that this node made last. */
+async function isBehindProgress(session: Session, dataDir: string, origin: OriginRow): Promise<boolean> {
+  const [restoredAt, version, id] = readLine(dataDir, PROGRESS_FILE)?.split(" ") ?? [];
+  if (!id) return false;
+  // A note from before the store's last restore has been dealt with.
+  if (Number(restoredAt) !== origin.restoredAt) return Number(restoredAt) > origin.restoredAt;
+  return ((await readOne(session, versionOf({ id })))?.version ?? 0) < Number(version);
+}
+
+/** Marks every agent as `restored` if the store has been. Call it before serving anyone. */
+export async function detectRestore(store: Store, dataDir: string): Promise<ProgressFile> {
+  const place = await store.place();
+  const restoredAt = await store.exclusive("origin", async (session) => {
+    const origin = (await readOne(session, theOrigin({}))) as OriginRow;
+    const isRestored =
+      existsSync(join(dataDir, RESTORED_FILE)) ||
+      (origin.place !== null && (origin.place !== place || (await isBehindProgress(session, dataDir, origin))));
+    if (!isRestored && origin.place === place) return origin.restoredAt;
+    const now = { place, restoredAt: isRestored ? Math.max(store.now(), origin.restoredAt + 1) : origin.restoredAt };
+    await session.commit([evenWhenFull(setOrigin(now)), ...(isRestored ? [markAgents({})] : [])]);
+    return now.restoredAt;
+  });
+  rmSync(join(dataDir, RESTORED_FILE), { force: true });
+  const flags = constants.O_WRONLY | constants.O_CREAT;
+  return new ProgressFile(await open(join(dataDir, PROGRESS_FILE), flags, 0o600), restoredAt);
+}
