@@ -1,4 +1,5 @@
 // An agent on any OpenAI-compatible server, with the conversation's history, its attachments and one tool.
+// A reply goes on after a crash or a deploy.
 
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { stepCountIs, streamText, tool } from "ai";
@@ -10,23 +11,34 @@ const { OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey, OPENAI_MODEL: modelId 
 if (!baseURL || !modelId) throw new Error("set OPENAI_BASE_URL (as in http://127.0.0.1:11434/v1) and OPENAI_MODEL");
 const model = createOpenAICompatible({ name: "model", baseURL, apiKey })(modelId);
 
-await serveAgent({
+async function answer(prompt) {
+  const pinNote = tool({
+    description: "Pins a note to the canvas that the user sees.",
+    inputSchema: z.object({ text: z.string() }),
+    async execute({ text }) {
+      const canvas = await prompt.canvas();
+      const id = addShape(canvas.doc, { text });
+      // A stored result says that the work is done, so the note must be stored first.
+      await canvas.flush();
+      return id;
+    },
+  });
+  const result = streamText({
+    model,
+    // After a crash these end with the reply so far and its tools' results, so no finished tool runs again.
+    messages: await modelMessages(prompt, { limit: 40 }),
+    tools: { pinNote },
+    stopWhen: stepCountIs(10),
+    abortSignal: prompt.signal,
+  });
+  await pipeToReply(result, prompt);
+}
+
+const agent = await serveAgent({
   hubUrl: process.env.WAGGLE_URL ?? "http://127.0.0.1:7420",
   enrollToken: process.env.WAGGLE_ENROLL_TOKEN,
   keys: loadAgentKeyPair("model-agent.key"),
-  async onPrompt(prompt) {
-    const pinNote = tool({
-      description: "Pins a note to the canvas that the user sees.",
-      inputSchema: z.object({ text: z.string() }),
-      execute: async ({ text }) => addShape((await prompt.canvas()).doc, { text }),
-    });
-    const result = streamText({
-      model,
-      messages: await modelMessages(prompt, { limit: 40 }),
-      tools: { pinNote },
-      stopWhen: stepCountIs(10),
-      abortSignal: prompt.signal,
-    });
-    await pipeToReply(result, prompt);
-  },
+  onPrompt: answer,
+  onResume: answer,
 });
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => agent.stop());

@@ -13,7 +13,9 @@ export type {
   QuestionResult,
   ReplyContext,
   RequestApprovalOptions,
+  ResumedPrompt,
   SteerHandler,
+  StoredReply,
 } from "./agent/prompt.js";
 export type { Reply } from "./agent/reply.js";
 export { type ServeAgentOptions, type ServedAgent, serveAgent } from "./agent/serve-agent.js";

@@ -111,7 +111,7 @@ export interface MessageDraft<Part = unknown> {
   /** The reply waits for its agent to read the prompt. */
   queued: boolean;
   /** The process that writes the reply cannot be reached. The reply goes on if it returns, or another resumes it. */
-  away?: boolean;
+  away: boolean;
   /** Someone has pressed Stop. */
   stopRequested: boolean;
   /** Starts at 1, and grows by one with each patch. */

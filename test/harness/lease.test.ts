@@ -61,7 +61,7 @@ test("a revoked agent stops, and says why", async () => {
   expect(errors).toEqual([await agent.closed]);
 });
 
-test("an agent whose lease has expired aborts its handlers, registers again and goes on", async () => {
+test("an agent that may not be away, and whose lease has expired, aborts its handlers, registers again and goes on", async () => {
   const clock = stoppedClock();
   const hub = await testHub({ leaseSeconds: 1, now: clock.now });
   const proxy = await faultProxy(hub.url);
@@ -70,7 +70,7 @@ test("an agent whose lease has expired aborts its handlers, registers again and 
     reply.appendBody(text);
     if (text === "lost") hasAborted = Boolean(await aborted(signal));
   };
-  const { ask } = await served(hub, onPrompt, { hubUrl: proxy.url });
+  const { ask } = await served(hub, onPrompt, { hubUrl: proxy.url, awaySeconds: 0 });
   const lost = await ask("lost");
   await lost.reaches({ body: "lost" });
   proxy.fault = ({ path }) => path.endsWith("/heartbeat") && "drop-request";

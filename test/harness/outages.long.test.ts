@@ -5,15 +5,18 @@ import { hubProcess } from "../support/process.js";
 import { faultProxy } from "../support/proxy.js";
 import { agentProcess, enrolled, gate, served, stoppedClock } from "./agent.js";
 
-test("the reply of an agent that is killed fails as agent_lost, with its text kept", async () => {
+test("the reply of an agent that is killed is away, and then fails as agent_lost with its text kept", async () => {
   const clock = stoppedClock();
-  const hub = await testHub({ leaseSeconds: 1, now: clock.now });
+  let aheadMs = 0;
+  const hub = await testHub({ leaseSeconds: 1, now: () => clock.now() + aheadMs });
   const own = await enrolled(hub);
   const agent = await agentProcess(hub, own);
   const prompt = await own.ask("hi");
   await prompt.reaches({ body: "begun" });
   await agent.kill("SIGKILL");
   clock.run();
+  await prompt.reaches({ state: "streaming", away: true });
+  aheadMs = 600_000;
   expect(await prompt.ended()).toMatchObject({ state: "failed", stopReason: "agent_lost", body: "begun" });
 });
 

@@ -1,13 +1,20 @@
 import type { ModelMessage, UserContent } from "ai";
-import type { Prompt, PromptAttachment } from "../../harness/index.js";
+import type { Prompt, PromptAttachment, ResumedPrompt } from "../../harness/index.js";
 import { attachmentText, quotedAttachment } from "../attachment-text.js";
+import { storedSteps } from "./stored-steps.js";
 
 /**
  * The `messages` for `streamText`: the text of the newest `limit` earlier messages, then the prompt with its files.
- * A reply from `startReply` has no prompt, so it gets only the earlier messages.
+ * A reply from `startReply` has no prompt, so it gets only the earlier messages. A resumed reply also gets what it
+ * has written so far, with its tool calls and their results.
  */
 export async function modelMessages(
-  { history, text, attachments = [] }: Pick<Prompt, "history"> & Partial<Pick<Prompt, "text" | "attachments">>,
+  {
+    history,
+    text,
+    attachments = [],
+    stored,
+  }: Pick<Prompt, "history"> & Partial<Pick<ResumedPrompt, "text" | "attachments" | "stored">>,
   options?: { limit?: number },
 ): Promise<ModelMessage[]> {
   const [earlier, files] = await Promise.all([history(options), Promise.all(attachments.map(contentOf))]);
@@ -16,6 +23,7 @@ export async function modelMessages(
       ({ role, text: content }): ModelMessage => ({ role: role === "user" ? "user" : "assistant", content }),
     ),
     { role: "user", content: text ? [{ type: "text", text }, ...files] : files },
+    ...(stored ? storedSteps(stored) : []),
   ];
   // Providers refuse an empty message, which a reply that was stopped early is.
   return messages.filter(({ content }) => content.length > 0);

@@ -2,6 +2,8 @@ import type { FinishReason, GeneratedFile, TextStreamPart, ToolSet } from "ai";
 import { messageOf } from "../../client/index.js";
 // Not through the SDK's index, which does not load in a browser.
 import { UserFacingError } from "../../harness/agent/user-facing-error.js";
+import type { StoredReply } from "../../harness/index.js";
+import { markInterruptedCalls } from "../interrupted-calls.js";
 import { ReplyParts } from "../reply-parts.js";
 import { type RewritableReply, StepLog, type StepResult } from "./step-log.js";
 
@@ -12,6 +14,8 @@ export interface PipeTarget {
   reply: RewritableReply & { finalize: Ending; refuse: Ending; cancel: Ending };
   /** Once it aborts, nothing more is written. Give it to `streamText` too, so that the model stops. */
   signal?: AbortSignal;
+  /** What a resumed reply holds. Its tool calls that were under way are marked as interrupted. */
+  stored?: StoredReply;
 }
 
 /** The parts of version 6, and those of version 7 that change a reply. */
@@ -27,8 +31,9 @@ const WHOLE_ANSWERS = ["stop", "tool-calls", "other"];
  */
 export async function pipeToReply<Tools extends ToolSet>(
   result: { fullStream: AsyncIterable<TextStreamPart<Tools>>; steps?: PromiseLike<readonly StepResult[]> },
-  { reply, signal }: PipeTarget,
+  { reply, signal, stored }: PipeTarget,
 ): Promise<void> {
+  if (stored) markInterruptedCalls(reply, stored);
   const log = new StepLog(reply);
   let parts = new ReplyParts(log);
   let outcome: FinishReason | "interrupted" | "abort" | undefined;

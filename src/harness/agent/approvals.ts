@@ -18,9 +18,17 @@ const DECLINE: ApprovalOption[] = [{ id: "decline", label: "Decline", kind: "rej
 /** How long a request that has timed out waits to hear whether an answer came first. */
 const WITHDRAW_WAIT_MS = 2000;
 
+interface Delivered {
+  answer: Promise<ApprovalAnswer | undefined>;
+  settle(answer: ApprovalAnswer | undefined): void;
+}
+
 /** The open approvals and questions of one reply. */
 export class Approvals {
-  readonly #waiting = new Map<string, (answer: ApprovalAnswer | undefined) => void>();
+  /** The answers that the hub delivers, by id. A resumed reply can get one before its handler asks. */
+  readonly #deliveries = new Map<string, Delivered>();
+  /** The requests of an earlier process that this one has not made again. */
+  readonly #inherited = new Map<string, Approval>();
 
   constructor(
     private readonly calls: LeaseCalls,
@@ -30,12 +38,16 @@ export class Approvals {
   ) {}
 
   answer(approvalId: string, answer: ApprovalAnswer): void {
-    this.#waiting.get(approvalId)?.(answer);
+    this.#deliveryOf(approvalId).settle(answer);
+  }
+
+  inherit(stored: Approval[]): void {
+    for (const approval of stored) this.#inherited.set(approval.id, approval);
   }
 
   /** The reply has ended, which closes them on the hub. */
   close(): void {
-    for (const settle of this.#waiting.values()) settle(undefined);
+    for (const { settle } of this.#deliveries.values()) settle(undefined);
   }
 
   async request({ options = ALLOW_OR_DENY, ...request }: RequestApprovalOptions): Promise<ApprovalResult> {
@@ -51,15 +63,44 @@ export class Approvals {
     return { outcome: answer ? "declined" : "cancelled", answers: {} };
   }
 
+  #deliveryOf(id: string): Delivered {
+    let delivered = this.#deliveries.get(id);
+    if (!delivered) {
+      let settle: Delivered["settle"] = () => {};
+      const answer: Delivered["answer"] = new Promise((resolve) => {
+        settle = resolve;
+      });
+      delivered = { answer, settle };
+      this.#deliveries.set(id, delivered);
+    }
+    return delivered;
+  }
+
+  #withdraw(id: string): Promise<Approval> {
+    return this.calls.json(
+      "DELETE",
+      RUNTIME_PATHS.approval(this.conversationId, this.reply.id, id),
+    ) as Promise<Approval>;
+  }
+
+  /** A new request shows that the handler has moved on, so nobody waits for the answers to the inherited ones. */
+  async #makeWayFor(id: string): Promise<void> {
+    const inherited = this.#inherited.get(id);
+    // Its secrets went to the process that has gone.
+    if (inherited?.state === "answered") this.#deliveryOf(id).settle(undefined);
+    const left = inherited ? [] : [...this.#inherited.values()].filter(({ state }) => state === "pending");
+    for (const approval of [{ id }, ...left]) this.#inherited.delete(approval.id);
+    await Promise.all([this.reply.flush(), ...left.map((approval) => this.#withdraw(approval.id))]);
+  }
+
   async #ask(
-    { title, detail, toolUseId, timeoutMs, signal: withdrawn }: RequestApprovalOptions,
+    { id = randomUUID(), title, detail, toolUseId, timeoutMs, signal: withdrawn }: RequestApprovalOptions,
     form: Pick<ApprovalRequest, "options" | "fields">,
   ): Promise<ApprovalAnswer | undefined> {
     const signal = withdrawn ? AbortSignal.any([this.stopped, withdrawn]) : this.stopped;
     if (signal.aborted) return undefined;
-    const id = randomUUID();
     const path = RUNTIME_PATHS.approval(this.conversationId, this.reply.id, id);
-    const delivered = new Promise<ApprovalAnswer | undefined>((resolve) => this.#waiting.set(id, resolve));
+    const delivered = this.#deliveryOf(id).answer;
     async function answerOf({ state, optionId, answers }: Approval): Promise<ApprovalAnswer | undefined> {
       if (state === "cancelled") return undefined;
       // Only the delivery has the secrets among a question's answers.
@@ -67,12 +108,13 @@ export class Approvals {
     }
     const request = { title: title?.toWellFormed(), detail: detail?.toWellFormed(), toolUseId, ...form };
     const ask = (): Promise<Approval> => this.calls.json("PUT", path, request) as Promise<Approval>;
-    const asking = this.reply.flush().then(ask);
+    const inherited = this.#inherited.get(id);
+    const asking = this.#makeWayFor(id).then(ask);
     try {
       const outcome = unlessAborted(asking.then(answerOf), signal);
       let answer = await (timeoutMs === undefined ? outcome : within(outcome, timeoutMs));
       if (!answer && !this.stopped.aborted) {
-        const withdrawing = asking.then(() => this.calls.json("DELETE", path) as Promise<Approval>).then(answerOf);
+        const withdrawing = asking.then(() => this.#withdraw(id)).then(answerOf);
         answer = await unlessAborted(within(withdrawing, WITHDRAW_WAIT_MS), signal);
       }
       const isNo = form.options.some(({ id, kind }) => id === answer?.optionId && kind.startsWith("reject_"));
@@ -81,10 +123,8 @@ export class Approvals {
       return isLive && !signal.aborted ? answer : undefined;
     } catch (error) {
       if (signal.aborted || hasCode(error, ...REPLY_GONE)) return undefined;
+      if (inherited) this.inherit([inherited]);
       throw error;
-    } finally {
-      this.#waiting.get(id)?.(undefined);
-      this.#waiting.delete(id);
     }
   }
 }

@@ -24,30 +24,26 @@ export class ConversationOrder {
     job: () => T | Promise<T>,
   ): Promise<T> {
     const known = this.#generationsOf(conversationId);
-    // Prompts and clears come on different requests, so a prompt can overtake the clear that went before it.
-    if (historyGeneration > known.prompted) this.clear({ conversationId, historyGeneration });
+    // An older hub lets a prompt overtake the clear that went before it, since they come on different requests.
+    if (historyGeneration > known.prompted) void this.clear({ conversationId, historyGeneration });
     known.prompted = historyGeneration;
     return this.#enqueue(conversationId, job);
   }
 
-  clear({
+  /** Resolves when `onClear` has returned. */
+  async clear({
     conversationId,
     historyGeneration,
     deleted = false,
     runtimeSessionId,
-  }: DeliveryParams["session/clear"]): void {
+  }: DeliveryParams["session/clear"]): Promise<void> {
     const known = this.#generationsOf(conversationId);
     if (deleted) this.#generations.delete(conversationId);
     else if (historyGeneration !== undefined) {
       if (historyGeneration <= known.cleared) return;
       known.cleared = historyGeneration;
     }
-    void this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted, runtimeSessionId }));
-  }
-
-  /** Resolves when all that has been queued is done. */
-  idle(): Promise<unknown> {
-    return Promise.all(this.#last.values());
+    await this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted, runtimeSessionId }));
   }
 
   #generationsOf(conversationId: string): Generations {

@@ -44,14 +44,20 @@ export async function pollDeliveries(calls: LeaseCalls, { methods, signal, room,
   }
 }
 
-/** Answers, by delivery, the JSON text of each reply's row that the hub has sent along. */
-export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<Record<string, unknown>> {
-  if (deliveryIds.length === 0) return {};
+interface Acked {
+  /** By delivery, the JSON text of each reply's row that the hub has sent along. */
+  rows: Record<string, unknown>;
+  /** The prompts that are no longer this process's to start. */
+  withheld: unknown[];
+}
+
+export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<Acked> {
+  if (deliveryIds.length === 0) return { rows: {}, withheld: [] };
   // It never gives up: an ack may have been stored, and then nobody else would end its reply.
   const ack = (): Promise<unknown> =>
     calls.once("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
-  const answer = await retrying(ack, { signal: calls.signal });
-  return fieldsOf(fieldsOf(answer).replies);
+  const { replies, withheld } = fieldsOf(await retrying(ack, { signal: calls.signal }));
+  return { rows: fieldsOf(replies), withheld: Array.isArray(withheld) ? withheld : [] };
 }
 
 /** If it fails the deliveries come again, which does no harm. */

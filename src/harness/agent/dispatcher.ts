@@ -37,10 +37,13 @@ export class Dispatcher {
   readonly #waiting = new Map<string, Run>();
   /** The replies that `startReply` has asked for and that are not done, by their id. */
   readonly #unprompted = new Map<string, { handler: Handler; done(): void }>();
+  /** The clears whose `onClear` has not returned, by their delivery's id. */
+  readonly #clearing = new Set<string>();
+  /** What a drain waits for besides the runs. */
+  readonly #unfinished = new Set<Promise<unknown>>();
   /** The runs that have a slot, by their conversation's id. A handler can outlast its reply, and its lease. */
   readonly #working = new Map<string, Promise<void>>();
   #calls: LeaseCalls | undefined;
-  #reading = new AbortController();
   #isDraining = false;
   #onRoom: (() => void) | undefined;
 
@@ -64,34 +67,41 @@ export class Dispatcher {
     }
     const id = `msg_${randomUUID()}`;
     const ended = new Promise<void>((done) => this.#unprompted.set(id, { handler, done }));
-    try {
-      await calls.json("PUT", RUNTIME_PATHS.reply(conversationId, id));
-      await unlessAborted(ended, calls.signal);
-    } finally {
-      this.#unprompted.delete(id);
+    const writing = calls
+      .json("PUT", RUNTIME_PATHS.reply(conversationId, id))
+      .then(() => unlessAborted(ended, calls.signal));
+    await this.#holdDrainFor(writing).finally(() => this.#unprompted.delete(id));
+  }
+
+  /** Takes no more prompts, and resolves when those that have started, and the replies that it has asked for, are done. */
+  async drain(): Promise<void> {
+    if (!this.#isDraining && this.context.authority.features.has(FEATURES.drain)) {
+      // It fails only with the lease, which frees the prompts too.
+      this.#calls?.json("POST", RUNTIME_PATHS.drain, {}).catch(() => {});
+    }
+    this.#isDraining = true;
+    for (const [deliveryId, run] of this.#waiting)
+      if (run.params.taskRequestMessageId) this.#waiting.delete(deliveryId);
+    while (this.#working.size + this.#unfinished.size > 0) {
+      await Promise.allSettled([...this.#working.values(), ...this.#unfinished]);
     }
   }
 
-  /** Takes no more prompts, and resolves when those that have started are done. */
-  async drain(): Promise<void> {
-    this.#isDraining = true;
-    this.#stopReading();
-    await Promise.all(this.#working.values());
-    await this.context.order.idle();
+  /** Ends the grace: hands over or cancels what is running, and gives up what is waiting. */
+  leaveRuns(): void {
+    for (const id of this.#unprompted.keys()) this.#giveUpIfWaiting(id);
+    this.#waiting.clear();
+    for (const run of this.#runs.values()) run.leave();
   }
 
-  stopRuns(): void {
-    for (const run of this.#runs.values()) run.stop("agent_stopped");
+  #holdDrainFor<T>(work: Promise<T>): Promise<T> {
+    const held = work.finally(() => this.#unfinished.delete(held));
+    this.#unfinished.add(held);
+    return held;
   }
 
   get #free(): number {
     return this.concurrency - this.#working.size;
-  }
-
-  #stopReading(): void {
-    this.#reading.abort();
-    this.#onRoom?.();
-    this.#waiting.clear();
   }
 
   #follow(lease: RuntimeChatLease | null): void {
@@ -100,8 +110,9 @@ export class Dispatcher {
       return;
     }
     this.#calls?.end();
-    this.#stopReading();
-    this.stopRuns();
+    this.#onRoom?.();
+    this.#waiting.clear();
+    for (const run of this.#runs.values()) run.stop("agent_stopped");
     this.#runs.clear();
     this.#calls = lease && !this.#isDraining ? new LeaseCalls(this.endpoint, lease) : undefined;
     if (this.#calls) this.#read(this.#calls);
@@ -120,11 +131,9 @@ export class Dispatcher {
       void pollDeliveries(calls, poll).then(() => clearInterval(timer));
       return;
     }
-    this.#reading = new AbortController();
-    const { signal } = this.#reading;
     // Clears come here too, so that those from before the agent started are seen ahead of the prompts behind them.
     const methods: DeliveryMethod[] = ["session/prompt", "session/clear"];
-    void pollDeliveries(calls, { ...poll, methods, signal, room: () => this.#room(signal) });
+    void pollDeliveries(calls, { ...poll, methods, room: () => this.#room(calls.signal) });
     void pollDeliveries(calls, { ...poll, methods: CONTROL_METHODS });
   }
 
@@ -137,10 +146,11 @@ export class Dispatcher {
     return this.#free;
   }
 
-  /** The heartbeat says what has become of the lease, and reports an outage. */
+  /** The heartbeat says what has become of the lease, reports an outage, and ends being away after it. */
   #onReadError(error: unknown, failures: number): void {
     if (hasCode(error, "unauthenticated", ...LEASE_ENDED)) this.context.authority.renewNow();
-    else if (failures === 1 && !isTransient(error)) this.context.report(error);
+    else if (failures === 1 && isTransient(error)) this.context.authority.renewNow();
+    else if (failures === 1) this.context.report(error);
   }
 
   async #take(calls: LeaseCalls, deliveries: Delivery[]): Promise<void> {
@@ -149,9 +159,9 @@ export class Dispatcher {
     for (const { deliveryId, message } of deliveries) {
       const { request } = message;
       if (request.method === "session/prompt") this.#admit(calls, deliveryId, request.params);
+      else if (request.method === "session/clear") this.#clear(calls, deliveryId, request.params);
       else done.push(deliveryId);
       if (request.method === "session/cancel") this.#cancel(request.params.replyMessageId);
-      if (request.method === "session/clear") this.#clear(request.params);
       if (request.method === "session/steer")
         this.#runs.get(request.params.replyMessageId)?.steer(request.params.promptId);
       if (request.method === "session/approval") {
@@ -164,7 +174,8 @@ export class Dispatcher {
   }
 
   #admit(calls: LeaseCalls, deliveryId: string, params: DeliveryParams["session/prompt"]): void {
-    if (this.#isDraining || this.#runs.has(params.replyMessageId)) return;
+    if ((this.#isDraining && !this.#unprompted.has(params.replyMessageId)) || this.#runs.has(params.replyMessageId))
+      return;
     const handler = params.taskRequestMessageId ? this.onPrompt : this.#unprompted.get(params.replyMessageId)?.handler;
     const run = new Run(this.context, calls, params, handler ?? handlerHasGone);
     this.#runs.set(params.replyMessageId, run);
@@ -172,18 +183,27 @@ export class Dispatcher {
   }
 
   #cancel(replyId: string): void {
+    this.#runs.get(replyId)?.stop("user_stop");
+    this.#giveUpIfWaiting(replyId);
+  }
+
+  #giveUpIfWaiting(replyId: string): void {
     const run = this.#runs.get(replyId);
-    run?.stop("user_stop");
     if (!run || [...this.#waiting.values()].includes(run)) this.#unprompted.get(replyId)?.done();
   }
 
-  #clear(clear: DeliveryParams["session/clear"]): void {
+  /** Acks a clear only after `onClear`, so that no crash loses it and no replica starts the next prompt too early. */
+  #clear(calls: LeaseCalls, deliveryId: string, clear: DeliveryParams["session/clear"]): void {
+    if (this.#clearing.has(deliveryId)) return;
+    this.#clearing.add(deliveryId);
     const generation = clear.deleted ? Infinity : (clear.historyGeneration ?? Infinity);
     for (const run of this.#runs.values()) {
       const { conversationId, historyGeneration = -1 } = run.params;
       if (conversationId === clear.conversationId && historyGeneration < generation) run.clear();
     }
-    this.context.order.clear(clear);
+    const acking = this.context.order.clear(clear).then(() => ackDeliveries(calls, [deliveryId]));
+    // Without the ack it comes again.
+    void this.#holdDrainFor(acking.catch(() => {})).then(() => this.#clearing.delete(deliveryId));
   }
 
   #startWaiting(): void {
@@ -204,10 +224,13 @@ export class Dispatcher {
     );
     acking.catch((error: unknown) => calls.signal.aborted || this.#onReadError(error, 1));
     for (const [conversationId, { deliveryId, run }] of starting) {
-      // A prompt whose ack fails has not started, and comes again.
+      // A prompt whose ack fails, or that is withheld, has not started here, and comes again.
       const work = acking
         .then(
-          (rows) => run.perform(rows[deliveryId]).then(this.#unprompted.get(run.params.replyMessageId)?.done),
+          ({ rows, withheld }) =>
+            withheld.includes(deliveryId)
+              ? undefined
+              : run.perform(rows[deliveryId]).then(this.#unprompted.get(run.params.replyMessageId)?.done),
           () => {},
         )
         .catch(this.context.report)

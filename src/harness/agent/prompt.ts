@@ -1,6 +1,6 @@
 // What a handler is given.
 
-import type { ApprovalOption } from "../../protocol/message.js";
+import type { ApprovalOption, Message } from "../../protocol/message.js";
 import type { Answers, QuestionField } from "../../protocol/questions.js";
 import type { AgentCanvas } from "../canvas/index.js";
 import type { RuntimeChatHistoryMessage } from "../replies/row-types.js";
@@ -26,6 +26,8 @@ export interface PromptHistoryMessage extends RuntimeChatHistoryMessage {
 
 /** What to ask a person to allow. */
 export interface RequestApprovalOptions {
+  /** Names it within its reply. The same request under the same id, as in `onResume`, gets the same answer. */
+  id?: string;
   title: string;
   /** Plain text, such as the command that would run. */
   detail?: string;
@@ -96,6 +98,14 @@ export interface Prompt extends ReplyContext {
   /** Who sent it. */
   userId?: string;
   attachments: PromptAttachment[];
+}
+
+/** What a reply held when its process went. */
+export type StoredReply = Pick<Message, "body" | "parts" | "partOffsets" | "approvals">;
+
+/** A prompt whose reply another process has begun. Its `reply` goes on where `stored` ends. */
+export interface ResumedPrompt extends Prompt {
+  stored: StoredReply;
 }
 
 /** A conversation whose history is gone. */

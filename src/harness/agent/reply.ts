@@ -1,5 +1,6 @@
 import { stringifyWith } from "../../protocol/json-text.js";
-import { hasCode } from "../http/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { HarnessProtocolError, hasCode } from "../http/errors.js";
 import { LEASE_ENDED } from "../lease/authority.js";
 import { type Ending, ReplyWriter, type WriterSetup } from "../replies/reply-writer.js";
 import type { RuntimeChatRetainedSnapshot } from "../replies/row-types.js";
@@ -9,6 +10,9 @@ import { ToolOutput } from "../replies/tool-output.js";
 /** The errors after which a reply is no longer this agent's to write. */
 export const REPLY_GONE = ["reply_ended", "not_found", ...LEASE_ENDED];
 
+/** The characters that one reply holds back while the hub is out of reach. No reply has room for more. */
+const MAX_UNSENT_LENGTH = LIMITS.replyBytes + LIMITS.replyPartsBytes;
+
 /** The reply that a handler writes. Ending it answers the row as it was written, once the hub has stored that. */
 export type Reply = Pick<RunReply, keyof ReplyWriter<unknown> | "appendToolOutput">;
 
@@ -16,6 +20,9 @@ export type Reply = Pick<RunReply, keyof ReplyWriter<unknown> | "appendToolOutpu
 export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
   /** What must be done before the reply ends, by name. The run reports a failure. */
   readonly beforeEnd: Record<string, () => Promise<void> | undefined> = {};
+  /** Whether another process is to go on with the reply. Changes are then dropped, and so is its ending. */
+  isHandedOver = false;
+  #isOverfull = false;
   #row!: RuntimeChatRetainedSnapshot;
   #toolOutput: ToolOutput | undefined;
 
@@ -67,6 +74,7 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
   }
 
   protected finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
+    if (this.isHandedOver) return Promise.resolve(this.#finalRow(ending));
     const send = (): Promise<void> => this.sendEnding(ending);
     const steps = Object.values(this.beforeEnd).map((step) => step());
     const finishing = (steps.length > 0 ? Promise.allSettled(steps).then(send) : send()).then(() =>
@@ -85,7 +93,15 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
 
   /** A handler that is slow to notice an abort has made no mistake, so its late changes are dropped quietly. */
   protected override takesChanges(): boolean {
-    return !(this.isTerminated && this.work.signal.aborted) && super.takesChanges();
+    if (this.isHandedOver || (this.isTerminated && this.work.signal.aborted) || !super.takesChanges()) return false;
+    if (this.draft.unsentLength <= MAX_UNSENT_LENGTH) return true;
+    // Ending the reply asks this again.
+    if (this.#isOverfull) return false;
+    this.#isOverfull = true;
+    void this.fail({ stopReason: "too_large" }).catch(() => {});
+    const message = `a reply may hold back ${MAX_UNSENT_LENGTH} characters that the hub has not yet stored`;
+    this.work.abort(new HarnessProtocolError(message, { code: "reply_too_large" }));
+    return false;
   }
 
   #finalRow(ending: Ending): RuntimeChatRetainedSnapshot {

@@ -14,7 +14,7 @@ import { Approvals } from "./approvals.js";
 import type { ConversationOrder } from "./conversation-order.js";
 import { historyBefore } from "./history.js";
 import type { LeaseCalls } from "./lease-calls.js";
-import type { Prompt, SteerHandler } from "./prompt.js";
+import type { Prompt, ResumedPrompt, SteerHandler, StoredReply } from "./prompt.js";
 import { REPLY_GONE, RunReply } from "./reply.js";
 import { Steering } from "./steering.js";
 import { userFacingMessage } from "./user-facing-error.js";
@@ -28,6 +28,7 @@ export interface RunContext {
   canvases: AgentCanvases;
   terminal: SharedTerminal | undefined;
   order: ConversationOrder;
+  onResume: ((prompt: ResumedPrompt) => unknown) | undefined;
   startReply(conversationId: string, handler: Handler): Promise<void>;
   report(error: unknown): void;
 }
@@ -45,6 +46,7 @@ export class Run {
   readonly #signal = this.#work.signal;
   readonly #reply: RunReply;
   #approvals: Approvals | undefined;
+  #stored: StoredReply | undefined;
   #steering: Steering | undefined;
   #canvas: Promise<AgentCanvas> | undefined;
   #stopReason: keyof typeof STOPS | undefined;
@@ -64,12 +66,21 @@ export class Run {
     this.#work.abort(new DOMException(STOPS[reason], "AbortError"));
   }
 
+  /** Leaves the reply to another process if one can resume it, and otherwise cancels it. */
+  leave(): void {
+    const { onResume, authority } = this.context;
+    const isResumable = onResume && this.params.taskRequestMessageId && authority.features.has(FEATURES.replicas);
+    // Before the abort, or the successor would find what a handler writes when it is stopped.
+    if (isResumable && !this.#signal.aborted && !this.#reply.isTerminated) this.#reply.isHandedOver = true;
+    this.stop("agent_stopped");
+  }
+
   clear(): void {
     this.#reply.clear();
   }
 
   answer({ approvalId, optionId, answers }: DeliveryParams["session/approval"]): void {
-    this.#approvals?.answer(approvalId, { optionId, answers });
+    this.#openApprovals().answer(approvalId, { optionId, answers });
   }
 
   steer(promptId: string): void {
@@ -82,7 +93,9 @@ export class Run {
     try {
       // The row is no older than the ack: a prompt that was withdrawn before it gets no `session/cancel`.
       const path = RUNTIME_PATHS.message(this.params.conversationId, reply.id);
-      reply.begin(snapshotOf(String(rowWithAck ?? (await this.calls.download(path)))));
+      const row = snapshotOf(String(rowWithAck ?? (await this.calls.download(path))));
+      reply.begin(row);
+      if (this.params.resumes) this.#inherit(row.rawText);
     } catch (error) {
       this.#reportUnlessGone(error);
       return reply.abandon(error);
@@ -100,10 +113,19 @@ export class Run {
     this.#canvas?.then((canvas) => canvas.close()).catch(() => {});
   }
 
+  #inherit(rowText: string): void {
+    const { body, parts = [], part_offsets: partOffsets = [], approvals = [] } = JSON.parse(rowText);
+    this.#stored = { body, parts, partOffsets, approvals };
+    this.#openApprovals().inherit(approvals);
+  }
+
   async #handle(): Promise<{ error: unknown } | undefined> {
     let thrown: { error: unknown } | undefined;
     try {
-      await this.handler(this.#prompt());
+      const stored = this.#stored;
+      await (stored
+        ? this.context.onResume?.(Object.assign(this.#prompt(), { stored }))
+        : this.handler(this.#prompt()));
     } catch (error) {
       thrown = { error };
     }
@@ -129,6 +151,7 @@ export class Run {
     const reply = this.#reply;
     const failure = this.#signal.aborted ? undefined : thrown;
     if (failure) this.context.report(failure.error);
+    if (reply.isHandedOver) return reply.flush();
     if (reply.isTerminated) return reply.settle();
     if (failure) {
       const data = { message: userFacingMessage(failure.error) };
@@ -183,6 +206,10 @@ export class Run {
       this.context.report(new Error(`this server has no ${feature}, so the agent gets no answer to any`));
       return undefined;
     }
+    return this.#openApprovals();
+  }
+
+  #openApprovals(): Approvals {
     this.#approvals ??= new Approvals(this.calls, this.params.conversationId, this.#reply, this.#signal);
     return this.#approvals;
   }

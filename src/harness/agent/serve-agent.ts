@@ -1,16 +1,19 @@
 import { within } from "../../net/waiting.js";
-import { CAPABILITIES } from "../../protocol/runtime-api.js";
+import { CAPABILITIES, FEATURES } from "../../protocol/runtime-api.js";
 import { type AgentCanvas, connectCanvases } from "../canvas/index.js";
 import { Endpoint } from "../http/endpoint.js";
-import { type AgentConnectionOptions, type HeldLease, holdLease, reporter } from "../lease/hold-lease.js";
+import { type AgentConnectionOptions, type HeldLease, holdLeaseOn, reporter } from "../lease/hold-lease.js";
 import { type SharedTerminal, shareTerminal, type TerminalOptions } from "../terminal/index.js";
 import { ConversationOrder } from "./conversation-order.js";
 import { CONTROL_METHODS, Dispatcher } from "./dispatcher.js";
-import type { ClearedConversation, Prompt, ReplyContext } from "./prompt.js";
+import type { ClearedConversation, Prompt, ReplyContext, ResumedPrompt } from "./prompt.js";
 import type { Handler } from "./run.js";
+import { untilSecondInterrupt } from "./second-interrupt.js";
 
 const DEFAULT_CONCURRENCY = 1024;
-const DEFAULT_GRACE_MS = 2000;
+const DEFAULT_AWAY_SECONDS = 600;
+/** With the wind-down, it stays within the 30 s that platforms commonly leave between SIGTERM and SIGKILL. */
+const DEFAULT_GRACE_MS = 25_000;
 /** The time that aborted runs get to end their replies, also when the hub is down or a handler never returns. */
 const WIND_DOWN_MS = 3000;
 
@@ -18,10 +21,16 @@ const WIND_DOWN_MS = 3000;
 export interface ServeAgentOptions extends AgentConnectionOptions {
   /** Answers one prompt. Calls for one conversation never overlap. */
   onPrompt(prompt: Prompt): unknown;
+  /** Goes on with a reply whose process has died or run out of grace. Without it, such a reply ends. */
+  onResume?(prompt: ResumedPrompt): unknown;
   /** Forgets what the agent keeps of a conversation. It runs between the prompts before and after the clear. */
   onClear?(cleared: ClearedConversation): unknown;
   /** How many prompts run at once. The others wait on the hub. Default: 1024. */
   concurrency?: number;
+  /** Serves the agent beside other processes that set this too. Without it, this process replaces the others. */
+  replicas?: boolean;
+  /** For how long its replies wait while this process cannot be reached, or for a successor. Default: 600. */
+  awaySeconds?: number;
   /** Shares a terminal, with a shell unless the options say otherwise. Default: none. */
   terminal?: boolean | TerminalOptions;
 }
@@ -42,27 +51,44 @@ export interface ServedAgent {
   startReply(conversationId: string, handler: (context: ReplyContext) => unknown): Promise<void>;
   /** Opens any canvas of this agent. Close it when you are done. */
   openCanvas(canvasId: string): Promise<AgentCanvas>;
-  /** Takes no more prompts, gives running ones `graceMs` (default 2000), cancels the rest, and gives up the lease. */
+  /**
+   * Leaves new prompts to other processes, gives running ones `graceMs` (default 25,000), and gives up the lease.
+   * Replies that outlast the grace, which a second Ctrl-C ends, are cancelled or, with `onResume`, handed over.
+   */
   stop(options?: { graceMs?: number }): Promise<void>;
 }
 
 /** Runs an agent. Resolves once it holds its lease, and from then on rides out outages of the hub. */
 export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgent> {
-  const { hubUrl, keys, concurrency = DEFAULT_CONCURRENCY } = options;
+  const { hubUrl, keys, concurrency = DEFAULT_CONCURRENCY, awaySeconds = DEFAULT_AWAY_SECONDS } = options;
   if (typeof options.onPrompt !== "function") throw new TypeError("serveAgent needs an onPrompt function");
   if (!(concurrency >= 1) || Math.floor(concurrency) !== concurrency) {
     throw new RangeError(`concurrency must be a whole number from 1, not ${concurrency}`);
   }
+  if (options.onResume !== undefined && typeof options.onResume !== "function") {
+    throw new TypeError("onResume must be a function");
+  }
+  if (![undefined, true, false].includes(options.replicas)) {
+    throw new TypeError(
+      `replicas must be true or false, not ${JSON.stringify(options.replicas)}; start as many processes as you want`,
+    );
+  }
   const report = reporter(options.onError);
-  const authority = await holdLease({
+  const terms = { awaySeconds, concurrency: Number.isSafeInteger(concurrency) ? concurrency : undefined };
+  const authority = await holdLeaseOn(terms, {
     ...options,
     methods: ["session/prompt", ...CONTROL_METHODS],
     capabilities: [
       CAPABILITIES.ackBeforeStart,
       CAPABILITIES.canvas,
       ...(options.terminal ? [CAPABILITIES.terminal] : []),
+      ...(options.replicas ? [CAPABILITIES.replicas] : []),
+      ...(options.onResume ? [CAPABILITIES.resumeReplies] : []),
     ],
   });
+  if (options.replicas && !authority.features.has(FEATURES.replicas)) {
+    report(new Error("this hub knows no replicas, so each process replaces the one before it; upgrade the hub"));
+  }
   const link = { hubUrl, keys, authority, onError: report };
   let terminal: SharedTerminal | undefined;
   try {
@@ -82,7 +108,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   });
   const startReply = (conversationId: string, handler: Handler): Promise<void> =>
     dispatcher.startReply(conversationId, handler);
-  const context = { authority, canvases, terminal, order, startReply, report };
+  const onResume = options.onResume?.bind(options);
+  const context = { authority, canvases, terminal, order, onResume, startReply, report };
   const endpoint = new Endpoint(hubUrl);
   // Its first answer may be long in coming, and until then it could not tell the hub from what answers in its place.
   endpoint.features = authority.features;
@@ -96,8 +123,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
 
   async function stop({ graceMs = DEFAULT_GRACE_MS } = {}): Promise<void> {
     const drained = Promise.race([dispatcher.drain(), closed]);
-    await within(drained, graceMs);
-    dispatcher.stopRuns();
+    await untilSecondInterrupt(within(drained, graceMs));
+    dispatcher.leaveRuns();
     await within(drained, WIND_DOWN_MS);
     await authority.stop();
     await closed;

@@ -79,6 +79,7 @@ export const messageSchema: z.ZodType<Message> = z.object({
   state: z.enum(["streaming", ...FINAL_STATES]),
   stopReason: z.string().optional(),
   queued: z.boolean(),
+  away: z.boolean(),
   stopRequested: z.boolean(),
   body: z.string(),
   bodyBytes: count,

@@ -1,0 +1,174 @@
+import { expect, test } from "vitest";
+import { aborted, gate } from "./agent.js";
+import { pendingApproval, processesOfOneAgent } from "./processes.js";
+
+const CALL = { type: "tool_use", id: "t1", name: "search", state: "completed" };
+const QUESTION = { id: "deploy", title: "Deploy?", detail: "npm run deploy" };
+
+const holding = ({ reply, signal }) => {
+  reply.appendBody("begun");
+  return aborted(signal);
+};
+
+test("a new process goes on where the store ends, and the old one can write nothing more", async () => {
+  const { start, ask } = await processesOfOneAgent();
+  const [zombie, refused] = [gate(), gate()];
+  const old = await start({
+    async onPrompt({ reply }) {
+      reply.appendBody("蜂 one");
+      reply.addPart(CALL);
+      reply.appendBody(" two");
+      reply.appendBody(await zombie.opened);
+      await reply.flush().catch(refused.open);
+    },
+  });
+  const prompt = await ask("count");
+  const behind = await ask("behind");
+  await prompt.reaches({ body: "蜂 one two" });
+  old.cutOff();
+
+  const calls = [];
+  const end = gate();
+  await start({
+    onPrompt: ({ text }) => calls.push(text),
+    async onResume({ text, stored, reply }) {
+      calls.push({ text, stored });
+      reply.appendBody(" three");
+      reply.replacePart(0, { ...CALL, title: "Searched" });
+      await end.opened;
+    },
+  });
+  await prompt.reaches({ state: "streaming", away: false, body: "蜂 one two three" });
+  zombie.open(" stale");
+  old.reconnect();
+  await refused.opened;
+  end.open();
+  await behind.ended();
+  const parts = [{ ...CALL, title: "Searched" }];
+  expect(await prompt.read()).toMatchObject({ state: "completed", body: "蜂 one two three", parts, partOffsets: [7] });
+  const stored = { body: "蜂 one two", parts: [CALL], partOffsets: [7], approvals: [] };
+  expect(calls).toEqual([{ text: "count", stored }, "behind"]);
+});
+
+test.each(["before", "after"])("an approval that is answered %s the resume counts, and is shown once", async (when) => {
+  const { start, ask, answer, passLease } = await processesOfOneAgent();
+  const old = await start({ onPrompt: ({ requestApproval }) => requestApproval(QUESTION) });
+  const prompt = await ask("ship");
+  const approval = await pendingApproval(prompt);
+  old.cutOff();
+  await passLease();
+  await prompt.reaches({ away: true });
+  if (when === "before") await answer(prompt, approval, "allow");
+  await start({
+    async onResume({ stored, reply, requestApproval }) {
+      reply.appendBody(stored.approvals[0].state);
+      reply.appendBody(` ${(await requestApproval(QUESTION)).allowed}`);
+    },
+  });
+  if (when === "after") await prompt.reaches({ body: "pending" }).then(() => answer(prompt, approval, "allow"));
+  expect(await prompt.ended()).toMatchObject({
+    state: "completed",
+    body: when === "before" ? "answered true" : "pending true",
+    approvals: [{ id: "deploy", optionId: "allow" }],
+  });
+});
+
+test("an answer does not count for another request under its id, and a new request closes the old ones", async () => {
+  const { start, ask } = await processesOfOneAgent();
+  await start({ onPrompt: ({ requestApproval }) => requestApproval(QUESTION) });
+  const prompt = await ask("ship");
+  await pendingApproval(prompt);
+  await start({
+    async onResume({ reply, requestApproval }) {
+      await requestApproval({ ...QUESTION, detail: "rm -r ." }).catch(({ code }) => reply.appendBody(code));
+      await requestApproval({ title: "Go on?" });
+    },
+  });
+  await prompt.reaches({
+    body: "idempotency_conflict",
+    approvals: [
+      { detail: "npm run deploy", state: "cancelled" },
+      { title: "Go on?", state: "pending" },
+    ],
+  });
+});
+
+test("a reply that outlasts its grace waits for the next process, without its handler's last words", async () => {
+  const { start, ask, answer } = await processesOfOneAgent();
+  const work = async ({ reply, requestApproval }) => reply.appendBody(`${(await requestApproval(QUESTION)).allowed}`);
+  const options = { onPrompt: work, onResume: work };
+  const old = await start(options);
+  const prompt = await ask("ship");
+  const approval = await pendingApproval(prompt);
+  await old.agent.stop({ graceMs: 0 });
+  expect(await prompt.read()).toMatchObject({ state: "streaming", away: true, body: "", approvals: [approval] });
+  await start(options);
+  await answer(prompt, approval, "allow");
+  expect(await prompt.ended()).toMatchObject({ state: "completed", body: "true" });
+  expect(old.errors).toEqual([]);
+});
+
+test("a reply is resumed three times, and then fails", async () => {
+  const { start, ask } = await processesOfOneAgent();
+  const options = { onPrompt: holding, onResume: holding };
+  await start(options);
+  const prompt = await ask("crash");
+  for (const times of [1, 2, 3, 4]) {
+    await prompt.reaches({ state: "streaming", body: "begun".repeat(times) });
+    await start(options);
+  }
+  expect(await prompt.read()).toMatchObject({ state: "failed", stopReason: "agent_lost", body: "begun".repeat(4) });
+});
+
+test.each([
+  ["Stop", ({ prompt }) => prompt.stop(), "user_stop"],
+  ["a process that cannot resume", ({ start }) => start(), "agent_lost"],
+  ["awaySeconds", ({ passTime }) => passTime(61_000), "agent_lost"],
+])("%s ends a reply that waits to be resumed, and the next prompt runs", async (_, act, stopReason) => {
+  const stage = await processesOfOneAgent();
+  const resumed = [];
+  const options = { onPrompt: holding, onResume: ({ text }) => resumed.push(text), awaySeconds: 60 };
+  const old = await stage.start(options);
+  const prompt = await stage.ask("first");
+  await prompt.reaches({ body: "begun" });
+  await old.agent.stop({ graceMs: 0 });
+  await act({ ...stage, prompt });
+  expect(await prompt.ended()).toMatchObject({ stopReason, away: false, body: "begun" });
+  await stage.start(options);
+  await (await stage.ask("next")).reaches({ body: "begun" });
+  expect(resumed).toEqual([]);
+});
+
+test("a reply that was cleared while it waited is not resumed", async () => {
+  const { start, ask, clear } = await processesOfOneAgent();
+  const log = [];
+  const old = await start({ onPrompt: holding, onResume: holding });
+  await (await ask("first")).reaches({ body: "begun" });
+  await old.agent.stop({ graceMs: 0 });
+  await clear();
+  await start({
+    onPrompt: () => log.push("prompt"),
+    onResume: () => log.push("resume"),
+    onClear: () => log.push("clear"),
+  });
+  await (await ask("next")).ended();
+  expect(log).toEqual(["clear", "prompt"]);
+});
+
+test("a replica resumes the reply of one that is away, which aborts it on its return and serves on", async () => {
+  const { start, ask, passLease } = await processesOfOneAgent();
+  const ended = gate();
+  const onResume = ({ reply }) => reply.appendBody(", resumed");
+  const a = await start({ replicas: true, onResume, onPrompt: (prompt) => holding(prompt).then(ended.open) });
+  const prompt = await ask("first");
+  await prompt.reaches({ body: "begun" });
+  const b = await start({ replicas: true, onResume });
+  a.cutOff();
+  await passLease();
+  expect(await prompt.ended()).toMatchObject({ state: "completed", body: "begun, resumed" });
+
+  a.reconnect();
+  await ended.opened;
+  await b.agent.stop();
+  await (await ask("next")).reaches({ body: "begun" });
+});
