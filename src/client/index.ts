@@ -1,6 +1,7 @@
 // `waggle-harness/client`: the app's side, for browsers and Node.
 
 export { type AbridgedMessage, isSummary, type Omitted, type PartSummary } from "../protocol/abridged.js";
+export type { AgentSession, AgentSessionPage } from "../protocol/agent-requests.js";
 export {
   type Agent,
   type Conversation,
@@ -37,6 +38,15 @@ export {
   type QuestionField,
   type QuestionOption,
 } from "../protocol/questions.js";
+export {
+  type Command,
+  type Offer,
+  type Setting,
+  type SettingOption,
+  type SettingValues,
+  type Usage,
+  withChoices,
+} from "../protocol/settings.js";
 export { isSteered, takesSteering } from "../protocol/steers.js";
 export type { ToolCall, ToolState } from "../protocol/tool-calls.js";
 export { type FileChange, printedText, revealed, type ToolInput, toolInput } from "../protocol/tool-content.js";
@@ -54,6 +64,7 @@ export { newIdempotencyKey } from "./idempotency-key.js";
 export type { ConversationSnapshot, ConversationView } from "./live/conversation-view.js";
 export type { AgentListSnapshot, ConversationListSnapshot, ConversationListView } from "./live/lists.js";
 export type { View, ViewState } from "./live/live-view.js";
+export type { OfferSnapshot } from "./live/offer-view.js";
 export type { ConnectionState } from "./live/realtime.js";
 export type { ReplyUpdate } from "./live/reply-reader.js";
 export type {

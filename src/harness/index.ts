@@ -1,8 +1,19 @@
 // The agent's side of Waggle.
 
+export type { AgentSession, AgentSessionPage } from "../protocol/agent-requests.js";
 export { messageOf } from "../protocol/errors.js";
 export type { ApprovalOption, FinalState } from "../protocol/message.js";
 export type { Answers, QuestionField, QuestionOption } from "../protocol/questions.js";
+export type {
+  Command,
+  ConversationUpdate,
+  Offer,
+  Setting,
+  SettingOption,
+  SettingValues,
+  Usage,
+} from "../protocol/settings.js";
+export type { ChangedSettings, SettingsContext, SettingsOptions } from "./agent/agent-settings.js";
 export type {
   ApprovalResult,
   AskQuestionOptions,
@@ -19,6 +30,7 @@ export type {
 } from "./agent/prompt.js";
 export type { Reply } from "./agent/reply.js";
 export { type ServeAgentOptions, type ServedAgent, serveAgent } from "./agent/serve-agent.js";
+export type { PastMessage, SessionHandlers } from "./agent/sessions.js";
 export { UserFacingError } from "./agent/user-facing-error.js";
 export {
   BoundRuntimeChatReply,

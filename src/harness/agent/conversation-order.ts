@@ -36,6 +36,7 @@ export class ConversationOrder {
     historyGeneration,
     deleted = false,
     runtimeSessionId,
+    keepSession,
   }: DeliveryParams["session/clear"]): Promise<void> {
     const known = this.#generationsOf(conversationId);
     if (deleted) this.#generations.delete(conversationId);
@@ -43,7 +44,7 @@ export class ConversationOrder {
       if (historyGeneration <= known.cleared) return;
       known.cleared = historyGeneration;
     }
-    await this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted, runtimeSessionId }));
+    await this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted, runtimeSessionId, keepSession }));
   }
 
   #generationsOf(conversationId: string): Generations {

@@ -21,6 +21,8 @@ export const CONTROL_METHODS: DeliveryMethod[] = [
   "session/cancel",
   "session/clear",
   "session/approval",
+  "session/settings",
+  "agent/request",
   "session/steer",
 ];
 
@@ -162,6 +164,8 @@ export class Dispatcher {
       else if (request.method === "session/clear") this.#clear(calls, deliveryId, request.params);
       else done.push(deliveryId);
       if (request.method === "session/cancel") this.#cancel(request.params.replyMessageId);
+      if (request.method === "session/settings") this.context.settings.hear(request.params);
+      if (request.method === "agent/request") this.context.takeRequest(request.params);
       if (request.method === "session/steer")
         this.#runs.get(request.params.replyMessageId)?.steer(request.params.promptId);
       if (request.method === "session/approval") {

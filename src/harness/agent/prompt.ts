@@ -5,6 +5,7 @@ import type { Answers, QuestionField } from "../../protocol/questions.js";
 import type { AgentCanvas } from "../canvas/index.js";
 import type { RuntimeChatHistoryMessage } from "../replies/row-types.js";
 import type { SharedTerminal } from "../terminal/index.js";
+import type { SettingsContext } from "./agent-settings.js";
 import type { Reply } from "./reply.js";
 
 /** A file that came with a prompt. */
@@ -66,7 +67,7 @@ export interface QuestionResult {
 export type SteerHandler = (prompt: Pick<Prompt, "text" | "userId" | "attachments">) => unknown;
 
 /** All that writing one reply needs. Its functions may be taken off it. */
-export interface ReplyContext {
+export interface ReplyContext extends SettingsContext {
   /** Returning completes it, a throw fails it, and an abort cancels it. A handler may also end it itself. */
   reply: Reply;
   /** Aborts on Stop, on a clear, when the agent stops or loses its lease, and when the reply cannot be written. */
@@ -115,4 +116,6 @@ export interface ClearedConversation {
   deleted: boolean;
   /** What `syncConversation` had recorded for it, if the hub says. */
   runtimeSessionId?: string;
+  /** Set if that session began elsewhere and was only continued here, so it is not Waggle's to delete. */
+  keepSession?: boolean;
 }

@@ -76,7 +76,7 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
   protected finish(ending: Ending): Promise<RuntimeChatRetainedSnapshot> {
     if (this.isHandedOver) return Promise.resolve(this.#finalRow(ending));
     const send = (): Promise<void> => this.sendEnding(ending);
-    const steps = Object.values(this.beforeEnd).map((step) => step());
+    const steps = Object.values(this.beforeEnd).flatMap((step) => step() ?? []);
     const finishing = (steps.length > 0 ? Promise.allSettled(steps).then(send) : send()).then(() =>
       this.#finalRow(ending),
     );

@@ -10,6 +10,7 @@ import type { CustomPart } from "../replies/parts.js";
 import type { RuntimeChatHistoryInput, RuntimeChatHistoryPage } from "../replies/row-types.js";
 import { historyPageOf, historyPath, snapshotOf } from "../replies/rows.js";
 import type { SharedTerminal } from "../terminal/index.js";
+import type { AgentSettings, RunSettings } from "./agent-settings.js";
 import { Approvals } from "./approvals.js";
 import type { ConversationOrder } from "./conversation-order.js";
 import { historyBefore } from "./history.js";
@@ -28,6 +29,8 @@ export interface RunContext {
   canvases: AgentCanvases;
   terminal: SharedTerminal | undefined;
   order: ConversationOrder;
+  settings: AgentSettings;
+  takeRequest(request: DeliveryParams["agent/request"]): void;
   onResume: ((prompt: ResumedPrompt) => unknown) | undefined;
   startReply(conversationId: string, handler: Handler): Promise<void>;
   report(error: unknown): void;
@@ -45,6 +48,7 @@ export class Run {
   readonly #work = new AbortController();
   readonly #signal = this.#work.signal;
   readonly #reply: RunReply;
+  readonly #settings: RunSettings;
   #approvals: Approvals | undefined;
   #stored: StoredReply | undefined;
   #steering: Steering | undefined;
@@ -58,7 +62,12 @@ export class Run {
     private readonly handler: Handler,
   ) {
     const { conversationId, replyMessageId: messageId } = params;
+    this.#settings = context.settings.forRun(params);
     this.#reply = new RunReply({ conversationId, messageId, sink: calls.sink }, this.#work);
+    this.#reply.beforeEnd.updates = () => {
+      const storing = this.#settings.settled();
+      return storing && unlessAborted(storing, this.#signal);
+    };
   }
 
   stop(reason: keyof typeof STOPS): void {
@@ -189,6 +198,8 @@ export class Run {
         })),
       terminal: context.terminal,
       runtimeSessionId: params.runtimeSessionId,
+      settings: this.#settings.settings,
+      updateConversation: this.#settings.updateConversation,
       history: (options) => historyBefore(readPage, { id: params.taskRequestMessageId, offset }, options?.limit),
       requestApproval: async (request) => this.#asking(FEATURES.approvals)?.request(request) ?? { allowed: false },
       askQuestion: async (question) =>

@@ -1,14 +1,19 @@
 import { within } from "../../net/waiting.js";
 import { CAPABILITIES, FEATURES } from "../../protocol/runtime-api.js";
+import type { Offer } from "../../protocol/settings.js";
 import { type AgentCanvas, connectCanvases } from "../canvas/index.js";
 import { Endpoint } from "../http/endpoint.js";
 import { type AgentConnectionOptions, type HeldLease, holdLeaseOn, reporter } from "../lease/hold-lease.js";
 import { type SharedTerminal, shareTerminal, type TerminalOptions } from "../terminal/index.js";
+import { agentCalls } from "./agent-calls.js";
+import { AgentSettings, makesOffer, type SettingsOptions } from "./agent-settings.js";
 import { ConversationOrder } from "./conversation-order.js";
 import { CONTROL_METHODS, Dispatcher } from "./dispatcher.js";
 import type { ClearedConversation, Prompt, ReplyContext, ResumedPrompt } from "./prompt.js";
+import { answering } from "./requests.js";
 import type { Handler } from "./run.js";
 import { untilSecondInterrupt } from "./second-interrupt.js";
+import { type SessionHandlers, sessionRequests } from "./sessions.js";
 
 const DEFAULT_CONCURRENCY = 1024;
 const DEFAULT_AWAY_SECONDS = 600;
@@ -18,13 +23,15 @@ const DEFAULT_GRACE_MS = 25_000;
 const WIND_DOWN_MS = 3000;
 
 /** What `serveAgent` needs. */
-export interface ServeAgentOptions extends AgentConnectionOptions {
+export interface ServeAgentOptions extends AgentConnectionOptions, SettingsOptions {
   /** Answers one prompt. Calls for one conversation never overlap. */
   onPrompt(prompt: Prompt): unknown;
   /** Goes on with a reply whose process has died or run out of grace. Without it, such a reply ends. */
   onResume?(prompt: ResumedPrompt): unknown;
   /** Forgets what the agent keeps of a conversation. It runs between the prompts before and after the clear. */
   onClear?(cleared: ClearedConversation): unknown;
+  /** Lets the owner continue the sessions that the agent keeps by itself, and lets people fork a conversation. */
+  sessions?: SessionHandlers;
   /** How many prompts run at once. The others wait on the hub. Default: 1024. */
   concurrency?: number;
   /** Serves the agent beside other processes that set this too. Without it, this process replaces the others. */
@@ -49,6 +56,8 @@ export interface ServedAgent {
    * reply has ended, also if it was stopped before `handler` ran, so do not await it in a handler of that conversation.
    */
   startReply(conversationId: string, handler: (context: ReplyContext) => unknown): Promise<void>;
+  /** Replaces the settings or commands that new conversations offer. `serveAgent` must have been given one of them. */
+  offer(offer: Partial<Offer>): Promise<void>;
   /** Opens any canvas of this agent. Close it when you are done. */
   openCanvas(canvasId: string): Promise<AgentCanvas>;
   /**
@@ -75,12 +84,15 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   }
   const report = reporter(options.onError);
   const terms = { awaySeconds, concurrency: Number.isSafeInteger(concurrency) ? concurrency : undefined };
+  const requests = sessionRequests(options.sessions);
   const authority = await holdLeaseOn(terms, {
     ...options,
     methods: ["session/prompt", ...CONTROL_METHODS],
     capabilities: [
       CAPABILITIES.ackBeforeStart,
       CAPABILITIES.canvas,
+      ...(makesOffer(options) ? [CAPABILITIES.offer] : []),
+      ...Object.keys(requests),
       ...(options.terminal ? [CAPABILITIES.terminal] : []),
       ...(options.replicas ? [CAPABILITIES.replicas] : []),
       ...(options.onResume ? [CAPABILITIES.resumeReplies] : []),
@@ -90,8 +102,15 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     report(new Error("this hub knows no replicas, so each process replaces the one before it; upgrade the hub"));
   }
   const link = { hubUrl, keys, authority, onError: report };
+  const endpoint = new Endpoint(hubUrl);
+  // Its first answer may be long in coming, and until then it could not tell the hub from what answers in its place.
+  endpoint.features = authority.features;
+  const call = agentCalls(endpoint, authority);
+  const settings = new AgentSettings(options, authority, call, report);
   let terminal: SharedTerminal | undefined;
   try {
+    // Before any prompt is read, since each comes with the values of what is offered.
+    if (makesOffer(options)) await settings.offer(options);
     if (options.terminal)
       terminal = await shareTerminal({ ...link, ...(options.terminal !== true && options.terminal) });
   } catch (error) {
@@ -109,10 +128,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   const startReply = (conversationId: string, handler: Handler): Promise<void> =>
     dispatcher.startReply(conversationId, handler);
   const onResume = options.onResume?.bind(options);
-  const context = { authority, canvases, terminal, order, onResume, startReply, report };
-  const endpoint = new Endpoint(hubUrl);
-  // Its first answer may be long in coming, and until then it could not tell the hub from what answers in its place.
-  endpoint.features = authority.features;
+  const takeRequest = answering(requests, call, report);
+  const context = { authority, canvases, terminal, order, settings, takeRequest, onResume, startReply, report };
   const dispatcher: Dispatcher = new Dispatcher(context, endpoint, (prompt) => options.onPrompt(prompt), concurrency);
 
   const closed = authority.closed.then(async (reason) => {
@@ -136,6 +153,7 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     terminal,
     closed,
     startReply,
+    offer: (offer) => settings.offer(offer),
     openCanvas: (id) => canvases.open(id),
     stop,
   };

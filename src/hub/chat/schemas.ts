@@ -17,6 +17,7 @@ import {
   STEER_STATES,
 } from "../../protocol/message.js";
 import { answersSchema, fieldsSchema } from "./question-schemas.js";
+import { usageSchema } from "./settings-schemas.js";
 
 const count = z.int().nonnegative();
 const time = z.iso.datetime();
@@ -26,6 +27,11 @@ export const conversationSchema: z.ZodType<Conversation> = z.object({
   agentId: z.string(),
   ownerId: z.string(),
   title: z.string().optional(),
+  settings: z.record(z.string(), z.string()).optional(),
+  offerVersion: count.optional(),
+  usage: usageSchema.optional(),
+  sessionId: z.string().optional(),
+  copying: z.literal(true).optional(),
   historyGeneration: count,
   latestOffset: count,
   metadataVersion: count,
