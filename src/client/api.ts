@@ -46,7 +46,8 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   /** Whether a request that may have arrived can be sent again. Default: only a GET. */
   repeatable?: boolean;
-  patience?: number;
+  /** For how long the hub may rightly say nothing, on top of the timeout. */
+  heldMs?: number;
   signal?: AbortSignal;
 }
 
@@ -113,7 +114,7 @@ export class Api {
       try {
         return await this.#send(method, route, { ...options, repeatable }, token, read);
       } catch (error) {
-        if (!(error instanceof HubError && error.status === 401 && mayRenew)) throw error;
+        if (!(error instanceof HubError && refusesToken(error) && mayRenew)) throw error;
         mayRenew = false;
         // Another request may have renewed it already.
         if (this.#token === token) this.#token = undefined;
@@ -152,7 +153,7 @@ export class Api {
   async #send<T>(
     method: string,
     route: string,
-    { body, query = {}, headers, signal, repeatable }: RequestOptions,
+    { body, query = {}, headers, signal, repeatable, heldMs }: RequestOptions,
     token: string,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
@@ -170,10 +171,11 @@ export class Api {
     };
     const { timeoutMs } = this;
     const bytes = isBlob ? body.size : new TextEncoder().encode(content as string | undefined).length;
-    const expected = { name: `${method} ${url}`, timeoutMs, bytes, isRepeatable: repeatable, signal };
+    const expected = { name: `${method} ${url}`, timeoutMs, heldMs, bytes, isRepeatable: repeatable, signal };
     const send = async (): Promise<T> => {
-      const mustArrive = !repeatable || bytes >= UPLOAD_BYTES;
-      if (mustArrive && Date.now() - this.#answeredAt > TRUSTED_MS) await this.#watch.reach(timeoutMs, signal);
+      // These would be long in noticing a dead connection.
+      const isPatient = !repeatable || heldMs !== undefined || bytes >= UPLOAD_BYTES;
+      if (isPatient && Date.now() - this.#answeredAt > TRUSTED_MS) await this.#watch.reach(timeoutMs, signal);
       return this.#watch.run(expected, async (signal, progress) =>
         read(await this.#success(url, { ...init, signal }, progress)),
       );
@@ -209,6 +211,10 @@ export class Api {
     return new HubError(`${what} did not answer in ${this.timeoutMs} ms`, { code: "timeout" });
   }
 }
+
+/** An address that has sent too many bad tokens gets a 429 in place of the 401. */
+const refusesToken = ({ status, metadata }: HubError): boolean =>
+  status === 401 || metadata?.replaces === "unauthenticated";
 
 function checkToken(token: unknown): string {
   // The error of a header that cannot be sent would quote the secret.

@@ -19,11 +19,8 @@ import type { Offer, SettingValues } from "../protocol/settings.js";
 import { type Api, path } from "./api.js";
 import { newIdempotencyKey } from "./idempotency-key.js";
 
-/** Files and exports may take this many times as long as other requests. */
-const TRANSFER_PATIENCE = 10;
-
-/** A request that waits for the agent may take this many times as long as others. */
-const AGENT_PATIENCE = 10;
+/** How long the hub may take over a request that waits for the agent. */
+const AGENT_MS = 270_000;
 
 /** Lets a caller give up on a request. */
 export interface RequestSignal {
@@ -177,7 +174,7 @@ export class Routes {
     return this.api.request("GET", path`/agents/${agentId}/sessions`, {
       query: { cursor },
       signal,
-      patience: AGENT_PATIENCE,
+      heldMs: AGENT_MS,
     });
   }
 
@@ -187,13 +184,13 @@ export class Routes {
     sessionId: string,
     { title, signal }: RequestSignal & { title?: string } = {},
   ): Promise<Conversation> {
-    const request = { body: { sessionId, title }, repeatable: true, signal, patience: AGENT_PATIENCE };
+    const request = { body: { sessionId, title }, repeatable: true, signal, heldMs: AGENT_MS };
     return this.api.request("POST", path`/agents/${agentId}/sessions`, request);
   }
 
   /** Starts a conversation with a copy of this one's messages, files and settings, and of the agent's session. */
   async forkConversation(conversationId: string, options: IdempotentOptions = {}): Promise<Conversation> {
-    return this.#storeOnce(path`/conversations/${conversationId}/fork`, {}, options, AGENT_PATIENCE);
+    return this.#storeOnce(path`/conversations/${conversationId}/fork`, {}, options, AGENT_MS);
   }
 
   /** Removes every message of a conversation from the store. */
@@ -267,7 +264,7 @@ export class Routes {
     file: Blob & { name?: string },
     { name = file.name ?? "file", signal }: RequestSignal & { name?: string } = {},
   ): Promise<Attachment> {
-    const request = { body: file, query: { name }, patience: TRANSFER_PATIENCE, signal };
+    const request = { body: file, query: { name }, signal };
     return this.api.request("POST", path`/conversations/${conversationId}/attachments`, request);
   }
 
@@ -298,13 +295,13 @@ export class Routes {
     route: string,
     body: object,
     { idempotencyKey = newIdempotencyKey(), signal }: IdempotentOptions,
-    patience?: number,
+    heldMs?: number,
   ): Promise<T> {
     const headers = { "idempotency-key": idempotencyKey };
-    return this.api.request("POST", route, { body, headers, repeatable: true, signal, patience });
+    return this.api.request("POST", route, { body, headers, repeatable: true, signal, heldMs });
   }
 
   #download(route: string, options: RequestSignal & { query?: Record<string, string> }): Promise<Blob> {
-    return this.api.exchange("GET", route, { ...options, patience: TRANSFER_PATIENCE }, (answer) => answer.blob());
+    return this.api.exchange("GET", route, options, (answer) => answer.blob());
   }
 }

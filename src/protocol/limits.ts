@@ -11,6 +11,8 @@ export const LIMITS = {
   patchRequestBytes: 64 * MiB,
   /** All requests and answers in flight that are larger than `requestBytes`, together. */
   transferBytes: 128 * MiB,
+  /** For how long the body of a request may stop coming, or an answer stay unread. */
+  transferSilenceMs: 60_000,
   /** Levels of arrays and objects in a request or a part. */
   jsonDepth: 64,
   /** Values in a request or a part. A few bytes of JSON can take a hundred once parsed. */
@@ -48,11 +50,16 @@ export const LIMITS = {
   userRequestsPerSecond: 200,
   /** The same for the admin key and for one agent. */
   trustedRequestsPerSecond: 20_000,
+  /** The same for one address, counting only its requests without a valid credential. */
+  anonymousRequestsPerSecond: 50,
+  /** Requests of one user that are being served. */
+  requestsPerUser: 4096,
   /** Sockets that have not yet shown a credential. */
   anonymousSockets: 2048,
   /** How long such a socket may stay silent. */
   authTimeoutMs: 10_000,
   socketsPerCredential: 2048,
+  socketsPerUser: 12_500,
   sockets: 50_000,
   /** Unsent bytes after which a viewer counts as too slow. */
   viewerBacklogBytes: 4 * MiB,

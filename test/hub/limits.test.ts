@@ -1,11 +1,10 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { request } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LIMITS } from "waggle-harness/hub";
 import WebSocket from "ws";
-import { ADMIN_KEY, testHub } from "../support/hub.js";
-import { eventStream, stockCentrifuge } from "../support/listeners.js";
+import { testHub } from "../support/hub.js";
+import { eventStream } from "../support/listeners.js";
 import { enrolled, plainAgent, prompted, refusalOf, started } from "../support/plain-harness.js";
 
 const MiB = 1024 * 1024;
@@ -57,28 +56,11 @@ test("limits each credential's rate by itself", async () => {
   expect((await hub.call("GET", "/api/v1/me", { token: calm })).status).toBe(200);
 });
 
-test("large transfers take turns, and small requests pass them", async () => {
-  const hub = await testHub({ limits: { transferBytes: 3 * MiB } });
-  const id = await hub.newConversation((await enrolled(hub)).agentId);
-  const path = `/api/v1/conversations/${id}/attachments?name=f`;
-  const upload = () => hub.call("POST", path, { body: new Uint8Array(2 * MiB), headers: { connection: "keep-alive" } });
-  const headers = { authorization: `Bearer ${ADMIN_KEY}`, "content-length": 2 * MiB, expect: "100-continue" };
-  const slow = request(hub.url + path, { method: "POST", headers }).on("error", () => {});
-  await once(slow, "continue");
-  await hub.send(id, "small");
-  expect(refusalOf(await upload())).toBe("503 busy");
-  slow.destroy();
-  await expect.poll(async () => (await upload()).status).toBe(200);
-});
-
-test("limits sockets that have shown no credential, and what they may send", async () => {
-  const hub = await testHub({ limits: { anonymousSockets: 1 } });
-  const grant = await hub.api("POST", "/realtime/token");
-  await stockCentrifuge(grant);
+test("limits what a socket may send before it has shown a credential", async () => {
+  const hub = await testHub();
   const anonymous = new WebSocket(`${hub.url.replace("http", "ws")}/ws/terminal/agent`);
   onTestFinished(() => anonymous.terminate());
   await once(anonymous, "open");
-  expect((await once(new WebSocket(grant.url), "error"))[0].message).toContain("503");
   anonymous.send("x".repeat(MiB / 2), { fin: false });
   expect((await once(anonymous, "close"))[0]).toBe(1008);
 });

@@ -1,6 +1,6 @@
 // The two ways in which a request is carried. Neither follows a redirect.
 
-import { Pool } from "../../net/node/pool.js";
+import { bodyOf, Pool } from "../../net/node/pool.js";
 import { type Expectation, type Progress, watched } from "../../net/silence-watch.js";
 
 export const REQUEST_TIMEOUT_MS = 15_000;
@@ -32,7 +32,7 @@ export function nodeTransport(origin: URL): Transport {
       const bytes = body === undefined ? undefined : Buffer.from(body);
       const response = await pool.send(url, { method, headers, body: bytes, signal, onSent: sent });
       const pieces: Buffer[] = [];
-      for await (const piece of response) {
+      for await (const piece of bodyOf(response)) {
         heard();
         pieces.push(piece);
       }

@@ -11,8 +11,6 @@ import { signRuntimeProof } from "../identity/proof.js";
 import { sendSigned } from "../identity/signed-request.js";
 import { bearer, type RuntimeChatLease } from "./authority.js";
 
-/** A heartbeat that hangs must leave time for another, but one on a slow link must get through. */
-const MIN_HEARTBEAT_TIMEOUT_MS = 3000;
 const RELEASE_TIMEOUT_MS = 2000;
 
 /** What a process that confirms each prompt before it starts can add to its registration. */
@@ -48,10 +46,10 @@ export async function enroll(endpoint: Endpoint, keys: AgentKeyPair, token: stri
 
 async function sendProof(
   { endpoint, keys, agentId, signal }: Registrant,
-  { path, timeoutMs, ...proved }: { purpose: ProofPurpose; payload: object; path: string; timeoutMs?: number },
+  { path, isRepeatable, ...proved }: { purpose: ProofPurpose; payload: object; path: string; isRepeatable?: boolean },
 ): Promise<Record<string, unknown>> {
   const body = signRuntimeProof(keys, { ...proved, agentId });
-  const answer = fieldsOf(await sendSigned(endpoint, keys, { method: "POST", path, body, signal, timeoutMs }));
+  const answer = fieldsOf(await sendSigned(endpoint, keys, { method: "POST", path, body, signal, isRepeatable }));
   if (answer.status !== "fenced") return answer;
   const message = `another process has registered as agent ${agentId}, so this one has stopped; to run several at once, give each of them replicas: true`;
   throw new HarnessProtocolError(message, { code: "lease_fenced" });
@@ -97,7 +95,7 @@ export async function renew(registrant: Registrant, registration: Registration):
     purpose: "runtime.heartbeat",
     path: RUNTIME_PATHS.heartbeat(registration.id),
     payload: { leaseId, handlerIdentity, runtimeEpoch },
-    timeoutMs: Math.max(registration.heartbeatIntervalMs / 2, MIN_HEARTBEAT_TIMEOUT_MS),
+    isRepeatable: true,
   });
   if (answer.status === "expired") return undefined;
   return { ...registration, lease: { ...registration.lease, ...renewalIn(answer) } };

@@ -7,7 +7,7 @@ import { findLease, type Lease } from "../records/leases.js";
 import type { AgentRow, LeaseRow } from "../storage/tables.js";
 import { Credentials } from "./credentials.js";
 import { parseLeaseCredential, unknownLease } from "./lease-credential.js";
-import { ADMIN_KEY, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
+import { ADMIN_KEY, holderOf, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
 import { RateLimiter } from "./rate-limiter.js";
 import { type Signed, signedRequestOf, spendNonce, verifySigned } from "./signatures.js";
 import { SocketGuard } from "./socket-guard.js";
@@ -31,7 +31,9 @@ export class Access {
       const { trustedRequestsPerSecond, userRequestsPerSecond } = this.core.limits;
       const admin = found.kind === ADMIN_KEY.name;
       this.rates.take(found.id, admin ? trustedRequestsPerSecond : userRequestsPerSecond);
-      return { ...found.claims, admin, credentialId: found.id, root: found.root, expiresAt: found.expiresAt };
+      const holder = admin ? "admin" : holderOf(found.claims);
+      incoming.holder = { name: holder, isTrusted: admin };
+      return { ...found.claims, admin, holder, credentialId: found.id, root: found.root, expiresAt: found.expiresAt };
     },
   };
 
@@ -49,6 +51,7 @@ export class Access {
     check: async (incoming) => {
       const { agentId, epoch } = await this.leaseHolder(incoming.bearer());
       this.rates.take(agentId, this.core.limits.trustedRequestsPerSecond);
+      incoming.holder = { name: `agent ${agentId}`, isTrusted: true };
       return { agentId, epoch };
     },
   };

@@ -18,12 +18,20 @@ export interface Grant {
   conversationId?: string;
   /** What a share link's maker called it. */
   shareName?: string;
+  /** The user who made a share link. */
+  sharedBy?: string;
 }
 
 /** A caller of the app API. It is plain data, so a ticket can carry it. */
 export interface Person extends Grant, Validity {
   credentialId: string;
+  /** Whose share of the hub's budgets it uses. */
+  holder: string;
 }
+
+/** All tokens of a user have one share, and all of that user's share links have another. */
+export const holderOf = ({ userId, conversationId, sharedBy }: Grant): string =>
+  conversationId ? `guests of ${sharedBy ?? conversationId}` : `user ${userId}`;
 
 export const OWNER: Grant = { userId: "owner", owner: true, agentIds: [], scopes: [...SCOPES] };
 

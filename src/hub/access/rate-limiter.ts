@@ -7,12 +7,16 @@ export class RateLimiter {
   private readonly spentUntil = new Map<string, number>();
 
   take(key: string, perSecond: number): void {
+    if (this.tryTake(key, perSecond)) return;
+    throw new Refusal("rate_limited", `this credential may make ${perSecond} requests a second`);
+  }
+
+  tryTake(key: string, perSecond: number): boolean {
     const now = performance.now();
     const until = Math.max(now, this.spentUntil.get(key) ?? 0) + 1000 / perSecond;
-    if (until - now > BURST_MS) {
-      throw new Refusal("rate_limited", `this credential may make ${perSecond} requests a second`);
-    }
+    if (until - now > BURST_MS) return false;
     this.spentUntil.set(key, until);
+    return true;
   }
 
   /** Forgets the credentials that have their whole burst back. */

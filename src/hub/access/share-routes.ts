@@ -53,7 +53,7 @@ export function shareRoutes({ store, bus, limits, publicUrl }: Core, { person: a
         const grant: Grant = { userId: "guest", owner: false, agentIds: [], scopes: [], conversationId };
         const { token, row, write } = credentials.draft(
           SHARE_LINK,
-          { ...grant, shareName: body.name },
+          { ...grant, shareName: body.name, sharedBy: caller.userId },
           { conversationId },
         );
         await commitOr(store, [write], () => noSuchConversation(conversationId));

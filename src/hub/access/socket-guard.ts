@@ -13,6 +13,8 @@ export const CREDENTIAL_REVOKED: Topic<null> = { name: "revocations" };
 export interface Dependencies {
   /** Counts against `socketsPerCredential`. Without it, the agent does. */
   credentialId?: string;
+  /** Counts against `socketsPerUser`. */
+  holder?: string;
   root?: string;
   expiresAt?: number | null;
   agentId?: string;
@@ -41,6 +43,7 @@ class Groups extends Map<string, Set<Watch>> {
 /** Ends sockets whose credential expires or is revoked, whose agent is revoked, or whose lease ends. */
 export class SocketGuard {
   private readonly byHolder = new Groups();
+  private readonly byCredential = new Groups();
   private readonly byRoot = new Groups();
   private readonly byAgent = new Groups();
 
@@ -53,15 +56,20 @@ export class SocketGuard {
   }
 
   /** Calls `onEnd` at most once, and never at once. Gives the function to call when the socket closes. */
-  watch({ credentialId, root, expiresAt, agentId, epoch }: Dependencies, onEnd: (ending: Ending) => void): () => void {
+  watch(dependencies: Dependencies, onEnd: (ending: Ending) => void): () => void {
+    const { credentialId, holder, root, expiresAt, agentId, epoch } = dependencies;
     const { limits, store } = this.core;
-    const holder = credentialId ?? agentId;
-    if ((this.byHolder.get(holder ?? "")?.size ?? 0) >= limits.socketsPerCredential) {
+    const credential = credentialId ?? agentId;
+    if ((this.byCredential.get(credential ?? "")?.size ?? 0) >= limits.socketsPerCredential) {
       throw new Refusal("rate_limited", `a credential may hold ${limits.socketsPerCredential} sockets`);
+    }
+    if ((this.byHolder.get(holder ?? "")?.size ?? 0) >= limits.socketsPerUser) {
+      throw new Refusal("rate_limited", `a user may hold ${limits.socketsPerUser} sockets`);
     }
     const release = (): void => {
       clearTimeout(timer);
       this.byHolder.leave(holder, watch);
+      this.byCredential.leave(credential, watch);
       this.byRoot.leave(root, watch);
       this.byAgent.leave(agentId, watch);
     };
@@ -76,6 +84,7 @@ export class SocketGuard {
       watch.end({ expired: true, refusal: new Refusal("unauthenticated", "the token has expired") });
     const timer = expiresAt ? setTimeout(expire, expiresAt - store.now()) : undefined;
     this.byHolder.join(holder, watch);
+    this.byCredential.join(credential, watch);
     this.byRoot.join(root, watch);
     this.byAgent.join(agentId, watch);
     // Something may have ended between the caller's own check and now.

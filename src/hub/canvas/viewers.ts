@@ -26,7 +26,7 @@ const SESSION_MS = 12 * 60 * 60_000;
 const HEARTBEAT = presenceMessage([]);
 
 /** `credentialId` is the bearer's, so that its sockets count together however many sessions it asks for. */
-type Claims = CanvasKey & { credentialId: string; userId?: string };
+type Claims = CanvasKey & { credentialId: string; holder?: string; userId?: string };
 
 const CANVAS_SESSION: CredentialKind<Claims> = { name: "canvas session" };
 
@@ -51,7 +51,13 @@ export function sessionRoute({ store }: Core, access: Access): Route {
       if (conversationId && (await conversationFor(store, caller, conversationId, "canvas")).agentId !== agentId) {
         throw noSuchConversation(conversationId);
       }
-      const claims = { agentId, canvasId, credentialId: caller.credentialId, userId: caller.userId };
+      const claims = {
+        agentId,
+        canvasId,
+        credentialId: caller.credentialId,
+        holder: caller.holder,
+        userId: caller.userId,
+      };
       const { token, expiresAt } = await access.credentials
         .issue(CANVAS_SESSION, claims, { ttlMs: SESSION_MS, parent: caller, conversationId })
         .catch((error: unknown) => {
@@ -73,8 +79,8 @@ export function viewerSocket(core: Core, access: Access, rooms: Rooms): SocketRo
       if (roomName(session.claims) !== params.room) throw new Refusal("forbidden", "the token is for another canvas");
       return { ...session, takesPieces: query.pieces === "true" };
     },
-    open(connection, { claims: { agentId, canvasId, credentialId, userId }, root, expiresAt, takesPieces }) {
-      connection.admit({ credentialId, root, expiresAt, agentId });
+    open(connection, { claims: { agentId, canvasId, credentialId, holder, userId }, root, expiresAt, takesPieces }) {
+      connection.admit({ credentialId, holder, root, expiresAt, agentId });
       const socket = new CanvasSocket(core, connection, userId ?? agentId);
       const peer: Peer = { ...socket.channel(takesPieces), userId, refuse: (refusal) => socket.refuse(refusal) };
       const heartbeats = setInterval(() => peer.sendNow(HEARTBEAT), CANVAS_HEARTBEAT_MS);

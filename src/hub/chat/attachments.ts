@@ -60,9 +60,10 @@ const INERT_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 export async function sendAttachment(
   session: Session,
   key: Key,
-  { response, reserve }: { response: ServerResponse; reserve(bytes: number): void },
+  { response, reserve }: { response: ServerResponse; reserve(bytes: number): Promise<void> },
 ): Promise<void> {
-  reserve((await readOne(session, description(key)))?.size ?? 0);
+  await reserve((await readOne(session, description(key)))?.size ?? 0);
+  if (response.destroyed) return;
   const file = await readOne(session, withBytes(key));
   if (!file) throw noSuchAttachment(key.id);
   response.setHeader("content-length", file.size);

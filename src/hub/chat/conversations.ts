@@ -49,7 +49,7 @@ export async function createConversation(
   const earlier = key && (await state.findConversation(id));
   if (earlier) return { ...earlier };
   if (state.agent.revokedAt !== null) throw agentRevoked(state.agent);
-  if (takes(state.agent, "session/new")) await requireRoom(state);
+  if (takes(state.agent, "session/new")) await requireRoom(state, ownerId);
   const conversation: ConversationRow = {
     id,
     agentId: state.agent.id,
@@ -70,7 +70,7 @@ export async function createConversation(
     createdAt: state.now,
     lastActivityAt: state.now,
   };
-  await enqueue(state, "session/new", conversation.id, { id: sessionOperationId(conversation.id) });
+  await enqueue(state, "session/new", conversation.id, { id: sessionOperationId(conversation.id), ownerId });
   return changeConversation(state, conversation, {}, "activity");
 }
 

@@ -47,7 +47,7 @@ export async function sendPrompt(state: AgentState, conversationId: string, prom
   const to = replyId && ahead > 0 ? "people" : "both";
   addMessage(state, conversation, { role: "user", state: "completed", ...request }, to);
   if (replyId) addQueuedReply(state, conversation, replyId, requestId);
-  await enqueue(state, "session/prompt", conversationId, { requestId, replyId });
+  await enqueue(state, "session/prompt", conversationId, { requestId, replyId, ownerId: conversation.ownerId });
   changeConversation(state, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
   return { requestId, replyId };
 }
@@ -63,13 +63,17 @@ export async function queueUnpromptedReply(state: AgentState, conversationId: st
   if (earlier) return;
   await promptsAhead(state, conversationId);
   addQueuedReply(state, conversation, id, null);
-  await enqueue(state, "session/prompt", conversationId, { replyId: id, epoch: state.caller.epoch });
+  await enqueue(state, "session/prompt", conversationId, {
+    replyId: id,
+    epoch: state.caller.epoch,
+    ownerId: conversation.ownerId,
+  });
   changeConversation(state, conversation, {}, "activity");
 }
 
 /** How many prompts wait or run in a conversation. Refuses if there is no room for another. */
 async function promptsAhead(state: AgentState, conversationId: string): Promise<number> {
-  await requireRoom(state);
+  await requireRoom(state, (await state.conversation(conversationId)).ownerId);
   const { length } = (await state.deliveries()).of(conversationId).filter(isPrompt);
   if (length < state.core.limits.queuedPromptsPerConversation) return length;
   throw new Refusal("queue_full", `${length} prompts are waiting in this conversation; stop some, or wait`);

@@ -2,6 +2,7 @@
 
 import { Refusal } from "../../protocol/errors.js";
 import type { DeliveryMethod } from "../../protocol/runtime-api.js";
+import { OWNER } from "../access/person.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { DeliveryQueue } from "../ledger/delivery-queue.js";
@@ -41,11 +42,14 @@ export const promptOf = (queue: DeliveryQueue, reply: StoredMessage): DeliveryRo
 export const isNextPrompt = (queue: DeliveryQueue, prompt: DeliveryRow): boolean =>
   queue.of(prompt.conversationId).find(isPrompt) === prompt;
 
-/** Refuses work for an agent that has too much waiting. */
-export async function requireRoom(state: AgentState): Promise<void> {
+/** Refuses work for an agent that has too much waiting. A user may have no more waiting than is left for others. */
+export async function requireRoom(state: AgentState, ownerId = OWNER.userId): Promise<void> {
   const limit = state.core.limits.queuedPromptsPerAgent;
-  if ((await state.deliveries()).size < limit) return;
-  throw new Refusal("queue_full", `${limit} prompts are waiting for this agent; stop some, or wait`);
+  const queue = await state.deliveries();
+  const own = ownerId === OWNER.userId ? 0 : queue.countOf(ownerId);
+  if (own < limit - queue.size) return;
+  const waiting = queue.size < limit ? `${own} of this user's prompts` : `${limit} prompts`;
+  throw new Refusal("queue_full", `${waiting} are waiting for this agent; stop some, or wait`);
 }
 
 interface Operation {
@@ -53,6 +57,8 @@ interface Operation {
   requestId?: string;
   replyId?: string;
   params?: object;
+  /** The user against whose share of the queue it counts. */
+  ownerId?: string;
   /** The lease that must get it. Default: the writer of the reply, unless this is its prompt; otherwise any lease. */
   epoch?: number | null;
 }
@@ -62,22 +68,25 @@ export async function enqueue(
   state: AgentState,
   method: DeliveryMethod,
   conversationId: string,
-  { id = newId("op"), requestId, replyId, params = {}, epoch }: Operation,
+  { id = newId("op"), requestId, replyId, params = {}, ownerId, epoch }: Operation,
 ): Promise<void> {
   if (replyId && method !== "session/prompt") epoch ??= (await state.message(conversationId, replyId))?.writerEpoch;
   epoch ??= null;
   const taker = epoch === null ? state.agent : state.leases.get(epoch);
   const isTaken = taker !== undefined && takes(taker, method);
   if (!isTaken && method !== "session/prompt") return;
-  (await state.deliveries()).add({
-    id,
-    method,
-    conversationId,
-    requestId: requestId ?? null,
-    replyId: replyId ?? null,
-    params: JSON.stringify(params),
-    epoch,
-  });
+  (await state.deliveries()).add(
+    {
+      id,
+      method,
+      conversationId,
+      requestId: requestId ?? null,
+      replyId: replyId ?? null,
+      params: JSON.stringify(params),
+      epoch,
+    },
+    ownerId,
+  );
   if (isTaken) announce(state, conversationId, id);
 }
 

@@ -6,9 +6,11 @@ import { keepAlive } from "../../net/keep-alive.js";
 import type { Refusal } from "../../protocol/errors.js";
 import type { Dependencies, SocketGuard } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
+import type { AnonymousSockets } from "./anonymous-sockets.js";
 import { asRefusal } from "./refusal.js";
 
 const POLICY_VIOLATION = 1008;
+const TRY_AGAIN_LATER = 1013;
 const MAX_REASON_BYTES = 123;
 
 /** Where the protocols of the hub's sockets differ. */
@@ -28,6 +30,7 @@ export class Connection {
   private frameHandler?: (frame: Buffer, isBinary: boolean) => unknown;
   private readonly endListeners: (() => void)[] = [];
   private endProbation?: () => void;
+  private isAdmitted = false;
 
   constructor(
     private readonly core: Core,
@@ -36,10 +39,7 @@ export class Connection {
     readonly socket: WebSocket,
     /** The stream under the socket. */
     readonly stream: Duplex,
-    /** The hub's connections that have not been admitted yet. This one keeps its own entry up to date. */
-    anonymous: Set<Connection>,
   ) {
-    this.beginProbation(anonymous);
     // After an error, ws closes the socket by itself, with the code that fits.
     socket.on("error", () => {});
     socket.on("message", (frame: Buffer, isBinary) => {
@@ -62,6 +62,7 @@ export class Connection {
       this.close((expired && expiredCode) || closeCode(refusal), refusal.message),
     );
     this.onEnd(release);
+    this.isAdmitted = true;
     this.endProbation?.();
     if (missedPings) keepAlive(this.socket, this.stream, missedPings);
   }
@@ -103,7 +104,9 @@ export class Connection {
     for (const listener of this.endListeners.splice(0)) listener();
   }
 
-  private beginProbation(anonymous: Set<Connection>): void {
+  /** Unless the socket has been admitted, bounds its time and its bytes, and counts it among `anonymous` until it is. */
+  beginProbation(anonymous: AnonymousSockets, address: string): void {
+    if (this.isAdmitted) return;
     const { commandBytes, authTimeoutMs } = this.core.limits;
     const { name = "credential", lateCode = POLICY_VIOLATION } = this.policy.firstFrame ?? {};
     const timer = setTimeout(() => this.close(lateCode, `no ${name} came within ${authTimeoutMs} ms`), authTimeoutMs);
@@ -115,12 +118,17 @@ export class Connection {
       this.socket.pause();
     };
     this.stream.on("data", count);
-    anonymous.add(this);
+    const evict = (): void => {
+      this.close(TRY_AGAIN_LATER, "too many sockets have yet to show a credential");
+      this.socket.terminate();
+    };
+    const entry = { address, evict };
+    anonymous.add(entry);
     this.endProbation = () => {
       this.endProbation = undefined;
       clearTimeout(timer);
       this.stream.off("data", count);
-      anonymous.delete(this);
+      anonymous.delete(entry);
     };
   }
 }

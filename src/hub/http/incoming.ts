@@ -1,8 +1,18 @@
 import type { IncomingMessage } from "node:http";
 import { Refusal } from "../../protocol/errors.js";
 
+/** What a body's size is held against. */
+export interface BodyRoom {
+  /** Resolves when a body that is announced as this large may be read. */
+  wait(bytes: number): Promise<void>;
+  /** Throws unless the body may be this large. */
+  check(bytes: number): void;
+}
+
 /** A request or an upgrade that has found its route. */
 export class Incoming<Param extends string = string> {
+  /** Whose share of the hub's budgets it counts against. Checking its credential sets this. */
+  holder = { name: "strangers", isTrusted: false };
   private body?: Promise<Buffer>;
 
   constructor(
@@ -11,8 +21,7 @@ export class Incoming<Param extends string = string> {
     readonly query: Record<string, string | undefined>,
     /** The origin at which the caller reaches this hub, for URLs in the answer. */
     readonly origin: string,
-    /** Throws unless the body may be this large. */
-    private readonly checkSize: (bytes: number) => void,
+    private readonly room?: BodyRoom,
   ) {}
 
   /** `origin` with `ws` or `wss` as its scheme. */
@@ -33,17 +42,22 @@ export class Incoming<Param extends string = string> {
 
   /** The body. It is read on the first call, so that a caller without a credential costs no memory. */
   bytes(): Promise<Buffer> {
-    this.body ??= new Promise((resolve, reject) => {
-      const { raw, checkSize } = this;
+    this.body ??= this.read();
+    return this.body;
+  }
+
+  private async read(): Promise<Buffer> {
+    const { raw, room } = this;
+    await room?.wait(Number(raw.headers["content-length"] ?? 0));
+    return new Promise((resolve, reject) => {
       const cutOff = (): Refusal => new Refusal("invalid_request", "the request was cut off");
-      checkSize(Number(raw.headers["content-length"] ?? 0));
       if (raw.destroyed) throw cutOff();
       const chunks: Buffer[] = [];
       let size = 0;
       const collect = (chunk: Buffer): void => {
         try {
           size += chunk.length;
-          checkSize(size);
+          room?.check(size);
           chunks.push(chunk);
         } catch (error) {
           raw.off("data", collect);
@@ -55,6 +69,5 @@ export class Incoming<Param extends string = string> {
       raw.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
       raw.on("error", () => reject(cutOff()));
     });
-    return this.body;
   }
 }

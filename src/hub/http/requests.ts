@@ -6,10 +6,13 @@ import { isTransientStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
 import { COMPRESSED_FROM_BYTES, compressing } from "./compression.js";
+import type { Incoming } from "./incoming.js";
 import { decodeText, parseJson, validate } from "./json-input.js";
 import { asRefusal } from "./refusal.js";
-import { JsonText, type Route } from "./route.js";
+import { RequestShares } from "./request-shares.js";
+import { anyone, JsonText, type Route } from "./route.js";
 import { type Match, noRoute, routerOf } from "./router.js";
+import type { Strangers } from "./strangers.js";
 import { TransferBudget } from "./transfer-budget.js";
 
 const ANNOUNCED = Object.values(FEATURES).join(",");
@@ -20,6 +23,7 @@ const DRAINED_BYTES = 128 * 1024 * 1024;
 export interface RequestHandling {
   routes: Route[];
   checkOrigin(request: IncomingMessage): string;
+  strangers: Strangers;
   /** Answers a request that matches no route, if it can. */
   serveFile(request: IncomingMessage, response: ServerResponse, origin: string): boolean;
   onAnswered(route: string, status: number, ms: number): void;
@@ -28,16 +32,29 @@ export interface RequestHandling {
 export function requestListener({ limits, log }: Core, handling: RequestHandling): RequestListener {
   const find = routerOf(handling.routes);
   const budget = new TransferBudget(limits);
+  const shares = new RequestShares(limits.requestsPerUser);
+  const { strangers } = handling;
 
   async function serve(match: Match<Route>, origin: string, response: ServerResponse): Promise<void> {
     const route = match.declaration;
     const maxBytes = limits[route.maxBytes ?? "requestBytes"];
-    const reserve = (bytes: number): void => budget.reserve(response, bytes);
-    const incoming = match.incoming(origin, (bytes) => {
+    const checkSize = (bytes: number): number => {
       if (bytes > maxBytes) throw new Refusal("too_large", `this route takes at most ${maxBytes} bytes`);
-      reserve(bytes);
+      return bytes;
+    };
+    const incoming: Incoming = match.incoming(origin, {
+      wait: (bytes) => budget.wait(response, incoming.holder.name, "body", checkSize(bytes)),
+      check: (bytes) => budget.reserve(response, incoming.holder.name, "body", checkSize(bytes)),
     });
+    // A balancer must always learn whether the hub is healthy.
+    if (route.auth === anyone && route.path !== "/healthz") await strangers.count(incoming.raw);
     const caller = await route.auth.check(incoming);
+    const work = (): Promise<void> => handle(route, incoming, caller, response);
+    return incoming.holder.isTrusted ? work() : shares.serve(incoming.holder.name, work);
+  }
+
+  async function handle(route: Route, incoming: Incoming, caller: unknown, response: ServerResponse): Promise<void> {
+    const holder = incoming.holder.name;
     const query = route.query && validate(route.query, incoming.query, "the query");
     const bodyText = route.body ? decodeText(await incoming.bytes()) || "{}" : "";
     const body =
@@ -50,12 +67,12 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
       query,
       incoming,
       response,
-      reserve,
+      reserve: (bytes) => budget.wait(response, holder, "answer", bytes),
     });
     if (response.headersSent) return;
     const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer ?? {});
     // Any other method may have changed something, and must say so.
-    if (route.method === "GET") reserve(text.length);
+    if (route.method === "GET") budget.reserve(response, holder, "answer", text.length);
     sendJson(response, 200, text);
   }
 
@@ -73,9 +90,12 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
         name = `${match.declaration.method} ${match.declaration.path}`;
         await serve(match, origin, response);
       } else if (request.method === "OPTIONS") response.writeHead(204).end();
-      else if (!handling.serveFile(request, response, origin)) throw noRoute(request);
+      else if (!handling.serveFile(request, response, origin)) {
+        await strangers.count(request);
+        throw noRoute(request);
+      }
     } catch (error) {
-      refusal = asRefusal(error, log, requestId);
+      refusal = await strangers.limit(request, asRefusal(error, log, requestId));
       refuse(request, response, refusal);
     }
     const status = response.statusCode;

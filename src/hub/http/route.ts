@@ -37,8 +37,8 @@ interface Call<Param extends string, Caller, Body, Search> {
   incoming: Incoming;
   /** For a route that answers by itself, or that must know when its caller has gone. */
   response: ServerResponse;
-  /** Call it before answering by yourself with this many bytes. It throws if the hub cannot hold them just now. */
-  reserve(bytes: number): void;
+  /** Call it before answering by yourself with this many bytes. It rejects if the hub cannot hold them just now. */
+  reserve(bytes: number): Promise<void>;
 }
 
 export interface Route<Path extends string = string, Caller = unknown, Body = unknown, Search = unknown> {

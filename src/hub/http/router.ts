@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import FindMyWay from "find-my-way";
 import { Refusal } from "../../protocol/errors.js";
-import { Incoming } from "./incoming.js";
+import { type BodyRoom, Incoming } from "./incoming.js";
 
 /** A declaration that a request has matched. */
 export interface Match<Declaration> {
   declaration: Declaration;
-  incoming(origin: string, checkSize: (bytes: number) => void): Incoming;
+  incoming(origin: string, room?: BodyRoom): Incoming;
 }
 
 /** Gives the function that finds a request's declaration. Sockets have no method: they are all `GET`. */
@@ -28,7 +28,7 @@ export function routerOf<Declaration extends { method?: FindMyWay.HTTPMethod; pa
     const params = found.params as Record<string, string>;
     return {
       declaration: found.store,
-      incoming: (origin, checkSize) => new Incoming(request, params, found.searchParams, origin, checkSize),
+      incoming: (origin, room) => new Incoming(request, params, found.searchParams, origin, room),
     };
   };
 }

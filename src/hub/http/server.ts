@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
+import { travelMs } from "../../net/travel-time.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { SocketGuard } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
@@ -8,14 +9,25 @@ import { serveConsole } from "./console-files.js";
 import { type OriginRules, originCheck } from "./origins.js";
 import { type RequestHandling, requestListener } from "./requests.js";
 import type { Feature } from "./route.js";
+import { Strangers } from "./strangers.js";
 import { Upgrades } from "./upgrades.js";
 
 /** Longer than the idle timeout of the usual balancers, so that they never reuse a connection as it closes. */
 const KEEP_ALIVE_MS = 75_000;
+const HEADERS_MS = 60_000;
 
 /** How long requests in flight get to finish at shutdown. */
 const DRAIN_MS = 5000;
 const DRAIN_POLL_MS = 10;
+
+/** Ends a request whose body has stopped coming, or whose answer is not read. While it is the hub's turn, it stays. */
+function endWhenStalled(request: IncomingMessage, response: ServerResponse, ms: number): void {
+  const { socket } = request;
+  response.setTimeout(ms, () => {
+    if ((request.readableFlowing && !request.complete) || socket.writableLength > 0) socket.destroy();
+    else socket.setTimeout(ms);
+  });
+}
 
 /** The hub's one listening port, for requests and sockets. */
 export class HubServer {
@@ -31,15 +43,22 @@ export class HubServer {
     onAnswered: RequestHandling["onAnswered"],
   ) {
     const checkOrigin = originCheck(rules);
+    const strangers = new Strangers(core);
     const routes = features.flatMap((feature) => feature.routes);
     this.upgrades = new Upgrades(
       core,
       guard,
       features.flatMap(({ sockets = [] }) => sockets),
       checkOrigin,
+      strangers,
     );
-    const listener = requestListener(core, { routes, checkOrigin, serveFile: serveConsole, onAnswered });
-    this.server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+    const listener = requestListener(core, { routes, checkOrigin, strangers, serveFile: serveConsole, onAnswered });
+    const { patchRequestBytes, transferSilenceMs } = core.limits;
+    // Node's own limit on a whole request, five minutes, would end a large upload on a slow link.
+    const requestTimeout = HEADERS_MS + Math.ceil(travelMs(patchRequestBytes));
+    const timeouts = { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: HEADERS_MS, requestTimeout };
+    this.server = createServer(timeouts, (request, response) => {
+      endWhenStalled(request, response, transferSilenceMs);
       // At shutdown a busy connection must not bring request after request.
       if (!this.server.listening) response.setHeader("connection", "close");
       listener(request, response);

@@ -7,10 +7,12 @@ import { Refusal } from "../../protocol/errors.js";
 import { MESSAGE_TOO_BIG } from "../../protocol/socket-close.js";
 import type { SocketGuard } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
+import { AnonymousSockets } from "./anonymous-sockets.js";
 import { Connection } from "./connection.js";
 import { asRefusal } from "./refusal.js";
 import type { SocketRoute } from "./route.js";
 import { noRoute, routerOf } from "./router.js";
+import { addressOf, type Strangers } from "./strangers.js";
 
 const GOING_AWAY = 1001;
 /** How long a peer has to answer a close frame before its socket is destroyed. */
@@ -29,7 +31,7 @@ function socketsThatExplain(maxBytes: number): typeof WebSocket {
 export class Upgrades {
   private readonly find;
   private readonly open = new Set<WebSocket>();
-  private readonly anonymous = new Set<Connection>();
+  private readonly anonymous: AnonymousSockets;
   private closed = false;
 
   constructor(
@@ -37,7 +39,9 @@ export class Upgrades {
     private readonly guard: SocketGuard,
     routes: SocketRoute[],
     private readonly checkOrigin: (request: IncomingMessage) => string,
+    private readonly strangers: Strangers,
   ) {
+    this.anonymous = new AnonymousSockets(core.limits.anonymousSockets);
     const options = { noServer: true, clientTracking: false, closeTimeout: CLOSE_TIMEOUT_MS };
     this.find = routerOf(
       routes.map((route) => ({
@@ -62,26 +66,30 @@ export class Upgrades {
     try {
       const origin = this.checkOrigin(request);
       const match = this.find(request);
-      if (!match) throw noRoute(request);
-      if (this.open.size >= limits.sockets || this.anonymous.size >= limits.anonymousSockets) {
-        throw new Refusal("busy", "the hub has too many open sockets");
+      if (!match) {
+        await this.strangers.count(request);
+        throw noRoute(request);
       }
+      if (this.open.size >= limits.sockets) throw new Refusal("busy", "the hub has too many open sockets");
       const { route, server } = match.declaration;
       let begin: (connection: Connection) => void;
       try {
-        const caller = await route.authenticate?.(match.incoming(origin, () => {}));
+        const caller = await route.authenticate?.(match.incoming(origin));
         begin = (connection) => connection.attempt(() => route.open(connection, caller));
       } catch (error) {
         if (!route.forBrowsers) throw error;
-        begin = (connection) => connection.refuse(error);
+        const refusal = await this.strangers.limit(request, asRefusal(error, log));
+        begin = (connection) => connection.refuse(refusal);
       }
       if (this.closed) throw new Refusal("busy", "the hub is shutting down");
       server.handleUpgrade(request, stream, head, (socket) => {
         this.open.add(socket.once("close", () => this.open.delete(socket)));
-        begin(new Connection(this.core, this.guard, route, socket, stream, this.anonymous));
+        const connection = new Connection(this.core, this.guard, route, socket, stream);
+        begin(connection);
+        connection.beginProbation(this.anonymous, addressOf(request));
       });
     } catch (error) {
-      const refusal = asRefusal(error, log);
+      const refusal = await this.strangers.limit(request, asRefusal(error, log));
       log.info({ status: refusal.status, code: refusal.code }, "refused an upgrade");
       const body = JSON.stringify({ error: refusal });
       const headers = `content-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close`;

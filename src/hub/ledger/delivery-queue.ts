@@ -3,7 +3,13 @@ import type { Session } from "../storage/store.js";
 import type { DeliveryRow } from "../storage/tables.js";
 
 const ofAgent = query((db, p: { agentId: string }) =>
-  db.selectFrom("deliveries").selectAll().where("agentId", "=", p.agentId).orderBy("sequence"),
+  db
+    .selectFrom("deliveries")
+    .leftJoin("conversations", "conversations.id", "deliveries.conversationId")
+    .selectAll("deliveries")
+    .select("conversations.ownerId")
+    .where("deliveries.agentId", "=", p.agentId)
+    .orderBy("sequence"),
 );
 
 type Fixed = "agentId" | "sequence" | "id" | "method" | "conversationId" | "requestId" | "params";
@@ -24,6 +30,8 @@ const remove = query((db, p: Pick<DeliveryRow, "agentId" | "sequence">) =>
 export class DeliveryQueue {
   private readonly byId = new Map<string, DeliveryRow>();
   private readonly byConversation = new Map<string, DeliveryRow[]>();
+  private readonly owners = new Map<DeliveryRow, string>();
+  private readonly countByOwner = new Map<string, number>();
   private readonly changed = new Set<DeliveryRow>();
 
   /** `version` is the agent's `queueVersion`. */
@@ -34,12 +42,17 @@ export class DeliveryQueue {
 
   static async load(session: Session, agentId: string, version: number): Promise<DeliveryQueue> {
     const queue = new DeliveryQueue(agentId, version);
-    for (const row of await session.read(ofAgent({ agentId }))) queue.index(row);
+    for (const { ownerId, ...row } of await session.read(ofAgent({ agentId }))) queue.index(row, ownerId);
     return queue;
   }
 
   get size(): number {
     return this.byId.size;
+  }
+
+  /** How many are of this user's conversations. */
+  countOf(ownerId: string): number {
+    return this.countByOwner.get(ownerId) ?? 0;
   }
 
   all(): Iterable<DeliveryRow> {
@@ -54,10 +67,13 @@ export class DeliveryQueue {
     return this.byConversation.get(conversationId) ?? [];
   }
 
-  add(delivery: Omit<DeliveryRow, "agentId" | "sequence" | "offeredAt" | "readAt" | "acked" | "starts">): void {
+  add(
+    delivery: Omit<DeliveryRow, "agentId" | "sequence" | "offeredAt" | "readAt" | "acked" | "starts">,
+    ownerId?: string,
+  ): void {
     const unread = { offeredAt: null, readAt: null, acked: 0, starts: 0 };
     const row: DeliveryRow = { agentId: this.agentId, sequence: this.version + 1, ...unread, ...delivery };
-    this.index(row);
+    this.index(row, ownerId);
     this.touch(row);
   }
 
@@ -67,6 +83,9 @@ export class DeliveryQueue {
 
   remove(row: DeliveryRow): void {
     this.byId.delete(row.id);
+    const ownerId = this.owners.get(row);
+    this.owners.delete(row);
+    if (ownerId) this.count(ownerId, -1);
     const rest = this.of(row.conversationId).filter((other) => other !== row);
     if (rest.length > 0) this.byConversation.set(row.conversationId, rest);
     else this.byConversation.delete(row.conversationId);
@@ -80,7 +99,17 @@ export class DeliveryQueue {
     return writes;
   }
 
-  private index(row: DeliveryRow): void {
+  private count(ownerId: string, change: number): void {
+    const count = this.countOf(ownerId) + change;
+    if (count > 0) this.countByOwner.set(ownerId, count);
+    else this.countByOwner.delete(ownerId);
+  }
+
+  private index(row: DeliveryRow, ownerId?: string | null): void {
+    if (ownerId) {
+      this.owners.set(row, ownerId);
+      this.count(ownerId, 1);
+    }
     this.byId.set(row.id, row);
     this.byConversation.set(row.conversationId, [...this.of(row.conversationId), row]);
   }

@@ -46,7 +46,8 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts): Route {
         throw new Refusal("terminal_unavailable", problem);
       }
       const grant = { agentId: agent.id, userId: caller.userId, ...body };
-      const holder = { credentialId: caller.credentialId, root: caller.root, expiresAt: caller.expiresAt };
+      const { credentialId, root, expiresAt } = caller;
+      const holder = { credentialId, holder: caller.holder, root, expiresAt };
       const ticket = await access.credentials.issue(TICKET, { grant, holder }, { ttlMs: TICKET_MS, parent: caller });
       return {
         url: `${incoming.socketOrigin}${VIEWER_PATH}?ticket=${ticket.token}`,

@@ -1,8 +1,7 @@
 // What `#fetch` is in Node, whose own `fetch` takes no proxy.
 
-import { pipeline, Readable } from "node:stream";
-import { createGunzip } from "node:zlib";
-import { Pool } from "./pool.js";
+import { Readable } from "node:stream";
+import { bodyOf, Pool } from "./pool.js";
 import { hasProxySetting } from "./proxy.js";
 
 const WITHOUT_BODY = [204, 205, 304];
@@ -18,7 +17,7 @@ export default async function proxiedFetch(input: string | URL, init: RequestIni
   const request = new Request(url, init);
   const answer = await pool.send(url.href, {
     method: request.method,
-    headers: { "accept-encoding": "gzip", ...Object.fromEntries(request.headers) },
+    headers: Object.fromEntries(request.headers),
     body: request.body ? new Uint8Array(await request.arrayBuffer()) : undefined,
     signal: init.signal ?? undefined,
   });
@@ -28,6 +27,5 @@ export default async function proxiedFetch(input: string | URL, init: RequestIni
     answer.resume();
     return new Response(null, { status, headers });
   }
-  const body = answer.headers["content-encoding"] === "gzip" ? pipeline(answer, createGunzip(), () => {}) : answer;
-  return new Response(Readable.toWeb(body) as ReadableStream, { status, headers });
+  return new Response(Readable.toWeb(bodyOf(answer)) as ReadableStream, { status, headers });
 }

@@ -1,5 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
+import { pipeline, type Readable } from "node:stream";
+import { createGunzip } from "node:zlib";
 import { agentFor } from "./proxy.js";
 
 /** Shorter than the time after which servers close an idle connection, which could cost a request. */
@@ -15,6 +17,10 @@ export interface Outgoing {
   onSent?(): void;
 }
 
+/** The body of an answer, uncompressed. */
+export const bodyOf = (answer: IncomingMessage): Readable =>
+  answer.headers["content-encoding"] === "gzip" ? pipeline(answer, createGunzip(), () => {}) : answer;
+
 /** The connections to one origin, direct or through the environment's proxy. */
 export class Pool {
   readonly #agent;
@@ -29,7 +35,12 @@ export class Pool {
   send(url: string, { method, headers, body, signal, onSent }: Outgoing): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       const length = body && { "content-length": body.length };
-      const request = this.#request(url, { method, headers: { ...headers, ...length }, agent: this.#agent, signal });
+      const request = this.#request(url, {
+        method,
+        headers: { "accept-encoding": "gzip", ...headers, ...length },
+        agent: this.#agent,
+        signal,
+      });
       const write = (rest = body): void => {
         if (!rest || rest.length <= PIECE_BYTES) return void request.end(rest);
         request.write(rest.subarray(0, PIECE_BYTES), (error) => {
