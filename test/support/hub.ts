@@ -70,7 +70,9 @@ export function hubApi(url) {
 export async function testHub(options = {}) {
   // Only SQLite takes a clock, so a test that moves time stays on it in every project.
   const store = options.now ? { dataDir: scratchFolder() } : await scratchStore();
-  const settings = { ...store, port: 0, adminKey: ADMIN_KEY, ...options };
+  // Some tests try thousands of wrong credentials.
+  const limits = { anonymousRequestsPerSecond: 1e6, ...options.limits };
+  const settings = { ...store, port: 0, adminKey: ADMIN_KEY, ...options, limits };
   let hub = await startHub(settings);
   onTestFinished(() => hub.close());
   const start = async () => {
