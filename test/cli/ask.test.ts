@@ -183,6 +183,44 @@ test("asks for each approval on a terminal, until someone has answered it", asyn
   expect(await terminal.exited).toBe(130);
 });
 
+test("an approval shows its call's command once, with its diff and its other arguments", async () => {
+  const { waggle, nextTurn } = await asking();
+  const ask = waggle.start(["ask", "puppet", "go"]);
+  const turn = await nextTurn();
+  const command = "rm x\u200b";
+  turn.reply.addPart({ type: "tool_use", id: "t", name: "sh", command, arguments: { command, sudo: true } });
+  const data = { toolUseId: "t", path: "a", oldText: "1\n", newText: "2\n", newStart: 20 };
+  turn.reply.addPart({ type: "custom", kind: "diff", data });
+  await turn.prompt.requestApproval({ title: command, toolUseId: "t" });
+  turn.finish();
+  const shown = ["rm x\\u{200b}", "a", "@@ -20,1 +20,1 @@", "-1", "+2", "{", '  "sudo": true', "}"];
+  expect((await ask.exited).stderr).toContain(`? Run this command?\n${shown.map((line) => `  | ${line}\n`).join("")}`);
+});
+
+test("fills in a question on a terminal, and declines it anywhere else", async () => {
+  const { waggle, nextTurn } = await asking();
+  const options = [{ value: "a" }, { value: "b", label: "Bee" }];
+  const fields = [
+    { id: "one", label: "One", type: "choice", options },
+    { id: "many", label: "Many", type: "choice", options, multiple: true, other: true },
+    { id: "note", label: "Note", type: "text", optional: true },
+    { id: "count", label: "Count", type: "number", max: 5 },
+  ];
+  const terminal = waggle.onTerminal(["ask", "puppet", "go"]);
+  const turn = await nextTurn();
+  const asked = turn.prompt.askQuestion({ title: "Which?", fields });
+  await terminal.shows("2) Bee");
+  terminal.type("9\r2\r1, else\r\r6\r5\r");
+  expect(await asked).toEqual({ outcome: "answered", answers: { one: "b", many: ["a", "else"], count: 5 } });
+  turn.finish();
+  expect(await terminal.exited).toBe(0);
+
+  waggle.start(["ask", "puppet", "go"], { input: "1\n" });
+  expect(await (await nextTurn()).prompt.askQuestion({ title: "Which?", fields })).toMatchObject({
+    outcome: "declined",
+  });
+});
+
 test("follows the answer of an agent that gets no reply in advance", async () => {
   const { waggle, hub } = await asking();
   const keys = newKeys();

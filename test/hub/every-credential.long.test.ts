@@ -125,7 +125,8 @@ async function world() {
   const identity = await enrolled(hub);
   const fenced = await register(hub, identity);
   const agent = await register(hub, identity, { capabilities: ["terminal"] });
-  const [other, released, revoked] = [await plainAgent(hub), await plainAgent(hub), await plainAgent(hub)];
+  const [released, revoked] = [await plainAgent(hub), await plainAgent(hub)];
+  const other = await plainAgent(hub, { capabilities: ["ack-before-start"] });
   const { agentId } = agent;
   const userToken = (userId, id, scopes = SCOPES, more = {}) => hub.userToken(userId, [id], { scopes, ...more });
   const expiring = await userToken("user-1", agentId, SCOPES, { ttlSeconds: 1 });

@@ -4,12 +4,13 @@ import { createHash, randomUUID } from "node:crypto";
 import type { Prompt } from "../../harness/index.js";
 import { draw } from "./draw.js";
 import { Declined, type Folder } from "./folder.js";
-import { codeBlock, type Job, list, read, run, search } from "./tools.js";
+import { choose, codeBlock, type Job, list, read, run, search } from "./tools.js";
 
 const TOOLS = new Map<string, { parameter?: string; use(job: Job): Promise<string> }>([
   ["list", { parameter: "path", use: list }],
   ["search", { parameter: "text", use: search }],
   ["read", { parameter: "path", use: read }],
+  ["choose", { use: choose }],
   ["draw", { use: draw }],
   ["run", { parameter: "command", use: run }],
 ]);
@@ -19,6 +20,7 @@ const HELP = `I am Waggle's example agent. I have no model, so I understand only
 - \`list [FOLDER]\` shows what is in my folder.
 - \`search TEXT\` finds the lines that have this text.
 - \`read FILE\` streams a text file.
+- \`choose\` asks you which file to read.
 - \`draw\` puts my folder's structure on the canvas.
 - \`run COMMAND\` asks you first, then runs the command in my shared terminal.
 

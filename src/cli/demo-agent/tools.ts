@@ -6,6 +6,7 @@ import { Declined, type Folder, orElse } from "./folder.js";
 
 const MAX_MATCHES = 100;
 const MAX_MATCH_LENGTH = 200;
+const MAX_CHOICES = 6;
 const CHUNK_LENGTH = 64 * 1024;
 
 /** What a tool works with. */
@@ -59,6 +60,19 @@ export async function read({ prompt, folder, argument }: Job): Promise<string> {
     await prompt.reply.flush();
   }
   return count(Buffer.byteLength(text), "byte", "bytes");
+}
+
+export async function choose(job: Job): Promise<string> {
+  const files = (await job.folder.entries(".")).filter(({ isFolder }) => !isFolder);
+  if (files.length === 0) throw new Declined("There is no file here that I may show.");
+  const options = files.slice(0, MAX_CHOICES).map(({ name }) => ({ value: name }));
+  const title = "Which file should I read?";
+  const { answers } = await job.prompt.askQuestion({
+    title,
+    fields: [{ id: "file", type: "choice", label: title, options, other: true }],
+  });
+  if (answers.file === undefined) throw new Declined("Then I will read none.");
+  return read({ ...job, argument: String(answers.file) });
 }
 
 export async function run({ prompt, folder, argument: command, toolUseId }: Job): Promise<string> {
