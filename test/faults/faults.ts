@@ -51,8 +51,9 @@ export const FAULTS = {
   ),
   "cut every connection": ({ proxy }) => proxy.cut(),
   "pause the hub": ({ hub, random }) => pause(hub.process, random),
-  "pause an agent": ({ agents, random }) => pause(anyOf(agents, random).process, random),
-  "kill an agent": ({ agents, random }) => anyOf(agents, random).restart(),
+  "put a process to sleep": ({ agents, random }) => anyOf(agents, random).sleep((process) => pause(process, random)),
+  "kill a process": ({ agents, random }) => anyOf(agents, random).kill(),
+  "deploy an agent": ({ agents, random }) => anyOf(agents, random).deploy(),
   async "kill the hub"({ hub }) {
     await hub.kill();
     await hub.start();

@@ -4,6 +4,8 @@ export const STEPS = 30;
 
 export const chunkOf = (prompt, step) => `${prompt}.${step} 蜂🐝 `;
 
+export const stepsIn = (body) => body.split("🐝").length - 1;
+
 export const partOf = (prompt, step) => (step % 10 === 5 ? { prompt, step } : undefined);
 
 /** The body and the parts after the first `steps` steps. */

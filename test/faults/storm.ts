@@ -1,50 +1,31 @@
 // Agents and viewers stream chat and canvas through a proxy while seeded faults strike; then the checker judges.
 
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { onTestFinished } from "vitest";
-import { loadAgentKeyPair } from "waggle-harness";
 import { createClient } from "waggle-harness/client";
-import { ADMIN_KEY, scratchFolder } from "../support/hub.js";
-import { eventually, hubProcess, startNode } from "../support/process.js";
+import { ADMIN_KEY } from "../support/hub.js";
+import { eventually, hubProcess } from "../support/process.js";
 import { faultProxy } from "../support/proxy.js";
+import { AGENT_KINDS, startAgent } from "./agents.js";
 import { findingsOf } from "./checker.js";
 import { FAULTS, LEASE_SECONDS } from "./faults.js";
-
-const AGENT = fileURLToPath(new URL("agent.js", import.meta.url));
 
 const until = (condition, timeout) =>
   eventually(async () => {
     if (!(await condition())) throw new Error(`still false: ${condition}`);
   }, timeout);
 
-async function startAgent(hub, hubUrl, facts) {
-  const keyFile = join(scratchFolder(), "agent.key");
-  const agent = {
-    id: await hub.addAgent(loadAgentKeyPair(keyFile)),
-    async restart() {
-      await agent.process?.kill();
-      agent.process = startNode([AGENT, hubUrl, agent.id, keyFile]);
-      createInterface(agent.process.child.stdout).on("line", (line) => facts.push(JSON.parse(line)));
-      await agent.process.printed('"ready"');
-    },
-  };
-  await agent.restart();
-  return agent;
-}
-
 /** A person who watches one conversation and its canvas, and keeps two prompts under way. */
-async function startPerson(hub, hubUrl, agentId, name) {
+async function startPerson(hub, hubUrl, agent, name) {
+  const agentId = agent.id;
   const client = createClient({ hubUrl, token: ADMIN_KEY });
   const id = await hub.newConversation(agentId);
   const view = client.watchConversation(id);
   const canvas = await client.openCanvas({ agentId, canvasId: id });
   const marks = canvas.doc.getArray("marks");
-  const person = { name, id, agentId, view, marks, sent: [], shown: new Map(), drawn: [], isDone: false };
+  const person = { name, id, agent, agentId, view, marks, sent: [], shown: new Map(), drawn: [], isDone: false };
   onTestFinished(() => {
     person.isDone = true;
     canvas.close();
@@ -95,8 +76,10 @@ export async function storm({ seed, count, hubEnv }) {
   });
   const proxy = await faultProxy(hub.url);
   const facts = [];
-  const agents = await Promise.all([1, 2].map(() => startAgent(hub, proxy.url, facts)));
-  const people = await Promise.all([0, 1, 2, 3].map((at) => startPerson(hub, proxy.url, agents[at % 2].id, `c${at}`)));
+  const agents = await Promise.all(AGENT_KINDS.map((kind) => startAgent(hub, proxy.url, kind, facts)));
+  const people = await Promise.all(
+    [0, 1, 2, 2, 2].map((kind, at) => startPerson(hub, proxy.url, agents[kind], `c${at}`)),
+  );
 
   await until(() => facts.some(({ drawn }) => drawn));
   const done = {};
@@ -136,5 +119,12 @@ export async function storm({ seed, count, hubEnv }) {
   const { findings, replies } = await judge();
   const completed = replies.filter(({ state }) => state === "completed").length;
   const errors = [...new Set(facts.flatMap(({ error }) => error ?? []))];
-  return { findings, done, replies: replies.length, completed, errors };
+  return {
+    findings,
+    done,
+    replies: replies.length,
+    completed,
+    resumes: facts.filter(({ resumed }) => resumed).length,
+    errors,
+  };
 }
