@@ -70,6 +70,11 @@ export async function register(hub, { keys, agentId }, changes) {
   const payload = registrationPayload(changes);
   const lease = (await signedPost(hub, keys, REGISTRATIONS, withProof(keys, agentId, "runtime.register", payload)))
     .body;
+  return holderOf(hub, { keys, agentId, payload, lease });
+}
+
+/** The calls that the holder of a lease can make. `payload` is that of its registration. */
+export function holderOf(hub, { keys, agentId, payload, lease }) {
   const call = (method, path, body, key) =>
     hub.call(method, `/api/v1/runtime${path}`, {
       token: lease.runtimeLeaseCredential,
