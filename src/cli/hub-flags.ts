@@ -20,6 +20,7 @@ export interface HubFlags extends DataFlag {
   allowOrigin?: string[];
   insecure?: boolean;
   leaseSeconds?: number;
+  userStorageMb?: number;
   databaseUrl?: string;
   redisUrl?: string;
   logLevel: (typeof LOG_LEVELS)[number];
@@ -47,7 +48,10 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
     ).argParser((list, earlier: string[] = []) => [...earlier, ...list.split(/[\s,]+/).filter(Boolean)]),
     new Option("--insecure [true|false]", "allow plain HTTP beyond this machine").argParser(parseSwitch),
     new Option("--lease-seconds <number>", "how long a silent agent counts as online (default: 30)").argParser(
-      parseSeconds,
+      parsePositive,
+    ),
+    new Option("--user-storage-mb <number>", "how many MiB each user may store (default: 1024)").argParser(
+      parsePositive,
     ),
     new Option("--database-url <url>", "keep the data in PostgreSQL instead of SQLite"),
     new Option("--redis-url <url>", "the Redis through which the nodes of one hub reach each other"),
@@ -55,7 +59,7 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
   ];
   command.addOption(dataOption());
   for (const option of options)
-    command.addOption(option.env(`WAGGLE_${option.name().toUpperCase().replace("-", "_")}`));
+    command.addOption(option.env(`WAGGLE_${option.name().toUpperCase().replaceAll("-", "_")}`));
   return command;
 }
 
@@ -66,6 +70,7 @@ export async function startHubFrom(flags: HubFlags, isReady?: HubOptions["isRead
   return startHub({
     ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel, isReady },
     dataDir: dataDirOf(flags),
+    limits: flags.userStorageMb ? { userStorageBytes: Math.round(flags.userStorageMb * 2 ** 20) } : {},
     allowOrigins: flags.allowOrigin,
     adminKey: process.env.WAGGLE_ADMIN_KEY,
   });
@@ -76,10 +81,10 @@ function parsePort(text: string): number {
   return Number(text);
 }
 
-function parseSeconds(text: string): number {
-  const seconds = Number(text);
-  if (!(seconds > 0 && Number.isFinite(seconds))) throw new InvalidArgumentError("Use a number above 0.");
-  return seconds;
+function parsePositive(text: string): number {
+  const number = Number(text);
+  if (!(number > 0 && Number.isFinite(number))) throw new InvalidArgumentError("Use a number above 0.");
+  return number;
 }
 
 /** Commander alone would take `WAGGLE_INSECURE=false` as a yes. */

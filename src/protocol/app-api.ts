@@ -99,6 +99,9 @@ export interface Share {
   createdAt: string;
 }
 
+/** The `userId` of the admin key and of the console. No user token has it. */
+export const OWNER_ID = "owner";
+
 /** What the caller's credential allows. */
 export interface Identity {
   userId: string;
@@ -107,6 +110,8 @@ export interface Identity {
   scopes: Scope[];
   /** Set for a share link, which can only watch this conversation. */
   conversationId?: string;
+  /** Set for a user token: what is stored for its user, and how much may be. */
+  storage?: { usedBytes: number; quotaBytes: number };
   /** The address at which others reach the hub. */
   hubUrl: string;
 }

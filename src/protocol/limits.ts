@@ -27,6 +27,8 @@ export const LIMITS = {
   patchesPerBatch: 4096,
   attachmentBytes: 20 * MiB,
   attachmentsPerPrompt: 20,
+  /** All that is stored for one user: conversations, messages, files and canvases. The hub's owner has no quota. */
+  userStorageBytes: 1024 * MiB,
   /** Prompts of one conversation that wait or run. */
   queuedPromptsPerConversation: 100,
   /** Prompts of one agent that wait or run. */

@@ -4,6 +4,7 @@ import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
 import { lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
+import { storedBytes } from "../records/quota.js";
 import type { Access } from "./access.js";
 import type { AdminKey } from "./admin-key.js";
 import { listAgents } from "./agent-list.js";
@@ -30,6 +31,7 @@ const identitySchema: z.ZodType<Identity> = z.object({
   owner: z.boolean(),
   scopes: z.array(z.enum(SCOPES)),
   conversationId: z.string().optional(),
+  storage: z.object({ usedBytes: z.int(), quotaBytes: z.number() }).optional(),
   hubUrl: z.string(),
 });
 
@@ -47,7 +49,11 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
         auth: access.person,
         answer: identitySchema,
         async handle({ caller: { userId, owner, scopes, conversationId }, incoming }): Promise<Identity> {
-          return { userId, owner, scopes, conversationId, hubUrl: publicUrl ?? incoming.origin };
+          const storage =
+            owner || conversationId
+              ? undefined
+              : { usedBytes: await storedBytes(store, userId), quotaBytes: limits.userStorageBytes };
+          return { userId, owner, scopes, conversationId, storage, hubUrl: publicUrl ?? incoming.origin };
         },
       }),
       route({

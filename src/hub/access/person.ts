@@ -1,6 +1,6 @@
 // Who a bearer token stands for, and what they may reach.
 
-import { SCOPES, type Scope } from "../../protocol/app-api.js";
+import { OWNER_ID, SCOPES, type Scope } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import { agentById, noSuchAgent } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
@@ -33,7 +33,7 @@ export interface Person extends Grant, Validity {
 export const holderOf = ({ userId, conversationId, sharedBy }: Grant): string =>
   conversationId ? `guests of ${sharedBy ?? conversationId}` : `user ${userId}`;
 
-export const OWNER: Grant = { userId: "owner", owner: true, agentIds: [], scopes: [...SCOPES] };
+export const OWNER: Grant = { userId: OWNER_ID, owner: true, agentIds: [], scopes: [...SCOPES] };
 
 export const ADMIN_KEY: CredentialKind<Grant> = { name: "admin key", evenWhenFull: true };
 export const USER_TOKEN: CredentialKind<Grant> = { name: "token", evenWhenFull: true };

@@ -8,6 +8,7 @@ import { lineSchema } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
 import { isoTime } from "../ids.js";
 import { noSuchConversation } from "../records/conversations.js";
+import { requireQuota } from "../records/quota.js";
 import { mustChange, query } from "../storage/query.js";
 import { commitOr } from "../storage/store.js";
 import type { CredentialRow } from "../storage/tables.js";
@@ -50,6 +51,7 @@ export function shareRoutes({ store, bus, limits, publicUrl }: Core, { person: a
       answer: shareSchema.extend({ token: z.string(), url: z.string() }),
       async handle({ caller, params: { conversationId }, body, incoming }) {
         await conversationFor(store, caller, conversationId, "chat");
+        await requireQuota(store, limits, caller.userId, 0);
         const grant: Grant = { userId: "guest", owner: false, agentIds: [], scopes: [], conversationId };
         const { token, row, write } = credentials.draft(
           SHARE_LINK,

@@ -9,6 +9,8 @@ import type { Core } from "../core.js";
 import { lineSchema, parseJson, textSchema } from "../http/json-input.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { IS_NOT_DELETED } from "../records/erasures.js";
+import { requireQuota } from "../records/quota.js";
 import { adHoc } from "../storage/query.js";
 import type { Session } from "../storage/store.js";
 import type { ConversationRow } from "../storage/tables.js";
@@ -71,7 +73,8 @@ async function conversationsOf(session: Session, agentId: string, ids: string[])
         .selectFrom("conversations")
         .select(["id", "runtimeSessionId"])
         .where("agentId", "=", agentId)
-        .where("runtimeSessionId", "in", ids),
+        .where("runtimeSessionId", "in", ids)
+        .where(IS_NOT_DELETED),
     ),
   );
   return new Map(rows.map(({ id, runtimeSessionId }) => [runtimeSessionId, id]));
@@ -131,6 +134,7 @@ export class AgentSessions {
     while (!known || (known.keepsSession && known.uncopied !== null)) {
       const [id, from] = [known?.id, known?.latestOffset ?? 0];
       const page = await this.asker.ask(asking, "sessions/history", { sessionId, from }, this.schemas.history);
+      await requireQuota(this.core.store, this.core.limits, ownerId, JSON.stringify(page).length);
       known = await this.ledgers.run("alone", agentId, async (state) => {
         let found = id ? await state.conversation(id) : await conversationOf(state, sessionId);
         if (!found) {

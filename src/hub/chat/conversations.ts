@@ -7,6 +7,7 @@ import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
 import { agentRevoked } from "../records/agents.js";
 import { query } from "../storage/query.js";
 import type { ConversationRow } from "../storage/tables.js";
+import { charge } from "./charges.js";
 import { streamingIn } from "./history.js";
 import { enqueue, enqueueForAll, isPrompt, requireRoom, takes } from "./queue.js";
 import { sessionOperationId } from "./session-operations.js";
@@ -50,6 +51,7 @@ export async function createConversation(
   if (earlier) return { ...earlier };
   if (state.agent.revokedAt !== null) throw agentRevoked(state.agent);
   if (takes(state.agent, "session/new")) await requireRoom(state, ownerId);
+  await charge(state, ownerId, JSON.stringify(settings ?? {}).length);
   const conversation: ConversationRow = {
     id,
     agentId: state.agent.id,

@@ -6,7 +6,9 @@ import { isWithdrawn, PROMPT_TYPE, type PromptContent, REPLY_TYPE } from "../../
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
+import { ROW_BYTES } from "../storage/storage-use.js";
 import { findAttachments } from "./attachments.js";
+import { charge } from "./charges.js";
 import { changeConversation } from "./conversations.js";
 import { addMessage, addQueuedReply, findMessage, restate } from "./messages.js";
 import { enqueue, isPrompt, requireRoom, takes } from "./queue.js";
@@ -40,6 +42,8 @@ export async function sendPrompt(state: AgentState, conversationId: string, prom
   }
   if (state.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
   const ahead = await promptsAhead(state, conversationId);
+  // Its reply is never cut short for the quota, but counts against the next prompt.
+  await charge(state, senderId, Buffer.byteLength(text) + content.length + ROW_BYTES);
 
   const replyId = takes(state.agent, "session/prompt") ? newId("msg") : undefined;
   const request = { id: requestId, type: PROMPT_TYPE, senderId, content, body: text, replyId: replyId ?? null };

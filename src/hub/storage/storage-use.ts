@@ -24,7 +24,12 @@ const ofItsConversation = { ownerId: ofConversation("ownerId"), agentId: ofConve
 export const ROW_BYTES = 512;
 
 const COUNTED: Counted[] = [
-  { table: "conversations", bytes: `${ROW_BYTES}`, ...ownColumns },
+  {
+    table: "conversations",
+    sizeColumn: "settings",
+    bytes: `${ROW_BYTES} + coalesce(length(row.settings), 0)`,
+    ...ownColumns,
+  },
   { table: "messages", sizeColumn: "size", bytes: `${ROW_BYTES} + row.size`, ...ownColumns },
   { table: "attachments", bytes: `${ROW_BYTES} + row.size`, ...ofItsConversation },
   // Of the credentials, only share links have a conversation. The others expire.
@@ -62,7 +67,7 @@ function triggersOf({ table, sizeColumn, bytes, ownerId, agentId }: Counted): Qu
       ),
     ];
   };
-  const growth = `new.${sizeColumn} - old.${sizeColumn}`;
+  const growth = `(${named(bytes, "new")}) - (${named(bytes, "old")})`;
   return [
     ...trigger("insert", "new", bytes),
     ...trigger("delete", "old", `-(${bytes})`),
