@@ -9,6 +9,9 @@ export interface TerminalSize {
 /** The size of a terminal that nobody has sized. */
 export const DEFAULT_TERMINAL_SIZE: TerminalSize = { cols: 80, rows: 24 };
 
+/** The most columns times rows. Clearing a screen takes a time that grows with them. */
+export const TERMINAL_MAX_CELLS = 250_000;
+
 /** Every fresh screen starts with this, the sequence that resets a terminal. */
 export const TERMINAL_RESET = "\x1bc";
 
@@ -19,10 +22,13 @@ export const TERMINAL_ACK_BYTES = 64 * 1024;
 export const TERMINAL_WINDOW_BYTES = 1024 * 1024;
 
 /** How often the bridge sends a viewer `ping`. A browser cannot see the pings of WebSocket itself. */
-export const TERMINAL_PING_MS = 15_000;
+export const TERMINAL_PING_MS = 2500;
 
 /** The bridge answers keys with some frame at once, so a socket that stays silent this long after keys is dead. */
 export const TERMINAL_KEYS_TIMEOUT_MS = 5000;
+
+/** The bridge cuts output into frames of at most this size, so that a viewer on a slow link keeps hearing from it. */
+export const TERMINAL_PIECE_BYTES = 32 * 1024;
 
 /** The first frame on an agent's socket. */
 export interface TerminalAgentAuthFrame {
@@ -81,8 +87,9 @@ export interface TerminalStatus extends TerminalSize {
   resumeToken?: string;
 }
 
-/** The text frames from the bridge to a viewer. After `screen`, the next binary frame draws everything anew. */
-export type TerminalNotice = ({ type: "status" } & TerminalStatus) | { type: "screen" } | { type: "ping" };
+/** The text frames from the bridge to a viewer. After `screen`, the next `bytes` of output draw everything anew. */
+export type TerminalNotice =
+  ({ type: "status" } & TerminalStatus) | { type: "screen"; bytes: number } | { type: "ping" };
 
 /** The text frames from a viewer to the bridge. `ack` counts the bytes of all binary frames that it has shown. */
 export type TerminalRequest = TerminalControl | { type: "take" } | { type: "release" } | { type: "refresh" };

@@ -1,6 +1,8 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: escape sequences are the subject of this file.
 
 const ESC = "\x1b";
+/** Ends any sequence that has been begun. */
+const CANCEL = "\x18";
 /** What a setting starts with: escape, or one of the two characters that switch between character sets. */
 const SETTING_STARTS = [0x1b, 0x0e, 0x0f];
 
@@ -37,6 +39,8 @@ export class TerminalBacklog {
   /** The last sequence for each setting in the dropped text, oldest first. */
   readonly #settings = new Map<string, string>();
   #style = "";
+  /** The oldest text goes when there is more than this. */
+  maxLength = MAX_LENGTH;
 
   /** `lines` is how many lines can matter: those of the scrollback and of the tallest screen. */
   constructor(private readonly lines: number) {}
@@ -56,7 +60,7 @@ export class TerminalBacklog {
     else if (output.length < PIECE_LENGTH || this.#unfinished || hasSetting(output)) {
       this.#pushText(textOf(output));
     } else this.#keep(output);
-    while (this.#length > MAX_LENGTH) this.#dropOldest();
+    while (this.#length > this.maxLength) this.#dropOldest();
   }
 
   /** What an emulator must read to catch up. */
@@ -73,6 +77,17 @@ export class TerminalBacklog {
     this.#settings.clear();
     this.#style = "";
     return pieces;
+  }
+
+  /** The settings that are made in some output, and its last `length` characters. */
+  static summaryOf(pieces: string[], length: number): string[] {
+    const text = pieces.join("");
+    const start = Math.max(text.length - length, 0);
+    const end = Math.max(text.indexOf(ESC, start), start);
+    const backlog = new TerminalBacklog(0);
+    backlog.maxLength = 0;
+    backlog.push(text.slice(0, end));
+    return [CANCEL, ...backlog.take(), text.slice(end)];
   }
 
   #pushText(text: string): void {

@@ -1,24 +1,7 @@
-// What xterm's serializer leaves out of a cursor: its character sets, and the copy that a program has saved.
-// xterm has no public way to read either, so this is the one file that looks inside it.
+// A cursor's style and character sets, and the copy that a program has saved.
 
 import type { IBufferCell, Terminal } from "@xterm/headless";
-
-/** A table of replacement characters, or nothing for ASCII. */
-type Charset = object | undefined;
-
-interface BufferInternals {
-  ybase: number;
-  savedX: number;
-  savedY: number;
-  savedCurAttrData: IBufferCell;
-  savedCharset: Charset;
-}
-
-interface Internals {
-  buffers: { normal: BufferInternals; alt: BufferInternals };
-  _inputHandler: { _curAttrData: IBufferCell; selectCharset(slotAndName: string): void };
-  _charsetService: { charset: Charset; glevel: number; _charsets: Charset[]; reset(): void };
-}
+import { type Charset, type Internals, internalsOf } from "./internals.js";
 
 const ESC = "\x1b";
 const CHARSET_NAMES = "0A4C5RQKYE6ZH7=";
@@ -60,7 +43,7 @@ export class CursorState {
 
   /** The terminal must not have had any output yet. */
   constructor(terminal: Terminal) {
-    this.#core = (terminal as unknown as { _core: Internals })._core;
+    this.#core = internalsOf(terminal);
     for (const name of CHARSET_NAMES) {
       this.#core._inputHandler.selectCharset(`(${name}`);
       this.#charsetNames.set(this.#core._charsetService.charset, name);

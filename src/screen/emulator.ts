@@ -1,24 +1,23 @@
-import serializeAddon from "@xterm/addon-serialize";
 import headless from "@xterm/headless";
+import { giveWay } from "../protocol/slices.js";
 import type { TerminalSize } from "../protocol/terminal.js";
+import { HYPERLINK, limitResize, limitSequences, scrollbackFor, sliceEnd } from "./costs.js";
 import { CursorState, PLAIN_TEXT, styleOf } from "./cursor-state.js";
+import { drawBuffer, drawModes, drawRows } from "./drawing.js";
+import { internalsOf } from "./internals.js";
 import { setTerminalWidths } from "./widths.js";
 
 const CSI = "\x1b[";
 const SAVE_CURSOR = "\x1b7";
 const ENTER_ALTERNATE_SCREEN = `${CSI}?1049h`;
 
-/** Modes that the serializer leaves out: whether the cursor shows, and how the mouse is reported. */
+/** Modes that xterm does not tell: whether the cursor shows, and how the mouse is reported. */
 const EXTRA_MODES = [25, 1006];
 
-/** Sequences that repeat something as often as they say. xterm would obey a count of two billion. */
-const REPEATING = ["b", "I", "L", "M", "S", "T", "Z"];
-const MAX_REPEATS = 1000;
-/** xterm gives way to other work only between writes, and a few bytes can ask for a thousand lines. */
-const WRITE_LENGTH = 512;
-/** Drawing blocks the process for a time that grows with the cells, so a very wide screen gets less scrollback. */
-const MAX_SCROLLBACK_CELLS = 1_000_000;
-const HYPERLINK = 8;
+/** What xterm takes for a row, for a cell, and on top of that for a cell with accents or a coloured underline. */
+const BYTES = { row: 400, cell: 12, richCell: 160 };
+/** Such cells are counted in so many rows, which are picked at random. */
+const SAMPLED_ROWS = 16;
 
 /** The line with the cursor, such as a shell's prompt with what has been typed at it. */
 export interface CursorLine {
@@ -32,20 +31,23 @@ export interface CursorLine {
 /** A terminal without a display, which can say how to draw what it holds. */
 export class TerminalEmulator {
   readonly #terminal: headless.Terminal;
-  readonly #serializer = new serializeAddon.SerializeAddon();
+  #richCellsPerRow = 0;
   readonly #cursor: CursorState;
   readonly #settings = new Map<number | "cursor", string>();
   /** The scroll margins of each buffer that has any, as the rows from 1 that a program named. */
   readonly #margins = new Map<string, { top: number; bottom: number }>();
 
-  constructor(size: TerminalSize, scrollback: number) {
+  constructor(
+    size: TerminalSize,
+    private lines: number,
+  ) {
+    const scrollback = scrollbackFor(size.cols, lines);
     this.#terminal = new headless.Terminal({ ...size, scrollback, allowProposedApi: true, logLevel: "off" });
-    this.#terminal.loadAddon(this.#serializer);
     setTerminalWidths(this.#terminal);
+    limitSequences(this.#terminal);
     this.#cursor = new CursorState(this.#terminal);
     const { parser, buffer } = this.#terminal;
-    for (const final of REPEATING) parser.registerCsiHandler({ final }, ([count]) => Number(count) > MAX_REPEATS);
-    // xterm keeps every link until its line has scrolled away, which a line that is redrawn in place never does.
+    // A drawing has no links.
     parser.registerOscHandler(HYPERLINK, () => true);
     for (const final of ["h", "l"]) {
       this.#observe({ prefix: "?", final }, (modes) => {
@@ -70,30 +72,60 @@ export class TerminalEmulator {
     });
   }
 
-  /** Reads output in the background, giving way to other work between the pieces. */
-  write(pieces: string[], done: () => void): void {
-    for (const piece of pieces) {
-      for (let at = 0; at < piece.length; at += WRITE_LENGTH) this.#terminal.write(piece.slice(at, at + WRITE_LENGTH));
-    }
-    this.#terminal.write("", done);
-  }
-
-  resize({ cols, rows }: TerminalSize): void {
-    if (cols === this.#terminal.cols && rows === this.#terminal.rows) return;
-    this.#terminal.resize(cols, rows);
-    this.#margins.clear();
-  }
-
-  /** The output that brings a terminal of this size from its reset state to this one's. */
-  serialize(): string {
+  get memoryBytes(): number {
     const { buffer, cols } = this.#terminal;
+    const rows = buffer.normal.length + buffer.alternate.length;
+    return Math.ceil(rows * (BYTES.row + cols * BYTES.cell + this.#richCellsPerRow * BYTES.richCell));
+  }
+
+  /** Reads output in slices until it has worked for `maxMs`, and answers what is left. */
+  async write(pieces: string[], maxMs = Infinity): Promise<string[]> {
+    const { _inputHandler: input } = internalsOf(this.#terminal);
+    let workedMs = 0;
+    for (const [index, piece] of pieces.entries()) {
+      for (let start = 0, end = 0; start < piece.length; start = end) {
+        await giveWay();
+        if (workedMs > maxMs) return [piece.slice(start), ...pieces.slice(index + 1)];
+        const startedAt = performance.now();
+        end = sliceEnd(piece, start, this.#terminal);
+        input.parse(piece.slice(start, end));
+        workedMs += performance.now() - startedAt;
+      }
+      if (piece) this.#countRichCells();
+    }
+    return [];
+  }
+
+  hasSize({ cols, rows }: TerminalSize): boolean {
+    return cols === this.#terminal.cols && rows === this.#terminal.rows;
+  }
+
+  /** Answers whether the size is a new one. */
+  resize(size: TerminalSize): boolean {
+    const terminal = this.#terminal;
+    if (this.hasSize(size)) return false;
+    limitResize(terminal, size, this.lines, () => terminal.resize(size.cols, size.rows));
+    this.#margins.clear();
+    return true;
+  }
+
+  /** Keeps at most this many lines of scrollback from now on. */
+  keepLines(lines: number): void {
+    this.lines = lines;
+    this.#terminal.options.scrollback = scrollbackFor(this.#terminal.cols, lines);
+  }
+
+  /** The output that brings a terminal of this size from its reset state to this one's, which must not change meanwhile. */
+  async serialize(): Promise<string> {
+    const { buffer, cols, modes } = this.#terminal;
     const { type } = buffer.active;
-    const drawing = this.#serializer.serialize({ scrollback: Math.floor(MAX_SCROLLBACK_CELLS / cols) });
     // Entering the alternate screen saves the cursor, and fills that screen with the cursor's background.
-    const enter = `${this.#cursor.saved("normal")}${ENTER_ALTERNATE_SCREEN}${PLAIN_TEXT}${CSI}2J`;
+    const enter = `${this.#cursor.saved("normal")}${ENTER_ALTERNATE_SCREEN}${PLAIN_TEXT}${CSI}2J${CSI}H`;
     const margins = this.#margins.get(type);
     return [
-      drawing.replace(ENTER_ALTERNATE_SCREEN, enter),
+      await drawBuffer(buffer.normal, cols),
+      type === "alternate" ? enter + (await drawBuffer(buffer.alternate, cols)) : "",
+      drawModes(modes),
       ...this.#settings.values(),
       `${this.#cursor.saved(type)}${SAVE_CURSOR}${PLAIN_TEXT}`,
       margins ? `${CSI}${margins.top};${margins.bottom}r` : "",
@@ -103,7 +135,7 @@ export class TerminalEmulator {
   }
 
   /** The line with the cursor, with all the rows that it wraps over. Nothing on the alternate screen. */
-  cursorLine(): CursorLine | undefined {
+  async cursorLine(): Promise<CursorLine | undefined> {
     const buffer = this.#terminal.buffer.active;
     if (buffer.type === "alternate") return undefined;
     const row = buffer.baseY + buffer.cursorY;
@@ -111,16 +143,22 @@ export class TerminalEmulator {
     while (start > buffer.baseY && buffer.getLine(start)?.isWrapped) start--;
     while (end + 1 < buffer.length && buffer.getLine(end + 1)?.isWrapped) end++;
     const up = (rows: number): string => (rows > 0 ? `${CSI}${rows}A` : "");
-    const text = this.#serializer.serialize({ range: { start, end }, excludeModes: true });
+    const text = await drawRows(buffer, start, end, this.#terminal.cols);
     return {
       isEmpty: start === row && buffer.cursorX === 0,
       erase: `${up(row - start)}\r${CSI}0m${CSI}J`,
-      draw: `${text}${up(end - row)}${CSI}${buffer.cursorX + 1}G`,
+      draw: `${text}${styleOf(internalsOf(this.#terminal)._inputHandler._curAttrData)}${up(end - row)}${CSI}${buffer.cursorX + 1}G`,
     };
   }
 
-  dispose(): void {
-    this.#terminal.dispose();
+  #countRichCells(): void {
+    const { lines } = internalsOf(this.#terminal).buffers.normal;
+    let count = 0;
+    for (let sample = 0; sample < SAMPLED_ROWS; sample++) {
+      const { _combined, _extendedAttrs } = lines.get(Math.floor(Math.random() * lines.length));
+      count += Object.keys(_combined).length + new Set(Object.values(_extendedAttrs)).size;
+    }
+    this.#richCellsPerRow = count / SAMPLED_ROWS;
   }
 
   #placeCursor(topMargin: number): string {

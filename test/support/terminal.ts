@@ -87,7 +87,7 @@ export const ticketUrl = async (hub, agentId, mode, token) =>
 /** A viewer on a bare socket that has had its first screen. */
 export async function rawViewer(hub, agentId, mode, token) {
   const viewer = await rawSocket(await ticketUrl(hub, agentId, mode, token));
-  await until(() => viewer.seen.bytes > 0);
+  await until(() => viewer.seen.bytes >= viewer.seen.notices.find(({ type }) => type === "screen")?.bytes);
   return viewer;
 }
 

@@ -12,7 +12,8 @@ import type { OpenTerminalOptions } from "./session.js";
 
 /** A long paste goes in frames of this size, so that the hub's answers keep coming on a slow link. */
 const KEYS_FRAME_BYTES = 8 * 1024;
-const SILENCE_MS = 2 * TERMINAL_PING_MS;
+/** The hub has missed two pings. */
+const SILENCE_MS = 2.8 * TERMINAL_PING_MS;
 
 interface Listener extends Pick<OpenTerminalOptions, "onOutput"> {
   onOpen(): void;
@@ -26,7 +27,8 @@ export class ViewerSocket {
   /** Whether nothing has come from the hub since keys were last sent. */
   hasUnansweredKeys = false;
   readonly #socket: HubSocket;
-  #nextIsScreen = false;
+  /** A screen that is arriving. The listener gets it whole. */
+  #screen: { bytes: Uint8Array; filled: number } | undefined;
   #shown = 0;
   #acked = 0;
 
@@ -71,10 +73,16 @@ export class ViewerSocket {
 
   async #receive(data: string | ArrayBuffer): Promise<void> {
     if (typeof data === "string") return this.#hear(JSON.parse(data));
-    const isScreen = this.#nextIsScreen;
-    this.#nextIsScreen = false;
     const { byteLength } = data;
-    await this.listener.onOutput(new Uint8Array(data), { isScreen });
+    const screen = this.#screen;
+    if (screen) {
+      screen.bytes.set(new Uint8Array(data), screen.filled);
+      screen.filled += byteLength;
+    }
+    if (!screen || screen.filled === screen.bytes.length) {
+      this.#screen = undefined;
+      await this.listener.onOutput(screen?.bytes ?? new Uint8Array(data), { isScreen: screen !== undefined });
+    }
     this.#shown += byteLength;
     if (this.#shown - this.#acked < TERMINAL_ACK_BYTES) return;
     this.#acked = this.#shown;
@@ -82,7 +90,7 @@ export class ViewerSocket {
   }
 
   #hear(notice: TerminalNotice): void {
-    if (notice.type === "screen") this.#nextIsScreen = true;
+    if (notice.type === "screen") this.#screen = { bytes: new Uint8Array(notice.bytes), filled: 0 };
     if (notice.type !== "status") return;
     const { type: _, ...status } = notice;
     this.listener.onStatus(status);

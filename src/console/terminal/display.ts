@@ -5,6 +5,7 @@ import { WebLinksAddon } from "@xterm/addon-web-links";
 import { type ITerminalOptions, Terminal } from "@xterm/xterm";
 import {
   type Client,
+  limitTerminal,
   setTerminalWidths,
   type TerminalSession,
   type TerminalSize,
@@ -76,6 +77,7 @@ export class Display {
     terminal.loadAddon(this.#fit);
     terminal.loadAddon(new WebLinksAddon((_, url) => openLink(url)));
     setTerminalWidths(terminal);
+    limitTerminal(terminal);
     terminal.open(element);
     terminal.textarea?.setAttribute("aria-label", "Terminal. Control and right bracket leaves it.");
     terminal.attachCustomKeyEventHandler((event) => this.#isForTerminal(event));

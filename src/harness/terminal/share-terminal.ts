@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../protocol/limits.js";
-import { DEFAULT_TERMINAL_SIZE, type TerminalSize } from "../../protocol/terminal.js";
+import { DEFAULT_TERMINAL_SIZE, TERMINAL_MAX_CELLS, type TerminalSize } from "../../protocol/terminal.js";
 import { endsInsidePair } from "../../protocol/text.js";
 import type { AgentKeyPair } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
@@ -60,8 +60,10 @@ export interface SharedTerminal {
 
 function checkSize({ cols, rows }: TerminalSize): TerminalSize {
   const fits = (value: number): boolean => Number.isInteger(value) && value >= 2 && value <= LIMITS.terminalSize;
-  if (fits(cols) && fits(rows)) return { cols, rows };
-  throw new RangeError(`a terminal has 2 to ${LIMITS.terminalSize} columns and rows, not ${cols} by ${rows}`);
+  if (fits(cols) && fits(rows) && cols * rows <= TERMINAL_MAX_CELLS) return { cols, rows };
+  throw new RangeError(
+    `a terminal has 2 to ${LIMITS.terminalSize} columns and rows, and at most ${TERMINAL_MAX_CELLS} cells, not ${cols} by ${rows}`,
+  );
 }
 
 const userShell = (): string => process.env.SHELL || process.env.ComSpec || "/bin/sh";

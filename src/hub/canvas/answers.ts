@@ -2,7 +2,7 @@
 // A peer that loses its connection keeps the updates that it has, and its next step 1 asks only for the rest.
 
 import { encodeCanvasMessage } from "../../protocol/canvas-messages.js";
-import { giveWay } from "../slices.js";
+import { giveWay } from "../../protocol/slices.js";
 import { missingParts, type Parts, type StateVector } from "./log-parts.js";
 import type { Peer } from "./peer.js";
 import type { StructLog } from "./struct-log.js";

@@ -1,4 +1,4 @@
-import { giveWay, Steps } from "../slices.js";
+import { giveWay, Steps } from "../../protocol/slices.js";
 import { appendRange, stretchAt } from "./ranges.js";
 import { KIND } from "./struct-content.js";
 import { StructLog } from "./struct-log.js";

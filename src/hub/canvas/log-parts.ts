@@ -2,7 +2,7 @@
 
 import { readVarUint } from "lib0/decoding";
 import * as encoding from "lib0/encoding";
-import { giveWay, Steps } from "../slices.js";
+import { giveWay, Steps } from "../../protocol/slices.js";
 import { appendRange, type Ranges } from "./ranges.js";
 import { readerOf } from "./struct-content.js";
 import type { StructLog, Writer } from "./struct-log.js";

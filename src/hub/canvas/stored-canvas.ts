@@ -1,10 +1,10 @@
 // A canvas in the store, and this node's copy of it. Between calls the copy holds nothing that is not stored.
 
 import { messageOf, Refusal } from "../../protocol/errors.js";
+import { giveWay, Steps } from "../../protocol/slices.js";
 import type { Core } from "../core.js";
 import type { MemoryHold } from "../memory-budget.js";
 import { findLease, leaseGuards } from "../records/leases.js";
-import { giveWay, Steps } from "../slices.js";
 import type { Query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
 import { CanvasRows } from "./canvas-rows.js";

@@ -2,7 +2,7 @@
 
 import { readVarUint } from "lib0/decoding";
 import { Refusal } from "../../protocol/errors.js";
-import { giveWay, Steps } from "../slices.js";
+import { giveWay, Steps } from "../../protocol/slices.js";
 import { addRanges, appendRange, countUpTo, type Ranges, stretchAt } from "./ranges.js";
 import { isGap, KIND, type Reader, readerOf } from "./struct-content.js";
 import type { StructLog, Writer } from "./struct-log.js";

@@ -68,8 +68,8 @@ export function agentSocket(core: Core, access: Access, hosts: Hosts): SocketRou
     connection.admit(lease);
     const speaksControl = auth.features?.includes(TERMINAL_CONTROL_FEATURE) ?? false;
     const features = speaksControl ? [TERMINAL_CONTROL_FEATURE] : undefined;
-    connection.socket.send(JSON.stringify({ type: "auth_ok", features }));
     connection.onEnd(hosts.open(new AgentSocket(core, connection, lease, speaksControl), TerminalScreen));
+    connection.socket.send(JSON.stringify({ type: "auth_ok", features }));
   }
 
   return socketRoute({

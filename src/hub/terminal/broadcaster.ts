@@ -1,10 +1,7 @@
 import { isAscii } from "node:buffer";
-import { TERMINAL_RESET } from "../../protocol/terminal.js";
+import { TERMINAL_RESET, TERMINAL_WINDOW_BYTES } from "../../protocol/terminal.js";
 import type { TerminalScreen } from "../../screen/screen.js";
 import type { ViewerState } from "./viewer-state.js";
-
-/** A viewer that has held the output up for this many ticks without reading is left behind. */
-const STUCK_TICKS = 4;
 
 /**
  * Gives a terminal's output to its viewers, at the pace of the fastest. One that falls too far behind misses output
@@ -12,6 +9,8 @@ const STUCK_TICKS = 4;
  */
 export class Broadcaster extends Map<string, ViewerState> {
   #isHeld = false;
+  /** Viewers that join together share one copy of their screen. */
+  #drawn: { drawing: string; bytes: Buffer } | undefined;
 
   constructor(
     private readonly screen: TerminalScreen,
@@ -25,7 +24,7 @@ export class Broadcaster extends Map<string, ViewerState> {
     this.screen.write(isAscii(bytes) ? bytes : bytes.toString());
     for (const viewer of this.values()) {
       if (viewer.phase !== "live") continue;
-      if (viewer.lag > this.maxLag) viewer.phase = "behind";
+      if (viewer.lag > this.maxLag || (viewer.isStuck && viewer.lag >= TERMINAL_WINDOW_BYTES)) viewer.phase = "behind";
       else viewer.send({ type: "output", bytes });
     }
     this.pace();
@@ -39,11 +38,12 @@ export class Broadcaster extends Map<string, ViewerState> {
 
   /** A viewer that is behind gets a fresh screen only here, so at most once a tick, however fast the output is. */
   tick(): void {
+    this.#drawn = undefined;
     for (const viewer of this.values()) {
       viewer.hasNewScreen = false;
       if (viewer.phase === "behind") this.#drawFor(viewer);
-      else if (!this.#isHeld || viewer.awaitsScreen) viewer.stuckTicks = 0;
-      else if (++viewer.stuckTicks > STUCK_TICKS) viewer.phase = "behind";
+      else if (viewer.hasRoom || viewer.awaitsScreen) viewer.stuckTicks = 0;
+      else if (this.#isHeld) viewer.stuckTicks++;
     }
     this.pace();
   }
@@ -52,7 +52,7 @@ export class Broadcaster extends Map<string, ViewerState> {
   pace(): void {
     let isHeld = false;
     for (const viewer of this.values()) {
-      if (viewer.phase === "behind") continue;
+      if (viewer.phase === "behind" || viewer.isStuck) continue;
       isHeld = !viewer.hasRoom;
       if (!isHeld) break;
     }
@@ -71,7 +71,8 @@ export class Broadcaster extends Map<string, ViewerState> {
       viewer.hasNewScreen = true;
       viewer.stuckTicks = 0;
       this.on.screen(viewer);
-      viewer.send({ type: "screen", bytes: Buffer.from(TERMINAL_RESET + drawing) });
+      if (this.#drawn?.drawing !== drawing) this.#drawn = { drawing, bytes: Buffer.from(TERMINAL_RESET + drawing) };
+      viewer.send({ type: "screen", bytes: this.#drawn.bytes });
       this.pace();
     });
   }

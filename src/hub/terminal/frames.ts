@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { Limits } from "../../protocol/limits.js";
-import type { TerminalSize } from "../../protocol/terminal.js";
+import { TERMINAL_MAX_CELLS, type TerminalSize } from "../../protocol/terminal.js";
 import { decodeText, parseJson, validate } from "../http/json-input.js";
 
 const MAX_DEPTH = 8;
@@ -38,5 +38,6 @@ export function parseFrame<Value>(schema: z.ZodType<Value>, frame: Buffer): Valu
 
 /** A window may be larger than the limit through no fault of its user, so its size is cut down, not refused. */
 export function boundedSize({ cols, rows }: TerminalSize, { terminalSize }: Limits): TerminalSize {
-  return { cols: Math.max(MIN_COLS, Math.min(cols, terminalSize)), rows: Math.min(rows, terminalSize) };
+  const width = Math.max(MIN_COLS, Math.min(cols, terminalSize));
+  return { cols: width, rows: Math.min(rows, terminalSize, Math.ceil(TERMINAL_MAX_CELLS / width)) };
 }

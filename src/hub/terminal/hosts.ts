@@ -1,6 +1,7 @@
 import { DEFAULT_TERMINAL_SIZE } from "../../protocol/terminal.js";
 import type { TerminalScreen } from "../../screen/screen.js";
 import type { Core } from "../core.js";
+import type { MemoryHold } from "../memory-budget.js";
 import type { AgentSocket } from "./agent-socket.js";
 import { Host } from "./host.js";
 import { announcementTopic, hostTopic, type TerminalBus } from "./messages.js";
@@ -8,10 +9,14 @@ import { announcementTopic, hostTopic, type TerminalBus } from "./messages.js";
 /** How long a plain agent's screen waits for it to reconnect. An agent that speaks control draws its own again. */
 const KEEP_SCREEN_MS = 60_000;
 const PROBE_MS = 500;
+const WEIGHING_MS = 200;
+/** A terminal is refused unless the hub has this much memory left for it. */
+const ROOM_BYTES = 1024 * 1024;
 
 interface Entry {
   host: Host;
   agent: AgentSocket;
+  memory: MemoryHold;
   /** Set once the socket has closed. */
   timer?: NodeJS.Timeout;
 }
@@ -19,6 +24,7 @@ interface Entry {
 /** The terminals whose agents are connected to this node. */
 export class Hosts {
   readonly #entries = new Map<string, Entry>();
+  readonly #weighing = setInterval(() => this.#weigh(), WEIGHING_MS).unref();
 
   constructor(
     private readonly core: Core,
@@ -34,11 +40,13 @@ export class Hosts {
     const { agentId, epoch } = agent.lease;
     const earlier = this.#entries.get(agentId);
     const goesOn = earlier?.agent.lease.epoch === epoch && !earlier.agent.speaksControl && !agent.speaksControl;
+    const memory = this.core.memory.hold(agentId, "this terminal");
+    if (!earlier) memory.resize(ROOM_BYTES);
     if (earlier) this.#remove(earlier, { keepScreen: goesOn });
     const screen = goesOn
       ? earlier.host.screen
       : new Screen(DEFAULT_TERMINAL_SIZE, this.core.limits.terminalScrollbackLines);
-    const entry: Entry = { agent, host: new Host(this.core, this.bus, agent, screen) };
+    const entry: Entry = { agent, memory, host: new Host(this.core, this.bus, agent, screen) };
     this.#entries.set(agentId, entry);
     return () => {
       entry.host.close();
@@ -66,14 +74,27 @@ export class Hosts {
   }
 
   close(): void {
+    clearInterval(this.#weighing);
     for (const entry of this.#entries.values()) {
       entry.agent.close(1001, "the hub is shutting down");
       this.#remove(entry);
     }
   }
 
-  #remove({ host, agent, timer }: Entry, { keepScreen = false } = {}): void {
+  /** A terminal that outgrows its share of memory keeps less scrollback. */
+  #weigh(): void {
+    for (const { host, memory } of this.#entries.values()) {
+      const bytes = host.screen.memoryBytes;
+      // Asked from nothing, so that a screen which is too large goes on shrinking.
+      memory.set(0);
+      if (bytes > ROOM_BYTES && !memory.fits(bytes)) host.screen.shrink();
+      memory.set(bytes);
+    }
+  }
+
+  #remove({ host, agent, memory, timer }: Entry, { keepScreen = false } = {}): void {
     clearTimeout(timer);
+    memory.set(0);
     this.#entries.delete(agent.lease.agentId);
     host.close();
     if (!keepScreen) host.screen.dispose();

@@ -1,8 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
+import { corkUntilNextTick } from "../../net/corking.js";
 import {
   DEFAULT_TERMINAL_SIZE,
   TERMINAL_ACK_BYTES,
   TERMINAL_CLOSE,
+  TERMINAL_PIECE_BYTES,
   TERMINAL_PING_MS,
   type TerminalMode,
   type TerminalNotice,
@@ -34,6 +36,8 @@ const FIRST_ANSWER_MS = 1000;
 const ANSWER_KEYS_MS = 500;
 /** A socket is closed at this multiple of `viewerBacklogBytes`. Only notices get that far, since output stops earlier. */
 const MAX_BACKLOGS = 16;
+
+const isInsideCharacter = (byte = 0): boolean => byte >> 6 === 2;
 
 /** What a ticket allows. */
 export interface ViewerGrant {
@@ -133,7 +137,7 @@ export class ViewerSocket {
       this.#reportSoon();
     } else if (content.type === "status") this.#setStatus(content.status);
     else if (content.type !== "mark") {
-      if (content.type === "screen") this.#notify({ type: "screen" });
+      if (content.type === "screen") this.#notify({ type: "screen", bytes: content.bytes.length });
       this.#forward(content.bytes);
     }
   }
@@ -168,10 +172,16 @@ export class ViewerSocket {
 
   #forward(bytes: Uint8Array): void {
     this.#bytes.forwarded += bytes.length;
-    this.connection.socket.send(bytes, () => {
-      this.#bytes.written += bytes.length;
-      this.#reportProgress();
-    });
+    if (bytes.length > TERMINAL_PIECE_BYTES) corkUntilNextTick(this.connection.stream);
+    for (let start = 0, end = 0; start < bytes.length; start = end) {
+      end = start + TERMINAL_PIECE_BYTES;
+      while (isInsideCharacter(bytes[end])) end--;
+      const piece = bytes.subarray(start, end);
+      this.connection.socket.send(piece, () => {
+        this.#bytes.written += piece.length;
+        this.#reportProgress();
+      });
+    }
   }
 
   #notify(notice: TerminalNotice): void {

@@ -1,6 +1,9 @@
 import { TERMINAL_ACK_BYTES, TERMINAL_WINDOW_BYTES } from "../../protocol/terminal.js";
 import { type Report, type StreamContent, type TerminalBus, viewerTopic } from "./messages.js";
 
+/** A viewer that has held the output up for this many ticks without reading holds it up no longer. */
+const STUCK_TICKS = 4;
+
 /** What a host knows of one viewer: its last report, and how far its stream has come. */
 export class ViewerState {
   /** `joining` waits for its stream's first screen, `live` gets all output, and `behind` gets none until a new screen. */
@@ -39,6 +42,11 @@ export class ViewerState {
 
   get hasRoom(): boolean {
     return this.phase === "live" && this.backlog < TERMINAL_WINDOW_BYTES;
+  }
+
+  /** It may only be reading a large screen on a slow link, so this alone does not cost it its stream. */
+  get isStuck(): boolean {
+    return this.stuckTicks > STUCK_TICKS;
   }
 
   get isDrained(): boolean {
