@@ -1,4 +1,4 @@
-import { type ReactNode, useMemo } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import type {
   Agent,
   Client,
@@ -9,13 +9,16 @@ import type {
 import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
+import { AgentSessions } from "../dialogs/agent-sessions.js";
 import { ChatContext } from "./chat-context.js";
 import { Composer } from "./composer.js";
 import { promptContent } from "./message-content.js";
 import type { Outbox } from "./outbox.js";
 import { Queue } from "./queue.js";
+import { SettingsBar } from "./settings-bar.js";
 import { Transcript } from "./transcript.js";
 import { type NewPrompt, placeOf } from "./unsent.js";
+import { useOffer } from "./use-offer.js";
 
 const NO_MESSAGES: Message[] = [];
 
@@ -62,6 +65,7 @@ export function Chat({
   const all = snapshot?.messages ?? NO_MESSAGES;
   const { messages, running, queued } = useMemo(() => separateQueue(all), [all]);
   const unsent = useView(outbox).filter(({ to }) => placeOf(to) === place);
+  const { settings, commands, choose } = useOffer(client, outbox, agent?.id, conversationId);
 
   const send = (prompt: NewPrompt): Promise<void> =>
     outbox.add(conversationId ? { conversationId } : outbox.nextConversation(place), prompt);
@@ -71,16 +75,22 @@ export function Chat({
       <section className="chat" aria-label="Chat">
         <Transcript view={view} messages={messages} hasOlder={snapshot?.hasOlder} sentKey={outbox.lastAddedKey}>
           {agent && unsent.length === 0 && snapshot?.status !== "loading" ? (
-            <Greeting agent={agent} onAddAgent={onAddAgent} />
+            <Greeting client={client} agent={agent} onAddAgent={onAddAgent} />
           ) : (
             <div className="empty-state" />
           )}
         </Transcript>
         <div className="chat-foot">
+          {snapshot?.conversation?.copying && (
+            <p className="chat-note" role="status">
+              Its history is being copied. If that has stopped, continue or fork the session again.
+            </p>
+          )}
           <Queue queued={queued} unsent={unsent} outbox={outbox} />
           {agent ? (
             <Composer
               place={place}
+              commands={commands}
               runningId={running?.id}
               isStopping={running?.stopRequested}
               takesFocus={takesFocus}
@@ -88,6 +98,15 @@ export function Chat({
             />
           ) : (
             <p className="chat-note">This agent has been revoked, so the conversation can only be read.</p>
+          )}
+          {agent && (
+            <SettingsBar
+              settings={settings}
+              usage={snapshot?.conversation?.usage}
+              // A first prompt that is on its way has taken its settings with it.
+              isLocked={!conversationId && unsent.length > 0}
+              onChoose={choose}
+            />
           )}
         </div>
       </section>
@@ -114,7 +133,12 @@ function separateQueue(all: readonly Message[]): {
   };
 }
 
-function Greeting({ agent, onAddAgent }: { agent: Agent; onAddAgent(name: string): void }): ReactNode {
+function Greeting({
+  client,
+  agent,
+  onAddAgent,
+}: Pick<ChatProps, "client" | "onAddAgent"> & { agent: Agent }): ReactNode {
+  const [isListing, setListing] = useState(false);
   if (!agent.enrolled) {
     return (
       <EmptyState title={`${agent.name} has not connected yet`}>
@@ -130,6 +154,10 @@ function Greeting({ agent, onAddAgent }: { agent: Agent; onAddAgent(name: string
           ? "It keeps working when you close this page, and you can pick up on any device."
           : "It is offline just now. What you send waits on the hub until it is back."}
       </p>
+      {agent.online && agent.capabilities.includes("sessions/list") && (
+        <Button onClick={() => setListing(true)}>Continue a session…</Button>
+      )}
+      {isListing && <AgentSessions client={client} agent={agent} onClose={() => setListing(false)} />}
     </EmptyState>
   );
 }

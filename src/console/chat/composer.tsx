@@ -8,11 +8,13 @@ import {
   useRef,
   useState,
 } from "react";
+import type { Command } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { IconButton } from "../controls/button.js";
 import { FileLabel, Picture } from "../controls/file-view.js";
 import { isForInputMethod } from "../controls/input-method.js";
 import { useChat } from "./chat-context.js";
+import { useCommandMenu } from "./command-menu.js";
 import { keepDraft, readDraft } from "./draft.js";
 import type { NewPrompt } from "./unsent.js";
 import { useFiles } from "./use-files.js";
@@ -27,6 +29,7 @@ const isTouchScreen = (): boolean => matchMedia("(pointer: coarse)").matches;
 interface ComposerProps {
   /** The conversation or agent under which the draft is kept. */
   place: string;
+  commands: readonly Command[];
   /** The reply that Stop would end. */
   runningId?: string;
   isStopping?: boolean;
@@ -38,7 +41,15 @@ interface ComposerProps {
 }
 
 /** Where prompts are written. */
-export function Composer({ place, runningId, isStopping, canSteer, takesFocus, onSend }: ComposerProps): ReactNode {
+export function Composer({
+  place,
+  commands,
+  runningId,
+  isStopping,
+  canSteer,
+  takesFocus,
+  onSend,
+}: ComposerProps): ReactNode {
   const { client, conversationId, agentName } = useChat();
   const [text, setText] = useState(() => readDraft(place));
   const { files, refusal, isDragging, add, keep } = useFiles(place);
@@ -46,6 +57,10 @@ export function Composer({ place, runningId, isStopping, canSteer, takesFocus, o
   const [stoppedId, setStoppedId] = useState<string>();
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
+  const commandMenu = useCommandMenu(commands, text, (command) => {
+    write(command);
+    field.current?.focus();
+  });
   const isEmpty = !text.trim() && files.length === 0;
   const isStopPressed = isStopping || (stoppedId === runningId && !stopping.problem);
 
@@ -78,6 +93,7 @@ export function Composer({ place, runningId, isStopping, canSteer, takesFocus, o
   }
 
   function onKeyDown(event: KeyboardEvent): void {
+    if (commandMenu.takeKey(event)) return;
     if (event.key !== "Enter" || isForInputMethod(event)) return;
     if (event.shiftKey || (isTouchScreen() && !event.metaKey && !event.ctrlKey)) return;
     event.preventDefault();
@@ -96,6 +112,7 @@ export function Composer({ place, runningId, isStopping, canSteer, takesFocus, o
     <>
       <Problem text={refusal ?? stopping.problem} />
       <div className="composer" data-dragging={isDragging || undefined}>
+        {commandMenu.menu}
         {files.length > 0 && (
           <ul className="composer-files" aria-label="Attached files">
             {files.map((file, index) => (
@@ -126,6 +143,7 @@ export function Composer({ place, runningId, isStopping, canSteer, takesFocus, o
             placeholder={
               isDragging ? "Drop files to attach them" : runningId ? "Queue a message" : `Message ${agentName}`
             }
+            {...commandMenu.fieldProps}
             value={text}
             onChange={({ target }) => write(target.value)}
             onKeyDown={onKeyDown}

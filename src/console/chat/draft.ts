@@ -1,6 +1,7 @@
 // What has not been sent outlives a visit to another conversation, and a reload. Each tab has drafts of its own:
 // `sessionStorage` has their text, and the keys under which their files are saved.
 
+import type { SettingValues } from "../../client/index.js";
 import { openSavedWork, type SavedWork, wipeSavedWork } from "../storage/saved-work.js";
 import { copyFile, newKey, timeOf } from "./unsent.js";
 
@@ -13,6 +14,7 @@ const draftFiles = new Map<string, File[]>();
 const savedFiles = (): SavedWork<File[]> => openSavedWork("draft-files");
 const keyOf = (place: string): string => `waggle.draft.${place}`;
 const filesKeyOf = (place: string): string => `waggle.draft-files.${place}`;
+const settingsKeyOf = (agentId: string): string => `waggle.draft-settings.${agentId}`;
 
 function keepInTab(key: string, value: string): void {
   sessionStorage.removeItem(key);
@@ -31,6 +33,16 @@ export function readDraft(place: string): string {
 /** Keeps unsent text for as long as the tab is open. */
 export function keepDraft(place: string, text: string): void {
   keepInTab(keyOf(place), text);
+}
+
+/** The settings that have been chosen for an agent's next conversation. */
+export function readDraftSettings(agentId: string): SettingValues {
+  return JSON.parse(sessionStorage.getItem(settingsKeyOf(agentId)) ?? "{}");
+}
+
+/** Keeps them until that conversation has begun. */
+export function keepDraftSettings(agentId: string, values: SettingValues): void {
+  keepInTab(settingsKeyOf(agentId), Object.keys(values).length > 0 ? JSON.stringify(values) : "");
 }
 
 /** The files of a draft. After a reload there are none until `restoreDraftFiles` has answered. */
@@ -76,6 +88,7 @@ export function moveDraft(from: string, to: string): void {
     keepInTab(keyIn(from), "");
     keepInTab(keyIn(to), value);
   }
+  keepDraftSettings(from, {});
   const files = draftFiles.get(from);
   if (files) draftFiles.set(to, files);
   draftFiles.delete(from);

@@ -1,5 +1,6 @@
 import { type Client, HubError, isFinalRefusal, messageOf } from "../../client/index.js";
 import { openSavedWork } from "../storage/saved-work.js";
+import { readDraftSettings } from "./draft.js";
 import {
   copyFile,
   type Destination,
@@ -86,7 +87,7 @@ export class Outbox {
     if (to && "agentId" in to) return to;
     const creationKey = this.#creationKeys.get(agentId) ?? newKey();
     this.#creationKeys.set(agentId, creationKey);
-    return { agentId, creationKey };
+    return { agentId, creationKey, settings: readDraftSettings(agentId) };
   }
 
   /** The hub may have created it unheard, and it may be in use by the time that a new one is wanted. */
@@ -97,8 +98,8 @@ export class Outbox {
   /** Creates the conversation if it has not begun, and answers its id. */
   async begin(to: Destination, signal?: AbortSignal): Promise<string> {
     if ("conversationId" in to) return to.conversationId;
-    const { agentId, creationKey } = to;
-    const { id } = await this.#client.createConversation(agentId, { idempotencyKey: creationKey, signal });
+    const { agentId, creationKey, settings } = to;
+    const { id } = await this.#client.createConversation(agentId, { idempotencyKey: creationKey, settings, signal });
     this.#announce({ begun: { agentId, creationKey, id } });
     return id;
   }

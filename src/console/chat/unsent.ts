@@ -1,5 +1,7 @@
 // A prompt that the hub has not confirmed yet.
 
+import type { SettingValues } from "../../client/index.js";
+
 /** What a person has written and attached. */
 export interface NewPrompt {
   text: string;
@@ -11,7 +13,8 @@ export interface NewPrompt {
 }
 
 /** A conversation, or the next one with an agent. `creationKey` makes every try create the same one. */
-export type Destination = { conversationId: string } | { agentId: string; creationKey: string };
+export type Destination =
+  { conversationId: string } | { agentId: string; creationKey: string; settings?: SettingValues };
 
 /** A file as it was when its prompt was sent. It has no bytes if the browser could not read it. */
 export interface FileCopy {

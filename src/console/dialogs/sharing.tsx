@@ -5,10 +5,9 @@ import { Problem, useAction } from "../controls/action.js";
 import { Button } from "../controls/button.js";
 import { CopyLine } from "../controls/copy-line.js";
 import { Dialog } from "../controls/dialog.js";
+import { dateText } from "./date-text.js";
 import { NameField } from "./name-field.js";
 import "./sharing.css";
-
-const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** Makes and revokes the links by which others watch a conversation. */
 export function Sharing(props: { client: Client; conversationId: string; onClose(): void }): ReactNode {
@@ -41,7 +40,7 @@ export function Sharing(props: { client: Client; conversationId: string; onClose
             <span className="grow">
               <bdi>{name}</bdi>
               <time className="muted" dateTime={createdAt}>
-                {DATE.format(new Date(createdAt))}
+                {dateText(createdAt)}
               </time>
             </span>
             <Button tone="quiet" disabled={isBusy} onClick={() => run(() => revoke(id))}>

@@ -1,13 +1,25 @@
-import { Download, Eraser, MessageSquare, Pencil, Shapes, Share2, SquareTerminal, Trash2 } from "lucide-react";
+import {
+  Download,
+  Eraser,
+  GitFork,
+  Hash,
+  MessageSquare,
+  Pencil,
+  Shapes,
+  Share2,
+  SquareTerminal,
+  Trash2,
+} from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { Agent, Client, Conversation } from "../../client/index.js";
+import { type Agent, type Client, type Conversation, newIdempotencyKey } from "../../client/index.js";
 import { Button } from "../controls/button.js";
-import { Ask } from "../controls/dialog.js";
+import { CopyLine } from "../controls/copy-line.js";
+import { Ask, Dialog } from "../controls/dialog.js";
 import { Menu } from "../controls/menu.js";
 import { NameField } from "../dialogs/name-field.js";
 import { Sharing } from "../dialogs/sharing.js";
 import { useExport } from "../dialogs/use-export.js";
-import { agentPath, navigate, type Pane } from "./route.js";
+import { agentPath, conversationPath, navigate, type Pane } from "./route.js";
 import { SidebarButton } from "./sidebar.js";
 
 const VIEWS = [
@@ -40,6 +52,11 @@ export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPan
           <span className="one-line">
             {agent ? `${agent.name}${agent.online ? "" : " · offline"}` : "Revoked agent"}
           </span>
+          {conversation?.sessionId && (
+            <code className="room-session one-line" title="The agent's session id">
+              {conversation.sessionId}
+            </code>
+          )}
         </span>
       </div>
       {agent && (
@@ -58,14 +75,43 @@ export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPan
           ))}
         </fieldset>
       )}
-      {conversation && <Actions client={client} conversation={conversation} />}
+      {conversation && <Actions client={client} agent={agent} conversation={conversation} />}
     </header>
   );
 }
 
-function Actions({ client, conversation }: { client: Client; conversation: Conversation }): ReactNode {
-  const { id, agentId, title } = conversation;
-  const [dialog, setDialog] = useState<"share" | "rename" | "clear" | "delete">();
+function Fork({
+  client,
+  conversationId,
+  onClose,
+}: {
+  client: Client;
+  conversationId: string;
+  onClose(): void;
+}): ReactNode {
+  // Trying again after a lost answer must not make a second fork.
+  const [idempotencyKey] = useState(newIdempotencyKey);
+  const fork = async (): Promise<void> =>
+    navigate(conversationPath((await client.forkConversation(conversationId, { idempotencyKey })).id));
+  return (
+    <Ask title="Fork this conversation?" verb="Fork" onSubmit={fork} onClose={onClose}>
+      <p>A new conversation goes on from here, with the same messages, files and settings. Its canvas starts empty.</p>
+    </Ask>
+  );
+}
+
+function Actions({
+  client,
+  agent,
+  conversation,
+}: {
+  client: Client;
+  agent?: Agent;
+  conversation: Conversation;
+}): ReactNode {
+  const { id, agentId, title, sessionId } = conversation;
+  const mayFork = sessionId && agent?.capabilities.includes("sessions/fork");
+  const [dialog, setDialog] = useState<"share" | "session" | "fork" | "rename" | "clear" | "delete">();
   const { save, failure } = useExport(client, conversation);
   const onClose = (): void => setDialog(undefined);
 
@@ -82,12 +128,21 @@ function Actions({ client, conversation }: { client: Client; conversation: Conve
         items={[
           { label: "Share…", icon: Share2, choose: () => setDialog("share") },
           { label: "Rename…", icon: Pencil, choose: () => setDialog("rename") },
+          ...(mayFork ? [{ label: "Fork…", icon: GitFork, choose: () => setDialog("fork") }] : []),
+          ...(sessionId ? [{ label: "Session id…", icon: Hash, choose: () => setDialog("session") }] : []),
           { label: "Export as Markdown", icon: Download, choose: save },
           { label: "Clear…", icon: Eraser, choose: () => setDialog("clear") },
           { label: "Delete…", icon: Trash2, isDangerous: true, choose: () => setDialog("delete") },
         ]}
       />
       {dialog === "share" && <Sharing client={client} conversationId={id} onClose={onClose} />}
+      {dialog === "session" && sessionId && (
+        <Dialog title="The agent's session" onClose={onClose}>
+          <p className="muted">With this id, the agent can resume the conversation in its own terminal.</p>
+          <CopyLine text={sessionId} label="Copy session id" />
+        </Dialog>
+      )}
+      {dialog === "fork" && <Fork client={client} conversationId={id} onClose={onClose} />}
       {dialog === "rename" && (
         <Ask
           title="Rename this conversation"
