@@ -1,4 +1,4 @@
-import type { Agent, Client, ConversationView, Message } from "../../client/index.js";
+import type { Agent, Client, ConversationView, Message, SettingValues } from "../../client/index.js";
 import { isSteered, isWithdrawn, messageOf } from "../../client/index.js";
 import { findAgent, hubClient, latestConversation } from "../hub-client.js";
 import type { DataFlag } from "../hub-flags.js";
@@ -7,6 +7,7 @@ import { exitCodeOf, shutdownSignal } from "../signals.js";
 import { Approvals } from "./approvals.js";
 import { readAttachment, readPrompt } from "./input.js";
 import { ReplyPrinter } from "./reply-printer.js";
+import { noteSkippedApprovals, printOffer } from "./settings.js";
 
 const WITHDRAWN = "the prompt was withdrawn before the agent began on it";
 
@@ -14,6 +15,9 @@ const WITHDRAWN = "the prompt was withdrawn before the agent began on it";
 export interface AskFlags extends DataFlag {
   continue?: boolean;
   conversation?: string;
+  session?: string;
+  set?: SettingValues;
+  settings?: boolean;
   attach?: string[];
 }
 
@@ -21,9 +25,13 @@ export interface AskFlags extends DataFlag {
 export async function ask(agentName: string, words: string[], flags: AskFlags): Promise<void> {
   const client = await hubClient(flags);
   const agent = await findAgent(client, agentName);
+  if (flags.settings) return listSettings(client, agent, words, flags);
   const text = await readPrompt(words);
   const files = await Promise.all((flags.attach ?? []).map(readAttachment));
-  const conversationId = await chooseConversation(client, agent, flags);
+  const conversationId =
+    (await earlierConversation(client, agent, flags)) ??
+    (await client.createConversation(agent.id, { settings: flags.set })).id;
+  if (agent.capabilities.includes("offer")) noteSkippedApprovals(agent.name, await client.getOffer(conversationId));
   const attachments = await Promise.all(files.map((file) => client.uploadAttachment(conversationId, file)));
 
   const [last] = (await client.listMessages(conversationId, { limit: 1 })).messages;
@@ -69,9 +77,24 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   stopReporting();
 }
 
-async function chooseConversation(client: Client, agent: Agent, flags: AskFlags): Promise<string> {
+async function listSettings(client: Client, agent: Agent, words: string[], flags: AskFlags): Promise<void> {
+  if (words.length > 0) throw new Error("--settings sends no prompt; to choose a setting, write --set ID=VALUE");
+  const id = await earlierConversation(client, agent, flags);
+  if (!id && flags.set) throw new Error("--set needs a prompt, or a conversation such as that of --continue");
+  printOffer(agent.name, await (id ? client.getOffer(id) : client.getAgentOffer(agent.id)));
+}
+
+/** The conversation that the flags name, if they do, after `--set` has been applied to it. */
+async function earlierConversation(client: Client, agent: Agent, flags: AskFlags): Promise<string | undefined> {
+  const id = await namedConversation(client, agent, flags);
+  if (id && flags.set) await client.chooseSettings(id, flags.set);
+  return id;
+}
+
+async function namedConversation(client: Client, agent: Agent, flags: AskFlags): Promise<string | undefined> {
+  if (flags.session !== undefined) return (await client.continueSession(agent.id, flags.session)).id;
   if (flags.continue) return (await latestConversation(client, agent)).id;
-  if (flags.conversation === undefined) return (await client.createConversation(agent.id)).id;
+  if (flags.conversation === undefined) return undefined;
   const { id, agentId } = await client.getConversation(flags.conversation);
   if (agentId !== agent.id) throw new Error(`conversation ${id} is with another agent than ${agent.name}`);
   return id;

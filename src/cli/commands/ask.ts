@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import type { AskFlags } from "../ask/ask.js";
+import { parseChoice } from "../ask/settings.js";
 import { FINDING_THE_HUB } from "../hub-client.js";
 import { dataOption } from "../hub-flags.js";
 
@@ -10,6 +11,8 @@ Ctrl-C stops the reply. The exit code is 0 only if the reply has completed.
 Examples:
   waggle ask demo list
   waggle ask demo "read README.md" > copy.md
+  waggle ask claude --settings
+  waggle ask claude --set mode=plan "How would you split this file?"
   git diff | waggle ask reviewer`;
 
 /** `waggle ask` */
@@ -21,6 +24,11 @@ export function addAskCommand(program: Command): void {
     .argument("[text...]", "the prompt (default: standard input)")
     .option("-c, --continue", "go on in the agent's most recent conversation")
     .addOption(new Option("--conversation <id>", "go on in this conversation").conflicts("continue"))
+    .addOption(
+      new Option("--session <id>", "go on in one of the agent's own sessions").conflicts(["continue", "conversation"]),
+    )
+    .option("--set <id=value>", "choose one of the conversation's settings; repeat it for more", parseChoice)
+    .addOption(new Option("--settings", "list the settings and commands, and send no prompt").conflicts("attach"))
     .option("--attach <file>", "attach a file; repeat it for more", (file, files: string[] = []) => [...files, file])
     .addOption(dataOption())
     .addHelpText("after", `${DETAILS}\n${FINDING_THE_HUB}`)

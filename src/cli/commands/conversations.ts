@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import type { Conversation } from "../../client/index.js";
-import { FINDING_THE_HUB, findAgentEvenIfRevoked, hubClient } from "../hub-client.js";
+import type { AgentSession, Conversation } from "../../client/index.js";
+import { FINDING_THE_HUB, findAgent, findAgentEvenIfRevoked, hubClient } from "../hub-client.js";
 import { type DataFlag, dataOption } from "../hub-flags.js";
 import { oneLine, print, printTable } from "../output.js";
 
-/** `waggle conversations list`, `unshare` and `delete` */
+/** `waggle conversations list`, `sessions`, `fork`, `unshare` and `delete` */
 export function addConversationsCommand(program: Command): void {
-  const conversations = program.command("conversations").description("list, unshare and delete conversations");
+  const conversations = program.command("conversations").description("list, fork, unshare and delete conversations");
   const subcommand = (name: string, description: string): Command =>
     conversations.command(name).description(description).addOption(dataOption()).addHelpText("after", FINDING_THE_HUB);
 
@@ -14,6 +14,13 @@ export function addConversationsCommand(program: Command): void {
     .argument("<agent>", "the agent's name or id; it may have been revoked")
     .option("--json", "print JSON")
     .action(list);
+  subcommand("sessions", 'list the sessions that an agent keeps by itself, for "waggle ask --session"')
+    .argument("<agent>", "the agent's name or id")
+    .option("--json", "print JSON")
+    .action(listSessions);
+  subcommand("fork", "start a conversation that goes on from this one's history, and print its id")
+    .argument("<conversation>", "the conversation's id")
+    .action(fork);
   subcommand("unshare", "revoke every share link of a conversation")
     .argument("<conversation>", "the conversation's id")
     .action(unshare);
@@ -36,6 +43,31 @@ async function list(nameOrId: string, flags: DataFlag & { json?: boolean }): Pro
   if (conversations.length === 0) return print(oneLine(`${agent.name} has no conversation yet.`));
   const rows = conversations.map(({ id, lastActivityAt, title = "Untitled" }) => [id, lastActivityAt, title]);
   printTable([["ID", "LAST ACTIVE", "TITLE"], ...rows]);
+}
+
+async function listSessions(nameOrId: string, flags: DataFlag & { json?: boolean }): Promise<void> {
+  const client = await hubClient(flags);
+  const agent = await findAgent(client, nameOrId);
+  const sessions: AgentSession[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.listSessions(agent.id, { cursor });
+    sessions.push(...page.sessions);
+    cursor = page.nextCursor;
+  } while (cursor);
+  if (flags.json) return print(JSON.stringify(sessions));
+  if (sessions.length === 0) return print(oneLine(`${agent.name} has no session yet.`));
+  const rows = sessions.map(({ id, updatedAt = "-", conversationId = "-", title = "Untitled" }) => [
+    id,
+    updatedAt,
+    conversationId,
+    title,
+  ]);
+  printTable([["SESSION", "LAST ACTIVE", "CONVERSATION", "TITLE"], ...rows]);
+}
+
+async function fork(id: string, flags: DataFlag): Promise<void> {
+  print((await (await hubClient(flags)).forkConversation(id)).id);
 }
 
 async function unshare(id: string, flags: DataFlag): Promise<void> {
