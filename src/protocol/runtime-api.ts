@@ -23,6 +23,7 @@ export const RUNTIME_PATHS = {
   readDeliveries: `${RUNTIME}/deliveries/read`,
   renewDeliveries: `${RUNTIME}/deliveries/renew`,
   ackDeliveries: `${RUNTIME}/deliveries/ack`,
+  promptText: (deliveryId: string): string => `${RUNTIME}/deliveries/${segment(deliveryId)}/text`,
   realtimeToken: `${RUNTIME}/realtime/token`,
   conversations: `${RUNTIME}/conversations`,
   conversation,
@@ -88,6 +89,8 @@ export const CAPABILITIES = {
   resumeReplies: "resume-replies",
   /** It declares the settings and commands of new conversations. */
   offer: "offer",
+  /** It fetches the text of a long prompt, which then holds up no other delivery. */
+  fetchesText: "fetches-text",
   canvas: "canvas",
   terminal: "terminal",
 } as const;
@@ -111,9 +114,10 @@ export type ClearProof = {
   runtimeEpoch: string;
 };
 
-/** A piece of a prompt. A file's `url` is a path on the hub that takes the lease's credential. */
+/** A piece of a prompt. A `url` is a path on the hub that takes the lease's credential. Text that has one is left empty. */
 export type PromptPart =
-  { type: "text"; text: string } | { type: "file"; url: string; mime_type: string; name: string; size: number };
+  | { type: "text"; text: string; url?: string }
+  | { type: "file"; url: string; mime_type: string; name: string; size: number };
 
 /** The params of each method that a hub delivers. */
 export interface DeliveryParams {

@@ -4,7 +4,7 @@ import { retrying } from "../../net/retry.js";
 import { unlessAborted, within } from "../../net/waiting.js";
 import { type DeliveryParams, FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { AgentCanvas, AgentCanvases } from "../canvas/index.js";
-import { hasCode } from "../http/errors.js";
+import { hasCode, requireStrings } from "../http/errors.js";
 import type { HeldLease } from "../lease/hold-lease.js";
 import type { CustomPart } from "../replies/parts.js";
 import type { RuntimeChatHistoryInput, RuntimeChatHistoryPage } from "../replies/row-types.js";
@@ -131,6 +131,9 @@ export class Run {
   async #handle(): Promise<{ error: unknown } | undefined> {
     let thrown: { error: unknown } | undefined;
     try {
+      for (const part of this.params.parts) {
+        if (part.type === "text" && part.url) part.text = await this.#fetchText(part.url);
+      }
       const stored = this.#stored;
       await (stored
         ? this.context.onResume?.(Object.assign(this.#prompt(), { stored }))
@@ -145,6 +148,10 @@ export class Run {
       if (!hasCode(error, "not_found")) thrown ??= { error };
     }
     return thrown;
+  }
+
+  async #fetchText(url: string): Promise<string> {
+    return requireStrings("the prompt", await this.calls.json("GET", url, undefined, this.#signal), ["text"]).text;
   }
 
   #storeCanvas(): Promise<void> | undefined {

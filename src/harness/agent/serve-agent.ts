@@ -90,6 +90,7 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     methods: ["session/prompt", ...CONTROL_METHODS],
     capabilities: [
       CAPABILITIES.ackBeforeStart,
+      CAPABILITIES.fetchesText,
       CAPABILITIES.canvas,
       ...(makesOffer(options) ? [CAPABILITIES.offer] : []),
       ...Object.keys(requests),
