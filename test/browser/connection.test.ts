@@ -49,3 +49,16 @@ test.each([
   await page.clock.resume();
   await expect.poll(() => page.getByText(LOST).count()).toBe(0);
 });
+
+test("says that the agent is away, and goes on with the same reply when another process resumes it", async () => {
+  const onResume = ({ reply }) => reply.appendBody("after");
+  const { open, nextPrompt, agent, startAgent } = await stage({ onResume });
+  const page = await open();
+  await send(page, "go");
+  (await nextPrompt()).reply.appendBody("before, ");
+  await agent.stop({ graceMs: 0 });
+  await shows(page, "bee is away");
+  await startAgent();
+  await shows(page, "before, after");
+  await expect.poll(() => page.getByText("bee is away").count()).toBe(0);
+});

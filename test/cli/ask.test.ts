@@ -3,6 +3,8 @@ import { expect, test } from "vitest";
 import { holdLease } from "waggle-harness";
 import { clientOf } from "../adapters/stage.js";
 import { newKeys, stage } from "../client/stage.js";
+import { aborted } from "../harness/agent.js";
+import { processesOfOneAgent } from "../harness/processes.js";
 import { enrolled, register } from "../support/plain-harness.js";
 import { eventually } from "../support/process.js";
 import { expectFailure, folderWith, waggleFor } from "./waggle.js";
@@ -277,4 +279,19 @@ test("says that it waits for a reply that the agent has started by itself, and p
   await ask.printed("waits for an earlier reply");
   finish();
   expect(await ask.exited).toMatchObject({ code: 0, stdout: "mine" });
+});
+
+test("says that the agent is away, and prints the rest when the reply is resumed", async () => {
+  const { hub, start, agentId } = await processesOfOneAgent();
+  const options = {
+    onPrompt: ({ reply, signal }) => reply.appendBody("before, ") ?? aborted(signal),
+    onResume: ({ reply }) => reply.appendBody("after"),
+  };
+  const { agent } = await start(options);
+  const ask = waggleFor(hub).start(["ask", agentId, "go"]);
+  await ask.printed("before");
+  await agent.stop({ graceMs: 0 });
+  await ask.printed("the agent is away");
+  await start(options);
+  expect(await ask.exited).toMatchObject({ code: 0, stdout: "before, after" });
 });

@@ -6,19 +6,22 @@ import { clientOf, conversationWith } from "../adapters/stage.js";
 import { ADMIN_KEY, scratchFolder, testHub } from "../support/hub.js";
 import { mockModel } from "../support/mock-model/server.mjs";
 import { startNode } from "../support/process.js";
+import { faultProxy } from "../support/proxy.js";
 
-function startExample(name, env) {
+function startExample(name, env, cwd = scratchFolder()) {
   const file = fileURLToPath(new URL(`../../examples/${name}.mjs`, import.meta.url));
-  return startNode([file], { cwd: scratchFolder(), env });
+  return startNode([file], { cwd, env });
 }
 
 async function exampleAgent(name, env) {
   const hub = await testHub();
   const client = clientOf(hub.url);
   const { id: agentId, enrollToken } = await client.addAgent({ name });
-  startExample(name, { WAGGLE_URL: hub.url, WAGGLE_ENROLL_TOKEN: enrollToken, ...env });
+  const cwd = scratchFolder();
+  const start = () => startExample(name, { WAGGLE_URL: hub.url, WAGGLE_ENROLL_TOKEN: enrollToken, ...env }, cwd);
+  const process = start();
   await expect.poll(() => client.listAgents(), { interval: 50, timeout: 40_000 }).toMatchObject([{ online: true }]);
-  return { hub, client, agentId, chat: await conversationWith(client, agentId) };
+  return { hub, client, agentId, process, start, chat: await conversationWith(client, agentId) };
 }
 
 test("the backend's token lets its user, and nobody else, chat with the echo agent", async () => {
@@ -54,6 +57,29 @@ test("the model agent gives its model the history, and draws when the model call
   const canvas = await client.openCanvas({ agentId, canvasId: chat.id });
   onTestFinished(() => canvas.close());
   await expect.poll(() => readCanvas(canvas.doc).shapes).toMatchObject([{ text: "Buy milk" }]);
+});
+
+test("the model agent goes on after a crash, and does not run a finished tool again", async () => {
+  const model = await mockModel();
+  onTestFinished(model.close);
+  const proxy = await faultProxy(model.origin);
+  proxy.fault = ({ body }) => body.includes('"role":"tool"') && new Promise(() => {});
+  const env = { OPENAI_BASE_URL: `${proxy.url}/v1`, OPENAI_MODEL: "small" };
+  const { client, agentId, chat, process, start } = await exampleAgent("model-agent", env);
+  const reply = await chat.start('CALL pinNote {"text": "Buy milk"}');
+  const { part: result } = await reply.next(({ part }) => part?.type === "tool_result");
+  await process.kill("SIGKILL");
+  proxy.fault = undefined;
+  start();
+
+  expect(await reply.ended()).toMatchObject({
+    state: "completed",
+    body: `The tool said: ${result.content}`,
+    parts: [{ name: "pinNote", state: "completed" }, result],
+  });
+  const canvas = await client.openCanvas({ agentId, canvasId: chat.id });
+  onTestFinished(() => canvas.close());
+  expect(readCanvas(canvas.doc).shapes).toMatchObject([{ text: "Buy milk" }]);
 });
 
 test("the low-level bot answers a chat page with a message of its own", async () => {
