@@ -74,7 +74,7 @@ test("the model agent goes on after a crash, and does not run a finished tool ag
 
   expect(await reply.ended()).toMatchObject({
     state: "completed",
-    body: `The tool said: ${result.content}`,
+    body: `The tool said: ${JSON.stringify(result.content)}`,
     parts: [{ name: "pinNote", state: "completed" }, result],
   });
   const canvas = await client.openCanvas({ agentId, canvasId: chat.id });

@@ -125,9 +125,6 @@ export async function returnLease(state: AgentState): Promise<void> {
 /** Lets a lease finish what it has started, while new prompts go to others. */
 export async function drainLease(state: AgentState): Promise<void> {
   const lease = state.caller;
-  if (!can(lease, "ackBeforeStart")) {
-    throw new Refusal("forbidden", `only a lease with the capability ${CAPABILITIES.ackBeforeStart} can drain`);
-  }
   state.leases.update(lease, { draining: 1 });
   await returnUnstarted(state, lease);
   await endLeases(state, []);
