@@ -11,6 +11,7 @@ import type { Feature } from "./http/route.js";
 import { HubServer } from "./http/server.js";
 import { leasesFeature } from "./leases/feature.js";
 import { recoverAgents } from "./leases/restore.js";
+import { spillWholeReplies } from "./ledger/format-1-replies.js";
 import { Ledgers } from "./ledger/ledgers.js";
 import { announceLocalHub, makeDataDir, STORE_FILE, writeLine } from "./local-hub.js";
 import { MemoryBudget } from "./memory-budget.js";
@@ -70,6 +71,7 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
       publicUrl,
       leaseMs: Math.round(settings.leaseSeconds * 1000),
     };
+    await spillWholeReplies(core);
     const access = new Access(core);
     const adminKey = new AdminKey(core, access.credentials, dataDir);
     await adminKey.settle(settings.adminKey);

@@ -22,8 +22,10 @@ export const LIMITS = {
   promptBytes: 4 * MiB,
   replyBytes: 32 * MiB,
   replyParts: 20_000,
-  /** The JSON text of all parts and approvals of one reply. */
+  /** The JSON text of all parts of one reply. */
   replyPartsBytes: 32 * MiB,
+  /** Characters in the JSON text of all approvals and questions of one reply. */
+  replyApprovalsLength: 8 * MiB,
   patchesPerBatch: 4096,
   attachmentBytes: 20 * MiB,
   attachmentsPerPrompt: 20,

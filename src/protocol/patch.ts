@@ -4,9 +4,9 @@ import { closeSteer } from "./steers.js";
 import { utf8Length } from "./text.js";
 
 /** One change to a streaming message. Its members apply in the order in which they stand here. */
-export interface Patch<Part = unknown> {
-  body?: string;
-  bodyAppend?: string;
+export interface Patch<Part = unknown, Text = string> {
+  body?: Text;
+  bodyAppend?: Text;
   /** The body's size in bytes before `bodyAppend`. */
   bodyFrom?: number;
   /** New and replaced parts, by ascending index. A new part's index is the next free one. */
@@ -24,13 +24,19 @@ export interface Patch<Part = unknown> {
   stopReason?: string;
 }
 
+/** The hub keeps large text on disk, and knows only its size. */
+type SizedText = string | { bytes: number };
+type Bodiless<Part> = Omit<MessageDraft<Part>, "body">;
+
+const sizeOf = (text: SizedText): number => (typeof text === "string" ? utf8Length(text) : text.bytes);
+
 /** Why a patch does not fit a message, or `undefined` if it does. */
-export function checkPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>): Refusal | undefined {
+export function checkPatch<Part>(message: Bodiless<Part>, patch: Patch<Part, SizedText>): Refusal | undefined {
   if (message.state !== "streaming") {
     return new Refusal("reply_ended", `the reply has already ended as ${message.state}`, { state: message.state });
   }
   if (patch.bodyAppend !== undefined) {
-    const size = patch.body === undefined ? message.bodyBytes : utf8Length(patch.body);
+    const size = patch.body === undefined ? message.bodyBytes : sizeOf(patch.body);
     if (patch.bodyFrom !== size) {
       const problem = `the append starts at byte ${patch.bodyFrom}, but the body has ${size} bytes`;
       return new Refusal("offset_mismatch", problem, { bodyBytes: String(size) });
@@ -47,18 +53,21 @@ export function checkPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>
 
 /** Applies a patch that `checkPatch` has accepted, in place. The hub and every viewer run this same rule. */
 export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>): void {
+  if (patch.body !== undefined) message.body = patch.body;
+  if (patch.bodyAppend !== undefined) message.body += patch.bodyAppend;
+  applyAroundBody(message, patch);
+}
+
+/** All of `applyPatch` but for the body's own text. */
+export function applyAroundBody<Part>(message: Bodiless<Part>, patch: Patch<Part, SizedText>): void {
   if (patch.body !== undefined) {
-    message.body = patch.body;
-    message.bodyBytes = utf8Length(patch.body);
+    message.bodyBytes = sizeOf(patch.body);
     const clamp = (offset: number): number => Math.min(offset, message.bodyBytes);
     message.partOffsets = message.partOffsets.map(clamp);
     message.approvals = message.approvals.map((asked) => ({ ...asked, bodyOffset: clamp(asked.bodyOffset) }));
     message.steers &&= message.steers.map((steer) => ({ ...steer, bodyOffset: clamp(steer.bodyOffset) }));
   }
-  if (patch.bodyAppend !== undefined) {
-    message.body += patch.bodyAppend;
-    message.bodyBytes += utf8Length(patch.bodyAppend);
-  }
+  if (patch.bodyAppend !== undefined) message.bodyBytes += sizeOf(patch.bodyAppend);
   if (patch.parts) {
     for (const [index, part] of patch.parts) {
       if (index === message.parts.length) message.partOffsets.push(message.bodyBytes);

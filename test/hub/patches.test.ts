@@ -156,10 +156,11 @@ test("keeps replies whole across folds of the log, and restarts in the middle of
     expect((await agent.call("POST", "/patches", { patches })).body.results.filter(Boolean)).toEqual([]);
     for (const [at, text] of texts.entries()) bodies[at] += text;
   };
+  const rewrite = { conversationId: reply.conversationId, messageId: reply.replyId, body: "x".repeat(50_000) };
   // Rewriting one body grows the log but not the rows, so a fold falls due; it then takes several commits.
   for (let commitsAfter = 0; commitsAfter < 7; commitsAfter++) {
     await write(replies.map((_, at) => `${commitsAfter}.${at} `));
-    for (let count = 0; count < 9; count++) await agent.patch(reply, { body: "x".repeat(500_000) });
+    for (let count = 0; count < 9; count++) await agent.call("POST", "/patches", { patches: Array(10).fill(rewrite) });
     await agent.patch(reply, { body: bodies[0] });
     for (let count = 0; count < commitsAfter * 3; count++) await write(replies.map(() => `${count},`));
     await hub.restart();

@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { ABRIDGED_PAGE_BYTES } from "../../protocol/abridged.js";
-import { stringifyWith } from "../../protocol/json-text.js";
 import type { Access } from "../access/access.js";
 import { conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { snapshotOf } from "../ledger/stored-message.js";
+import { jsonArray, jsonObject, TextReader } from "../storage/long-text.js";
 import { abridge, abridgedPage } from "./abridge.js";
 import { readPage } from "./history.js";
 import { findMessage } from "./messages.js";
@@ -25,13 +26,19 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
       answer: messagePageSchema,
       async handle({ caller, params, query }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (state) => {
-          const { conversation, messages, next } = await readPage(state, id, { before: query.cursor }, query.limit);
-          const shown = abridgedPage(messages, ABRIDGED_PAGE_BYTES);
-          const cursor = shown.length < messages.length ? messages.at(-shown.length)?.offset : next;
-          const page = { conversation: watchedView(conversation, caller), nextCursor: cursor?.toString() };
-          return new JsonText(stringifyWith(page, { messages: `[${shown.join()}]` }));
+        const { conversation, messages, next } = await ledgers.run("read", agentId, async (state) => {
+          const page = await readPage(state, id, { before: query.cursor }, query.limit);
+          return {
+            ...page,
+            conversation: watchedView(page.conversation, caller),
+            messages: page.messages.map(snapshotOf),
+          };
         });
+        const shown = await abridgedPage(new TextReader(store), messages, ABRIDGED_PAGE_BYTES);
+        const cursor = shown.length < messages.length ? messages.at(-shown.length)?.offset : next;
+        return new JsonText(
+          jsonObject({ conversation, nextCursor: cursor?.toString() }, { messages: jsonArray(shown) }),
+        );
       },
     }),
     route({
@@ -43,9 +50,10 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
       answer: messageSchema,
       async handle({ caller, params, query: { maxBytes = ABRIDGED_PAGE_BYTES } }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (state) => {
-          return new JsonText(abridge(await findMessage(state, id, params.messageId), maxBytes).json);
-        });
+        const message = await ledgers.run("read", agentId, async (state) =>
+          snapshotOf(await findMessage(state, id, params.messageId)),
+        );
+        return new JsonText((await abridge(new TextReader(store), message, maxBytes)).json);
       },
     }),
     route({
@@ -59,7 +67,7 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
         return ledgers.run("read", agentId, async (state) => {
           const { parts } = await findMessage(state, id, params.messageId);
-          return new JsonText(`{"parts":[${indexes.map((index) => parts[index] ?? "null").join()}]}`);
+          return new JsonText(jsonObject({}, { parts: jsonArray(indexes.map((index) => parts[index] ?? "null")) }));
         });
       },
     }),

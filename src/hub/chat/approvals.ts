@@ -36,6 +36,12 @@ async function findApproval(
   return { reply, approval };
 }
 
+function requireRoomFor(state: AgentState, reply: StoredMessage, addition: object): void {
+  const { replyApprovalsLength } = state.core.limits;
+  if (reply.approvalsLength + JSON.stringify(addition).length <= replyApprovalsLength) return;
+  throw new Refusal("too_large", `a reply may hold ${replyApprovalsLength} characters of approvals and questions`);
+}
+
 export async function askApproval(state: AgentState, ref: ApprovalRef, request: ApprovalRequest): Promise<Approval> {
   const reply = await findMessage(state, ref.conversationId, ref.messageId);
   const earlier = approvalOf(reply, ref.approvalId);
@@ -57,10 +63,7 @@ export async function askApproval(state: AgentState, ref: ApprovalRef, request: 
     bodyOffset: reply.bodyBytes,
     partCount: reply.parts.length,
   };
-  const { replyPartsBytes } = state.core.limits;
-  if (reply.partsBytes + JSON.stringify([...reply.approvals, approval]).length > replyPartsBytes) {
-    throw new Refusal("too_large", `a reply may hold ${replyPartsBytes} bytes of parts and approvals`);
-  }
+  requireRoomFor(state, reply, approval);
   patchMessage(state, reply, { approval });
   return approval;
 }
@@ -104,6 +107,7 @@ export async function answerApproval(
     throw new Refusal("invalid_request", `the approval has no option ${JSON.stringify(optionId)}`);
   }
   const answered: Approval = { ...approval, state: "answered", optionId, answers: kept, answeredBy: userId };
+  if (kept) requireRoomFor(state, reply, kept);
   patchMessage(state, reply, { approval: answered });
   const params = { approvalId: approval.id, optionId, answers };
   await enqueue(state, "session/approval", ref.conversationId, { replyId: reply.id, params });

@@ -1,17 +1,17 @@
-import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import type { Access } from "../access/access.js";
 import { agentEvenIfRevoked, agentFor, conversationFor } from "../access/person.js";
 import { CREDENTIAL_REVOKED } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
 import { compressing } from "../http/compression.js";
-import { beginDownload } from "../http/download.js";
+import { beginDownload, sendChunks } from "../http/download.js";
 import { idempotencyKey, lineSchema } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { sweepBlobs } from "../storage/blobs.js";
 import { listConversations } from "./conversation-list.js";
 import { clearConversation, createConversation, deleteConversation, renameConversation } from "./conversations.js";
-import { EXPORT_FORMATS, exportText } from "./export.js";
+import { EXPORT_FORMATS, type Exports } from "./export.js";
 import { streamingIn, withdrawnIn } from "./history.js";
 import { queryNumbers } from "./query-numbers.js";
 import { conversationPageSchema, conversationSchema, headSchema, pageLimit } from "./schemas.js";
@@ -22,7 +22,7 @@ import { CONVERSATION_DELETED } from "./topics.js";
 import { conversationView, watchedView } from "./views.js";
 
 /** The app API's routes for whole conversations. */
-export function conversationRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
+export function conversationRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers, exports: Exports): Route[] {
   const { store, bus } = core;
   const title = lineSchema(core.limits.nameLength);
   return [
@@ -105,6 +105,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
         const cleared = await ledgers.run("alone", agentId, (state) => clearConversation(state, id));
+        await sweepBlobs(store);
         await store.scrub();
         return conversationView(cleared);
       },
@@ -118,6 +119,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
         await ledgers.run("alone", agentId, (state) => deleteConversation(state, id));
         bus.publish(CONVERSATION_DELETED, { agentId, conversationId: id });
+        await sweepBlobs(store);
         await store.scrub();
         bus.publish(CREDENTIAL_REVOKED, null);
       },
@@ -136,10 +138,7 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
         beginDownload(response, `${conversation.id}.${format.extension}`, format.contentType);
         // An export is made to be passed on.
         const exported = { ...conversation, runtimeSessionId: null, usage: null };
-        await pipeline(exportText(ledgers, exported, format), body).catch((error) => {
-          // A caller that leaves early is no failure of the hub.
-          if (error.code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
-        });
+        await sendChunks(exports[query.format](exported), body);
       },
     }),
   ];

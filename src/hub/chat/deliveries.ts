@@ -6,6 +6,7 @@ import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { can } from "../records/leases.js";
+import { TextReader } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { isOverdue } from "./agent-requests.js";
 import { addQueuedReply, findMessage } from "./messages.js";
@@ -143,7 +144,7 @@ export async function ackDeliveries(state: AgentState, ids: string[]): Promise<A
     const acked = isWritten && !acksFirst ? ACKED.finished : ACKED.started;
     queue.update(row, { acked, readAt: state.now, starts: row.starts + 1 });
     // One that has been written to may be large.
-    if (acksFirst && !isWritten) replies[row.id] = runtimeRowJson(reply);
+    if (acksFirst && !isWritten) replies[row.id] = await new TextReader(state.session).string(runtimeRowJson(reply));
   }
   if (!acksFirst) return {};
   const withheld = ids.flatMap((id) => queue.get(id) ?? []).filter((row) => !isReadByCaller(state, row));

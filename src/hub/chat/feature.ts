@@ -2,15 +2,18 @@ import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
 import type { Feature } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { keepSweeping } from "../storage/blobs.js";
 import { abridgedRoutes } from "./abridged-routes.js";
 import { AgentAsker } from "./agent-requests.js";
 import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
+import { Exports } from "./export.js";
+import { HeavyRequests } from "./heavy-requests.js";
 import { LongPolls } from "./long-poll.js";
 import { messageRoutes } from "./message-routes.js";
-import { Batches } from "./patch-input.js";
 import { patchRoutes } from "./patch-routes.js";
 import { patchSocket } from "./patch-socket.js";
+import { Patches } from "./patches.js";
 import { runtimeRoutes } from "./runtime-routes.js";
 import { sessionRoutes } from "./session-routes.js";
 import { settingsRoutes } from "./settings-routes.js";
@@ -18,29 +21,36 @@ import { settingsRoutes } from "./settings-routes.js";
 /** Conversations, prompts, replies and deliveries, for apps and for agents. */
 export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
   const polls = new LongPolls(core.bus, ledgers);
-  const batches = new Batches(core.limits, ledgers);
+  const heavy = new HeavyRequests(core.memory);
+  const patches = new Patches(core, ledgers, heavy);
+  const exports = new Exports(core, ledgers);
   const asker = new AgentAsker(core, ledgers);
+  const stopSweeping = keepSweeping(core.store);
   return {
     routes: [
-      ...conversationRoutes(core, access, ledgers),
+      ...conversationRoutes(core, access, ledgers, exports),
       ...messageRoutes(core, access, ledgers),
       ...abridgedRoutes(core, access, ledgers),
       ...settingsRoutes(core, access, ledgers),
       ...sessionRoutes(core, access, ledgers, asker),
       asker.answerRoute(access),
-      ...runtimeRoutes(core, access, ledgers),
-      ...patchRoutes(core, access, ledgers, batches),
+      ...runtimeRoutes(core, access, ledgers, heavy),
+      ...patchRoutes(access, patches),
       ...deliveryRoutes(access, ledgers, polls),
     ],
-    sockets: [patchSocket(core, access, batches)],
+    sockets: [patchSocket(core, access, patches)],
     gauges: {
       ledgers: { help: "Agents whose chat state is in memory", read: () => ledgers.size },
-      batched_patches_total: { help: "Patches received in batches, by request or socket", read: () => batches.count },
+      batched_patches_total: {
+        help: "Patches received in batches, by request or socket",
+        read: () => patches.batchedCount,
+      },
       long_polls: { help: "Reads of deliveries that are waiting", read: () => polls.count },
     },
-    close() {
+    async close() {
       polls.close();
       asker.close();
+      await Promise.all([heavy.close(), exports.close(), stopSweeping()]);
     },
   };
 }

@@ -11,6 +11,8 @@ import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { EMPTY_COLUMNS, type StoredMessage, toRow } from "../ledger/stored-message.js";
 import { noSuchConversation } from "../records/conversations.js";
+import { stageCopies } from "../storage/blobs.js";
+import type { Span } from "../storage/long-text.js";
 import { query } from "../storage/query.js";
 import { commitOr } from "../storage/store.js";
 import type { ConversationRow } from "../storage/tables.js";
@@ -58,8 +60,15 @@ function contentIn(forkId: string, message: StoredMessage): string {
 }
 
 function addCopy(state: AgentState, fork: ConversationRow, message: StoredMessage): void {
-  const { conversationId, ownerId, offset, historyGeneration, version, ...row } = toRow(message);
-  const own = { body: message.body, content: contentIn(fork.id, message), receipts: EMPTY_COLUMNS.receipts };
+  const moved = <Moved extends Span>(piece: string | Moved): string | Moved =>
+    typeof piece === "string" ? piece : { ...piece, blobId: copyIdOf(piece.blobId, fork.id) };
+  const copy = { ...message, body: message.body.map(moved), parts: message.parts.map(moved) };
+  const { conversationId, ownerId, offset, historyGeneration, version, body, ...row } = toRow(copy);
+  const own = {
+    body: Buffer.from(body).toString(),
+    content: contentIn(fork.id, message),
+    receipts: EMPTY_COLUMNS.receipts,
+  };
   addMessage(state, fork, { ...row, ...own });
 }
 
@@ -106,6 +115,7 @@ export class Forks {
     for (const { id } of fork.uncopied === null ? [] : await store.read(fileIds(source))) {
       await commitOr(store, [copyFile({ id, copyId: copyIdOf(id, forkId), forkId })], () => noSuchConversation(forkId));
     }
+    if (fork.uncopied !== null) await stageCopies(store, source.id, forkId, (id) => copyIdOf(id, forkId));
     while (fork.uncopied !== null) {
       fork = await this.ledgers.run("alone", agentId, (state) => copyPage(state, source, forkId));
     }

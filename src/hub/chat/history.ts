@@ -53,12 +53,12 @@ const rowsIn = query((db, p: Span) =>
     .orderBy("offset"),
 );
 
-/** Where a page starts: with the oldest messages `after` an offset, or with the newest `before` one. */
-export type PageStart = { after: number } | { before: number | undefined };
+/** Where a page starts: with the oldest messages `after` an offset, or with the newest `before` one. It ends early at `bytes`. */
+export type PageStart = ({ after: number } | { before: number | undefined }) & { bytes?: number };
 
 export interface Page {
   conversation: ConversationRow;
-  /** Oldest first. Encode them inside the rule: a streaming one changes with the next commit. */
+  /** Oldest first. Encode them inside the rule, or take snapshots: a streaming one changes with the next commit. */
   messages: StoredMessage[];
   /** The offset from which to go on in the same direction, if there is more. */
   next?: number;
@@ -88,7 +88,7 @@ export async function readPage(
   for (const { id, offset, size } of sizes.slice(0, limit)) {
     const held = state.messages.peek(conversationId, id);
     bytes += held ? sizeOf(held) : size;
-    if (bytes > pageBytes && offsets.length > 0) break;
+    if (bytes > (start.bytes ?? pageBytes) && offsets.length > 0) break;
     offsets.push(offset);
   }
   if (offsets.length === 0) return { conversation, messages: [] };

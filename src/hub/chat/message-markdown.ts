@@ -1,18 +1,35 @@
 // A message as it reads in the console: its text, steps and approvals, in the order in which they happened.
 
 import { type Block, messageBlocks } from "../../protocol/blocks.js";
-import type { Attachment, PromptContent } from "../../protocol/message.js";
+import type { Attachment, MessageDraft, PromptContent } from "../../protocol/message.js";
 import { fieldsOf, textOf } from "../../protocol/part-fields.js";
 import { isoTime } from "../ids.js";
-import type { StoredMessage } from "../ledger/stored-message.js";
+import type { MessageRow } from "../storage/tables.js";
 import { embedded, escaped, fenced, valueMarkdown } from "./markdown-text.js";
 import { partMarkdown, thinkingMarkdown } from "./part-markdown.js";
 import { approvalMarkdown, toolMarkdown } from "./tool-markdown.js";
 
+/** A message with all its text. `content` and each part are JSON text. */
+export type WholeMessage = MessageDraft<string> & Pick<MessageRow, "role" | "senderId" | "createdAt" | "content">;
+
+/** Formatting takes memory for each of these, so text with more than `MAX_MARKS` of them is given as it is. */
+const MARKS_IN_TEXT = /[\n`\\<]/g;
+const MARKS_IN_JSON = /[^a-z\d.\u0080-\uffff]/gi;
+const MAX_MARKS = 2_000_000;
+
+function isTooDense(texts: string[], marks: RegExp): boolean {
+  let count = 0;
+  for (const text of texts) {
+    marks.lastIndex = 0;
+    while (marks.test(text)) if (++count > MAX_MARKS) return true;
+  }
+  return false;
+}
+
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
 
 /** One message under a heading that names its author. */
-export function messageMarkdown(message: StoredMessage, agentName: string): string {
+export function messageMarkdown(message: WholeMessage, agentName: string): string {
   const isPrompt = message.role === "user";
   const heading = `## ${escaped(isPrompt ? message.senderId : agentName)}, ${isoTime(message.createdAt)}`;
   const paragraphs = isPrompt
@@ -26,16 +43,20 @@ function parse(json: string): unknown {
   return JSON.parse(json.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)));
 }
 
-const prose = (text: string): string => embedded(text.replace(/^\s*\n/, "").trimEnd());
+const prose = (text: string): string =>
+  isTooDense([text], MARKS_IN_TEXT) ? fenced(text) : embedded(text.replace(/^\s*\n/, "").trimEnd());
 
 function promptParagraphs(text: string, attachments: Attachment[] = []): string[] {
   return [prose(text), ...attachments.map(({ name, size }) => `*Attached: ${escaped(name)} (${size} bytes)*`)];
 }
 
-function replyParagraphs(message: StoredMessage, agentName: string): string[] {
+function replyParagraphs(message: WholeMessage, agentName: string): string[] {
+  if (isTooDense([message.content, ...message.parts], MARKS_IN_JSON)) {
+    const json = fenced(message.parts.join("\n") || message.content, "json");
+    return [...replyParagraphs({ ...message, content: "{}", parts: [] }, agentName), "**Too much to format:**", json];
+  }
   const parts = message.parts.map(parse);
-  // `messageBlocks` keeps its answer for as long as the offsets live, and the hub holds those for long.
-  const blocks = messageBlocks({ ...message, parts, partOffsets: [...message.partOffsets] });
+  const blocks = messageBlocks({ ...message, parts });
   const results = new Set(blocks.flatMap(({ tool }) => (tool ? [tool.resultIndex, ...tool.diffIndexes] : [])));
   const commands = new Map(blocks.map((block) => [block.tool?.approval, partOf(block).command]));
   const paragraphs = blocks.length > 0 ? [] : [contentMarkdown(parse(message.content))];
@@ -83,7 +104,7 @@ function contentMarkdown(content: unknown): string {
 }
 
 /** Why a reply is not whole, if it is not. */
-function endingOf({ state, stopReason, queued }: StoredMessage): string {
+function endingOf({ state, stopReason, queued }: WholeMessage): string {
   if (state === "streaming") return queued ? "Waiting to start." : "Still being written.";
   if (state === "cancelled") return "Stopped before it was finished.";
   if (state === "refused") return "The agent declined to do this.";

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { Refusal } from "../../protocol/errors.js";
-import { stringifyWith } from "../../protocol/json-text.js";
 import type { Access } from "../access/access.js";
 import { conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
 import { idempotencyKey, lineSchema, textSchema } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { jsonArray, jsonObject } from "../storage/long-text.js";
 import { answerApproval } from "./approvals.js";
 import { sendAttachment, storeAttachment } from "./attachments.js";
 import { requireWhole } from "./copied-history.js";
@@ -80,7 +80,9 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
         return ledgers.run("read", agentId, async (state) => {
           const { conversation, messages, next } = await readPage(state, id, { before: query.cursor }, query.limit);
           const page = { conversation: watchedView(conversation, caller), nextCursor: next?.toString() };
-          return new JsonText(stringifyWith(page, { messages: `[${messages.map(messageJson).join()}]` }));
+          return new JsonText(
+            jsonObject(page, { messages: jsonArray(messages.map((message) => messageJson(message))) }),
+          );
         });
       },
     }),

@@ -2,13 +2,13 @@
 
 import { sql } from "kysely";
 import { Refusal } from "../../protocol/errors.js";
-import { stringifyWith } from "../../protocol/json-text.js";
 import { type FinalState, REPLY_TYPE } from "../../protocol/message.js";
-import type { Patch } from "../../protocol/patch.js";
 import { isoTime } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { ChatEvent } from "../ledger/events.js";
+import { applyText, type StoredPatch } from "../ledger/message-text.js";
 import { advance, EMPTY_COLUMNS, fromRow, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
+import { joinText, jsonArray, jsonObject, jsonString, type LongText } from "../storage/long-text.js";
 import type { ConversationRow, MessageRow } from "../storage/tables.js";
 import { wholeMessageEvent } from "./views.js";
 
@@ -65,8 +65,10 @@ export function addMessage(
     ...EMPTY_COLUMNS,
     ...given,
   });
-  message.body = body;
-  message.bodyBytes = Buffer.byteLength(body);
+  applyText(message, { bodyAppend: body });
+  message.bodyBytes += Buffer.byteLength(body);
+  // Any blobs that it refers to have been staged, and have yet to be kept.
+  message.blobIds.clear();
   state.messages.save(message);
   emit(state, message, "message", to, wholeMessageEvent(message, true));
   return message;
@@ -86,7 +88,7 @@ export function addQueuedReply(
 export function patchMessage(
   state: AgentState,
   message: StoredMessage,
-  patch: Patch<string>,
+  patch: StoredPatch,
   to: ChatEvent["to"] = "people",
   receipt?: Receipt,
 ): void {
@@ -117,28 +119,34 @@ export function showToAgent(state: AgentState, prompt: StoredMessage): void {
   emit(state, prompt, "message", "agent", wholeMessageEvent(prompt, true));
 }
 
-const isAppend = (patch: Patch<string>): boolean =>
+const isAppend = (patch: StoredPatch): boolean =>
   patch.bodyAppend !== undefined &&
   (patch.body ?? patch.parts ?? patch.partCount ?? patch.state ?? patch.stopReason) === undefined;
 
 function deltaEvent(
   { id, conversationId, agentId, revision }: StoredMessage,
-  { bodyAppend, bodyFrom }: Patch<string>,
-): string {
+  { bodyAppend = "", bodyFrom }: StoredPatch,
+): LongText {
   const message = { id, conversationId, senderId: agentId, revision };
-  return JSON.stringify({ type: "message.delta", data: { message, bodyAppend, bodyFrom } });
+  if (typeof bodyAppend === "string")
+    return JSON.stringify({ type: "message.delta", data: { message, bodyAppend, bodyFrom } });
+  const data = jsonObject({ message, bodyFrom }, { bodyAppend: jsonString([bodyAppend]) });
+  return jsonObject({ type: "message.delta" }, { data });
 }
 
-function patchedEvent(message: StoredMessage, { parts, ...rest }: Patch<string>, now: number): string {
+function patchedEvent(
+  message: StoredMessage,
+  { body, bodyAppend, parts, ...rest }: StoredPatch,
+  now: number,
+): LongText {
   const { id, conversationId, senderId, revision } = message;
-  const patch = stringifyWith(rest, {
-    parts: parts && `[${parts.map(([index, part]) => `[${index},${part}]`).join()}]`,
+  const patch = jsonObject(rest, {
+    body: body === undefined ? undefined : jsonString([body]),
+    bodyAppend: bodyAppend === undefined ? undefined : jsonString([bodyAppend]),
+    parts: parts && jsonArray(parts.map(([index, part]) => joinText([`[${index},`, part, "]"]))),
   });
-  const data = stringifyWith(
-    { message: { id, conversationId, senderId, revision, updatedAt: isoTime(now) } },
-    { patch },
-  );
-  return `{"type":"message.patched","data":${data}}`;
+  const data = jsonObject({ message: { id, conversationId, senderId, revision, updatedAt: isoTime(now) } }, { patch });
+  return jsonObject({ type: "message.patched" }, { data });
 }
 
 function emit(
@@ -146,7 +154,7 @@ function emit(
   message: StoredMessage,
   kind: ChatEvent["kind"],
   to: ChatEvent["to"],
-  json: string,
+  json: LongText,
 ): void {
   const { conversationId, ownerId, id: messageId, revision } = message;
   state.emit({ kind, to, conversationId, ownerId, messageId, revision, version: state.version, json });

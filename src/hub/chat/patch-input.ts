@@ -2,52 +2,39 @@
 
 import { z } from "zod";
 import { Refusal } from "../../protocol/errors.js";
-import { onOneLine } from "../../protocol/json-text.js";
+import { jsonElements, jsonMember, onOneLine } from "../../protocol/json-text.js";
 import type { Limits } from "../../protocol/limits.js";
 import { FINAL_STATES } from "../../protocol/message.js";
-import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
+import type { Patch } from "../../protocol/patch.js";
+import type { BatchedPatch } from "../../protocol/runtime-api.js";
 import { lineSchema, parseJson, textSchema, validate } from "../http/json-input.js";
-import type { Ledgers } from "../ledger/ledgers.js";
-import type { Lease } from "../records/leases.js";
-import { type WriterPatch, writePatches } from "./replies.js";
+import type { StoredPatch } from "../ledger/message-text.js";
+import { fingerprint } from "../ledger/receipts.js";
+import type { Receipt } from "../ledger/stored-message.js";
 
-export const offsetSchema = z.int().nonnegative();
-
-export const stopReasonSchema = ({ nameLength }: Limits): z.ZodOptional<z.ZodString> =>
-  lineSchema(nameLength)
-    .refine((reason) => reason !== "agent_lost", "only the hub sets agent_lost")
-    .optional();
-
-/** The members stand in one fixed order, since the patch's JSON text is what an idempotency key is compared by. */
-export function writerPatch(sent: BatchedPatch): WriterPatch {
-  const { conversationId, messageId, key, body, bodyAppend, bodyFrom, parts, partCount, state, stopReason } = sent;
-  if (bodyAppend !== undefined && bodyFrom === undefined) {
-    throw new Refusal("invalid_request", "an append needs the byte offset at which it starts");
-  }
-  if (parts?.some(([index], at) => index <= (parts[at - 1]?.[0] ?? -1) || index >= (partCount ?? Infinity))) {
-    throw new Refusal("invalid_request", "parts: the indices must ascend, and stay below partCount");
-  }
-  return { conversationId, messageId, key, patch: { body, bodyAppend, bodyFrom, parts, partCount, state, stopReason } };
+/** A patch from a reply's writer. */
+export interface WriterPatch<Change = StoredPatch> {
+  conversationId: string;
+  messageId: string;
+  receipt?: Receipt;
+  patch: Change;
 }
 
-/** What a request and a socket's frame both carry. Its patches are checked one by one, so that none spoils another. */
-interface Batch {
-  patches: unknown[];
-}
+export type ParsedPatch = WriterPatch<Patch<string>>;
 
-export class Batches {
-  readonly schema: z.ZodType<Batch>;
-  /** How many patches have come, refused ones too. */
-  count = 0;
-  private readonly patchSchema: z.ZodType<BatchedPatch>;
+/** What the path and the headers of a plain `PATCH` say. */
+export type PatchTarget = Pick<BatchedPatch, "conversationId" | "messageId" | "key">;
 
-  constructor(
-    private readonly limits: Limits,
-    private readonly ledgers: Ledgers,
-  ) {
-    const line = lineSchema(limits.nameLength);
-    this.schema = z.object({ patches: z.array(z.unknown()).max(limits.patchesPerBatch) });
-    this.patchSchema = z.object({
+const offsetSchema = z.int().nonnegative();
+
+export function patchSchemas({ nameLength, patchesPerBatch }: Limits) {
+  const line = lineSchema(nameLength);
+  const stopReason = line.refine((reason) => reason !== "agent_lost", "only the hub sets agent_lost").optional();
+  const digits = z.string().regex(/^\d{1,15}$/);
+  return {
+    /** Its patches are checked one by one, so that none spoils another. */
+    batch: z.object({ patches: z.array(z.unknown()).max(patchesPerBatch) }),
+    batched: z.object({
       conversationId: line,
       messageId: line,
       key: z.string().optional(),
@@ -57,29 +44,90 @@ export class Batches {
       parts: z.array(z.tuple([offsetSchema, textSchema])).optional(),
       partCount: offsetSchema.optional(),
       state: z.enum(FINAL_STATES).optional(),
-      stopReason: stopReasonSchema(limits),
+      stopReason,
+    }),
+    plain: z.object({
+      body: textSchema.optional(),
+      body_append: textSchema.optional(),
+      body_from: z.union([offsetSchema, digits.transform(Number)]).optional(),
+      parts: z.array(z.unknown()).optional(),
+      state: z.enum(["streaming", ...FINAL_STATES]).optional(),
+      stop_reason: stopReason,
+    }),
+  };
+}
+
+export class PatchParser {
+  readonly schemas: ReturnType<typeof patchSchemas>;
+
+  constructor(private readonly limits: Limits) {
+    this.schemas = patchSchemas(limits);
+  }
+
+  /** The patches of a request or a frame, each of which may be refused by itself. */
+  batch(text: string, what = "the body"): (ParsedPatch | Refusal)[] {
+    return validate(this.schemas.batch, this.parse(text, what), what).patches.map((value) => {
+      try {
+        const sent = validate(this.schemas.batched, value, "the patch");
+        for (const entry of sent.parts ?? []) {
+          this.parse(entry[1], `part ${entry[0]}`);
+          entry[1] = onOneLine(entry[1]);
+        }
+        return this.patchOf(sent);
+      } catch (error) {
+        if (error instanceof Refusal) return error;
+        throw error;
+      }
     });
   }
 
-  /** Resolves when the patches are on disk. The batches of one agent resolve in the order in which they came. */
-  async write(lease: Lease, batch: Batch): Promise<{ results: BatchResult[] }> {
-    this.count += batch.patches.length;
-    const patches = batch.patches.map(this.check);
-    const refusals = await this.ledgers.run("write", lease, (state) => writePatches(state, patches));
-    return { results: refusals.map((error) => (error ? { status: error.status, error } : null)) };
+  plain(text: string, target: PatchTarget): ParsedPatch {
+    const sent = validate(this.schemas.plain, this.parse(text, "the body"));
+    const parts = sent.parts && jsonElements(jsonMember(text, "parts") as string).slice(0, this.limits.replyParts + 1);
+    return this.patchOf({
+      ...target,
+      body: sent.body,
+      bodyAppend: sent.body_append,
+      bodyFrom: sent.body_from,
+      // Copies, since a slice would keep the whole request in memory.
+      parts: parts?.map((part, index) => [index, structuredClone(part)]),
+      partCount: sent.parts?.length,
+      state: sent.state === "streaming" ? undefined : sent.state,
+      stopReason: sent.stop_reason,
+    });
   }
 
-  private readonly check = (value: unknown): WriterPatch | Refusal => {
-    try {
-      const sent = validate(this.patchSchema, value, "the patch");
-      for (const entry of sent.parts ?? []) {
-        parseJson(entry[1], this.limits.jsonDepth, `part ${entry[0]}`, this.limits.jsonValues);
-        entry[1] = onOneLine(entry[1]);
-      }
-      return writerPatch(sent);
-    } catch (error) {
-      if (error instanceof Refusal) return error;
-      throw error;
+  private parse(text: string, what: string): unknown {
+    return parseJson(text, this.limits.jsonDepth, what, this.limits.jsonValues);
+  }
+
+  private patchOf(sent: BatchedPatch): ParsedPatch {
+    const { conversationId, messageId, key, body, bodyAppend, bodyFrom, partCount, state, stopReason } = sent;
+    if (bodyAppend !== undefined && bodyFrom === undefined) {
+      throw new Refusal("invalid_request", "an append needs the byte offset at which it starts");
     }
-  };
+    if (sent.parts?.some(([index], at, all) => index <= (all[at - 1]?.[0] ?? -1) || index >= (partCount ?? Infinity))) {
+      throw new Refusal("invalid_request", "parts: the indices must ascend, and stay below partCount");
+    }
+    // One part too many is enough to refuse the patch.
+    const parts = sent.parts?.slice(0, this.limits.replyParts + 1);
+    // The members stand in one fixed order, since an idempotency key is compared by the patch's JSON text.
+    const patch = { body, bodyAppend, bodyFrom, parts, partCount, state, stopReason };
+    const receipt: Receipt | undefined = key === undefined ? undefined : [fingerprint(key), fingerprintOf(patch)];
+    return { conversationId, messageId, receipt, patch };
+  }
+}
+
+/** A patch with more text than this is written to blobs ahead of its commit. */
+export const LARGE_PATCH_BYTES = 1024 * 1024;
+
+export function textsOf<Text>({ body, bodyAppend, parts = [] }: Patch<Text, Text>): (Text | "")[] {
+  return [body ?? "", bodyAppend ?? "", ...parts.map(([, part]) => part)];
+}
+
+/** The JSON text of a large patch would be one more copy of it, so its texts are taken one by one. */
+function fingerprintOf(patch: Patch<string>): number {
+  const length = textsOf(patch).reduce((sum, text) => sum + text.length, 0);
+  const shorten = (_: string, value: unknown): unknown => (typeof value === "string" ? fingerprint(value) : value);
+  return fingerprint(length > LARGE_PATCH_BYTES ? JSON.stringify(patch, shorten) : JSON.stringify(patch));
 }

@@ -4,11 +4,11 @@ import { Refusal } from "../../protocol/errors.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
-import { decodeText, parseJson, validate } from "../http/json-input.js";
+import { decodeText } from "../http/json-input.js";
 import { type SocketRoute, socketRoute } from "../http/route.js";
-import type { Batches } from "./patch-input.js";
+import type { Patches } from "./patches.js";
 
-export function patchSocket({ limits }: Core, access: Access, batches: Batches): SocketRoute {
+export function patchSocket({ limits }: Core, access: Access, patches: Patches): SocketRoute {
   return socketRoute({
     path: RUNTIME_PATHS.patches,
     summary: "Batches of patches, answered in order, after an upgrade with a lease's credential",
@@ -23,9 +23,7 @@ export function patchSocket({ limits }: Core, access: Access, batches: Batches):
       connection.onFrame((frame) => {
         if (socket.bufferedAmount > limits.viewerBacklogBytes) throw new Refusal("busy", "the answers are not read");
         access.rates.take(lease.agentId, limits.trustedRequestsPerSecond);
-        const json = parseJson(decodeText(frame), limits.jsonDepth, "the frame", limits.jsonValues);
-        const batch = validate(batches.schema, json, "the frame");
-        return batches.write(lease, batch).then((answer) => socket.send(JSON.stringify(answer)));
+        return patches.writeFrame(lease, decodeText(frame)).then((answer) => socket.send(JSON.stringify(answer)));
       });
     },
   });

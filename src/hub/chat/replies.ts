@@ -3,14 +3,18 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import type { FinalState } from "../../protocol/message.js";
-import { checkPatch, type Patch } from "../../protocol/patch.js";
+import { checkPatch } from "../../protocol/patch.js";
 import { STEERED, takenSteers } from "../../protocol/steers.js";
 import type { AgentState } from "../ledger/agent-state.js";
-import { fingerprint } from "../ledger/receipts.js";
-import { partsBytesAfter, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
+import { partsGrowth, type StoredPatch } from "../ledger/message-text.js";
+import { isSamePart } from "../ledger/spill.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import { paceOf } from "../pace.js";
+import { bytesIn } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { streamingIn } from "./history.js";
 import { findMessage, noSuchMessage, patchMessage, setAway } from "./messages.js";
+import type { WriterPatch } from "./patch-input.js";
 import { ACKED, dropPrompt, enqueue, isNextPrompt, isPrompt, mayHaveStarted, promptOf } from "./queue.js";
 import { clearProofOf } from "./views.js";
 import { withdrawPrompt } from "./withdrawal.js";
@@ -18,13 +22,9 @@ import { withdrawPrompt } from "./withdrawal.js";
 /** The agent's time to end a stopped reply. With the reaper's tick and a commit, it stays within 5 s. */
 const STOP_GRACE_MS = 4500;
 
-/** A patch from a reply's writer. */
-export interface WriterPatch {
-  conversationId: string;
-  messageId: string;
-  key?: string;
-  patch: Patch<string>;
-}
+/** A batch may name thousands of replies that are not in memory, so it reads no more than this of their rows. */
+const BATCH_ROW_BYTES = 32 * 1024 * 1024;
+const SLICE_MS = 10;
 
 /** Applies patches in order. Each result is `undefined` or that patch's refusal, which spoils no other. */
 export async function writePatches(
@@ -32,12 +32,18 @@ export async function writePatches(
   patches: (WriterPatch | Refusal)[],
 ): Promise<(Refusal | undefined)[]> {
   const results: (Refusal | undefined)[] = [];
+  const pace = paceOf(SLICE_MS);
   for (const write of patches) {
     if (write instanceof Refusal) {
       results.push(write);
       continue;
     }
     const { conversationId, messageId } = write;
+    if (state.messages.rowBytes > BATCH_ROW_BYTES && !state.messages.peek(conversationId, messageId)) {
+      results.push(new Refusal("memory_full", "this batch names too many large replies; send this patch again"));
+      continue;
+    }
+    await pace();
     const reply = await state.message(conversationId, messageId);
     if (reply?.queued) await claim(state, reply);
     const wasStreaming = reply?.state === "streaming";
@@ -47,13 +53,15 @@ export async function writePatches(
   return results;
 }
 
-function writePatch(state: AgentState, reply: StoredMessage, { key, patch: sent }: WriterPatch): Refusal | undefined {
+function writePatch(
+  state: AgentState,
+  reply: StoredMessage,
+  { receipt, patch: sent }: WriterPatch,
+): Refusal | undefined {
   const isWriter = reply.writerEpoch === state.caller.epoch;
   const proof = clearProofOf(reply);
   if (proof && !isWriter) return noSuchMessage(reply.id);
 
-  const receipt: Receipt | undefined =
-    key === undefined ? undefined : [fingerprint(key), fingerprint(JSON.stringify(sent))];
   const earlier = receipt && reply.receipts.get(receipt[0]);
   if (earlier !== undefined) {
     if (earlier === receipt?.[1]) return undefined;
@@ -82,17 +90,18 @@ export function notWriter({ queued }: StoredMessage): Refusal {
 }
 
 /** A plain `PATCH` sends every part each time. Only those that differ are logged and published. */
-function withoutUnchangedParts(reply: StoredMessage, patch: Patch<string>): Patch<string> {
-  return patch.parts ? { ...patch, parts: patch.parts.filter(([index, part]) => reply.parts[index] !== part) } : patch;
+export function withoutUnchangedParts(reply: StoredMessage, patch: StoredPatch): StoredPatch {
+  if (!patch.parts) return patch;
+  return { ...patch, parts: patch.parts.filter(([index, part]) => !isSamePart(reply.parts[index], part)) };
 }
 
 /** The limit that a patch would break, in words. */
-function excessOf(reply: StoredMessage, patch: Patch<string>, limits: Limits): string | undefined {
-  const kept = patch.body === undefined ? reply.bodyBytes : Buffer.byteLength(patch.body);
-  if (kept + Buffer.byteLength(patch.bodyAppend ?? "") > limits.replyBytes) return `${limits.replyBytes} bytes of text`;
+function excessOf(reply: StoredMessage, patch: StoredPatch, limits: Limits): string | undefined {
+  const kept = patch.body === undefined ? reply.bodyBytes : bytesIn(patch.body);
+  if (kept + bytesIn(patch.bodyAppend ?? "") > limits.replyBytes) return `${limits.replyBytes} bytes of text`;
   if (!patch.parts) return undefined;
   if (patch.parts.some(([index]) => index >= limits.replyParts)) return `${limits.replyParts} parts`;
-  return partsBytesAfter(reply, patch) > limits.replyPartsBytes
+  return reply.partsBytes + partsGrowth(reply, patch) > limits.replyPartsBytes
     ? `${limits.replyPartsBytes} bytes of parts`
     : undefined;
 }

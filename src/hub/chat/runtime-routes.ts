@@ -1,18 +1,20 @@
 import { z } from "zod";
 import { Refusal } from "../../protocol/errors.js";
-import { jsonMember, stringifyWith } from "../../protocol/json-text.js";
 import { APPROVAL_KINDS } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
-import { idempotencyKey, lineSchema, textSchema, validate } from "../http/json-input.js";
+import { idempotencyKey, lightText, lineSchema, textSchema, validate } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { jsonArray, jsonObject } from "../storage/long-text.js";
 import { askApproval, withdrawApproval } from "./approvals.js";
 import { sendAttachment } from "./attachments.js";
 import { recordSession } from "./conversations.js";
+import type { HeavyRequests } from "./heavy-requests.js";
 import { readPage } from "./history.js";
 import { findMessage, noSuchMessage } from "./messages.js";
+import { parsePost, postSchema } from "./post-input.js";
 import { postMessage, queueUnpromptedReply } from "./prompts.js";
 import { fieldsSchema } from "./question-schemas.js";
 import { pageLimit, queryNumber } from "./schemas.js";
@@ -23,16 +25,14 @@ import { agentMayRead } from "./withdrawal.js";
 
 const MAX_APPROVAL_OPTIONS = 32;
 
-/** The text in a message's content, if it holds any under one of the usual names. */
-function textIn(content: unknown): string {
-  const { message, text } = Object(content) as Record<string, unknown>;
-  const found = [content, message, text].find((value) => typeof value === "string") ?? "";
-  if (!found.isWellFormed()) throw new Refusal("invalid_text", "content: holds half of a surrogate pair");
-  return found;
-}
-
 /** An agent's routes for its conversations, patches aside. */
-export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, ledgers: Ledgers): Route[] {
+export function runtimeRoutes(
+  { store, limits }: Core,
+  { lease: auth }: Access,
+  ledgers: Ledgers,
+  heavy: HeavyRequests,
+): Route[] {
+  const posted = postSchema(limits);
   const line = lineSchema(limits.nameLength);
   // URL parsers resolve these two, so no route could name such a message again.
   const messageId = line.refine((id) => id !== "." && id !== "..", "cannot stand in a URL's path");
@@ -89,7 +89,7 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
           const rows = messages
             .filter(await agentMayRead(state, conversation.id))
             .map((message) => runtimeRowJson(message));
-          return new JsonText(stringifyWith(page, { messages: `[${rows.join()}]` }));
+          return new JsonText(jsonObject(page, { messages: jsonArray(rows) }));
         }),
     }),
     route({
@@ -98,27 +98,19 @@ export function runtimeRoutes({ store, limits }: Core, { lease: auth }: Access, 
       summary: "Post a message, or open a stream",
       auth,
       maxBytes: "messageRequestBytes",
-      body: z.object({
-        type: line,
-        content: z.unknown().optional(),
-        reply_to: line.optional(),
-        state: z.enum(["streaming", "completed"]).optional(),
-      }),
-      async handle({ caller, params, body, bodyText, incoming }) {
+      takes: posted,
+      async handle({ caller, params, incoming }) {
+        const bytes = await incoming.bytes();
         const id = idempotencyKey(incoming, messageId);
         if (!id) throw new Refusal("invalid_request", "the Idempotency-Key header, the message's id, is missing");
-        const post = {
-          id,
-          type: body.type,
-          content: jsonMember(bodyText, "content") ?? "{}",
-          body: textIn(body.content),
-          replyTo: body.reply_to,
-          streams: body.state === "streaming",
-        };
-        return ledgers.run("write", caller, async (state) => {
-          const { message, isRepeat } = await postMessage(state, params.conversationId, post);
-          return new JsonText(runtimeRowJson(message, isRepeat || undefined));
-        });
+        const post = (sent: ReturnType<typeof parsePost>): Promise<JsonText> =>
+          ledgers.run("write", caller, async (state) => {
+            const { message, isRepeat } = await postMessage(state, params.conversationId, { id, ...sent });
+            return new JsonText(runtimeRowJson(message, isRepeat || undefined));
+          });
+        const text = lightText(bytes);
+        if (text) return post(parsePost(text, limits, posted));
+        return heavy.inTurn(caller.agentId, bytes, async (run) => post(await run("post", { bytes, limits })));
       },
     }),
     route({

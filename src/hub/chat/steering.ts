@@ -5,7 +5,7 @@ import type { PromptContent, Steer } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
 import { type SteerChange, takesSteering } from "../../protocol/steers.js";
 import type { AgentState } from "../ledger/agent-state.js";
-import { type StoredMessage, steersLength } from "../ledger/stored-message.js";
+import { promptText, type StoredMessage, steersLength } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
 import { enqueue } from "./queue.js";
 import { dropSteered, notWriter, runningReply, waitingPrompt } from "./replies.js";
@@ -26,14 +26,14 @@ export async function offerSteer(state: AgentState, conversationId: string, id: 
     return new Refusal("not_steerable", "the running reply takes no prompts, so this one waits its turn");
   }
   const { promptBytes } = state.core.limits;
-  if (!earlier && steersLength(reply) + prompt.body.length > promptBytes) {
+  if (!earlier && steersLength(reply) + promptText(prompt).length > promptBytes) {
     return new Refusal(
       "too_large",
       `a reply may take ${promptBytes} characters of prompts, so this one waits its turn`,
     );
   }
   const { attachments = [] } = JSON.parse(prompt.content) as PromptContent;
-  const steer = { id, senderId: prompt.senderId, text: prompt.body, attachments, ...endOf(reply) };
+  const steer = { id, senderId: prompt.senderId, text: promptText(prompt), attachments, ...endOf(reply) };
   patchMessage(state, reply, { steer: { ...steer, state: "pending" } });
   await enqueue(state, "session/steer", conversationId, { replyId: reply.id, params: { promptId: id } });
   return undefined;

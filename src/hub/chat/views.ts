@@ -1,13 +1,13 @@
 // Rows as the hub sends them: camelCase for apps, snake_case for agents.
 
+import type { AbridgedMessage, Omitted } from "../../protocol/abridged.js";
 import type { Conversation } from "../../protocol/app-api.js";
-import { stringifyWith } from "../../protocol/json-text.js";
-import type { Message } from "../../protocol/message.js";
 import type { ClearProof } from "../../protocol/runtime-api.js";
 import { takenSteers } from "../../protocol/steers.js";
 import type { Grant } from "../access/person.js";
 import { isoTime } from "../ids.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
+import { joinText, jsonArray, jsonObject, jsonString, type LongText } from "../storage/long-text.js";
 import type { ConversationRow } from "../storage/tables.js";
 
 export function conversationView(row: ConversationRow): Conversation {
@@ -54,12 +54,11 @@ export function runtimeConversation(row: ConversationRow): object {
   };
 }
 
-const partsJson = ({ parts }: StoredMessage): string => `[${parts.join()}]`;
 const updateTime = ({ updatedAt }: StoredMessage): string | undefined =>
   updatedAt === null ? undefined : isoTime(updatedAt);
 
-export function messageJson(message: StoredMessage): string {
-  const view: Omit<Message, "content" | "parts"> = {
+export function messageJson(message: StoredMessage, omitted?: Omitted): LongText {
+  const view: Omit<AbridgedMessage, "content" | "body" | "parts"> = {
     id: message.id,
     conversationId: message.conversationId,
     type: message.type,
@@ -76,19 +75,23 @@ export function messageJson(message: StoredMessage): string {
     stopRequested: message.stopRequested,
     createdAt: isoTime(message.createdAt),
     updatedAt: updateTime(message),
-    body: message.body,
     bodyBytes: message.bodyBytes,
     partOffsets: message.partOffsets,
     approvals: message.approvals,
     steers: message.steers,
+    omitted,
   };
-  return stringifyWith(view, { content: message.content, parts: partsJson(message) });
+  return jsonObject(view, {
+    body: jsonString(message.body),
+    content: message.content,
+    parts: jsonArray(message.parts),
+  });
 }
 
 /** The event that carries a whole message. */
-export function wholeMessageEvent(message: StoredMessage, isNew = false): string {
+export function wholeMessageEvent(message: StoredMessage, isNew = false): LongText {
   const change = isNew ? "created" : message.state === "streaming" ? "updated" : "terminal";
-  return `{"type":"message.${change}","data":{"message":${messageJson(message)}}}`;
+  return joinText([`{"type":"message.${change}","data":{"message":`, messageJson(message), "}}"]);
 }
 
 /** What tells a reply's writer that the reply has been cleared, if it has. */
@@ -102,13 +105,12 @@ export function clearProofOf(message: StoredMessage): ClearProof | undefined {
   };
 }
 
-export function runtimeRowJson(message: StoredMessage, idempotent?: true): string {
+export function runtimeRowJson(message: StoredMessage, idempotent?: true): LongText {
   const row = {
     id: message.id,
     conversation_id: message.conversationId,
     type: message.type,
     sender: message.senderId,
-    body: message.body,
     state: message.state,
     created_at: isoTime(message.createdAt),
     offset: message.offset,
@@ -122,6 +124,6 @@ export function runtimeRowJson(message: StoredMessage, idempotent?: true): strin
     clear_proof: clearProofOf(message),
     idempotent,
   };
-  const parts = message.parts.length > 0 ? partsJson(message) : undefined;
-  return stringifyWith(row, { content: message.content, parts });
+  const parts = message.parts.length > 0 ? jsonArray(message.parts) : undefined;
+  return jsonObject(row, { body: jsonString(message.body), content: message.content, parts });
 }

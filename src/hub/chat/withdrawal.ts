@@ -2,7 +2,7 @@
 
 import { isWithdrawn, WITHDRAWN } from "../../protocol/message.js";
 import type { AgentState } from "../ledger/agent-state.js";
-import type { StoredMessage } from "../ledger/stored-message.js";
+import { promptText, type StoredMessage } from "../ledger/stored-message.js";
 import { changeConversation } from "./conversations.js";
 import { findMessage, restate } from "./messages.js";
 import { isPrompt, takes } from "./queue.js";
@@ -13,7 +13,7 @@ export async function withdrawPrompt(state: AgentState, conversationId: string, 
   restate(state, prompt, "cancelled", WITHDRAWN);
   const conversation = await state.conversation(conversationId);
   // The agent can read the title.
-  if (!conversation.titleChosen && conversation.title === titleFrom(prompt.body)) {
+  if (!conversation.titleChosen && conversation.title === titleFrom(promptText(prompt))) {
     changeConversation(state, conversation, { title: null });
   }
 }

@@ -15,6 +15,17 @@ export function decodeText(bytes: Uint8Array): string {
   }
 }
 
+/** JSON within both bounds takes the event loop a few milliseconds to parse, whatever its shape. */
+const LIGHT_BYTES = 1024 * 1024;
+const LIGHT_VALUES = 50_000;
+
+/** The text of a JSON body, unless it is so heavy that another thread should parse it. */
+export function lightText(bytes: Uint8Array): string | undefined {
+  if (bytes.length > LIGHT_BYTES) return undefined;
+  const text = decodeText(bytes) || "{}";
+  return text.length > LIGHT_VALUES && jsonExcess(text, Infinity, LIGHT_VALUES) ? undefined : text;
+}
+
 /** Parses JSON from outside. `what` names it in a refusal. */
 export function parseJson(text: string, maxDepth: number, what = "the body", maxValues = LIMITS.jsonValues): unknown {
   const excess = jsonExcess(text, maxDepth, maxValues);

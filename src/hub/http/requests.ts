@@ -2,10 +2,13 @@
 
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Writable } from "node:stream";
 import { isTransientStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
+import { heldLengthOf, TextReader } from "../storage/long-text.js";
 import { COMPRESSED_FROM_BYTES, compressing } from "./compression.js";
+import { sendChunks } from "./download.js";
 import type { Incoming } from "./incoming.js";
 import { decodeText, parseJson, validate } from "./json-input.js";
 import { asRefusal } from "./refusal.js";
@@ -20,6 +23,9 @@ const ANNOUNCED = Object.values(FEATURES).join(",");
 /** How much of a refused request's body is read and dropped, so that its sender gets to read the answer. */
 const DRAINED_BYTES = 128 * 1024 * 1024;
 
+/** What is parsed here, on the event loop, has a schema that needs fewer. Parts and content go to another thread. */
+const BODY_VALUES = 131_072;
+
 export interface RequestHandling {
   routes: Route[];
   checkOrigin(request: IncomingMessage): string;
@@ -29,10 +35,11 @@ export interface RequestHandling {
   onAnswered(route: string, status: number, ms: number): void;
 }
 
-export function requestListener({ limits, log }: Core, handling: RequestHandling): RequestListener {
+export function requestListener({ limits, log, store }: Core, handling: RequestHandling): RequestListener {
   const find = routerOf(handling.routes);
   const budget = new TransferBudget(limits);
   const shares = new RequestShares(limits.requestsPerUser);
+  const maxValues = Math.min(limits.jsonValues, BODY_VALUES);
   const { strangers } = handling;
 
   async function serve(match: Match<Route>, origin: string, response: ServerResponse): Promise<void> {
@@ -57,8 +64,7 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
     const holder = incoming.holder.name;
     const query = route.query && validate(route.query, incoming.query, "the query");
     const bodyText = route.body ? decodeText(await incoming.bytes()) || "{}" : "";
-    const body =
-      route.body && validate(route.body, parseJson(bodyText, limits.jsonDepth, "the body", limits.jsonValues));
+    const body = route.body && validate(route.body, parseJson(bodyText, limits.jsonDepth, "the body", maxValues));
     const answer = await route.handle({
       caller,
       params: incoming.params,
@@ -72,8 +78,9 @@ export function requestListener({ limits, log }: Core, handling: RequestHandling
     if (response.headersSent) return;
     const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer ?? {});
     // Any other method may have changed something, and must say so.
-    if (route.method === "GET") budget.reserve(response, holder, "answer", text.length);
-    sendJson(response, 200, text);
+    if (route.method === "GET") budget.reserve(response, holder, "answer", heldLengthOf(text));
+    if (typeof text === "string") sendJson(response, 200, text);
+    else await sendChunks(new TextReader(store).chunks(text), beginJson(response, 200));
   }
 
   return async (request, response) => {
@@ -119,13 +126,19 @@ function allowPage({ method, headers }: IncomingMessage, response: ServerRespons
   response.setHeader("access-control-max-age", 7200);
 }
 
-function sendJson(response: ServerResponse, status: number, text: string): void {
+/** Sends the head of an answer, whose size may be unknown, and gives the place for its body. */
+function beginJson(response: ServerResponse, status: number, bytes?: number): Writable {
   response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
-  const bytes = Buffer.byteLength(text);
-  response.setHeader("content-type", "application/json").setHeader("content-length", bytes);
-  const body = bytes >= COMPRESSED_FROM_BYTES && response.req.method === "GET" ? compressing(response) : response;
+  response.setHeader("content-type", "application/json");
+  if (bytes !== undefined) response.setHeader("content-length", bytes);
+  const isLarge = (bytes ?? Infinity) >= COMPRESSED_FROM_BYTES;
+  const body = isLarge && response.req.method === "GET" ? compressing(response) : response;
   response.writeHead(status);
-  body.end(text);
+  return body;
+}
+
+function sendJson(response: ServerResponse, status: number, text: string): void {
+  beginJson(response, status, Buffer.byteLength(text)).end(text);
 }
 
 function refuse(request: IncomingMessage, response: ServerResponse, refusal: Refusal): void {

@@ -3,6 +3,7 @@
 import type { ServerResponse } from "node:http";
 import type { z } from "zod";
 import type { Limits } from "../../protocol/limits.js";
+import type { LongText } from "../storage/long-text.js";
 import type { Connection, SocketPolicy } from "./connection.js";
 import type { Incoming } from "./incoming.js";
 
@@ -23,7 +24,7 @@ type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${inf
 
 /** An answer that is JSON text already. */
 export class JsonText {
-  constructor(readonly text: string) {}
+  constructor(readonly text: LongText) {}
 }
 
 /** One call of a route, authenticated and checked. */
@@ -52,8 +53,8 @@ export interface Route<Path extends string = string, Caller = unknown, Body = un
   query?: z.ZodType<Search>;
   /** Request headers that mean something to the route, with their descriptions. */
   headers?: Record<string, string>;
-  /** The media type of a body that is not JSON. */
-  takes?: string;
+  /** For a route that reads `incoming.bytes()` by itself: the body's schema, or its media type if it is not JSON. */
+  takes?: z.ZodType | string;
   /** The answer's schema, or its media type if it is not JSON. Without it the answer is `{}`. */
   answer?: z.ZodType | string;
   /** Which limit caps the body, if not `requestBytes`. */

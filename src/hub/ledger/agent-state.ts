@@ -1,6 +1,7 @@
 import type { Core } from "../core.js";
 import { agentById, noSuchAgent } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
+import { heldLengthOf } from "../storage/long-text.js";
 import { mustChange, type Query, query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
 import type { AgentRow, ConversationRow, LeaseRow } from "../storage/tables.js";
@@ -9,6 +10,9 @@ import { DeliveryQueue } from "./delivery-queue.js";
 import { type ChatEvent, chatEvents, deliveriesChanged } from "./events.js";
 import { PatchLog } from "./patch-log.js";
 import { EMPTY_COLUMNS, fromRow, type StoredMessage, toRow } from "./stored-message.js";
+
+/** A larger commit would hold the event loop, and the writes of other agents, for too long. */
+const COMMIT_BYTES = 2 * 1024 * 1024;
 
 type Versions = Pick<AgentRow, "id" | "version" | "foldedVersion" | "queueVersion" | "leaseVersion">;
 
@@ -46,6 +50,7 @@ export class AgentState {
   private readonly changedConversations = new Set<ConversationRow>();
   private writes: Query[] = [];
   private events: ChatEvent[] = [];
+  private eventsLength = 0;
   private agentChanged = false;
   private wakes = false;
 
@@ -55,7 +60,7 @@ export class AgentState {
     public agent: AgentRow,
     public leases: AgentLeases,
   ) {
-    this.messages = new PatchLog(agent.id);
+    this.messages = new PatchLog(agent.id, core.memory.hold(agent.id, "this agent's replies"));
   }
 
   /** Begins a commit, on `known` if there is one, after catching up with what other nodes have written. */
@@ -79,6 +84,11 @@ export class AgentState {
     state.now = core.store.now();
     state.version = state.agent.version + 1;
     return state;
+  }
+
+  /** Whether further rules should wait for the next commit. Every change has an event of about its own size. */
+  get isFull(): boolean {
+    return this.eventsLength + this.messages.rowBytes > COMMIT_BYTES;
   }
 
   /** One of this agent's conversations. */
@@ -129,6 +139,7 @@ export class AgentState {
   /** Publishes an event once the commit is on disk. */
   emit(event: ChatEvent): void {
     this.events.push(event);
+    this.eventsLength += heldLengthOf(event.json);
   }
 
   /** Wakes the agent's long polls once the commit is on disk. */
@@ -161,6 +172,7 @@ export class AgentState {
     this.changedConversations.clear();
     this.writes = [];
     this.events = [];
+    this.eventsLength = 0;
     this.agentChanged = false;
     this.wakes = false;
     if (events.length > 0) this.core.bus.publish(chatEvents(agent.id), events);

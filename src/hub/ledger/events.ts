@@ -1,4 +1,5 @@
 import type { Topic } from "../bus/bus.js";
+import type { LongText } from "../storage/long-text.js";
 
 /** A realtime event, encoded once, with what is needed to choose its listeners. */
 export interface ChatEvent {
@@ -15,7 +16,7 @@ export interface ChatEvent {
   revision?: number;
   /** The agent's version after the commit. */
   version: number;
-  json: string;
+  json: LongText;
 }
 
 /** The events of one commit. */

@@ -3,11 +3,13 @@
 
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
+import { paceOf } from "../pace.js";
 import { type Lease, leaseEnd } from "../records/leases.js";
 import { Conflict } from "../storage/store.js";
 import { AgentState } from "./agent-state.js";
 
 const IDLE_MS = 60_000;
+const SLICE_MS = 10;
 
 /** A function of one agent's state. */
 export type Rule<Result> = (state: AgentState) => Result | Promise<Result>;
@@ -62,7 +64,11 @@ export class Ledgers {
   /** Frees the memory of agents that have been idle. The log brings it back. */
   sweep(): void {
     const before = performance.now() - IDLE_MS;
-    for (const [id, ledger] of this.ledgers) if (!ledger.running && ledger.usedAt < before) this.ledgers.delete(id);
+    for (const [id, ledger] of this.ledgers) {
+      if (ledger.running || ledger.usedAt >= before) continue;
+      setState(ledger, undefined);
+      this.ledgers.delete(id);
+    }
   }
 
   /** Resolves when everything that has been queued is done. */
@@ -79,7 +85,7 @@ export class Ledgers {
       try {
         await this.commitGroup(agentId, ledger, group);
       } catch (error) {
-        ledger.state = undefined;
+        setState(ledger, undefined);
         const lostRace = error instanceof Conflict;
         if (lostRace) this.core.log.warn({ err: error, agentId }, "a commit lost a race");
         for (const queued of group)
@@ -93,15 +99,33 @@ export class Ledgers {
   private commitGroup(agentId: string, ledger: Ledger, group: QueuedRule[]): Promise<void> {
     return this.core.store.exclusive(agentId, async (session) => {
       const state = await AgentState.open(this.core, session, agentId, ledger.state);
-      ledger.state = state;
-      for (const queued of group) if (queued.mode === "read") (await decide(queued, state))();
+      setState(ledger, state);
+      const pace = paceOf(SLICE_MS);
+      const left: QueuedRule[] = [];
+      for (const queued of group) {
+        if (queued.mode !== "read") continue;
+        if (state.isFull) left.push(queued);
+        else (await decide(queued, state))();
+        await pace();
+      }
       // Even a refusal waits for the commit: it may rest on an earlier change of the same group.
       const answers: (() => void)[] = [];
-      for (const queued of group) if (queued.mode !== "read") answers.push(await decide(queued, state));
+      for (const queued of group) {
+        if (queued.mode === "read") continue;
+        if (state.isFull && answers.length > 0) left.push(queued);
+        else answers.push(await decide(queued, state));
+        await pace();
+      }
       await state.commit();
       for (const answer of answers) answer();
+      ledger.waiting.unshift(...left);
     });
   }
+}
+
+function setState(ledger: Ledger, state: AgentState | undefined): void {
+  if (ledger.state !== state) ledger.state?.messages.memory.set(0);
+  ledger.state = state;
 }
 
 /** Runs a rule, and gives the function that answers its caller. Any failure but a refusal fails the whole group. */

@@ -1,18 +1,32 @@
 // A message as the hub holds it in memory, and its way to and from a row.
 
 import type { MessageDraft } from "../../protocol/message.js";
-import { applyPatch, type Patch } from "../../protocol/patch.js";
+import { applyAroundBody } from "../../protocol/patch.js";
+import { type Piece, SPAN_BYTES } from "../storage/long-text.js";
 import type { MessageRow } from "../storage/tables.js";
+import { applyText, blobIdsOf, type MessageText, messageText, type StoredPatch, sumOf } from "./message-text.js";
 import { Receipts } from "./receipts.js";
+import type { StoredPart } from "./spill.js";
 
-/** `content` and each part are JSON text on one line. */
+/** `content` is JSON text on one line. */
 export interface StoredMessage
-  extends MessageDraft<string>,
-    Omit<MessageRow, keyof MessageDraft | "receipts" | "size"> {
+  extends MessageText,
+    Omit<MessageDraft, "body" | "parts">,
+    Omit<MessageRow, keyof MessageDraft | "receipts" | "size" | "bodyStart"> {
   receipts: Receipts;
-  /** The bytes of all parts. */
-  partsBytes: number;
+  /** The characters of the approvals' JSON text. */
+  approvalsLength: number;
+  /** The blobs that its row refers to. */
+  blobIds: Set<string>;
+  /** What its `PatchLog` has counted for it. */
+  countedBytes: number;
 }
+
+/** Starts a line of the column `parts` that is a span. No JSON does. */
+const SPAN_MARK = "@";
+
+/** A row's fixed columns, and a message's objects in memory. */
+const BASE_BYTES = 512;
 
 const encoder = new TextEncoder();
 const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -21,8 +35,27 @@ const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.
 export const steersLength = ({ steers }: StoredMessage): number =>
   steers?.reduce((length, { text }) => length + text.length, 0) ?? 0;
 
+const otherBytesOf = (message: StoredMessage): number =>
+  message.content.length + message.approvalsLength + steersLength(message) + message.receipts.byteLength;
+
+/** About all that is stored of a message. */
 export const sizeOf = (message: StoredMessage): number =>
-  message.bodyBytes + message.partsBytes + message.content.length + steersLength(message) + message.receipts.byteLength;
+  message.bodyBytes + message.partsBytes + otherBytesOf(message);
+
+/** About what it has in its row and in memory, which leaves out its blobs. */
+export const rowBytesOf = (message: StoredMessage): number =>
+  BASE_BYTES + message.inlineBytes + SPAN_BYTES * (message.body.length + message.parts.length) + otherBytesOf(message);
+
+/** A copy that later patches leave alone, to read outside the ledger. */
+export const snapshotOf = (message: StoredMessage): StoredMessage => ({
+  ...message,
+  body: [...message.body],
+  parts: [...message.parts],
+  partOffsets: [...message.partOffsets],
+});
+
+/** The text of a prompt, which is never in a blob. */
+export const promptText = (prompt: StoredMessage): string => prompt.body.join("");
 
 /** The columns of a message that holds no text. */
 export const EMPTY_COLUMNS = {
@@ -34,20 +67,24 @@ export const EMPTY_COLUMNS = {
   parts: "",
   receipts: new Uint8Array(),
   body: new Uint8Array(),
+  bodyStart: null,
 } satisfies Partial<MessageRow>;
 
-export function fromRow({ size, ...row }: MessageRow): StoredMessage {
-  const parts = row.parts === "" ? [] : row.parts.split("\n");
+export function fromRow({ size, bodyStart, ...row }: MessageRow): StoredMessage {
+  const partOf = (line: string): StoredPart => (line[0] === SPAN_MARK ? JSON.parse(line.slice(1)) : line);
+  const parts = row.parts === "" ? [] : row.parts.split("\n").map(partOf);
+  const start: Piece[] = bodyStart === null ? [] : JSON.parse(bodyStart);
   return {
     ...row,
     stopReason: row.stopReason ?? undefined,
     queued: row.state === "streaming" && row.writerEpoch === null,
     stopRequested: row.stopAt !== null,
     away: row.state === "streaming" && row.awayUntil !== null,
-    body: asBuffer(row.body).toString(),
-    bodyBytes: row.body.length,
-    parts,
-    partsBytes: Buffer.byteLength(row.parts) - Math.max(0, parts.length - 1),
+    ...messageText([...start, asBuffer(row.body).toString()], parts),
+    bodyBytes: sumOf(start) + row.body.length,
+    blobIds: blobIdsOf([...start, ...parts]),
+    approvalsLength: row.approvals.length,
+    countedBytes: 0,
     partOffsets: JSON.parse(row.partOffsets),
     approvals: JSON.parse(row.approvals),
     steers: row.steers === null ? undefined : JSON.parse(row.steers),
@@ -56,7 +93,20 @@ export function fromRow({ size, ...row }: MessageRow): StoredMessage {
 }
 
 export function toRow(message: StoredMessage): MessageRow {
-  const { queued, stopRequested, away, bodyBytes, partsBytes, ...columns } = message;
+  const {
+    queued,
+    stopRequested,
+    away,
+    bodyBytes,
+    partsBytes,
+    inlineBytes,
+    approvalsLength,
+    blobIds,
+    countedBytes,
+    ...columns
+  } = message;
+  const last = message.body.at(-1);
+  const [start, end] = typeof last === "string" ? [message.body.slice(0, -1), last] : [message.body, ""];
   return {
     ...columns,
     stopReason: message.stopReason ?? null,
@@ -64,20 +114,11 @@ export function toRow(message: StoredMessage): MessageRow {
     partOffsets: JSON.stringify(message.partOffsets),
     approvals: JSON.stringify(message.approvals),
     steers: message.steers ? JSON.stringify(message.steers) : null,
-    parts: message.parts.join("\n"),
+    parts: message.parts.map((part) => (typeof part === "string" ? part : SPAN_MARK + JSON.stringify(part))).join("\n"),
     receipts: message.receipts.toBytes(),
-    body: encoder.encode(message.body),
+    body: encoder.encode(end),
+    bodyStart: start.length > 0 ? JSON.stringify(start) : null,
   };
-}
-
-/** What `partsBytes` would be after a patch whose indices ascend and stay below its `partCount`. */
-export function partsBytesAfter(message: StoredMessage, { parts, partCount }: Patch<string>): number {
-  let bytes = message.partsBytes;
-  if (parts) {
-    for (const [index, part] of parts) bytes += Buffer.byteLength(part) - Buffer.byteLength(message.parts[index] ?? "");
-  }
-  if (partCount !== undefined) for (const part of message.parts.slice(partCount)) bytes -= Buffer.byteLength(part);
-  return bytes;
 }
 
 /** A patch's idempotency key and content, as fingerprints. */
@@ -86,12 +127,13 @@ export type Receipt = [key: number, patch: number];
 /** Applies a patch that has been checked, whether it is new or comes from the log. */
 export function advance(
   message: StoredMessage,
-  patch: Patch<string>,
+  patch: StoredPatch,
   commit: { version: number; now: number },
   receipt?: Receipt,
 ): void {
-  message.partsBytes = partsBytesAfter(message, patch);
-  applyPatch(message, patch);
+  applyText(message, patch);
+  applyAroundBody(message, patch);
+  if (patch.approval) message.approvalsLength = JSON.stringify(message.approvals).length;
   message.version = commit.version;
   message.updatedAt = commit.now;
   if (receipt) message.receipts.add(receipt[0], receipt[1]);

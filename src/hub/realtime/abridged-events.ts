@@ -3,8 +3,8 @@
 import { ABRIDGED_PAGE_BYTES } from "../../protocol/abridged.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
 import { jsonElements, jsonMember } from "../../protocol/json-text.js";
-import { summarizePart } from "../chat/part-summary.js";
 import type { ChatEvent } from "../ledger/events.js";
+import { summarizePart } from "../ledger/part-summary.js";
 
 /** An event up to this length goes as it is. */
 const WHOLE_LENGTH = 8 * 1024;
@@ -17,9 +17,10 @@ export const FETCH_EVENT = JSON.stringify({ type: "conversation.changed", data: 
 
 /** The event with summaries for its large parts or, if it is large all the same, `FETCH_EVENT`. */
 export function abridgeEvent(event: ChatEvent): ChatEvent {
-  if (event.json.length <= WHOLE_LENGTH) return event;
-  const json =
-    event.kind === "patch" && event.json.length <= SUMMARIZED_LENGTH ? withSummaries(event.json) : event.json;
+  const { json: whole, kind } = event;
+  if (typeof whole !== "string") return { ...event, json: FETCH_EVENT };
+  if (whole.length <= WHOLE_LENGTH) return event;
+  const json = kind === "patch" && whole.length <= SUMMARIZED_LENGTH ? withSummaries(whole) : whole;
   return { ...event, json: Buffer.byteLength(json) <= ABRIDGED_PAGE_BYTES ? json : FETCH_EVENT };
 }
 

@@ -11,6 +11,7 @@ import { asRefusal } from "../http/refusal.js";
 import { FETCH_EVENT } from "./abridged-events.js";
 import { COMMAND_ERRORS, type Command, channelFormat, parseCommands } from "./centrifuge-frames.js";
 import { type Channels, type Join, personalChannel, REALTIME_TOKEN, type Subscriber } from "./channels.js";
+import { Outbox, type Outgoing } from "./outbox.js";
 import { UnreadBytes } from "./unread-bytes.js";
 import { type Loss, ViewerStream } from "./viewer-stream.js";
 
@@ -26,6 +27,7 @@ export class CentrifugeSocket {
   private waitingCommands = 0;
   private owesPong = false;
   private takesPieces = false;
+  private readonly outbox: Outbox;
   private readonly unread = new UnreadBytes();
   /** The abridged channels whose events have been left out because of a backlog. */
   private readonly skipped = new Set<string>();
@@ -36,6 +38,17 @@ export class CentrifugeSocket {
     private readonly channels: Channels,
     readonly connection: Connection,
   ) {
+    const { socket } = connection;
+    this.outbox = new Outbox(connection.stream, {
+      whole: (message) => {
+        if (!this.takesPieces || message.length <= 2 * PIECE_BYTES) return socket.send(message, { binary: false });
+        this.sendPieces(message);
+        socket.send("");
+      },
+      chunk: (bytes) => (this.takesPieces ? this.sendPieces(bytes) : socket.send(bytes, { binary: false, fin: false })),
+      endOfChunks: () => socket.send(""),
+      fail: () => this.drop("gap"),
+    });
     connection.onFrame((frame) => this.receive(frame.toString()));
     connection.onEnd(() => {
       for (const subscription of this.subscriptions.values()) subscription.close();
@@ -58,32 +71,29 @@ export class CentrifugeSocket {
     this.unread.answered();
     if (this.unread.isBacklog) return;
     for (const channel of this.skipped) {
-      this.publish(channelFormat(channel, "abridged").encode([{ json: FETCH_EVENT, version: 0 }]));
+      this.outbox.send(channelFormat(channel, "abridged").encode([{ json: FETCH_EVENT, version: 0 }]));
     }
     this.skipped.clear();
   }
 
   /** A large message goes as binary pieces, which an empty text message ends. */
-  private publish(chunk: Buffer): void {
-    const { socket } = this.connection;
-    if (this.takesPieces && chunk.length > 2 * PIECE_BYTES) {
-      for (let at = 0; at < chunk.length; at += PIECE_BYTES) socket.send(chunk.subarray(at, at + PIECE_BYTES));
-      socket.send("");
-    } else socket.send(chunk, { binary: false });
+  private sendPieces(bytes: Buffer): void {
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES)
+      this.connection.socket.send(bytes.subarray(at, at + PIECE_BYTES));
   }
 
   /** A viewer who falls behind skips to the newest, and does not wait for all that came before it. */
-  private publishOrSkip(channel: string, chunk: Buffer): void {
+  private publishOrSkip(channel: string, chunk: Outgoing): void {
     if (this.unread.isBacklog) this.skipped.add(channel);
     else {
-      this.publish(chunk);
+      this.outbox.send(chunk);
       if (this.unread.add(chunk.length)) this.sendPing();
     }
   }
 
   private send(reply: object): void {
-    if (this.connection.socket.bufferedAmount > this.core.limits.patchRequestBytes) this.drop("slow");
-    else this.connection.socket.send(JSON.stringify(reply));
+    if (this.outbox.waitingBytes > this.core.limits.patchRequestBytes) this.drop("slow");
+    else this.outbox.send(Buffer.from(JSON.stringify(reply)));
   }
 
   private receive(frame: string): void {
@@ -149,10 +159,8 @@ export class CentrifugeSocket {
 
   /** The answer promises every later event, so it waits for the bus; and it must come before any of them. */
   private async joinAndAnswer(channel: string, join: Join, answer: object): Promise<void> {
-    const send = channel.startsWith(ABRIDGED_CHANNEL_PREFIX)
-      ? this.publishOrSkip.bind(this, channel)
-      : this.publish.bind(this);
-    const viewer = new ViewerStream(this.connection.stream, this.core.limits.viewerBacklogBytes, this.drop, send);
+    const send = channel.startsWith(ABRIDGED_CHANNEL_PREFIX) ? this.publishOrSkip.bind(this, channel) : undefined;
+    const viewer = new ViewerStream(this.outbox, this.core.limits.viewerBacklogBytes, this.drop, send);
     viewer.hold();
     const subscription = join(viewer);
     this.subscriptions.set(channel, subscription);

@@ -1,6 +1,5 @@
 // What each realtime channel carries, and who may hear it.
 
-import { once } from "node:events";
 import { Refusal } from "../../protocol/errors.js";
 import {
   ABRIDGED_CHANNEL_PREFIX,
@@ -19,6 +18,7 @@ import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { AGENT_CHANGED } from "../records/agents.js";
 import type { Lease } from "../records/leases.js";
+import { TextReader } from "../storage/long-text.js";
 import { channelFormat } from "./centrifuge-frames.js";
 import type { Fanout } from "./fanout.js";
 import { formatFor } from "./share-format.js";
@@ -72,10 +72,11 @@ export class Channels {
       const subscription = this.fanout.join(lease.agentId, "agent", format, viewer);
       const repeatUnanswered = async (): Promise<void> => {
         for (const { conversationId, id } of await this.ledgers.run("read", lease, unansweredPrompts)) {
-          if (viewer.stream.writableNeedDrain) await once(viewer.stream, "drain");
+          await viewer.outbox.drained();
           const prompt = await this.ledgers.run("read", lease, (agentState) => agentState.message(conversationId, id));
-          if (prompt?.clearId === null)
-            viewer.write(format.encode([{ json: wholeMessageEvent(prompt, true), version: 0 }]));
+          if (prompt?.clearId !== null) continue;
+          const json = await new TextReader(this.core.store).string(wholeMessageEvent(prompt, true));
+          viewer.write(format.encode([{ json, version: 0 }]));
         }
       };
       subscription.ready.then(repeatUnanswered).catch(() => viewer.drop("gap"));

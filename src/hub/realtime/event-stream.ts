@@ -2,7 +2,6 @@
 // events, so a stream resumes by sending, whole, every message that has changed since.
 
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { z } from "zod";
 import { Refusal } from "../../protocol/errors.js";
@@ -14,12 +13,14 @@ import type { Core } from "../core.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import type { ConversationRow } from "../storage/tables.js";
 import type { Fanout } from "./fanout.js";
+import { Outbox } from "./outbox.js";
 import { formatFor } from "./share-format.js";
 import type { Detail, EventFormat, ViewerGroup } from "./viewer-group.js";
 import { ViewerStream } from "./viewer-stream.js";
 
 /** Often enough for a reader to give a stream up after 7 s of silence. */
 const PING_MS = 3000;
+const PING = Buffer.from(":\n\n");
 
 /** How long a stream that has been ended for being slow may take nothing of what is left in it. */
 const STALLED_MS = 30_000;
@@ -45,7 +46,7 @@ const idLine = ({ version, time }: EventId): string => `id: ${version}${time ===
 const RESET_EVENT = 'event: reset\ndata:{"type":"conversation.changed","data":{}}\n\n';
 
 export class EventStreams {
-  private readonly open = new Set<ServerResponse>();
+  private readonly open = new Map<ServerResponse, Outbox>();
   private readonly pings = setInterval(() => this.ping(), PING_MS);
   private readonly startedAt: number;
 
@@ -74,10 +75,18 @@ export class EventStreams {
     const start = await this.ledgers.run("read", agentId, ({ version }) => ({ version, time: store.now() }));
     if (response.destroyed) return;
     const release = this.guard.watch(person, () => response.end());
+    const write = (bytes: Buffer): void => void response.write(bytes);
+    const outbox = new Outbox(response, {
+      whole: write,
+      chunk: write,
+      endOfChunks() {},
+      fail: () => response.destroy(),
+    });
     // A slow reader gets what is on its way, or it would resume from the same place for ever.
-    const viewer = new ViewerStream(response, limits.viewerBacklogBytes, () => {
+    const viewer = new ViewerStream(outbox, limits.viewerBacklogBytes, () => {
       this.open.delete(response);
-      response.end().setTimeout(STALLED_MS, () => response.destroy());
+      response.setTimeout(STALLED_MS, () => response.destroy());
+      outbox.end();
     });
     // Until a resumed stream has caught up, its events keep the id from which it resumes.
     let resumingFrom = lastEventId;
@@ -99,7 +108,7 @@ export class EventStreams {
       formatFor(person, { detail, name, encode }),
       viewer,
     );
-    this.open.add(response);
+    this.open.set(response, outbox);
     response.once("close", () => {
       this.open.delete(response);
       subscription.close();
@@ -115,7 +124,7 @@ export class EventStreams {
       const { version, time } = lastEventId;
       const mayBeRestored = (time ?? Infinity) <= this.startedAt || version > start.version;
       if (mayBeRestored) viewer.write(Buffer.from(RESET_EVENT));
-      await this.resume(subscription.group, agentId, id, { version, time: mayBeRestored ? time : undefined }, response);
+      await this.resume(subscription.group, agentId, id, { version, time: mayBeRestored ? time : undefined }, outbox);
       resumingFrom = undefined;
       viewer.write(Buffer.from(`${idLine(start)}\n`));
     });
@@ -123,14 +132,12 @@ export class EventStreams {
 
   close(): void {
     clearInterval(this.pings);
-    for (const response of this.open) response.end();
+    for (const response of this.open.keys()) response.end();
   }
 
   /** Shows a reader that a quiet stream is alive, and keeps proxies from closing it. */
   private ping(): void {
-    for (const response of this.open) {
-      if (!response.writableEnded && response.writableLength === 0) response.write(":\n\n");
-    }
+    for (const outbox of this.open.values()) if (outbox.isIdle) outbox.send(PING);
   }
 
   private async resume(
@@ -138,7 +145,7 @@ export class EventStreams {
     agentId: string,
     id: string,
     { version, time }: EventId,
-    response: ServerResponse,
+    outbox: Outbox,
   ): Promise<void> {
     const { conversation, changed } = await this.ledgers.run("read", agentId, async (agentState) => ({
       conversation: conversationView(await agentState.conversation(id)),
@@ -149,8 +156,8 @@ export class EventStreams {
       group.send([{ json: JSON.stringify({ type: "conversation.updated", data: { conversation } }), version }]);
     }
     for (const messageId of changed) {
-      if (response.writableNeedDrain) await once(response, "drain");
-      if (response.destroyed) return;
+      await outbox.drained();
+      if (!outbox.isOpen) return;
       await group.sendWhole(id, messageId, version);
     }
   }

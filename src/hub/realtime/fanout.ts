@@ -1,7 +1,8 @@
 // From the bus to viewers: one feed for each agent, and each detail, that anyone on this node is listening to.
 
-import type { Bus, Subscription } from "../bus/bus.js";
+import type { Subscription } from "../bus/bus.js";
 import { wholeMessageEvent } from "../chat/views.js";
+import type { Core } from "../core.js";
 import { type ChatEvent, chatEvents } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { abridgeEvent } from "./abridged-events.js";
@@ -35,7 +36,7 @@ export class Fanout {
   private readonly due: ViewerGroup[] = [];
 
   constructor(
-    private readonly bus: Bus,
+    private readonly core: Core,
     private readonly ledgers: Ledgers,
   ) {}
 
@@ -48,7 +49,8 @@ export class Fanout {
     const key = `${format.detail} ${agentId}`;
     const feed = this.feeds.get(key) ?? this.openFeed(agentId, format.detail);
     const byName = feed.groups.get(interest) ?? new Map<string, ViewerGroup>();
-    const group = byName.get(format.name) ?? new ViewerGroup(format, (...ids) => this.fetchWhole(agentId, ...ids));
+    const group =
+      byName.get(format.name) ?? new ViewerGroup(format, (...ids) => this.fetchWhole(agentId, ...ids), this.core.store);
     this.feeds.set(key, feed);
     feed.groups.set(interest, byName.set(format.name, group));
     group.viewers.add(viewer);
@@ -83,7 +85,7 @@ export class Fanout {
     const onGap = (): void => {
       for (const group of [...groups.values()].flatMap((byName) => [...byName.values()])) group.drop("gap");
     };
-    return { groups, subscription: this.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
+    return { groups, subscription: this.core.bus.subscribe(chatEvents(agentId), onEvents, onGap) };
   }
 
   /** Events go out once the agent has its answer. Those that come while the hub is busy share a write. */

@@ -19,7 +19,7 @@ const TOKEN_TTL_MS = 60 * 60_000;
 /** Live events, over the Centrifuge protocol and as server-sent events. */
 export function realtimeFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
   const { credentials } = access;
-  const fanout = new Fanout(core.bus, ledgers);
+  const fanout = new Fanout(core, ledgers);
   const channels = new Channels(core, ledgers, fanout);
   const streams = new EventStreams(core, access.guard, ledgers, fanout);
   const sockets = new Set<CentrifugeSocket>();

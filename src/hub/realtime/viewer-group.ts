@@ -1,10 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { corkUntilNextTick } from "../../net/corking.js";
 import type { ChatEvent } from "../ledger/events.js";
+import { joinText, type LongText, lengthOf, TextReader } from "../storage/long-text.js";
+import type { Session } from "../storage/store.js";
+import type { Outgoing } from "./outbox.js";
 import type { Loss, ViewerStream } from "./viewer-stream.js";
 
 /** Whole messages are sent no faster than this, so that many quick changes to a large message go out as one. */
 const WHOLE_BYTES_PER_MS = 20_000;
+
+/** How many times as long they wait at most for the fastest viewer to take one. */
+const PATIENCE = 10;
+
+/** An event with text on disk is read once for all viewers up to this length, and beyond it by each of them. */
+const SHARED_LENGTH = 1024 * 1024;
+
+/** Stands for an event while its frame is made. No JSON text and no channel's name holds it. */
+const PLACEHOLDER = "\0";
 
 /** How many events may queue while a whole message is being fetched. Beyond that, the viewers are dropped. */
 const MAX_WAITING = 100_000;
@@ -15,7 +27,12 @@ const MAX_WAITING = 100_000;
  */
 export type Detail = "compact" | "abridged" | "plain" | "outline";
 
-type Sendable = Pick<ChatEvent, "json" | "version">;
+interface Sendable {
+  json: string;
+  version: number;
+}
+
+const isInMemory = (event: ChatEvent): event is ChatEvent & Sendable => typeof event.json === "string";
 
 /** How events are turned into bytes for a viewer. */
 export interface EventFormat {
@@ -29,7 +46,7 @@ export interface EventFormat {
 export type FetchWhole = (
   conversationId: string,
   id: string,
-) => Promise<{ json: string; revision: number } | undefined>;
+) => Promise<{ json: LongText; revision: number } | undefined>;
 
 /** The viewers on this node who get the same bytes, which are therefore encoded once. */
 export class ViewerGroup {
@@ -42,6 +59,7 @@ export class ViewerGroup {
   constructor(
     private readonly format: EventFormat,
     private readonly fetchWhole: FetchWhole,
+    private readonly store: Session,
   ) {}
 
   /** Takes an event for the next `flush`. */
@@ -51,8 +69,9 @@ export class ViewerGroup {
 
   flush(): void {
     if (this.isCatchingUp) return;
-    if (this.format.detail === "plain" && this.waiting.some(({ kind }) => kind === "patch")) this.catchUp();
-    else this.send(this.waiting.splice(0));
+    const { waiting } = this;
+    if (waiting.every(isInMemory) && !waiting.some(this.needsWhole)) this.send(waiting.splice(0));
+    else this.catchUp();
   }
 
   /** Holds live events back while `first` sends what came before them. A failure drops the viewers. */
@@ -61,7 +80,7 @@ export class ViewerGroup {
     const work = async (): Promise<void> => {
       try {
         await first?.();
-        while (this.waiting.length > 0 && this.viewers.size > 0) await this.sendPlain(this.waiting.splice(0));
+        while (this.waiting.length > 0 && this.viewers.size > 0) await this.sendInTurn(this.waiting.splice(0));
       } finally {
         // A dropped viewer may be slow to leave, and a new one may join meanwhile.
         this.sentRevisions.clear();
@@ -76,19 +95,16 @@ export class ViewerGroup {
     const whole = await this.fetchWhole(conversationId, id);
     this.sentRevisions.set(`${conversationId}\n${id}`, whole?.revision ?? Infinity);
     if (!whole) return;
-    this.send([{ json: whole.json, version }]);
-    const restMs = whole.json.length / WHOLE_BYTES_PER_MS;
-    if (restMs > 1) await sleep(restMs, null, { ref: false });
+    await this.sendLong(whole.json, version);
+    const restMs = lengthOf(whole.json) / WHOLE_BYTES_PER_MS;
+    if (restMs <= 1) return;
+    const rest = (ms: number): Promise<null> => sleep(ms, null, { ref: false });
+    const taken = [...this.viewers].map(({ outbox }) => outbox.drained());
+    await Promise.all([rest(restMs), Promise.race([rest(PATIENCE * restMs), ...taken])]);
   }
 
   send(events: Sendable[]): void {
-    if (events.length === 0) return;
-    const bytes = this.format.encode(events);
-    for (const viewer of this.viewers) {
-      // One socket may follow many conversations that all have news.
-      corkUntilNextTick(viewer.stream);
-      viewer.write(bytes);
-    }
+    if (events.length > 0) this.write(this.format.encode(events));
   }
 
   drop(loss: Loss): void {
@@ -96,17 +112,36 @@ export class ViewerGroup {
     for (const viewer of this.viewers) viewer.drop(loss);
   }
 
-  private async sendPlain(events: ChatEvent[]): Promise<void> {
-    const ready: ChatEvent[] = [];
+  private write(message: Outgoing): void {
+    for (const viewer of this.viewers) {
+      // One socket may follow many conversations that all have news.
+      corkUntilNextTick(viewer.outbox.stream);
+      viewer.write(message);
+    }
+  }
+
+  private readonly needsWhole = ({ kind }: ChatEvent): boolean => kind === "patch" && this.format.detail === "plain";
+
+  private async sendInTurn(events: ChatEvent[]): Promise<void> {
+    const ready: Sendable[] = [];
     for (const event of events) {
       const { conversationId, messageId, revision = 1, version } = event;
       if (revision <= (this.sentRevisions.get(`${conversationId}\n${messageId}`) ?? 0)) continue;
-      if (event.kind !== "patch") ready.push(event);
+      if (isInMemory(event) && !this.needsWhole(event)) ready.push(event);
       else {
         this.send(ready.splice(0));
-        await this.sendWhole(conversationId, messageId as string, version);
+        if (this.needsWhole(event)) await this.sendWhole(conversationId, messageId as string, version);
+        else await this.sendLong(event.json, version);
       }
     }
     this.send(ready);
+  }
+
+  private async sendLong(json: LongText, version: number): Promise<void> {
+    const length = lengthOf(json);
+    if (length <= SHARED_LENGTH) return this.send([{ json: await new TextReader(this.store).string(json), version }]);
+    const [head = "", tail = ""] = String(this.format.encode([{ json: PLACEHOLDER, version }])).split(PLACEHOLDER);
+    const framed = joinText([head, json, tail]);
+    this.write({ length, chunks: () => new TextReader(this.store).chunks(framed) });
   }
 }

@@ -1,4 +1,4 @@
-import type { Writable } from "node:stream";
+import type { Outbox, Outgoing } from "./outbox.js";
 
 /** Why a viewer is dropped: it has stopped reading, or events may have been lost. Either way it must fetch again. */
 export type Loss = "slow" | "gap";
@@ -7,13 +7,13 @@ export type Loss = "slow" | "gap";
 export class ViewerStream {
   /** The largest write that may still be waiting. One huge message does not make its reader slow. */
   private largest = 0;
-  private held?: Buffer[];
+  private held?: Outgoing[];
 
   constructor(
-    readonly stream: Writable,
+    readonly outbox: Outbox,
     private readonly backlogBytes: number,
     readonly drop: (loss: Loss) => void,
-    private readonly send = (chunk: Buffer): unknown => stream.write(chunk),
+    private readonly send = (message: Outgoing): void => outbox.send(message),
   ) {}
 
   /** Keeps writes back until `resume`, so that something else can go first. */
@@ -24,17 +24,16 @@ export class ViewerStream {
   resume(): void {
     const { held = [] } = this;
     this.held = undefined;
-    for (const chunk of held) this.write(chunk);
+    for (const message of held) this.write(message);
   }
 
-  write(chunk: Buffer): void {
+  write(message: Outgoing): void {
     if (this.held) {
-      this.held.push(chunk);
+      this.held.push(message);
       return;
     }
-    const waiting = this.stream.writableLength;
-    this.largest = waiting === 0 ? chunk.length : Math.max(this.largest, chunk.length);
-    if (waiting > this.backlogBytes + this.largest) this.drop("slow");
-    else if (!this.stream.writableEnded) this.send(chunk);
+    this.largest = this.outbox.isIdle ? message.length : Math.max(this.largest, message.length);
+    if (this.outbox.waitingBytes > this.backlogBytes + this.largest) this.drop("slow");
+    else this.send(message);
   }
 }

@@ -26,6 +26,8 @@ const TABLES = Object.keys({
   credentials: 0,
   nonces: 0,
   messages: 0,
+  blobs: 0,
+  blobSlices: 0,
   patchLog: 0,
   deliveries: 0,
   attachments: 0,

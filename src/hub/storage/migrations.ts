@@ -155,10 +155,23 @@ const FORMAT_2_STORAGE = `
   insert into origin values (null, 0);
   alter table agents add column restored bigint not null default 0`;
 
+const FORMAT_2_BLOBS = `
+  alter table format add column "hasWholeReplies" bigint not null default 1;
+  alter table messages add column "bodyStart" text;
+  create table blobs (id text primary key, "conversationId" text not null, "expiresAt" bigint);
+  create index blobs_of_conversation on blobs ("conversationId");
+  create index blobs_expiry on blobs ("expiresAt") where "expiresAt" is not null;
+  create table "blobSlices" (
+    "blobId" text not null references blobs on delete cascade, start bigint not null, bytes bytea not null,
+    primary key ("blobId", start))`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
 const MIGRATIONS: Query[][] = [
   statements(FORMAT_1),
-  [...[FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS, FORMAT_2_STORAGE].flatMap(statements), ...countStorageUse],
+  [
+    ...[FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS, FORMAT_2_STORAGE, FORMAT_2_BLOBS].flatMap(statements),
+    ...countStorageUse,
+  ],
 ];
 
 const formatTable = adHoc((db, dialect) => {

@@ -132,17 +132,35 @@ export interface MessageRow {
   clearId: string | null;
   createdAt: number;
   updatedAt: number | null;
-  /** Roughly the bytes of the columns below. */
+  /** Roughly the bytes of the columns below, and of its blobs. */
   size: number;
   content: string;
   partOffsets: string;
   approvals: string;
   /** Null unless the reply takes prompts while it runs. */
   steers: string | null;
-  /** One part's JSON a line. */
+  /** One part a line: its JSON, or "@" and the JSON of its span. */
   parts: string;
   receipts: Uint8Array;
+  /** The end of the body. */
   body: Uint8Array;
+  /** JSON: the pieces before that, if there are any. */
+  bodyStart: string | null;
+}
+
+/** Text that has left a reply's row. */
+export interface BlobRow {
+  id: string;
+  conversationId: string;
+  /** When it may be deleted; null while a message refers to it. */
+  expiresAt: number | null;
+}
+
+export interface BlobSliceRow {
+  blobId: string;
+  /** The place of its first byte in the blob. */
+  start: number;
+  bytes: Uint8Array;
 }
 
 /** What one commit changed in one agent's messages. */
@@ -233,7 +251,8 @@ export interface OriginRow {
 
 /** Every table, each after those that it refers to. */
 export interface Tables {
-  format: { version: number };
+  /** `hasWholeReplies` is 1 until the large replies of format 1 have moved to blobs. */
+  format: { version: number; hasWholeReplies: number };
   agents: AgentRow;
   leases: LeaseRow;
   conversations: ConversationRow;
@@ -241,6 +260,8 @@ export interface Tables {
   credentials: CredentialRow;
   nonces: { id: string; expiresAt: number };
   messages: MessageRow;
+  blobs: BlobRow;
+  blobSlices: BlobSliceRow;
   patchLog: PatchLogRow;
   deliveries: DeliveryRow;
   attachments: AttachmentRow;
