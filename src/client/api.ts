@@ -1,7 +1,7 @@
 // Calls to the app API: the credential, deadlines, retries and errors.
 
 import runtimeFetch from "#fetch";
-import { badAnswer, failureOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../net/request-error.js";
+import { badAnswer, failureOf, fieldsOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../net/request-error.js";
 import { type RetryPolicy, retrying } from "../net/retry.js";
 import { type Progress, Silence, SilenceWatch, UPLOAD_BYTES, watched } from "../net/silence-watch.js";
 import { Slots } from "../net/slots.js";
@@ -122,10 +122,13 @@ export class Api {
       }
     };
     let tries = 0;
-    const givesUp: RetryPolicy["givesUp"] = ({ code }) => {
+    const givesUp: RetryPolicy["givesUp"] = (error) => {
+      const { code } = error;
       // A timeout counts for half of the tries, so that a silent hub is reported in bounded time.
       tries += code === "timeout" ? MAX_TRIES / 2 : 1;
-      const isWorthIt = code === "rate_limited" || (repeatable && code !== "queue_full" && code !== "store_full");
+      // A file that is stored twice does no harm, since only a prompt shows it.
+      const isSafe = repeatable || (options.body instanceof Blob && fieldsOf(error).cause instanceof Silence);
+      const isWorthIt = code === "rate_limited" || (isSafe && code !== "queue_full" && code !== "store_full");
       return tries >= MAX_TRIES || !hasToken || !isWorthIt;
     };
     return retrying(tryOnce, { signal, givesUp, maxDelayMs: MAX_RETRY_DELAY_MS });
@@ -177,7 +180,7 @@ export class Api {
       const isPatient = !repeatable || heldMs !== undefined || bytes >= UPLOAD_BYTES;
       if (isPatient && Date.now() - this.#answeredAt > TRUSTED_MS) await this.#watch.reach(timeoutMs, signal);
       return this.#watch.run(expected, async (signal, progress) =>
-        read(await this.#success(url, { ...init, signal }, progress)),
+        read(await this.#success(url, { ...init, signal }, bytes, progress)),
       );
     };
     try {
@@ -191,11 +194,11 @@ export class Api {
   }
 
   /** The answer, if it is a success from the hub. */
-  async #success(url: URL, init: RequestInit, progress: Progress): Promise<Response> {
+  async #success(url: URL, init: RequestInit, bytes: number, progress: Progress): Promise<Response> {
     const response = watched(await (this.#options.fetch ?? runtimeFetch)(url, init), progress);
     this.#answeredAt = Date.now();
     const announces = response.headers.has(FEATURES_HEADER);
-    const describe = failureOf(response.status, announces, this.#hasAnnounced);
+    const describe = failureOf(response.status, announces, this.#hasAnnounced, bytes);
     this.#hasAnnounced ||= announces;
     if (!describe) return response;
     const answer = jsonOrText(await response.text());

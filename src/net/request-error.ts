@@ -11,6 +11,9 @@ export const BAD_ANSWER = "bad_answer";
 /** A nonce is new at each try, so a used one means that the network has doubled the request. */
 const TRANSIENT_CODES = [UNREACHABLE, "timeout", BAD_ANSWER, "nonce_reused"];
 
+/** No proxy has a limit below this. */
+const MIN_REFUSED_BYTES = 8 * 1024;
+
 /** What is known of a failed request besides its message. */
 export interface RequestFailure extends ErrorOptions {
   status?: number;
@@ -44,7 +47,7 @@ export class RequestError extends Error {
 
 /** Whether the same request may succeed later. Only the hub's own answer says no, or a proxy's limit on size. */
 export function isTransient(error: unknown): error is RequestError {
-  if (!(error instanceof RequestError) || error.status === 413) return false;
+  if (!(error instanceof RequestError)) return false;
   return TRANSIENT_CODES.includes(error.code ?? "") || isTransientStatus(error.status ?? 0);
 }
 
@@ -81,11 +84,25 @@ export function refusal(what: string, status: number, body: unknown, retryAfter?
   return [message, { code, status, body, metadata: metadata as RequestFailure["metadata"], retryAfterMs }];
 }
 
+function tooLargeForProxy(what: string, status: number, body?: unknown): Failure {
+  return [
+    `${what} answered HTTP ${status}; raise the limit on a request's size in the proxy before the hub`,
+    { code: "too_large", status, body },
+  ];
+}
+
 /**
  * How to describe an answer, unless it is a success from the hub. A Waggle hub announces its additions in every answer,
- * so once a server has done that, an answer without them comes from something in its place.
+ * so once a server has done that, an answer without them comes from something in its place. That is believed
+ * only if it refuses a request as too large, and `sentBytes` could be.
  */
-export function failureOf(status: number, announces: boolean, hasAnnounced: boolean): typeof refusal | undefined {
+export function failureOf(
+  status: number,
+  announces: boolean,
+  hasAnnounced: boolean,
+  sentBytes: number,
+): typeof refusal | undefined {
+  if (status === 413 && !announces && sentBytes >= MIN_REFUSED_BYTES) return tooLargeForProxy;
   if (hasAnnounced && !announces) return badAnswer;
   return status >= 200 && status < 300 ? undefined : refusal;
 }

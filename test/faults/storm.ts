@@ -7,7 +7,7 @@ import { onTestFinished } from "vitest";
 import { createClient } from "waggle-harness/client";
 import { ADMIN_KEY } from "../support/hub.js";
 import { eventually, hubProcess } from "../support/process.js";
-import { faultProxy } from "../support/proxy.js";
+import { faultProxy, slowLink } from "../support/proxy.js";
 import { AGENT_KINDS, startAgent } from "./agents.js";
 import { findingsOf } from "./checker.js";
 import { FAULTS, LEASE_SECONDS } from "./faults.js";
@@ -75,19 +75,25 @@ export async function storm({ seed, count, hubEnv }) {
     env: hubEnv,
   });
   const proxy = await faultProxy(hub.url);
+  const link = await slowLink(proxy.url);
   const facts = [];
-  const agents = await Promise.all(AGENT_KINDS.map((kind) => startAgent(hub, proxy.url, kind, facts)));
+  const agents = await Promise.all(AGENT_KINDS.map((kind) => startAgent(hub, link.url, kind, facts)));
   const people = await Promise.all(
-    [0, 1, 2, 2, 2].map((kind, at) => startPerson(hub, proxy.url, agents[kind], `c${at}`)),
+    [0, 1, 2, 2, 2].map((kind, at) => startPerson(hub, link.url, agents[kind], `c${at}`)),
   );
 
   await until(() => facts.some(({ drawn }) => drawn));
+  /** Waits until each person has seen prompts answered that were not sent yet. */
+  const allGoOn = () => {
+    const goals = people.map(({ sent }) => sent.length + 4);
+    return until(() => people.every(({ sent }, at) => sent.length >= goals[at]), 60_000);
+  };
   const done = {};
   for (let struck = 0; struck < count; ) {
     await sleep(random() * 300);
     const kind = kinds[Math.floor(random() * kinds.length)];
     proxy.requests.length = 0;
-    if ((await FAULTS[kind]({ hub, proxy, agents, random })) === false) continue;
+    if ((await FAULTS[kind]({ hub, proxy, link, agents, random, allGoOn })) === false) continue;
     done[kind] = (done[kind] ?? 0) + 1;
     struck++;
   }

@@ -40,6 +40,17 @@ test("requests leave a pool of dead connections behind, also those that cannot b
   expect((await hub.call("GET", `/api/v1/conversations/${conversationId}`)).status).toBe(404);
 });
 
+test("an upload whose connection goes silent starts again on another", async () => {
+  const { link, client, conversationId } = await behindLink(100_000, 3_600_000);
+  const uploading = client.uploadAttachment(conversationId, new Blob([randomBytes(2_500_000)]));
+  // The second connection is that of the small requests beside it.
+  await eventually(() => expect(link.opened).toBe(2));
+  await eventually(() => expect(link.bytes.down).toBeGreaterThan(0));
+  link.silence();
+  link.bytesPerSecond = Infinity;
+  expect(await uploading).toMatchObject({ size: 2_500_000 });
+});
+
 test("an upload fails, and does not hang, when the link has gone for good", async () => {
   const { link, client, conversationId } = await behindLink(100_000, 500);
   const uploading = client.uploadAttachment(conversationId, new Blob([randomBytes(5_000_000)]));

@@ -83,9 +83,8 @@ export class Endpoint {
     return (await this.jsonWithText(call)).value;
   }
 
-  #send(url: string, call: Call): Promise<Answer> {
-    const { method, body, heldMs, isRepeatable, signal, timeoutMs = REQUEST_TIMEOUT_MS } = call;
-    const bytes = Buffer.byteLength(body ?? "");
+  #send(url: string, call: Call, bytes: number): Promise<Answer> {
+    const { method, heldMs, isRepeatable, signal, timeoutMs = REQUEST_TIMEOUT_MS } = call;
     const expected = { name: `${method} ${call.path}`, timeoutMs, heldMs, bytes, isRepeatable, signal };
     const send = (): Promise<Answer> =>
       this.watch.run(expected, (signal, progress) => this.#transport.send(url, { ...call, signal }, progress));
@@ -96,13 +95,14 @@ export class Endpoint {
     const url = this.urlOf(call.path);
     call.signal?.throwIfAborted();
     if (call.body !== undefined) call.headers["content-type"] = "application/json";
-    const answer = await this.#send(url, call).catch((cause: unknown) => {
+    const bytes = Buffer.byteLength(call.body ?? "");
+    const answer = await this.#send(url, call, bytes).catch((cause: unknown) => {
       call.signal?.throwIfAborted();
       throw this.#unanswered(cause);
     });
     const { status } = answer;
     const announced = answer.header(FEATURES_HEADER);
-    const describe = failureOf(status, announced !== undefined, this.features.size > 0);
+    const describe = failureOf(status, announced !== undefined, this.features.size > 0, bytes);
     if (describe) {
       const body = jsonOrText(answer.bytes.toString());
       throw new HarnessProtocolError(...describe(`${call.method} ${url}`, status, body, answer.header("retry-after")));

@@ -3,7 +3,7 @@
 
 import { fieldsOf, refusal } from "../../net/request-error.js";
 import type { BatchedPatch, BatchResult } from "../../protocol/runtime-api.js";
-import { HarnessProtocolError, incomplete } from "../http/errors.js";
+import { HarnessProtocolError, hasCode, incomplete } from "../http/errors.js";
 import type { PatchSocket } from "./patch-socket.js";
 import type { SealPatch } from "./sink.js";
 
@@ -94,7 +94,7 @@ export class PatchBatcher {
       settle(batch, await (this.maxPatchLength === SMALL_LENGTH ? this.socket.send(body) : this.socket.post(body)));
     } catch (error) {
       // A proxy may take less than the hub does. Only a patch that is too large by itself is refused for that.
-      if (error instanceof HarnessProtocolError && error.status === 413 && batch.length > 1) {
+      if (hasCode(error, "too_large") && batch.length > 1) {
         this.#maxLength = length / 2;
         this.#waiting.unshift(...batch);
       } else for (const { reject } of batch) reject(error);
