@@ -125,3 +125,26 @@ test("limits how many canvases an agent stores and joins", async () => {
   items(second.doc).set("a", 1);
   await expect(second.flush()).rejects.toThrow("may have 1 canvases");
 });
+
+test("refuses more items than the limit by name, and a canvas that has more still opens and shrinks", async () => {
+  const limits = { canvasItems: 10_000 };
+  const hub = await testHub({ limits });
+  const { agentId, canvases } = await canvasAgent(hub);
+  const drawn = await canvases.open("plan");
+  for (let index = 0; index < 1000; index++) items(drawn.doc).set(`${index}`, index);
+  await drawn.flush();
+  drawn.close();
+  limits.canvasItems = 100;
+  await hub.restart();
+
+  const refused = await canvases.open("plan");
+  items(refused.doc).set("more", 1);
+  await expect(refused.flush()).rejects.toThrow("at most 100 items");
+  const canvas = await canvases.open("plan");
+  expect(items(canvas.doc).size).toBe(1000);
+  canvas.doc.transact(() => {
+    for (let index = 0; index < 1000; index += 2) items(canvas.doc).delete(`${index}`);
+  });
+  await canvas.flush();
+  expect(Object.keys(await storedItems(hub, agentId, "plan"))).toHaveLength(500);
+});

@@ -69,16 +69,18 @@ export class CanvasRows {
     }
   }
 
-  /** Stores the first of `updates`, and takes those out of the list. */
-  async addSome(session: Session, updates: Uint8Array[], guards: Query[]): Promise<void> {
+  /** Stores the first of `updates`, and takes those out of the list. A new named canvas belongs to `creator`. */
+  async addSome(session: Session, updates: Uint8Array[], guards: Query[], creator?: string): Promise<void> {
     const { agentId, canvasId: id } = this.key;
     const { taken, size: added } = takeForCommit(updates);
     const head = { version: this.version + taken.length, size: this.size + added };
     const conversationId = conversationOf(id) ?? null;
+    // That of a conversation counts towards the quota of the conversation's owner.
+    const ownerId = conversationId ? null : (creator ?? null);
     await this.commit(session, head, [
       ...guards,
       this.version === 0
-        ? insertCanvas({ agentId, id, conversationId, ...head, createdAt: this.core.store.now() })
+        ? insertCanvas({ agentId, id, conversationId, ownerId, ...head, createdAt: this.core.store.now() })
         : mustChange(advanceCanvas({ ...this.key, from: this.version, ...head })),
       ...taken.map((bytes, index) => insertUpdate({ ...this.key, sequence: this.version + 1 + index, bytes })),
     ]);

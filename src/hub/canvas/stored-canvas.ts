@@ -5,6 +5,7 @@ import { giveWay, Steps } from "../../protocol/slices.js";
 import type { Core } from "../core.js";
 import type { MemoryHold } from "../memory-budget.js";
 import { findLease, leaseGuards } from "../records/leases.js";
+import { requireQuota } from "../records/quota.js";
 import type { Query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
 import { CanvasRows } from "./canvas-rows.js";
@@ -95,17 +96,18 @@ export class StoredCanvas {
     if (updates instanceof Refusal) return updates;
     if (!this.isLoaded) await this.refresh();
     const epochs = [...new Set(edits.flatMap(({ peer }) => peer.epoch ?? []))];
+    const users = [...new Set(edits.flatMap(({ peer }) => peer.userId ?? []))];
     const guards = leaseGuards(this.key.agentId, epochs);
     const unstored: Uint8Array[] = [];
     const result = await this.rows.exclusive(async (session) => {
       const [ended] = await Promise.all([this.checkLeases(session, epochs), this.refresh(session)]);
       if (ended) return ended;
-      const draft = await this.draft(session, updates).catch((error) =>
+      const draft = await this.draft(session, updates, users).catch((error) =>
         refusalOf(error, "the update does not fit the canvas"),
       );
       if (draft instanceof Refusal) return this.undo(session, draft);
       for (const part of draft.parts) unstored.push(part);
-      if (unstored.length > 0) await this.rows.addSome(session, unstored, guards);
+      if (unstored.length > 0) await this.rows.addSome(session, unstored, guards, users[0]);
       const early = new Set<Update | undefined>(draft.early);
       return { parts: draft.parts, early: edits.filter(({ update }) => early.has(update)) };
     });
@@ -144,7 +146,7 @@ export class StoredCanvas {
   }
 
   /** Changes the copy, and throws if it must not stay so. */
-  private async draft(session: Session, updates: Update[]): Promise<Stored<Update>> {
+  private async draft(session: Session, updates: Update[], users: string[]): Promise<Stored<Update>> {
     const { log } = this;
     const before = { bytes: log.bytes, items: log.items };
     const change = new Change(log, false, () => {
@@ -154,8 +156,10 @@ export class StoredCanvas {
     });
     const early = await change.apply(updates);
     const parts = await partsOfChange(change);
-    // Deleting splits what is around it, but is never refused for that.
-    const allowed = log.length > change.start ? 1 : MAX_EXCESS;
+    // Deleting takes some bytes and items too, but is not refused for that.
+    const adds = log.length > change.start;
+    const allowed = adds ? 1 : MAX_EXCESS;
+    for (const user of adds ? users : []) await requireQuota(session, this.core.limits, user, log.bytes - before.bytes);
     if (!change.isEmpty && this.excessOver(before, allowed)) {
       await this.compact();
       const excess = this.excessOver(before, allowed);
@@ -168,11 +172,11 @@ export class StoredCanvas {
   /** A canvas that was over a limit `before`, because the limit is new or was lowered, can still be changed. */
   private excessOver(before: Size, factor: number): Refusal | undefined {
     const { canvasBytes, canvasItems } = this.core.limits;
+    const isOver = (size: keyof Size, limit: number): boolean =>
+      this.log[size] > factor * Math.max(limit, before[size]);
     const limit =
-      (this.log.bytes > Math.max(factor * canvasBytes, before.bytes + (factor - 1) * canvasBytes) &&
-        `${canvasBytes} bytes`) ||
-      (this.log.items > Math.max(factor * canvasItems, before.items + (factor - 1) * canvasItems) &&
-        `${canvasItems} items`);
+      (isOver("bytes", canvasBytes) && `${canvasBytes} bytes`) ||
+      (isOver("items", canvasItems) && `${canvasItems} items`);
     return limit ? new Refusal("too_large", `a canvas holds at most ${limit}; remove something from it`) : undefined;
   }
 
