@@ -143,7 +143,7 @@ test("refuses more items than the limit by name, and a canvas that has more stil
   const canvas = await canvases.open("plan");
   expect(items(canvas.doc).size).toBe(1000);
   canvas.doc.transact(() => {
-    for (let index = 0; index < 1000; index += 2) items(canvas.doc).delete(`${index}`);
+    for (let index = 0; index < 500; index++) items(canvas.doc).delete(`${index}`);
   });
   await canvas.flush();
   expect(Object.keys(await storedItems(hub, agentId, "plan"))).toHaveLength(500);

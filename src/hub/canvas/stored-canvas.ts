@@ -37,7 +37,7 @@ export interface Stored<Given> {
   early: Given[];
 }
 
-type Size = Pick<StructLog, "bytes" | "items">;
+type Size = Pick<StructLog, "bytes" | "items" | "ranges">;
 
 const partsOfChange = async (change: Change): Promise<Uint8Array[]> =>
   change.isEmpty ? [] : allOf(partsOf(change.log, change.start, change.deleted));
@@ -148,7 +148,7 @@ export class StoredCanvas {
   /** Changes the copy, and throws if it must not stay so. */
   private async draft(session: Session, updates: Update[], users: string[]): Promise<Stored<Update>> {
     const { log } = this;
-    const before = { bytes: log.bytes, items: log.items };
+    const before = { bytes: log.bytes, items: log.items, ranges: log.ranges };
     const change = new Change(log, false, () => {
       const excess = this.excessOver(before, MAX_EXCESS);
       if (excess) throw excess;
@@ -156,15 +156,13 @@ export class StoredCanvas {
     });
     const early = await change.apply(updates);
     const parts = await partsOfChange(change);
-    // Deleting takes some bytes and items too, but is not refused for that.
     const adds = log.length > change.start;
-    const allowed = adds ? 1 : MAX_EXCESS;
     for (const user of adds ? users : []) await requireQuota(session, this.core.limits, user, log.bytes - before.bytes);
-    if (!change.isEmpty && this.excessOver(before, allowed)) {
-      await this.compact();
-      const excess = this.excessOver(before, allowed);
-      if (excess) throw excess;
-    }
+    // Deleting takes some bytes and items too, but a full canvas must allow it.
+    const excess = (): Refusal | undefined => (adds ? this.excessOver(before, 1) : this.excessOfRanges(before));
+    if (excess()) await this.compact();
+    const refusal = excess();
+    if (refusal) throw refusal;
     if (!change.isEmpty && this.version === 0) await this.checkCount(session);
     return { parts, early };
   }
@@ -178,6 +176,12 @@ export class StoredCanvas {
       (isOver("bytes", canvasBytes) && `${canvasBytes} bytes`) ||
       (isOver("items", canvasItems) && `${canvasItems} items`);
     return limit ? new Refusal("too_large", `a canvas holds at most ${limit}; remove something from it`) : undefined;
+  }
+
+  private excessOfRanges(before: Size): Refusal | undefined {
+    const limit = Math.ceil(this.core.limits.canvasItems / 2);
+    if (this.log.ranges <= Math.max(limit, before.ranges)) return undefined;
+    return new Refusal("too_large", `a canvas remembers at most ${limit} separate deletions; copy it to a new one`);
   }
 
   /** Whatever is stored must open, so a canvas that has the hub's memory nearly to itself may pass the budget. */
