@@ -5,9 +5,12 @@ import { changeShape, isAutoPlaced, markAutoPlaced } from "./edits.js";
 import { FreeSpace } from "./placing.js";
 import { boundsOf, type CanvasContent, type CanvasShape, canvasMaps, readCanvas, readShape } from "./shapes.js";
 
-type Layout = typeof import("./graph-layout.js");
+/** Gives the shapes of each diagram their places. */
+export type LayOutAll = (diagrams: CanvasContent[]) => Promise<CanvasShape[][]>;
 
-/** Beyond this, laying out would hold up the program for seconds. */
+export const layOutHere: LayOutAll = async (diagrams) => diagrams.map((await import("./graph-layout.js")).layOut);
+
+/** Beyond this, laying out would take too long. */
 const MAX_ARROWS = 300;
 
 /** A cycle is laid out from its first shape, so shapes are listed as this peer got them, and not by id. */
@@ -23,7 +26,12 @@ function move(doc: Doc, diagrams: CanvasShape[][], movable: Set<string>): void {
   const aroundDiagrams = new FreeSpace(shapes.filter(({ id }) => !inDiagrams.has(id)));
   const aroundShapes = new FreeSpace(shapes.filter(({ id }) => !movable.has(id)));
   for (const diagram of diagrams) {
-    const wanted = diagram.filter(({ id }) => movable.has(id));
+    // Shapes may have been removed or resized while they were being laid out.
+    const wanted = diagram.flatMap(({ id, x, y }) => {
+      const shape = movable.has(id) && readShape(doc, id);
+      return shape ? { ...shape, x, y } : [];
+    });
+    if (wanted.length === 0) continue;
     const before = boundsOf(wanted.flatMap(({ id }) => readShape(doc, id) ?? []));
     const { x, y, ...size } = boundsOf(wanted);
     const corner = aroundDiagrams.below(before.x, before.y, size);
@@ -37,19 +45,24 @@ function move(doc: Doc, diagrams: CanvasShape[][], movable: Set<string>): void {
 }
 
 /** Lays out each diagram on the canvas in one transaction, whoever placed its shapes. Other shapes stay put. */
-export async function arrangeCanvas(doc: Doc): Promise<void> {
-  const { diagramsOf, layOut } = await import("./graph-layout.js");
+export const arrangeCanvas = (doc: Doc): Promise<void> => arrangeWith(doc, layOutHere);
+
+export async function arrangeWith(doc: Doc, layOutAll: LayOutAll): Promise<void> {
+  const { diagramsOf } = await import("./graph-layout.js");
   const diagrams = diagramsOf(inOrderAdded(doc));
   if (diagrams.some(({ arrows }) => arrows.length > MAX_ARROWS))
     throw new RangeError(`a diagram of more than ${MAX_ARROWS} arrows is too large to arrange`);
-  const places = diagrams.map(layOut);
+  const places = await layOutAll(diagrams);
   doc.transact(() => move(doc, places, new Set(places.flat().map(({ id }) => id))));
 }
 
-function arrangeAutoPlaced(doc: Doc, diagrams: CanvasContent[], { layOut }: Layout): void {
-  const shapes = diagrams.flatMap((diagram) => diagram.shapes);
-  const movable = new Set(shapes.filter((shape) => isAutoPlaced(doc, shape)).map(({ id }) => id));
-  const places = diagrams.filter((diagram) => diagram.shapes.some(({ id }) => movable.has(id))).map(layOut);
+async function arrangeAutoPlaced(doc: Doc, diagrams: CanvasContent[], layOutAll: LayOutAll): Promise<void> {
+  const isMovable = ({ id }: CanvasShape): boolean => {
+    const shape = readShape(doc, id);
+    return shape !== undefined && isAutoPlaced(doc, shape);
+  };
+  const places = await layOutAll(diagrams.filter(({ shapes }) => shapes.some(isMovable)));
+  const movable = new Set(places.flatMap((shapes) => shapes.filter(isMovable).map(({ id }) => id)));
   doc.transact(() => {
     move(doc, places, movable);
     for (const id of movable) markAutoPlaced(doc, id);
@@ -60,19 +73,27 @@ function arrangeAutoPlaced(doc: Doc, diagrams: CanvasContent[], { layOut }: Layo
  * Whenever this peer adds arrows, lays out the shapes of their diagram that nobody has given a place. Returns a
  * function that gives the layout that is under way, if there is one.
  */
-export function arrangeNewArrows(doc: Doc, onError?: (error: Error) => void): () => Promise<void> | undefined {
+export function arrangeNewArrows(
+  doc: Doc,
+  layOutAll: LayOutAll,
+  onError?: (error: Error) => void,
+): () => Promise<void> | undefined {
   const { arrows } = canvasMaps(doc);
   const added = new Set<string>();
   let pending: Promise<void> | undefined;
 
   async function arrange(): Promise<void> {
-    const layout = await import("./graph-layout.js").finally(() => {
+    try {
+      const { diagramsOf } = await import("./graph-layout.js");
+      while (added.size > 0) {
+        const diagrams = arrows.size > MAX_ARROWS ? [] : diagramsOf(inOrderAdded(doc));
+        const changed = diagrams.filter((diagram) => diagram.arrows.some(({ id }) => added.has(id)));
+        added.clear();
+        await arrangeAutoPlaced(doc, changed, layOutAll);
+      }
+    } finally {
       pending = undefined;
-    });
-    const diagrams = arrows.size > MAX_ARROWS ? [] : layout.diagramsOf(inOrderAdded(doc));
-    const changed = diagrams.filter((diagram) => diagram.arrows.some(({ id }) => added.has(id)));
-    added.clear();
-    arrangeAutoPlaced(doc, changed, layout);
+    }
   }
 
   arrows.observe(({ keys, transaction }) => {

@@ -1,6 +1,14 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { addShape, arrangeCanvas, changeShape, connectShapes, readCanvas, readShape } from "waggle-harness";
+import {
+  addShape,
+  arrangeCanvas,
+  changeShape,
+  connectShapes,
+  readCanvas,
+  readShape,
+  removeFromCanvas,
+} from "waggle-harness";
 import * as Y from "yjs";
 import { canvasAgent, overlap, stockViewer } from "../support/canvas.js";
 import { testHub } from "../support/hub.js";
@@ -113,4 +121,17 @@ test("says that a diagram is too large to arrange, and moves nothing", async () 
   for (let count = 0; count < 1000; count++) connectShapes(doc, { from: centre.id, to: addShape(doc, {}).id });
   await expect(arrangeCanvas(doc)).rejects.toThrow("too large to arrange");
   expect(readShape(doc, centre.id)).toEqual(centre);
+});
+
+test("lets the agent go on while it lays out a large diagram, and leaves out a shape that goes meanwhile", async () => {
+  const doc = new Y.Doc();
+  for (let index = 0; index < 60; index++) addShape(doc, { id: `${index}`, x: 0, y: 0 });
+  for (let index = 1; index < 60; index++) connectShapes(doc, { from: `${index >> 1}`, to: `${index}` });
+  await arrangeCanvas(new Y.Doc());
+  const arranged = arrangeCanvas(doc);
+  await new Promise(setImmediate);
+  expect(readShape(doc, "59")).toMatchObject({ x: 0, y: 0 });
+  removeFromCanvas(doc, "59");
+  await arranged;
+  expect(new Set(readCanvas(doc).shapes.map(({ x, y }) => `${x} ${y}`)).size).toBe(59);
 });

@@ -13,7 +13,7 @@ import {
   updatesOf,
 } from "../support/canvas.js";
 import { queryPostgres } from "../support/database.js";
-import { testHub } from "../support/hub.js";
+import { scratchStore, testHub } from "../support/hub.js";
 import { hubProcess } from "../support/process.js";
 
 /** Runs a statement on the hub's store, behind its back. */
@@ -127,15 +127,15 @@ test("limits how many canvases an agent stores and joins", async () => {
 });
 
 test("refuses more items than the limit by name, and a canvas that has more still opens and shrinks", async () => {
-  const limits = { canvasItems: 10_000 };
-  const hub = await testHub({ limits });
-  const { agentId, canvases } = await canvasAgent(hub);
+  const store = await scratchStore();
+  const earlier = await testHub(store);
+  const { agentId, canvases } = await canvasAgent(earlier);
   const drawn = await canvases.open("plan");
   for (let index = 0; index < 1000; index++) items(drawn.doc).set(`${index}`, index);
   await drawn.flush();
   drawn.close();
-  limits.canvasItems = 100;
-  await hub.restart();
+  await earlier.stop();
+  const hub = await testHub({ ...store, port: Number(new URL(earlier.url).port), limits: { canvasItems: 100 } });
 
   const refused = await canvases.open("plan");
   items(refused.doc).set("more", 1);

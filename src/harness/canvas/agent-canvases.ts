@@ -14,6 +14,7 @@ import { type AgentKeyPair, signedRequest } from "../identity/index.js";
 import type { RuntimeChatAuthorityPort } from "../lease/authority.js";
 import { closedError, type Frame } from "../sockets/connection.js";
 import { type Attempt, stayConnected } from "../sockets/stay-connected.js";
+import { layOutAside } from "./lay-out-aside.js";
 import { PacedRelay } from "./paced-relay.js";
 import { canvasRelayWebSocketUrl } from "./relay-url.js";
 
@@ -165,7 +166,7 @@ class Canvases implements AgentCanvases {
   }
 
   #add(id: string, replica: CanvasReplica): Shared {
-    const pendingLayout = arrangeNewArrows(replica.doc, this.options.onError);
+    const pendingLayout = arrangeNewArrows(replica.doc, layOutAside, this.options.onError);
     const shared = { replica, handles: new Set<AgentCanvas>(), hasArrived: false, pendingLayout };
     this.#open.set(id, shared);
     if (this.#relay) this.#join(this.#relay, id, replica);

@@ -15,5 +15,6 @@ export {
   type ConnectCanvasesOptions,
   connectCanvases,
 } from "./agent-canvases.js";
+export { arrangeCanvas } from "./lay-out-aside.js";
 export { CanvasRelayClient, type CanvasRelayClientOptions, type CanvasRelaySocket } from "./relay-client.js";
 export { canvasRelayUpgradeHeaders, canvasRelayWebSocketUrl } from "./relay-url.js";

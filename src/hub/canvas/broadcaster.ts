@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { encodeCanvasMessage } from "../../protocol/canvas-messages.js";
 import type { Subscription, Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
+import type { MemoryHold } from "../memory-budget.js";
 import type { Peer } from "./peer.js";
 import { Presence, type PresenceEntry, presenceMessage } from "./presence.js";
 
@@ -16,7 +17,7 @@ interface Signal {
 export class Broadcaster {
   /** The peers that have been told what the hub holds, and that hear of every change from then on. */
   private readonly listeners = new Set<Peer>();
-  private readonly presence = new Presence();
+  private readonly presence: Presence;
   private readonly id = randomUUID();
   private readonly topic: Topic<Signal>;
   private readonly subscription: Subscription;
@@ -24,7 +25,9 @@ export class Broadcaster {
   constructor(
     private readonly core: Core,
     name: string,
+    private readonly memory: MemoryHold,
   ) {
+    this.presence = new Presence(memory);
     this.topic = { name: `canvas-presence:${name}` };
     this.subscription = core.bus.subscribe(
       this.topic,
@@ -75,6 +78,7 @@ export class Broadcaster {
 
   close(): void {
     this.subscription.close();
+    this.memory.set(0);
   }
 
   private showCursors(entries: PresenceEntry[]): void {

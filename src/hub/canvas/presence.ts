@@ -7,12 +7,16 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import { utf8Length } from "../../protocol/text.js";
 import { parseJson } from "../http/json-input.js";
+import type { MemoryHold } from "../memory-budget.js";
 import type { Peer } from "./peer.js";
 
 /** y-protocols renews a state every 15 s and drops one that is this old. */
 const OUTDATED_MS = 30_000;
 /** A peer has one state, and a browser may pass on those of its other tabs. */
 const STATES_PER_PEER = 64;
+/** All states of a canvas go to each newcomer in one message. */
+const MAX_BYTES = 4 * 1024 * 1024;
+const ENTRY_BYTES = 200;
 /** A stock client sends on all the states that it hears. */
 const STATES_PER_MESSAGE = 10_000;
 
@@ -63,10 +67,15 @@ export function presenceMessage(entries: PresenceEntry[]): Uint8Array {
 
 const entryOf = ({ client, clock, state }: Known): PresenceEntry => ({ client, clock, state });
 
+const bytesOf = (entry?: PresenceEntry): number => (entry ? ENTRY_BYTES + 2 * (entry.state?.length ?? 0) : 0);
+
 export class Presence {
   /** A client that has left is remembered for a while, because stock clients send on the states that they hear. */
   private readonly known = new Map<number, Known>();
   private readonly owned = new WeakMap<Peer, Set<number>>();
+
+  /** A state for which `memory` has no room is not shown. */
+  constructor(private readonly memory: MemoryHold) {}
 
   /**
    * Takes entries from a peer, or without one from another node. `news` is for everyone. `departures` is for the
@@ -81,7 +90,9 @@ export class Presence {
         entry.state === null
           ? known?.state && known.owner === owner && entry.clock >= known.clock
           : entry.clock > (known?.clock ?? -1);
-      if (isNews && this.claim(entry.client, owner)) {
+      const bytes = this.memory.bytes + bytesOf(entry) - bytesOf(known);
+      if (isNews && bytes <= MAX_BYTES && this.memory.fits(bytes) && this.claim(entry.client, owner)) {
+        this.memory.set(bytes);
         this.known.set(entry.client, { ...entry, owner, seenAt: now });
         news.push(entry);
       } else if (entry.state !== null && known?.state === null) departures.push(entryOf(known));
@@ -109,6 +120,7 @@ export class Presence {
   sweep(now: number): void {
     for (const { client, owner, seenAt } of this.known.values()) {
       if (now - seenAt < OUTDATED_MS) continue;
+      this.memory.set(this.memory.bytes - bytesOf(this.known.get(client)));
       this.known.delete(client);
       if (owner) this.owned.get(owner)?.delete(client);
     }

@@ -56,7 +56,7 @@ export class Room {
     private readonly onUnload: () => void,
   ) {
     const name = roomName(key);
-    this.broadcaster = new Broadcaster(core, name);
+    this.broadcaster = new Broadcaster(core, name, core.memory.hold(owner, "cursors"));
     this.memory = core.memory.hold(owner, "this canvas");
     this.inbox = this.newInbox();
     this.canvas = new StoredCanvas(core, key, this.memory, (parts) => this.broadcaster.broadcast(parts));
