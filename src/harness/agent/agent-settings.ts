@@ -11,7 +11,7 @@ import {
   valuesOf,
 } from "../../protocol/settings.js";
 import { hasCode } from "../http/errors.js";
-import { LEASE_ENDED } from "../lease/authority.js";
+import { LEASE_ENDED, onLeaseChange } from "../lease/authority.js";
 import type { HeldLease } from "../lease/hold-lease.js";
 import type { AgentCall } from "./agent-calls.js";
 import { ConversationSettings } from "./conversation-settings.js";
@@ -69,7 +69,11 @@ export class AgentSettings {
     private readonly authority: HeldLease,
     private readonly call: AgentCall,
     private readonly report: (error: unknown) => void,
-  ) {}
+  ) {
+    const ended = new AbortController();
+    void authority.closed.then(() => ended.abort());
+    onLeaseChange(authority, () => this.#startAfresh(), ended.signal);
+  }
 
   /** Declares what new conversations offer. */
   async offer({ settings, commands }: Partial<Offer>): Promise<void> {
@@ -94,8 +98,7 @@ export class AgentSettings {
 
   forRun({ conversationId, settings, historyGeneration = 0 }: DeliveryParams["session/prompt"]): RunSettings {
     const conversation = this.#of(conversationId);
-    const declared = this.#hubHasSettings ? undefined : { values: valuesOf(this.#offer.settings), version: -1 };
-    conversation.hear(settings ?? declared, { quietly: true });
+    conversation.hear(settings ?? { values: valuesOf(this.#offer.settings), version: -1 }, { quietly: true });
     return {
       settings: conversation.values,
       settled: () => conversation.settled,
@@ -106,6 +109,13 @@ export class AgentSettings {
         return storing;
       },
     };
+  }
+
+  /** A restore of the hub's store ends every lease, and takes versions and the offer back to what they once were. */
+  #startAfresh(): void {
+    for (const known of this.#known.values()) known.deref()?.forgetVersion();
+    if (!makesOffer(this.options) || !this.authority.currentLease()) return;
+    this.offer({}).catch((error: unknown) => hasCode(error, ...LEASE_ENDED) || this.report(error));
   }
 
   get #hubHasSettings(): boolean {

@@ -44,6 +44,11 @@ export class ConversationSettings {
     if (hasChanged && !quietly) this.link.changed(this.values);
   }
 
+  /** Takes the next values that it hears, whatever their version. */
+  forgetVersion(): void {
+    this.#stored = { ...this.#stored, version: -1 };
+  }
+
   update({ settings, commands, values, usage }: ConversationUpdate, historyGeneration: number): Promise<void> {
     const last = this.#batches.slice(1).at(-1);
     const batch = last?.historyGeneration === historyGeneration ? last : this.#addBatch(historyGeneration);
