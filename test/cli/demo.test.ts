@@ -30,6 +30,8 @@ test("lists, searches and reads, as tool calls, and says that it has no model", 
     body: "// honey\n",
     parts: [{ type: "tool_use" }, { kind: "code", data: { language: "ts" } }, { type: "tool_result" }],
   });
+  expect((await ask("/list src")).body).toBe("```\nb.ts\n```\n");
+  expect((await waggle.run(["ask", "demo", "--set", "mode=read-only", "run true"])).stdout).toContain("read only");
   const attached = await waggle.run(["ask", "demo", "--attach", join(root, "link.ts"), "what is this?"]);
   expect(attached.stdout).toContain(sha256("// honey\n"));
 });

@@ -1,19 +1,36 @@
 // The example agent has no model: the first word of a prompt names a tool, and the rest is its argument.
 
 import { createHash, randomUUID } from "node:crypto";
-import type { Prompt } from "../../harness/index.js";
+import type { Command, Prompt, Setting } from "../../harness/index.js";
 import { draw } from "./draw.js";
 import { Declined, type Folder } from "./folder.js";
 import { choose, codeBlock, type Job, list, read, run, search } from "./tools.js";
 
-const TOOLS = new Map<string, { parameter?: string; use(job: Job): Promise<string> }>([
-  ["list", { parameter: "path", use: list }],
-  ["search", { parameter: "text", use: search }],
-  ["read", { parameter: "path", use: read }],
-  ["choose", { use: choose }],
-  ["draw", { use: draw }],
-  ["run", { parameter: "command", use: run }],
+const TOOLS = new Map<string, { description: string; parameter?: string; use(job: Job): Promise<string> }>([
+  ["list", { description: "Show what is in a folder", parameter: "path", use: list }],
+  ["search", { description: "Find the lines that have a text", parameter: "text", use: search }],
+  ["read", { description: "Stream a text file", parameter: "path", use: read }],
+  ["choose", { description: "Ask you a question", use: choose }],
+  ["draw", { description: "Put the folder's structure on the canvas", use: draw }],
+  ["run", { description: "Run a command in the shared terminal", parameter: "command", use: run }],
 ]);
+
+export const COMMANDS: Command[] = [...TOOLS].map(([name, tool]) => ({
+  name,
+  description: tool.description,
+  hint: tool.parameter,
+}));
+
+export const MODE: Setting = {
+  id: "mode",
+  name: "Mode",
+  kind: "mode",
+  value: "ask",
+  options: [
+    { value: "ask", name: "Ask first", description: "Asks before it runs a command" },
+    { value: "read-only", name: "Read only", description: "Runs no command" },
+  ],
+};
 
 const HELP = `I am Waggle's example agent. I have no model, so I understand only these prompts:
 
@@ -31,7 +48,7 @@ Except through a command that you allow, I touch no dotfile, no key, and nothing
 export async function answer(prompt: Prompt, folder: Folder): Promise<void> {
   const { reply } = prompt;
   const [, word = "", argument = ""] = /^(\S*)\s*(.*)$/s.exec(prompt.text.trim().replaceAll("\r\n", "\n")) ?? [];
-  const name = word.toLowerCase();
+  const name = word.toLowerCase().replace(/^\//, "");
   const tool = TOOLS.get(name);
   if (!tool) return reply.appendBody(prompt.attachments.length > 0 ? await describeAttachments(prompt) : HELP);
 

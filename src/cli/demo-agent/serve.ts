@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Client } from "../../client/index.js";
 import { loadAgentKeyPair, type ServedAgent, serveAgent } from "../../harness/index.js";
 import { note } from "../output.js";
-import { answer } from "./answer.js";
+import { answer, COMMANDS, MODE } from "./answer.js";
 import { Folder } from "./folder.js";
 
 const NAME = "demo";
@@ -27,6 +27,8 @@ export async function serveDemoAgent(
     agentId: id,
     keys,
     terminal: { cwd: root },
+    settings: [MODE],
+    commands: COMMANDS,
     onPrompt: (prompt) => answer(prompt, folder),
     onError: (error) => note(`the example agent: ${error.message}`),
   });

@@ -79,6 +79,7 @@ export async function run({ prompt, folder, argument: command, toolUseId }: Job)
   if (!command) throw new Declined("Say which command to run.");
   const { terminal, reply, signal } = prompt;
   if (!terminal) throw new Declined("I have no terminal to run it in.");
+  if (prompt.settings.mode === "read-only") throw new Declined("This conversation is read only, so I run no command.");
   const title = `Run this command in ${folder.root}?`;
   const { allowed } = await prompt.requestApproval({ title, detail: command, toolUseId });
   if (!allowed) throw new Declined("That was not allowed, so I did not run it.");
