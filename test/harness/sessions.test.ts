@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { UserFacingError } from "waggle-harness";
 import { messageBlocks } from "waggle-harness/client";
-import { clientOf } from "../support/client.js";
+import { clientOf } from "../client/stage.js";
 import { testHub } from "../support/hub.js";
 import { plainAgent } from "../support/plain-harness.js";
 import { SETTINGS } from "../support/settings.js";
@@ -137,7 +137,7 @@ test("a fork has its source's messages, files and settings, its own session, and
     { fork },
     { settings: SETTINGS, hubOptions: { limits: { pageSize: 3 } } },
   );
-  const user = clientOf(hub, await hub.userToken("ann", [agentId]));
+  const user = clientOf(hub, { token: await hub.userToken("ann", [agentId]) });
   const { id } = await user.createConversation(agentId, { settings: { mode: "plan" } });
   await expect(user.forkConversation(id)).rejects.toMatchObject({ code: "not_offered" });
   const file = await user.uploadAttachment(id, new File(["bytes"], "a.txt"));

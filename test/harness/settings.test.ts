@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { serveAgent } from "waggle-harness";
-import { clientOf } from "../support/client.js";
+import { clientOf } from "../client/stage.js";
 import { testHub } from "../support/hub.js";
 import { plainAgent } from "../support/plain-harness.js";
 import { faultProxy } from "../support/proxy.js";
@@ -163,7 +163,7 @@ test("a conversation has its own lists and usage until a clear, which keeps only
 
 test("what was not offered, or is not theirs to choose, is refused and changes nothing", async () => {
   const { hub, client, agentId } = await offering();
-  const user = clientOf(hub, await hub.userToken("ann", [agentId]));
+  const user = clientOf(hub, { token: await hub.userToken("ann", [agentId]) });
   const { id } = await user.createConversation(agentId);
   const before = await client.getConversation(id);
   const others = [(await client.createShare(id)).token, await hub.userToken("bob", [agentId])];
@@ -172,8 +172,8 @@ test("what was not offered, or is not theirs to choose, is refused and changes n
     [user, { colour: "red" }, "invalid_request", /no setting "colour"; it has mode, model/],
     [user, { constructor: "x" }, "invalid_request", /no setting/],
     [user, { model: "large", mode: "free" }, "forbidden", /skip-approvals/],
-    [clientOf(hub, others[0]), { mode: "plan" }, "forbidden", /share link/],
-    [clientOf(hub, others[1]), { mode: "plan" }, "not_found", /no conversation/],
+    [clientOf(hub, { token: others[0] }), { mode: "plan" }, "forbidden", /share link/],
+    [clientOf(hub, { token: others[1] }), { mode: "plan" }, "not_found", /no conversation/],
   ];
   for (const [who, values, code, message] of refusals) {
     await expect(who.chooseSettings(id, values)).rejects.toMatchObject({
@@ -184,13 +184,15 @@ test("what was not offered, or is not theirs to choose, is refused and changes n
   await expect(user.createConversation(agentId, { settings: { mode: "free" } })).rejects.toThrow(/skip-approvals/);
   expect((await user.listConversations(agentId)).conversations).toEqual([before]);
 
-  const trusted = clientOf(hub, await hub.userToken("ann", [agentId], { scopes: ["chat", "skip-approvals"] }));
+  const trusted = clientOf(hub, {
+    token: await hub.userToken("ann", [agentId], { scopes: ["chat", "skip-approvals"] }),
+  });
   expect((await trusted.chooseSettings(id, { mode: "free" })).settings).toEqual({ mode: "free" });
 });
 
 test("a user may go back to a mode that does not ask if every conversation starts in it", async () => {
   const { hub, agentId } = await offering(tellSettings, { settings: [{ ...MODE, value: "free" }] });
-  const user = clientOf(hub, await hub.userToken("ann", [agentId]));
+  const user = clientOf(hub, { token: await hub.userToken("ann", [agentId]) });
   const { id } = await user.createConversation(agentId, { settings: { mode: "ask" } });
   expect((await user.chooseSettings(id, { mode: "free" })).settings).toEqual({ mode: "free" });
 });
@@ -203,7 +205,7 @@ test("a share link gets neither the session id nor the cost, by any way", async 
   });
   await client.clearConversation(conversationId);
   const { token } = await client.createShare(conversationId);
-  const [owners, shared] = [client, clientOf(hub, token)].map((who) => live(who.watchConversation(conversationId)));
+  const [owners, shared] = [client, clientOf(hub, { token })].map((who) => live(who.watchConversation(conversationId)));
   const path = `/api/v1/conversations/${conversationId}`;
   const events = (more) =>
     fetch(`${hub.url}${path}/events`, { headers: { authorization: `Bearer ${token}`, ...more } });
