@@ -23,7 +23,7 @@ export const RUNTIME_PATHS = {
   readDeliveries: `${RUNTIME}/deliveries/read`,
   renewDeliveries: `${RUNTIME}/deliveries/renew`,
   ackDeliveries: `${RUNTIME}/deliveries/ack`,
-  promptText: (deliveryId: string): string => `${RUNTIME}/deliveries/${segment(deliveryId)}/text`,
+  promptText: (conversationId: string, id: string): string => `${message(conversationId, id)}?only=text`,
   realtimeToken: `${RUNTIME}/realtime/token`,
   conversations: `${RUNTIME}/conversations`,
   conversation,

@@ -9,6 +9,7 @@ test.each([
   ["a 404 page", { status: 404, body: "the endpoint is offline" }],
   ["a gateway's own JSON error", { status: 404, body: { error: { code: "not_found", message: "no deployment" } } }],
   ["a demand to sign in", { status: 401, body: { error: { code: "lease_fenced", message: "sign in" } } }],
+  ["a 413 page", { status: 413, body: "too large" }],
   ["a redirect", { status: 302, headers: { location: "/portal" } }],
   ["an empty success", { status: 200, body: {} }],
 ])("a reply outlives a tunnel that answers everything with %s", async (_what, answer) => {
@@ -49,6 +50,15 @@ test.each([403, 413])(
     await (await ask("next")).reaches({ state: "completed" });
   },
 );
+
+test("a reply fails at once when a proxy refuses its large patch as too large", async () => {
+  const hub = await testHub({ leaseSeconds: 600 });
+  const proxy = await faultProxy(hub.url);
+  const { ask, errors } = await served(hub, ({ reply }) => reply.addPart("x".repeat(200_000)), { hubUrl: proxy.url });
+  proxy.fault = ({ body }) => body.length > 100_000 && { status: 413 };
+  expect(await (await ask("go")).ended()).toMatchObject({ state: "failed", stopReason: "error" });
+  await expect.poll(() => errors).toMatchObject([{ status: 413, code: "too_large" }]);
+});
 
 test("an agent that has not had a delivery yet also tells the hub from what answers in its place", async () => {
   const hub = await testHub();

@@ -30,6 +30,23 @@ test("a 2.5 MB part arrives at 100 KB/s, is sent once, and holds up no other rep
   expect(errors).toEqual([]);
 });
 
+test("a long prompt reaches the agent once, and holds up no other prompt", async () => {
+  const hub = await testHub();
+  const link = await slowLink(hub.url, { bytesPerSecond: 100_000 });
+  const long = `蜂 ${noise(3_000_000)}`;
+  const onPrompt = ({ text, reply }) => reply.appendBody(text === long ? "whole" : "ok");
+  const { ask, askElsewhere } = await served(hub, onPrompt, { hubUrl: link.url });
+  const asked = await ask(long);
+  await eventually(() => expect(link.bytes.down).toBeGreaterThan(20_000));
+
+  expect(await (await askElsewhere("hi")).ended()).toMatchObject({ body: "ok" });
+  expect(link.bytes.down).toBeLessThan(2_000_000);
+
+  link.bytesPerSecond = Infinity;
+  expect(await asked.ended()).toMatchObject({ state: "completed", body: "whole" });
+  expect(link.bytes.down).toBeLessThan(3_100_000);
+});
+
 test("a reply, its canvas and Stop go on over new connections when the old ones go silent", async () => {
   const hub = await testHub();
   const link = await slowLink(hub.url);

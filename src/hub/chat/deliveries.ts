@@ -4,7 +4,7 @@ import type { PromptContent } from "../../protocol/message.js";
 import { type Delivery, type DeliveryParams, type PromptPart, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
-import type { StoredMessage } from "../ledger/stored-message.js";
+import { promptText, type StoredMessage } from "../ledger/stored-message.js";
 import { can } from "../records/leases.js";
 import { TextReader } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
@@ -16,6 +16,9 @@ import { Routing } from "./routing.js";
 import { sessionOperationId } from "./session-operations.js";
 import { currentValues } from "./settings.js";
 import { runtimeRowJson } from "./views.js";
+
+/** The longest text that goes in a delivery to an agent that can fetch it. */
+const INLINE_TEXT_BYTES = 16 * 1024;
 
 export interface Taken {
   deliveries: Delivery[];
@@ -59,6 +62,12 @@ function controlParams({ conversationId, replyId, params }: DeliveryRow): object
   return { conversationId, replyMessageId: replyId ?? undefined, ...JSON.parse(params) };
 }
 
+function textPart(state: AgentState, prompt: StoredMessage): PromptPart {
+  const isInline = prompt.bodyBytes <= INLINE_TEXT_BYTES || !can(state.caller, "fetchesText");
+  if (isInline) return { type: "text", text: promptText(prompt) };
+  return { type: "text", text: "", url: RUNTIME_PATHS.promptText(prompt.conversationId, prompt.id) };
+}
+
 async function startPrompt(
   state: AgentState,
   row: DeliveryRow,
@@ -75,7 +84,7 @@ async function startPrompt(
   const reply = await findMessage(state, conversationId, replyId);
   if (!awaitsResume(row) && reply.writerEpoch !== state.caller.epoch) assignWriter(state, reply);
 
-  const { message: text, attachments = [] } = JSON.parse(prompt?.content ?? "{}") as PromptContent;
+  const { attachments = [] } = JSON.parse(prompt?.content ?? "{}") as PromptContent;
   const files = attachments.map(({ id, name, mimeType, size }): PromptPart => {
     return { type: "file", url: RUNTIME_PATHS.attachment(conversationId, id), mime_type: mimeType, name, size };
   });
@@ -86,7 +95,7 @@ async function startPrompt(
     taskId: row.id,
     runtimeRunId: replyId,
     platformAgentId: state.agent.id,
-    parts: prompt ? [{ type: "text", text }, ...files] : [],
+    parts: prompt ? [textPart(state, prompt), ...files] : [],
     userId: prompt?.senderId,
     offset: (prompt ?? reply).offset,
     historyGeneration: conversation.historyGeneration,

@@ -7,6 +7,7 @@ import type { Core } from "../core.js";
 import { idempotencyKey, lightText, lineSchema, textSchema, validate } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { promptText } from "../ledger/stored-message.js";
 import { jsonArray, jsonObject } from "../storage/long-text.js";
 import { askApproval, withdrawApproval } from "./approvals.js";
 import { sendAttachment } from "./attachments.js";
@@ -116,13 +117,15 @@ export function runtimeRoutes(
     route({
       method: "GET",
       path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId",
-      summary: "Read one message",
+      summary: "Read one message, or only the text of a prompt",
       auth,
-      handle: ({ caller, params }) =>
+      query: z.object({ only: z.literal("text").optional() }),
+      handle: ({ caller, params, query }) =>
         ledgers.run("read", caller, async (state) => {
           const message = await findMessage(state, params.conversationId, params.messageId, caller.epoch);
           const mayRead = message.role === "agent" || (await agentMayRead(state, params.conversationId))(message);
           if (!mayRead) throw noSuchMessage(message.id);
+          if (query.only && message.role === "user") return { text: promptText(message) };
           return new JsonText(runtimeRowJson(message));
         }),
     }),
