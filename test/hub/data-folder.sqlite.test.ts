@@ -3,13 +3,10 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
 import { startHub } from "waggle-harness/hub";
+import { filesHolding } from "../support/files.js";
 import { ADMIN_KEY, scratchFolder, testHub } from "../support/hub.js";
 import { plainAgent, plainKeys, refusalOf, signedPost, started } from "../support/plain-harness.js";
 import { hubProcess } from "../support/process.js";
-
-// Reading a database's file would drop this process's locks on it, so these hubs have a process of their own.
-const filesHolding = (folder, text) =>
-  readdirSync(folder).filter((name) => readFileSync(join(folder, name)).includes(text));
 
 test("a clear removes the text from every file, the logs included", async () => {
   const hub = await hubProcess();

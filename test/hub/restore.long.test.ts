@@ -156,6 +156,26 @@ test.each(Object.keys(WAYS))("after %s, every reply ends, agents go on and no pr
   await eventually(() => expect(view.getSnapshot().messages).toMatchObject(messages));
 });
 
+test("replicas all go on, and a clear reaches an agent that heard the same one before the restore", async () => {
+  const hub = await startHub();
+  const agent = await agentOn(hub, { replicas: true });
+  const restore = backUp(hub);
+  agent.finish();
+  await agent.queued.reaches({ state: "completed" });
+  const later = await agent.serve();
+  await agent.clear();
+  await eventually(() => expect(agent.cleared).toHaveLength(2));
+
+  await restart(hub, restore);
+  await expectRecovery(agent);
+  await agent.process.stop();
+  await (await agent.ask("to the later one")).reaches({ state: "completed" });
+  await agent.clear();
+  await eventually(() => expect(agent.cleared).toHaveLength(3));
+  await later.stop();
+  expect(await later.closed).toBeUndefined();
+});
+
 test("a plain harness hears that its lease has expired, and no epoch or prompt comes twice", async () => {
   const hub = await startHub();
   const [first, bot] = [await plainAgent(hub), await plainAgent(hub, { runtimeMethods: [] })];

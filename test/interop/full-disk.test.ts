@@ -1,35 +1,134 @@
 // A hub on a real file system of a few megabytes, mounted in a namespace of its own.
 
-import { rmSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
-import { ADMIN_KEY, hubApi, scratchFolder } from "../support/hub.js";
+import { randomBytes } from "node:crypto";
+import { chmodSync, rmSync, statfsSync, statSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { queryPostgres } from "../support/database.js";
+import { upload } from "../support/files.js";
+import { ADMIN_KEY, hubApi, scratchFolder, testHub } from "../support/hub.js";
 import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
-import { startProcess, WAGGLE } from "../support/process.js";
+import { eventually, freePort, startProcess, WAGGLE } from "../support/process.js";
+import { startPostgres } from "../support/services.js";
+
+const MiB = 2 ** 20;
+
+/** `path` is where the namespace sees it, and `outside` where everyone else does. */
+async function smallDisk(megabytes, user = {}) {
+  const path = scratchFolder();
+  chmodSync(path, 0o755);
+  const script = `mount -t tmpfs -o size=${megabytes}m tmpfs "$1" && echo mounted && exec cat`;
+  const holder = startProcess("unshare", ["--mount", "--map-root-user", "sh", "-c", script, "sh", path], user);
+  await holder.printed(/mounted/);
+  const outside = `/proc/${holder.child.pid}/root${path}`;
+  const enter = ["--target", String(holder.child.pid), "--user", "--mount", "--preserve-credentials"];
+  const fill = 'cat /dev/zero >> "$1/filler"';
+  return {
+    path,
+    outside,
+    enter,
+    freeBytes: () => statfsSync(outside).bavail * statfsSync(outside).bsize,
+    /** As another program would. */
+    async fill() {
+      const { stderr } = await startProcess("sh", ["-c", fill, "sh", outside], user).exited;
+      expect(stderr).toContain("No space left");
+    },
+    unfill: () => rmSync(`${outside}/filler`),
+  };
+}
+
+/** A hub that keeps its data and its log on the disk. */
+async function hubOn(disk) {
+  const port = await freePort();
+  const script =
+    'exec "$2" "$3" serve --data "$1/data" --port "$4" --lease-seconds 600 --log-level debug >> "$1/log" 2>&1';
+  const args = [...disk.enter, "sh", "-c", script, "sh", disk.path, process.execPath, WAGGLE, String(port)];
+  const hub = hubApi(`http://127.0.0.1:${port}`);
+  let serving;
+  async function start() {
+    serving = startProcess("nsenter", args, { env: { WAGGLE_ADMIN_KEY: ADMIN_KEY } });
+    await eventually(() => hub.api("GET", "/me"));
+  }
+  await start();
+  return { ...hub, start, kill: (signal) => serving.kill(signal) };
+}
+
+const health = async (hub) => refusalOf(await hub.call("GET", "/healthz"));
+
+async function uploadUntilFull(hub, conversationId, token) {
+  for (let count = 0; count < 100; count++) {
+    const answer = await upload(hub, conversationId, randomBytes(MiB), token);
+    if (answer.status !== 200) return expect(refusalOf(answer)).toBe("507 store_full");
+  }
+  throw new Error("the disk did not fill");
+}
 
 test("a full disk refuses writes clearly, and the hub goes on when there is room", async () => {
-  const disk = scratchFolder();
-  const script = 'mount -t tmpfs -o size=8m tmpfs "$1" && exec "$2" "$3" serve --data "$1/data" --port 0';
-  const args = ["--mount", "--map-root-user", "sh", "-c", script, "sh", disk, process.execPath, WAGGLE];
-  const serving = startProcess("unshare", args, { env: { WAGGLE_ADMIN_KEY: ADMIN_KEY } });
-  const hub = hubApi((await serving.printed(/http:\/\/127\.0\.0\.1:\d+/))[0]);
+  const disk = await smallDisk(8);
+  const hub = await hubOn(disk);
   const agent = await plainAgent(hub);
   const reply = await started(hub, agent);
   const chunk = "x".repeat(200_000);
   let stored = 0;
   const append = () => agent.patch(reply, { body_append: chunk, body_from: stored }, `at-${stored}`);
 
-  const filler = `/proc/${serving.child.pid}/root${disk}/filler`;
-  expect(() => writeFileSync(filler, Buffer.alloc(8 << 20))).toThrow("ENOSPC");
+  await disk.fill();
   let answer = await append();
-  for (; answer.status === 200 && stored < 8 << 20; answer = await append()) stored += chunk.length;
+  for (; answer.status === 200 && stored < 8 * MiB; answer = await append()) stored += chunk.length;
   expect(refusalOf(answer)).toBe("507 store_full");
   expect(answer.body.error.message).toContain("disk is full");
+  expect(await health(hub)).toBe("507 store_full");
   expect(await hub.message(reply.conversationId, reply.replyId)).toMatchObject({
     bodyBytes: stored,
     state: "streaming",
   });
 
-  rmSync(filler);
+  disk.unfill();
+  expect(await health(hub)).toBe("200 undefined");
   expect((await append()).status).toBe(200);
   expect((await hub.message(reply.conversationId, reply.replyId)).bodyBytes).toBe(stored + chunk.length);
+});
+
+test.each([
+  ["POST", "/clear"],
+  ["DELETE", ""],
+])("a user who has filled the disk frees it with %s %s", async (method, action) => {
+  const disk = await smallDisk(48);
+  const hub = await hubOn(disk);
+  const agent = await plainAgent(hub);
+  const token = await hub.userToken("ada", [agent.agentId]);
+  const id = await hub.newConversation(agent.agentId, token);
+  const before = disk.freeBytes();
+  await uploadUntilFull(hub, id, token);
+  expect(await health(hub)).toBe("507 store_full");
+
+  await hub.api(method, `/conversations/${id}${action}`, undefined, token);
+  expect(await health(hub)).toBe("200 undefined");
+  expect(disk.freeBytes()).toBeGreaterThan(before - MiB);
+  expect((await upload(hub, await hub.newConversation(agent.agentId, token), randomBytes(MiB), token)).status).toBe(
+    200,
+  );
+});
+
+test("deleting works when PostgreSQL's tables have filled their disk", async () => {
+  const server = await startPostgres();
+  onTestFinished(() => server.close());
+  const { uid, gid } = statSync(`/proc/${server.pid}`);
+  const disk = await smallDisk(40, { uid, gid });
+  await startProcess("mkdir", [`${disk.outside}/tables`], { uid, gid }).exited;
+  await queryPostgres(server.url, `create tablespace small location '${disk.outside}/tables'`);
+  await queryPostgres(server.url, "create database small tablespace small");
+  const hub = await testHub({ databaseUrl: server.url.replace(/postgres$/, "small") });
+  const agent = await plainAgent(hub);
+  const token = await hub.userToken("ada", [agent.agentId]);
+  const id = await hub.newConversation(agent.agentId, token);
+  await uploadUntilFull(hub, id, token);
+  await disk.fill();
+  expect(await health(hub)).toBe("507 store_full");
+
+  await hub.api("DELETE", `/conversations/${id}`, undefined, token);
+  expect(await health(hub)).toBe("200 undefined");
+  expect(disk.freeBytes()).toBeGreaterThan(20 * MiB);
+  expect((await upload(hub, await hub.newConversation(agent.agentId, token), randomBytes(MiB), token)).status).toBe(
+    200,
+  );
 });

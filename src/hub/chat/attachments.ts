@@ -1,12 +1,20 @@
+// A file is a row. Unless it is small, its bytes are in a blob with the same id.
+
 import type { ServerResponse } from "node:http";
 import { Refusal } from "../../protocol/errors.js";
 import type { Attachment } from "../../protocol/message.js";
-import { beginDownload } from "../http/download.js";
+import type { Core } from "../core.js";
+import { beginDownload, sendChunks } from "../http/download.js";
 import { newId } from "../ids.js";
-import { noSuchConversation } from "../records/conversations.js";
+import type { Ledgers } from "../ledger/ledgers.js";
+import { paceOf } from "../pace.js";
+import { IS_NOT_ERASED } from "../records/erasures.js";
+import { requireQuota } from "../records/quota.js";
+import { discardBlob, keepBlob, readSlice, SLICE_BYTES, stageBlobs } from "../storage/blobs.js";
 import { query } from "../storage/query.js";
-import { commitOr, readOne, type Session, type Store } from "../storage/store.js";
-import type { AttachmentRow } from "../storage/tables.js";
+import { Conflict, readOne, type Session } from "../storage/store.js";
+import type { AttachmentRow, ConversationRow } from "../storage/tables.js";
+import { charge } from "./charges.js";
 
 type Key = Pick<AttachmentRow, "conversationId" | "id">;
 
@@ -17,30 +25,45 @@ const description = query((db, p: Key) =>
     .selectFrom("attachments")
     .select(["id", "name", "mimeType", "size"])
     .where("id", "=", p.id)
-    .where("conversationId", "=", p.conversationId),
+    .where("conversationId", "=", p.conversationId)
+    .where(IS_NOT_ERASED),
 );
 
-const withBytes = query((db, p: Key) =>
-  db.selectFrom("attachments").selectAll().where("id", "=", p.id).where("conversationId", "=", p.conversationId),
+const bytesInRow = query((db, p: { id: string }) =>
+  db.selectFrom("attachments").select("bytes").where("id", "=", p.id),
 );
 
 const noSuchAttachment = (id: string): Refusal =>
   new Refusal("not_found", `there is no attachment ${JSON.stringify(id)} in this conversation`);
 
+const clearedMeanwhile = (): Refusal =>
+  new Refusal("not_found", "the conversation was cleared or deleted while the file was being stored");
+
 export async function storeAttachment(
-  store: Store,
-  conversationId: string,
-  file: { name: string; contentType?: string; bytes: Uint8Array },
+  { store, limits }: Core,
+  ledgers: Ledgers,
+  { id: conversationId, agentId, historyGeneration }: ConversationRow,
+  { name, contentType, bytes, userId }: { name: string; contentType?: string; bytes: Uint8Array; userId: string },
 ): Promise<Attachment> {
-  const mimeType = /^[\w.+-]{1,100}\/[\w.+-]{1,100}/.exec(file.contentType ?? "")?.[0].toLowerCase();
-  const attachment = {
-    id: newId("file"),
-    name: file.name,
-    mimeType: mimeType ?? "application/octet-stream",
-    size: file.bytes.length,
-  };
-  const row = { ...attachment, conversationId, historyGeneration: 0, createdAt: store.now(), bytes: file.bytes };
-  await commitOr(store, [insert(row)], () => noSuchConversation(conversationId));
+  const mimeType = /^[\w.+-]{1,100}\/[\w.+-]{1,100}/.exec(contentType ?? "")?.[0].toLowerCase();
+  const id = newId("file");
+  const attachment = { id, name, mimeType: mimeType ?? "application/octet-stream", size: bytes.length };
+  const isLarge = bytes.length > SLICE_BYTES;
+  if (isLarge) await requireQuota(store, limits, userId, bytes.length).then(() => store.requireRoom(bytes.length));
+  try {
+    if (isLarge) await stageBlobs(store, conversationId, [{ id, bytes }]);
+    await ledgers.run("write", agentId, async (state) => {
+      if ((await state.conversation(conversationId)).historyGeneration !== historyGeneration) throw clearedMeanwhile();
+      await charge(state, userId, bytes.length);
+      const row = { ...attachment, conversationId, historyGeneration, createdAt: state.now };
+      state.write(insert({ ...row, bytes: new Uint8Array(isLarge ? [] : bytes) }));
+      if (isLarge) state.write(keepBlob(id, state.now));
+    });
+  } catch (error) {
+    // A blob that stays behind expires by itself.
+    if (isLarge) await discardBlob(store, id).catch(() => {});
+    throw error instanceof Conflict ? clearedMeanwhile() : error;
+  }
   return attachment;
 }
 
@@ -57,16 +80,29 @@ export async function findAttachments(session: Session, conversationId: string, 
 /** Types that no browser runs. Any other goes out as plain bytes, so not even a `blob:` URL of it becomes a page. */
 const INERT_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 
+const PACE_MS = 10;
+
+async function* slicesOf(session: Session, { id, size }: Attachment): AsyncGenerator<Uint8Array> {
+  const pace = paceOf(PACE_MS);
+  for (let start = 0; start < size; start += SLICE_BYTES) {
+    await pace();
+    yield await readSlice(session, id, start);
+  }
+}
+
 export async function sendAttachment(
   session: Session,
   key: Key,
   { response, reserve }: { response: ServerResponse; reserve(bytes: number): Promise<void> },
 ): Promise<void> {
-  await reserve((await readOne(session, description(key)))?.size ?? 0);
+  const [file] = (await findAttachments(session, key.conversationId, [key.id])) as [Attachment];
+  await reserve(file.size);
   if (response.destroyed) return;
-  const file = await readOne(session, withBytes(key));
-  if (!file) throw noSuchAttachment(key.id);
+  const row = await readOne(session, bytesInRow({ id: key.id }));
+  if (!row) throw noSuchAttachment(key.id);
   response.setHeader("content-length", file.size);
   beginDownload(response, file.name, INERT_TYPE.test(file.mimeType) ? file.mimeType : "application/octet-stream");
-  response.end(file.bytes);
+  // In format 1, a large file is in its row too.
+  if (row.bytes.length === file.size) response.end(row.bytes);
+  else await sendChunks(slicesOf(session, file), response);
 }

@@ -8,9 +8,9 @@ import { beginDownload, sendChunks } from "../http/download.js";
 import { idempotencyKey, lineSchema } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import { sweepBlobs } from "../storage/blobs.js";
 import { listConversations } from "./conversation-list.js";
 import { clearConversation, createConversation, deleteConversation, renameConversation } from "./conversations.js";
+import type { Eraser } from "./eraser.js";
 import { EXPORT_FORMATS, type Exports } from "./export.js";
 import { streamingIn, withdrawnIn } from "./history.js";
 import { queryNumbers } from "./query-numbers.js";
@@ -22,7 +22,13 @@ import { CONVERSATION_DELETED } from "./topics.js";
 import { conversationView, watchedView } from "./views.js";
 
 /** The app API's routes for whole conversations. */
-export function conversationRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers, exports: Exports): Route[] {
+export function conversationRoutes(
+  core: Core,
+  { person: auth }: Access,
+  ledgers: Ledgers,
+  exports: Exports,
+  eraser: Eraser,
+): Route[] {
   const { store, bus } = core;
   const title = lineSchema(core.limits.nameLength);
   return [
@@ -104,9 +110,8 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       answer: conversationSchema,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        const cleared = await ledgers.run("alone", agentId, (state) => clearConversation(state, id));
-        await sweepBlobs(store);
-        await store.scrub();
+        const cleared = await eraser.begin(agentId, (state) => clearConversation(state, id));
+        await eraser.erase(id);
         return conversationView(cleared);
       },
     }),
@@ -117,10 +122,9 @@ export function conversationRoutes(core: Core, { person: auth }: Access, ledgers
       auth,
       async handle({ caller, params }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "chat");
-        await ledgers.run("alone", agentId, (state) => deleteConversation(state, id));
+        await eraser.begin(agentId, (state) => deleteConversation(state, id));
         bus.publish(CONVERSATION_DELETED, { agentId, conversationId: id });
-        await sweepBlobs(store);
-        await store.scrub();
+        await eraser.erase(id);
         bus.publish(CREDENTIAL_REVOKED, null);
       },
     }),

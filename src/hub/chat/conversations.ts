@@ -1,13 +1,17 @@
 // Creating, renaming, clearing and deleting a conversation.
 
+import { Refusal } from "../../protocol/errors.js";
 import type { SettingValues } from "../../protocol/settings.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
 import { agentRevoked } from "../records/agents.js";
+import { erasureOf } from "../records/erasures.js";
 import { query } from "../storage/query.js";
+import { readOne } from "../storage/store.js";
 import type { ConversationRow } from "../storage/tables.js";
 import { charge } from "./charges.js";
+import { hideContent } from "./hiding.js";
 import { streamingIn } from "./history.js";
 import { enqueue, enqueueForAll, isPrompt, requireRoom, takes } from "./queue.js";
 import { sessionOperationId } from "./session-operations.js";
@@ -49,6 +53,9 @@ export async function createConversation(
   const id = conversationIdFor(state.agent.id, { ownerId, key });
   const earlier = key && (await state.findConversation(id));
   if (earlier) return { ...earlier };
+  if (key && (await readOne(state.session, erasureOf({ conversationId: id })))) {
+    throw new Refusal("busy", "the conversation with this Idempotency-Key is still being deleted; try again shortly");
+  }
   if (state.agent.revokedAt !== null) throw agentRevoked(state.agent);
   if (takes(state.agent, "session/new")) await requireRoom(state, ownerId);
   await charge(state, ownerId, JSON.stringify(settings ?? {}).length);
@@ -102,42 +109,17 @@ export async function recordSession(state: AgentState, sync: Session): Promise<C
   return isSame ? { ...conversation } : changeConversation(state, conversation, changes);
 }
 
-const deleteAgentMessages = query((db, p: { id: string }) =>
-  db.deleteFrom("messages").where("conversationId", "=", p.id).where("role", "=", "agent").where("clearId", "is", null),
-);
-
-// A prompt's empty row stays, so that its Idempotency-Key cannot start it a second time.
-const emptyPrompts = query((db, p: { id: string; clearId: string }) =>
-  db
-    .updateTable("messages")
-    .set({ ...EMPTY_COLUMNS, clearId: p.clearId })
-    .where("conversationId", "=", p.id)
-    .where("clearId", "is", null),
-);
-
-const deleteAttachments = query((db, p: { id: string }) =>
-  db.deleteFrom("attachments").where("conversationId", "=", p.id),
-);
-
 const deleteOffer = query((db, p: { id: string }) => db.deleteFrom("offers").where("id", "=", p.id));
 
-const deleteRow = query((db, p: { id: string }) => db.deleteFrom("conversations").where("id", "=", p.id));
-
-/** Removes a conversation's text. Run it alone. */
+/** Hides a conversation's text. Run it through the eraser. */
 export async function clearConversation(state: AgentState, id: string): Promise<ConversationRow> {
   const conversation = await state.conversation(id);
   const clearId = newId("clear");
   const written = (await streamingIn(state, conversation)).filter((reply) => state.leases.get(reply.writerEpoch));
-  state.messages.purge(id);
-  state.write(
-    deleteAgentMessages({ id }),
-    emptyPrompts({ id, clearId }),
-    deleteAttachments({ id }),
-    deleteOffer({ id }),
-  );
+  const historyGeneration = hideContent(state, conversation, { id: clearId, deletes: false });
+  state.write(deleteOffer({ id }));
   for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
-  const historyGeneration = conversation.historyGeneration + 1;
   await resetQueue(state, conversation, { historyGeneration });
   return changeConversation(state, conversation, {
     historyGeneration,
@@ -152,12 +134,11 @@ export async function clearConversation(state: AgentState, id: string): Promise<
   });
 }
 
-/** Deletes a conversation; foreign keys take its messages, files, canvas and share links. Run it alone. */
+/** Hides a conversation, with its messages, files, canvas and share links. Run it through the eraser. */
 export async function deleteConversation(state: AgentState, id: string): Promise<void> {
   const conversation = await state.conversation(id);
-  state.messages.purge(id);
-  state.write(deleteRow({ id }));
-  await resetQueue(state, conversation, { historyGeneration: conversation.historyGeneration + 1, deleted: true });
+  const historyGeneration = hideContent(state, conversation, { id: newId("clear"), deletes: true });
+  await resetQueue(state, conversation, { historyGeneration, deleted: true });
   const data = { conversationId: id, agentId: conversation.agentId };
   emit(state, conversation, "conversation", { type: "conversation.deleted", data });
 }

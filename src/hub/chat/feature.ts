@@ -7,6 +7,7 @@ import { abridgedRoutes } from "./abridged-routes.js";
 import { AgentAsker } from "./agent-requests.js";
 import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
+import { Eraser } from "./eraser.js";
 import { Exports } from "./export.js";
 import { HeavyRequests } from "./heavy-requests.js";
 import { LongPolls } from "./long-poll.js";
@@ -24,11 +25,12 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
   const heavy = new HeavyRequests(core.memory);
   const patches = new Patches(core, ledgers, heavy);
   const exports = new Exports(core, ledgers);
+  const eraser = new Eraser(core, ledgers);
   const asker = new AgentAsker(core, ledgers);
   const stopSweeping = keepSweeping(core.store);
   return {
     routes: [
-      ...conversationRoutes(core, access, ledgers, exports),
+      ...conversationRoutes(core, access, ledgers, exports, eraser),
       ...messageRoutes(core, access, ledgers),
       ...abridgedRoutes(core, access, ledgers),
       ...settingsRoutes(core, access, ledgers),
@@ -50,6 +52,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
     async close() {
       polls.close();
       asker.close();
+      eraser.close();
       await Promise.all([heavy.close(), exports.close(), stopSweeping()]);
     },
   };

@@ -1,6 +1,5 @@
 // A fork is a new conversation with a copy of another's messages, files and settings, on a copy of its agent's session.
 
-import { sql } from "kysely";
 import { z } from "zod";
 import { Refusal } from "../../protocol/errors.js";
 import { PROMPT_TYPE, type PromptContent } from "../../protocol/message.js";
@@ -10,14 +9,14 @@ import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { EMPTY_COLUMNS, type StoredMessage, toRow } from "../ledger/stored-message.js";
-import { noSuchConversation } from "../records/conversations.js";
+import { requireQuota } from "../records/quota.js";
 import { stageCopies } from "../storage/blobs.js";
 import type { Span } from "../storage/long-text.js";
-import { query } from "../storage/query.js";
-import { commitOr } from "../storage/store.js";
 import type { ConversationRow } from "../storage/tables.js";
+import { Turns } from "../turns.js";
 import type { AgentAsker, Asking } from "./agent-requests.js";
 import { changeConversation, conversationIdFor, createConversation } from "./conversations.js";
+import { contentBytes, copyFiles } from "./copied-files.js";
 import { endPage, requireWhole } from "./copied-history.js";
 import { readPage, streamingIn } from "./history.js";
 import { addMessage } from "./messages.js";
@@ -29,24 +28,6 @@ interface Rest {
   after: number;
   upTo: number;
 }
-
-const fileIds = query((db, p: { id: string }) =>
-  db.selectFrom("attachments").select("id").where("conversationId", "=", p.id),
-);
-
-const copyFile = query((db, p: { id: string; copyId: string; forkId: string }) =>
-  db
-    .insertInto("attachments")
-    .columns(["id", "conversationId", "name", "mimeType", "size", "createdAt", "bytes"])
-    .expression(
-      db
-        .selectFrom("attachments")
-        .select([sql`${p.copyId}`.as("id"), sql`${p.forkId}`.as("conversationId")])
-        .select(["name", "mimeType", "size", "createdAt", "bytes"])
-        .where("id", "=", p.id),
-    )
-    .onConflict((conflict) => conflict.doNothing()),
-);
 
 const copyIdOf = (fileId: string, forkId: string): string => newId("file", `${forkId} ${fileId}`);
 
@@ -98,6 +79,9 @@ async function copyPage(state: AgentState, source: ConversationRow, forkId: stri
 }
 
 export class Forks {
+  /** A user's forks are copied one at a time, so that the quota check of each counts the one before. */
+  private readonly copies = new Turns();
+
   constructor(
     private readonly core: Core,
     private readonly ledgers: Ledgers,
@@ -106,18 +90,40 @@ export class Forks {
 
   /** With the same `key`, the same person gets the same fork again. */
   async fork(asking: Asking, source: ConversationRow, key = newId("key")): Promise<ConversationRow> {
-    const { store } = this.core;
     const { agentId, userId: ownerId } = asking;
     const request = { ownerId, key: JSON.stringify([source.id, source.historyGeneration, key]) };
     const forkId = conversationIdFor(agentId, request);
     const earlier = await this.ledgers.run("read", agentId, (state) => state.findConversation(forkId));
-    let fork = earlier ? { ...earlier } : await this.begin(asking, source.id, request);
-    for (const { id } of fork.uncopied === null ? [] : await store.read(fileIds(source))) {
-      await commitOr(store, [copyFile({ id, copyId: copyIdOf(id, forkId), forkId })], () => noSuchConversation(forkId));
+    if (earlier?.uncopied === null) return { ...earlier };
+    if (!earlier) {
+      await this.requireQuotaFor(ownerId, source.id, forkId);
+      await this.begin(asking, source.id, request);
     }
-    if (fork.uncopied !== null) await stageCopies(store, source.id, forkId, (id) => copyIdOf(id, forkId));
+    return this.copies.take(ownerId, () => this.copy(source, forkId));
+  }
+
+  private async requireQuotaFor(userId: string, sourceId: string, forkId: string): Promise<void> {
+    const { store, limits } = this.core;
+    await requireQuota(
+      store,
+      limits,
+      userId,
+      (await contentBytes(store, sourceId)) - (await contentBytes(store, forkId)),
+    );
+  }
+
+  private async copy(source: ConversationRow, forkId: string): Promise<ConversationRow> {
+    const { store } = this.core;
+    let fork = await this.ledgers.run("read", source.agentId, async (state) => ({
+      ...(await state.conversation(forkId)),
+    }));
+    if (fork.uncopied === null) return fork;
+    await this.requireQuotaFor(fork.ownerId, source.id, forkId);
+    const copyId = (id: string): string => copyIdOf(id, forkId);
+    await stageCopies(store, source.id, forkId, copyId);
+    await copyFiles(store, source, forkId, copyId);
     while (fork.uncopied !== null) {
-      fork = await this.ledgers.run("alone", agentId, (state) => copyPage(state, source, forkId));
+      fork = await this.ledgers.run("alone", source.agentId, (state) => copyPage(state, source, forkId));
     }
     return fork;
   }

@@ -120,11 +120,11 @@ export async function streamingIn(state: AgentState, { agentId, id }: Conversati
   return Promise.all(rows.map((row) => state.message(id, row.id) as Promise<StoredMessage>));
 }
 
-const withdrawn = query((db, p: { id: string }) => withdrawnIds(db, p.id).where("clearId", "is", null));
+const withdrawn = query((db, p: { id: string; after: number }) => withdrawnIds(db, p.id).where("offset", ">", p.after));
 
 /** The ids of a conversation's withdrawn prompts, if it has any. */
 export async function withdrawnIn(state: AgentState, id: string): Promise<string[] | undefined> {
-  const rows = await state.session.read(withdrawn({ id }));
+  const rows = await state.session.read(withdrawn({ id, after: (await state.conversation(id)).boundaryOffset }));
   return rows.length > 0 ? rows.map((row) => row.id) : undefined;
 }
 

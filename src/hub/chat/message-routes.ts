@@ -28,7 +28,8 @@ import { offerSteer } from "./steering.js";
 import { messageJson, watchedView } from "./views.js";
 
 /** The app API's routes for what is in a conversation. */
-export function messageRoutes({ store, limits }: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
+export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
+  const { store, limits } = core;
   const line = lineSchema(limits.nameLength);
   return [
     route({
@@ -146,9 +147,11 @@ export function messageRoutes({ store, limits }: Core, { person: auth }: Access,
       query: z.object({ name: line }),
       answer: attachmentSchema,
       async handle({ caller, params, query, incoming }) {
-        const { id } = await conversationFor(store, caller, params.conversationId, "chat");
-        const contentType = incoming.header("content-type");
-        return storeAttachment(store, id, { name: query.name, contentType, bytes: await incoming.bytes() });
+        const find = () => conversationFor(store, caller, params.conversationId, "chat");
+        await find();
+        const file = { name: query.name, contentType: incoming.header("content-type"), bytes: await incoming.bytes() };
+        // The conversation may have been cleared while the file was on its way.
+        return storeAttachment(core, ledgers, await find(), { ...file, userId: caller.userId });
       },
     }),
     route({

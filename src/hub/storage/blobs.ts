@@ -111,9 +111,18 @@ export const dropBlob = (id: string, now: number): Query => expire({ id, expires
 /** Drops a staged blob unless it has been kept. */
 export const unstageBlob = (id: string, now: number): Query => expireStaged({ id, expiresAt: now + REPLACED_MS });
 
-/** Makes all blobs of a conversation due for the next sweep. */
+/** Deletes a staged blob now, and gives its room back, unless it has been kept. */
+export async function discardBlob(store: Store, id: string): Promise<void> {
+  await store.commit([evenWhenFull(expireStaged({ id, expiresAt: store.now() }))]);
+  await sweepBlobs(store);
+  await store.scrub();
+}
+
+/** The `expiresAt` of the blobs that a clear or a delete has dropped. The eraser removes those, and no sweep. */
+export const ERASED = 0;
+
 export const dropBlobsOf = query((db, p: { id: string }) =>
-  db.updateTable("blobs").set({ expiresAt: 0 }).where("conversationId", "=", p.id),
+  db.updateTable("blobs").set({ expiresAt: ERASED }).where("conversationId", "=", p.id),
 );
 
 const expiredSlices = query((db, p: { now: number }) =>
@@ -122,6 +131,7 @@ const expiredSlices = query((db, p: { now: number }) =>
       eb
         .selectFrom("blobs")
         .select("id")
+        .where("expiresAt", ">", ERASED)
         .where("expiresAt", "<=", p.now)
         .orderBy("expiresAt")
         .limit(SLICES_PER_COMMIT)
@@ -130,13 +140,13 @@ const expiredSlices = query((db, p: { now: number }) =>
     .leftJoin("blobSlices", "blobId", "due.id")
     .select(["due.id", "start"]),
 );
-const deleteSlice = query((db, p: { id: string; start: number }) =>
+export const deleteSlice = query((db, p: { id: string; start: number }) =>
   db.deleteFrom("blobSlices").where("blobId", "=", p.id).where("start", "=", p.start),
 );
-const deleteBlob = query((db, p: { id: string }) => db.deleteFrom("blobs").where("id", "=", p.id));
+export const deleteBlob = query((db, p: { id: string }) => db.deleteFrom("blobs").where("id", "=", p.id));
 
 /** Deletes the blobs that have expired, in small commits. */
-export async function sweepBlobs(store: Store, signal?: AbortSignal): Promise<void> {
+async function sweepBlobs(store: Store, signal?: AbortSignal): Promise<void> {
   while (!signal?.aborted) {
     const slices = await store.read(expiredSlices({ now: store.now() }));
     if (slices.length === 0) return;

@@ -198,7 +198,7 @@ export interface DeliveryRow {
 export interface AttachmentRow {
   id: string;
   conversationId: string;
-  /** Its conversation's when it was stored, or 0 if that was in format 1. */
+  /** Its conversation's when it was stored, or 0 for a fork's copy and in format 1. */
   historyGeneration: number;
   name: string;
   mimeType: string;

@@ -1,0 +1,80 @@
+import { expect, test } from "vitest";
+import { upload } from "../support/files.js";
+import { testHub } from "../support/hub.js";
+import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
+
+const QUOTA = 1_000_000;
+const REFUSED = "413 quota_exceeded";
+
+async function stage(userStorageBytes = QUOTA) {
+  const hub = await testHub({ limits: { userStorageBytes } });
+  const [agent, second] = [await plainAgent(hub), await plainAgent(hub)];
+  const mint = (userId) => hub.userToken(userId, [agent.agentId, second.agentId], { scopes: ["chat", "canvas"] });
+  const token = await mint("ada");
+  const used = async () => (await hub.api("GET", "/me", undefined, token)).storage.usedBytes;
+  const post = (path, body, headers = {}) => hub.call("POST", `/api/v1${path}`, { token, body, headers });
+  return { hub, agent, second, mint, token, used, post };
+}
+
+test("a user's tokens and agents share one quota, which binds nobody else", async () => {
+  const { hub, agent, second, mint, token } = await stage();
+  const file = Buffer.alloc(0.6 * QUOTA);
+  const store = async (agentId, bearer) => upload(hub, await hub.newConversation(agentId, bearer), file, bearer);
+  expect((await store(agent.agentId, token)).status).toBe(200);
+  const refused = await store(second.agentId, await mint("ada"));
+  expect(refusalOf(refused)).toBe(REFUSED);
+  expect(refused.body.error.message).toMatch(/quota of 1 MiB \(userStorageBytes\).*delete or clear a conversation/);
+  for (const other of [await mint("bob"), undefined, undefined])
+    expect((await store(agent.agentId, other)).status).toBe(200);
+});
+
+test("requests that come at once cannot pass the quota together", async () => {
+  const { hub, agent, token, used, post } = await stage();
+  const id = await hub.newConversation(agent.agentId, token);
+  const answers = await Promise.all(
+    [...Array(8).keys()].flatMap(() => [
+      upload(hub, id, Buffer.alloc(0.3 * QUOTA), token),
+      post(`/conversations/${id}/messages`, { text: "x".repeat(0.15 * QUOTA) }),
+    ]),
+  );
+  expect(answers.map(refusalOf).sort()).toEqual([...Array(3).fill("200 undefined"), ...Array(13).fill(REFUSED)]);
+  expect(await used()).toBeLessThan(QUOTA);
+});
+
+test("a reply may pass the quota, and then only what stores nothing works, until a clear", async () => {
+  const { hub, agent, token, used, post } = await stage();
+  const reply = await started(hub, agent, "hello", token);
+  const path = `/conversations/${reply.conversationId}`;
+  const sendWithKey = () => post(`${path}/messages`, { text: "queued" }, { "idempotency-key": "key" });
+  const queued = (await sendWithKey()).body;
+  expect((await agent.patch(reply, { body: "x".repeat(QUOTA), state: "completed" })).status).toBe(200);
+  expect(await used()).toBeGreaterThan(QUOTA);
+
+  const stores = () =>
+    Promise.all([
+      post(`${path}/messages`, { text: "more" }),
+      post(`${path}/shares`, {}),
+      post(`/agents/${agent.agentId}/conversations`, {}),
+      upload(hub, reply.conversationId, "file", token),
+    ]);
+  expect((await stores()).map(refusalOf)).toEqual(Array(4).fill(REFUSED));
+  expect((await sendWithKey()).body).toEqual(queued);
+  expect((await post(`${path}/messages/${queued.replyId}/cancel`)).status).toBe(200);
+  expect((await post(`${path}/clear`)).status).toBe(200);
+  expect((await stores()).map(({ status }) => status)).toEqual(Array(4).fill(200));
+});
+
+test("a delete takes back all that a conversation counted for", async () => {
+  const { hub, agent, token, used, post } = await stage();
+  const reply = await started(hub, agent, "hello", token);
+  const path = `/conversations/${reply.conversationId}`;
+  await agent.patch(reply, { body: "x".repeat(100_000), parts: [{ type: "any" }] });
+  await post(`${path}/clear`);
+  await post(`${path}/shares`, {});
+  await post(`${path}/messages`, { text: "again" });
+  await upload(hub, reply.conversationId, Buffer.alloc(200_000), token);
+  await hub.restart();
+  expect(await used()).toBeGreaterThan(200_000);
+  await hub.api("DELETE", path, undefined, token);
+  expect(await used()).toBe(0);
+});
