@@ -265,3 +265,27 @@ test("on a server without settings a handler gets the declared values, and a pla
   const { agentId } = await plainAgent(hub);
   expect(await clientOf(hub).getAgentOffer(agentId)).toEqual({ settings: [], commands: [] });
 });
+
+test("among replicas, a change goes to the one that writes the reply, and between replies to each", async () => {
+  const heard = [];
+  const [running, finish] = [gate(), gate()];
+  const replica = (name) => ({
+    replicas: true,
+    settings: SETTINGS,
+    onSettings: ({ settings }) => heard.push(`${name} ${settings.mode}`),
+    onPrompt() {
+      running.open(name);
+      return finish.opened;
+    },
+  });
+  const own = await offering(undefined, replica("a"));
+  await again(own.hub, own, replica("b"));
+  const prompt = await own.ask("go");
+  const writer = await running.opened;
+  await own.client.chooseSettings(own.conversationId, { mode: "plan" });
+  await expect.poll(() => heard).toEqual([`${writer} plan`]);
+  finish.open();
+  await prompt.ended();
+  await own.client.chooseSettings(own.conversationId, { mode: "free" });
+  await expect.poll(() => heard.slice(1).sort()).toEqual(["a free", "b free"]);
+});

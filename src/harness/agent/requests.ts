@@ -6,7 +6,7 @@ import type { AgentCall } from "./agent-calls.js";
 import { UserFacingError, userFacingMessage } from "./user-facing-error.js";
 
 /** The bounds of one request. `signal` aborts when the hub has stopped waiting. */
-export interface RequestBounds {
+interface RequestBounds {
   signal: AbortSignal;
   maxBytes: number;
 }
