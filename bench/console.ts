@@ -1,19 +1,8 @@
 // How fast the console opens a long conversation, and how it types while a large reply streams.
 
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  createCentrifugoRealtimePort,
-  createRuntimeChatClient,
-  createRuntimeChatHttpPort,
-  generateAgentKeyPair,
-  serveAgent,
-} from "waggle-harness";
-import { createClient } from "waggle-harness/client";
-import { startHub } from "waggle-harness/hub";
-import { launchChromium } from "../test/support/chromium.js";
+import { createCentrifugoRealtimePort, createRuntimeChatClient, createRuntimeChatHttpPort } from "waggle-harness";
+import { withConsole } from "./rig/console-stage.js";
 
 const REPLY_BYTES = 1_000_000;
 const CHUNK_BYTES = 1000;
@@ -131,24 +120,9 @@ async function measure(page, client, agent, sizes) {
  * Needs a built console and Chromium. Answers `opening`, a row for each of `sizes` (in messages), and `typing`, a row
  * for each kind of 1 MB reply and one for none. Each row has `samples`, `p50Ms`, `p95Ms` and `maxMs`.
  */
-export async function measureConsole({ sizes = [100, 10_000] } = {}) {
-  const dataDir = mkdtempSync(join(tmpdir(), "waggle-bench-"));
-  const cleanups = [() => rmSync(dataDir, { recursive: true, force: true })];
-  try {
-    const hub = await startHub({ dataDir, port: 0 });
-    cleanups.unshift(() => hub.close());
-    const client = createClient({ hubUrl: hub.url, token: hub.adminKey });
-    const { enrollToken } = await client.addAgent({ name: "bench" });
-    const agent = await serveAgent({ hubUrl: hub.url, enrollToken, keys: generateAgentKeyPair(), onPrompt });
-    cleanups.unshift(() => agent.stop());
-    const browser = await launchChromium();
-    cleanups.unshift(() => browser.close());
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    page.setDefaultTimeout(120_000);
-    await page.goto((await client.createSignInLink()).url);
-    await page.getByRole("textbox", { name: "Message" }).waitFor();
-    return await measure(page, client, agent, sizes);
-  } finally {
-    for (const cleanup of cleanups) await cleanup();
-  }
+export function measureConsole({ sizes = [100, 10_000] } = {}) {
+  return withConsole(onPrompt, async ({ page, client, agent, signIn }) => {
+    await signIn(client.hubUrl);
+    return measure(page, client, agent, sizes);
+  });
 }

@@ -156,6 +156,11 @@ export const WORKLOADS = {
     measure: single("limits", "atLimit"),
   },
   console: { title: "The console", size: { runs: 1, patience: 240 }, measure: single("console", "browser") },
+  "slow-viewer": {
+    title: "The console at 100 KB/s, with a round trip of 150 ms",
+    size: { runs: 1, patience: 240 },
+    measure: single("slow-link", "viewer"),
+  },
   churn: { title: "Churn", onlyByName: true, size: { seconds: 600, runs: 1 }, measure: single("churn", "churn") },
 };
 
