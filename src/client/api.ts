@@ -46,6 +46,8 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   /** Whether a request that may have arrived can be sent again. Default: only a GET. */
   repeatable?: boolean;
+  /** Leaves trying again to a caller that has a loop of its own. */
+  triesOnce?: boolean;
   /** For how long the hub may rightly say nothing, on top of the timeout. */
   heldMs?: number;
   signal?: AbortSignal;
@@ -129,7 +131,7 @@ export class Api {
       // A file that is stored twice does no harm, since only a prompt shows it.
       const isSafe = repeatable || (options.body instanceof Blob && fieldsOf(error).cause instanceof Silence);
       const isWorthIt = code === "rate_limited" || (isSafe && code !== "queue_full" && code !== "store_full");
-      return tries >= MAX_TRIES || !hasToken || !isWorthIt;
+      return tries >= MAX_TRIES || (options.triesOnce && code !== "rate_limited") || !hasToken || !isWorthIt;
     };
     return retrying(tryOnce, { signal, givesUp, maxDelayMs: MAX_RETRY_DELAY_MS });
   }

@@ -29,7 +29,8 @@ export async function signIn(options: SignInOptions): Promise<string> {
 /** Makes a short-lived owner token: use it as a client's `getToken`. */
 export async function mintOwnerToken({ credential, ...hub }: OwnerSession): Promise<string> {
   const api = new Api({ ...hub, token: credential });
-  return (await api.request<IssuedToken>("POST", "/session/token", { body: {} })).token;
+  return (await api.request<IssuedToken>("POST", "/session/token", { body: {}, repeatable: true, triesOnce: true }))
+    .token;
 }
 
 /** Ends an owner credential and every token made from it. */

@@ -91,6 +91,15 @@ test("pages through huge prompts and replies with no hole", async () => {
   expect(now().messages).toEqual(await stored());
 });
 
+test("shows the running reply on the first page, behind long prompts that wait", async () => {
+  const { client, id, nextTurn, open, link } = await abridgedStage();
+  await client.send(id, "go");
+  await (await nextTurn()).write("Working.");
+  for (let count = 0; count < 4; count++) await client.send(id, noise(200_000));
+  expect((await open()).bodies()).toContain("Working.");
+  expect(link.bytes.down).toBeLessThan(SECOND_BYTES);
+});
+
 test("gives a pending approval whole, however large and however far back", async () => {
   const { client, id, nextTurn, open } = await abridgedStage();
   await client.send(id, "go");

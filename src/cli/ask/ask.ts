@@ -34,14 +34,15 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   if (agent.capabilities.includes("offer")) noteSkippedApprovals(agent.name, await client.getOffer(conversationId));
   const attachments = await Promise.all(files.map((file) => client.uploadAttachment(conversationId, file)));
 
-  const [last] = (await client.listMessages(conversationId, { limit: 1 })).messages;
+  const { streaming } = await client.getHead(conversationId);
 
-  const view = client.watchConversation(conversationId, { pageSize: 2 });
-  const stopReporting = reportOutages(view);
   const interrupt = shutdownSignal();
   const sent = await client.send(conversationId, text, { attachmentIds: attachments.map(({ id }) => id) });
+  // Only now, or the reply would wait for the one before it to load, which may be large.
+  const view = client.watchConversation(conversationId, { pageSize: 1 });
+  const stopReporting = reportOutages(view);
   if (!agent.online) note(`${agent.name} is offline; the prompt waits for it, and Ctrl-C withdraws it`);
-  else if (last?.state === "streaming") note("the prompt waits for an earlier reply to end, and Ctrl-C withdraws it");
+  else if (streaming.length > 0) note("the prompt waits for an earlier reply to end, and Ctrl-C withdraws it");
 
   let signal: NodeJS.Signals | undefined;
   const fail = (why: string): void => {

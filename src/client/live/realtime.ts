@@ -11,8 +11,8 @@ import { RealtimeSocket } from "./realtime-socket.js";
 
 const MAX_RECONNECT_DELAY_MS = 10_000;
 
-/** How long each step of a try may be silent. Every third try is patient, in case the link is only slow. */
-const TRY_SILENCE_MS = 4000;
+/** How long each step of a try may be silent, for the tries in turn. Some are patient, in case the link is only slow. */
+const TRY_SILENCE_MS = [4000, 4000, 7000, 4000, 7000, 4000, 7000, 4000, 7000, Infinity];
 
 /** `connecting` turns into `disconnected` once a try has failed. The client keeps trying in both. */
 export type ConnectionState = "connecting" | "connected" | "disconnected";
@@ -147,11 +147,11 @@ export class Realtime {
 
   async #connect(attempt: Attempt): Promise<void> {
     const { signal, failures } = attempt;
-    const silenceMs = failures % 3 === 2 ? this.#api.timeoutMs : Math.min(TRY_SILENCE_MS, this.#api.timeoutMs);
+    const silenceMs = Math.min(TRY_SILENCE_MS[failures % TRY_SILENCE_MS.length] ?? Infinity, this.#api.timeoutMs);
     let needsCheck: boolean;
     this.#wasSilent = false;
     try {
-      const request = { body: { compact: true }, signal };
+      const request = { body: { compact: true }, repeatable: true, triesOnce: true, signal };
       const ticket =
         this.#ticket ?? (await within(this.#api.request<Ticket>("POST", "/realtime/token", request), silenceMs));
       this.#ticket = undefined;

@@ -12,6 +12,9 @@ import { messageJson } from "./views.js";
 /** A message whose parts are this small together keeps them all whole. */
 const WHOLE_PARTS_BYTES = 8 * 1024;
 
+/** Long prompts that wait in the queue must not push the running reply off the page. */
+const PROMPT_BYTES = 8 * 1024;
+
 /** The newest of `messages` that fit, oldest first, and always one. */
 export async function abridgedPage(
   reader: TextReader,
@@ -21,9 +24,13 @@ export async function abridgedPage(
   const page: LongText[] = [];
   let room = maxBytes;
   for (const message of messages.toReversed()) {
-    const { json, bytes, isCut } = await abridge(reader, message, room);
+    const { json, bytes, isCut } = await abridge(
+      reader,
+      message,
+      message.role === "user" ? Math.min(room, PROMPT_BYTES) : room,
+    );
     // An older message is better whole on the next page than as a scrap on this one.
-    if (page.length > 0 && (room <= 0 || (isCut && room < maxBytes / 2))) break;
+    if (page.length > 0 && (room <= 0 || (isCut && room < maxBytes / 4))) break;
     page.push(json);
     room -= bytes;
   }
@@ -47,6 +54,12 @@ export async function abridge(
 
   const bodyBytes = message.bodyBytes - sumOf(body);
   let bytes = bodyBytes + omittedBytes + (omitsContent ? contentBytes : 0);
+  const steerLength = Math.floor(maxBytes / 8 / (message.steers?.length ?? 1));
+  const steers = message.steers?.map((steer) => {
+    if (steer.text.length <= steerLength) return steer;
+    bytes += Buffer.byteLength(steer.text);
+    return { ...steer, text: `${steer.text.slice(0, steerLength).toWellFormed()}…` };
+  });
   for (const part of message.parts.slice(0, firstPart)) bytes += Math.min(lengthOf([part]), SUMMARY_LENGTH);
   const omitted: Omitted | undefined =
     bytes > 0 ? { bytes, bodyBytes, parts: firstPart, content: omitsContent } : undefined;
@@ -55,6 +68,7 @@ export async function abridge(
     content,
     body,
     approvals,
+    steers,
     parts: Array<string>(firstPart).fill("null").concat(parts),
     partOffsets: message.partOffsets.slice().fill(0, 0, firstPart),
   };

@@ -2,6 +2,8 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { createChatTransport } from "waggle-harness/ai-sdk";
 import { eventStream } from "../support/listeners.js";
+import { plainAgent, started } from "../support/plain-harness.js";
+import { hubProcess } from "../support/process.js";
 import { slowLink } from "../support/proxy.js";
 import { clientOf, stage, watch } from "./stage.js";
 
@@ -42,6 +44,21 @@ test("a connection that has gone silent is replaced for a view, followReply and 
   turn.finish();
   await following;
   expect(texts).toEqual({ followed: "before after", chunks: "before after" });
+});
+
+test("a paused hub is reported, and the view goes on when the hub does", async () => {
+  const hub = await hubProcess({ args: ["--lease-seconds", "600"] });
+  const agent = await plainAgent(hub);
+  const reply = await started(hub, agent);
+  const { now, bodies } = await watch(clientOf(hub).watchConversation(reply.conversationId));
+  hub.process.child.kill("SIGSTOP");
+  try {
+    await expect.poll(() => now().connection, SOON).toBe("disconnected");
+  } finally {
+    hub.process.child.kill("SIGCONT");
+  }
+  await agent.patch(reply, { body_append: "awake", body_from: 0 });
+  await expect.poll(() => [now().connection, bodies()[1]], SOON).toEqual(["connected", "awake"]);
 });
 
 test("a link that takes longer over one event than a silence may last is not dead, and does not start over", async () => {

@@ -1,12 +1,30 @@
-// The backup here is a plain copy of the data folder, which nothing marks.
+// The backup here is a plain copy of the data folder and of any database, which nothing marks.
 
 import { cpSync, rmSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, inject, onTestFinished, test } from "vitest";
+import { queryPostgres } from "../support/database.js";
 import { scratchFolder, testHub } from "../support/hub.js";
 import { eventStream } from "../support/listeners.js";
 import { plainAgent, started } from "../support/plain-harness.js";
 import { slowLink } from "../support/proxy.js";
+import { queryStore } from "../support/store.js";
 import { clientOf, timeless, watch } from "./stage.js";
+
+/** Copies a stopped hub's store, and answers how to put the copy back. */
+async function copyStore({ dataDir, databaseUrl }) {
+  const folder = scratchFolder();
+  const name = databaseUrl && new URL(databaseUrl).pathname.slice(1);
+  const run = (statement) => name && queryPostgres(inject("postgresUrl"), statement);
+  cpSync(dataDir, folder, { recursive: true });
+  await run(`create database ${name}_copy template ${name}`);
+  onTestFinished(() => run(`drop database if exists ${name}_copy`));
+  return async () => {
+    rmSync(dataDir, { recursive: true });
+    cpSync(folder, dataDir, { recursive: true });
+    await run(`drop database ${name} with (force)`);
+    await run(`alter database ${name}_copy rename to ${name}`);
+  };
+}
 
 async function restorable() {
   const hub = await testHub({ leaseSeconds: 600 });
@@ -15,23 +33,21 @@ async function restorable() {
   const id = reply.conversationId;
   const link = await slowLink(hub.url);
   const viewer = clientOf(link);
-  const backup = scratchFolder();
-  let size = 0;
   async function append(text, more) {
-    size = (await hub.message(id, reply.replyId)).bodyBytes;
+    const size = (await hub.message(id, reply.replyId)).bodyBytes;
     expect((await agent.patch(reply, { body_append: text, body_from: size, ...more })).status).toBe(200);
   }
   await append("old ");
   await hub.stop();
-  cpSync(hub.dataDir, backup, { recursive: true });
+  const putBack = await copyStore(hub);
   await hub.start();
 
-  /** The viewer is let back in only after `meanwhile`. */
-  async function restore(meanwhile) {
+  /** The viewer is let back in only after `meanwhile`. Like a machine's snapshot, it leaves the hub nothing to notice. */
+  async function restore(meanwhile, { isNoticed = false } = {}) {
     link.impersonate(502);
     await hub.stop();
-    rmSync(hub.dataDir, { recursive: true });
-    cpSync(backup, hub.dataDir, { recursive: true });
+    await putBack();
+    if (!isNoticed) await queryStore(hub, "update origin set place = null");
     await hub.start();
     await meanwhile?.();
     link.impersonate();
@@ -84,6 +100,16 @@ test.each(STORIES)("views equal the store after a restore in which %s", async (_
   await expectEqual();
   await send(scene, "live again");
   await expectEqual();
+});
+
+test("a view shows the end of a reply that the hub has ended because it has noticed the restore", async () => {
+  const { id, viewer, append, restore, stored } = await restorable();
+  const { now, bodies } = await watch(viewer.watchConversation(id));
+  await append("lost");
+  await expect.poll(bodies).toEqual(["kept", "old lost"]);
+  await restore(undefined, { isNoticed: true });
+  await expect.poll(() => timeless(now().messages)).toEqual(await stored());
+  expect(now().messages[1]).toMatchObject({ body: "old ", stopReason: "restored" });
 });
 
 test("a deleted conversation comes back, and one that is newer than the backup goes", async () => {
