@@ -115,7 +115,7 @@ test("no key is lost while a slow link begins a conversation and loads it", asyn
   const page = await open();
   await beginAnew(page);
   const creation = await holdRequests(page, "**/conversations");
-  const loading = await holdRequests(page, /\/messages(\?|$)/, "GET");
+  const loading = await holdRequests(page, /\/abridged(\?|$)/, "GET");
   await composer(page).focus();
   await page.keyboard.type("first\nsecond\nthi");
   await creation.release();
