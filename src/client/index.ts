@@ -48,8 +48,17 @@ export {
   withChoices,
 } from "../protocol/settings.js";
 export { isSteered, takesSteering } from "../protocol/steers.js";
-export type { ToolCall, ToolState } from "../protocol/tool-calls.js";
-export { type FileChange, printedText, revealed, type ToolInput, toolInput } from "../protocol/tool-content.js";
+export { isFailure, type ToolCall, type ToolState } from "../protocol/tool-calls.js";
+export {
+  type FileChange,
+  fileChangeOf,
+  outputLines,
+  printedText,
+  revealed,
+  type ToolInput,
+  titleBeside,
+  toolInput,
+} from "../protocol/tool-content.js";
 export type { HubAddress } from "./api.js";
 export * from "./canvas/index.js";
 export {

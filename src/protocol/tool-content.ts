@@ -56,6 +56,12 @@ export function toolInput(call: unknown, diffs: unknown[], detail?: string): Too
   return { ...shown, changes, rest: rest.length > 0 ? Object.fromEntries(rest) : undefined };
 }
 
+/** What a title says besides the command with which it may begin. */
+export function titleBeside(title: string, command: string): string {
+  const repeat = command && [command, `\`${command}\``].find((start) => `${title} `.startsWith(`${start} `));
+  return repeat ? title.slice(repeat.length).trim() : title;
+}
+
 /** The text of a row of `tool_output` parts. With `length`, only about that much of its end is read. */
 export function printedText(pieces: unknown[], length = Infinity): string {
   let printed = "";

@@ -5,6 +5,8 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { generateAgentKeyPair, holdLease, UserFacingError } from "waggle-harness";
 import { z } from "zod";
+import { served } from "../harness/agent.js";
+import { testHub } from "../support/hub.js";
 import { calls, ends, gate, modelStage, openPage, says, thinks } from "./model.js";
 import { agentStage, custom } from "./stage.js";
 
@@ -253,4 +255,35 @@ test("any reply is the same message whether it is watched or loaded", async () =
     expect((await transport.loadMessages(chat.id)).at(-1)).toEqual(chat.lastMessage);
   });
   await fc.assert(property, { seed: 5, numRuns: 15 });
+});
+
+test("a command's output and a prompt sent into the reply are the same live and after a reload", async () => {
+  const hub = await testHub();
+  const { conversationId } = await served(hub, async ({ reply, onSteer }) => {
+    const call = { type: "tool_use", id: "t", name: "sh", kind: "execute" };
+    reply.addPart({ ...call, state: "running" });
+    reply.appendBody("be");
+    for (const letter of "abc") {
+      reply.appendToolOutput("t", letter.repeat(3000));
+      await reply.flush();
+    }
+    reply.appendBody("fore");
+    await new Promise((resolve) => onSteer(resolve));
+    reply.replacePart(0, { ...call, state: "completed" });
+    reply.appendBody("after");
+  });
+  const { chat } = await openPage(hub.url, conversationId);
+  const sending = chat.sendMessage({ text: "go" });
+  await shows(chat, "before");
+  await expect.poll(async () => (await hub.message(conversationId, chat.lastMessage.id)).steers).toEqual([]);
+  await hub.api("POST", `/conversations/${conversationId}/messages`, { text: "faster", steer: true });
+  await sending;
+  expect(chat.lastMessage.parts).toMatchObject([
+    { state: "output-available", output: [..."abc"].map((letter) => letter.repeat(3000)).join("") },
+    { text: "before" },
+    { type: "data-steer", data: { text: "faster" } },
+    { text: "after" },
+  ]);
+  const { messages } = (await openPage(hub.url, conversationId)).chat;
+  expect(messages.map(({ parts }) => parts)).toEqual(chat.messages.map(({ parts }) => parts));
 });

@@ -51,7 +51,6 @@ test("says why a reply has failed or was refused, and retries", async () => {
   const page = await open();
   await send(page, "the job");
   await shows(page, "the model is overloaded");
-  await shows(page, "bee ran into an error");
   await button(page, "Retry").click();
   await shows(page, "done with the job");
   expect(await button(replies(page).last(), "Retry").count()).toBe(0);
@@ -156,8 +155,10 @@ test("shows no tool call as completed while it waits for approval, or when Stop 
   }
   void requestApproval({ title: "Deploy?", toolUseId: "deploy" });
   const states = () => page.locator(".tool-state").evaluateAll((icons) => icons.map((icon) => icon.ariaLabel));
-  await expect.poll(states).toEqual(["completed", "running", "waiting"]);
+  await page.getByRole("group", { name: "Approval" }).waitFor();
+  await expect.poll(states).toEqual(["completed", "running"]);
   await button(page, "Stop").click();
+  await page.getByRole("button", { name: "3 tool calls 2 did not finish" }).click();
   await expect.poll(states).toEqual(["completed", "unfinished", "unfinished"]);
 });
 

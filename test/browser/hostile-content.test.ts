@@ -121,7 +121,8 @@ test("thousands of parts, and huge ones, are drawn a little at a time", async ()
     });
     reply.addPart({ type: "custom", kind: "plan", data: { entries: Array(50_000).fill({ content: "x" }) } });
   });
+  await page.locator("button", { hasText: "5000 tool calls" }).click();
   expect(await page.locator("article *").count()).toBeLessThan(10_000);
-  await page.locator("button", { hasText: "Show earlier steps (4703)" }).click();
-  await page.locator("button", { hasText: "Show earlier steps (4403)" }).waitFor();
+  await page.locator("button", { hasText: "Show earlier steps (4700)" }).click();
+  await page.locator("button", { hasText: "Show earlier steps (4400)" }).waitFor();
 });

@@ -59,9 +59,9 @@ test("shows thinking, tools, plans and diffs in the order in which they happened
     .toEqual([
       expect.stringMatching(/Thinking\s*Let me look\.$/),
       "Searching.",
-      expect.stringMatching(/^grep.*"pattern": "needle".*found in a\.txt$/s),
+      expect.stringMatching(/^grep.*patternneedle.*found in a\.txt$/s),
       "Changing.",
-      "a.txt+1 −11 same2-old2+new",
+      "a.txt+1 −1 same-old+new",
       "Plan1 of 1 done Look",
       "sleep",
       "The context was lost.",

@@ -7,6 +7,7 @@ import {
   type Message,
   messageBlocks,
   revealed,
+  titleBeside,
   toolInput,
 } from "../../client/index.js";
 import { diffOf } from "../../hub/chat/part-markdown.js";
@@ -40,10 +41,10 @@ export class Approvals {
   async #settle(approval: Approval, closed: AbortSignal): Promise<void> {
     if (closed.aborted) return;
     const { client, conversationId, replyId } = this;
-    const { id, title, options, fields, toolUseId } = approval;
+    const { id, options, fields, toolUseId } = approval;
     const reply = toolUseId === undefined || fields ? undefined : await client.getMessage(conversationId, replyId);
     const { heading, details } = describe(approval, reply);
-    process.stderr.write(`? ${oneLine(revealed(heading ?? title))}\n`);
+    process.stderr.write(`? ${oneLine(revealed(heading))}\n`);
     for (const text of details) process.stderr.write(`${harmless(revealed(text)).replace(/^/gm, "  | ")}\n`);
     const canAsk = process.stdin.isTTY && process.stderr.isTTY && !process.stdin.readableEnded;
     if (!canAsk) note(`there is no terminal to ask on, so this is ${fields ? "declined" : "not allowed"}`);
@@ -63,7 +64,7 @@ export class Approvals {
 }
 
 /** All that would run or change, each thing once. */
-function describe({ id, title, detail }: Approval, reply?: Message): { heading?: string; details: string[] } {
+function describe({ id, title, detail }: Approval, reply?: Message): { heading: string; details: string[] } {
   const block = reply && messageBlocks(reply).find(({ tool }) => tool?.approval?.id === id);
   const diffs = block?.tool?.diffIndexes.map((index) => reply?.parts[index]) ?? [];
   const { command, plan, path, changes, rest } = toolInput(block?.type === "part" && block.part, diffs, detail);
@@ -76,7 +77,7 @@ function describe({ id, title, detail }: Approval, reply?: Message): { heading?:
     JSON.stringify(rest, null, 2),
   ];
   return {
-    heading: title === command ? "Run this command?" : undefined,
+    heading: titleBeside(title, command) || "Run this command?",
     details: details.flatMap((text) => text || []),
   };
 }

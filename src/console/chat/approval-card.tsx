@@ -1,82 +1,84 @@
 import { ShieldCheck, ShieldQuestionMark, ShieldX } from "lucide-react";
-import { memo, type ReactNode, useRef } from "react";
-import { type Approval, HubError } from "../../client/index.js";
-import { Problem, useAction } from "../controls/action.js";
+import type { ReactNode } from "react";
+import { type Approval, revealed, titleBeside, toolInput } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { PlainText } from "../markdown/plain-text.js";
+import { fieldsOf, textOf } from "../parts/part-fields.js";
+import { type CallParts, verdictOf } from "../parts/tool-card.js";
+import { ToolInputView } from "../parts/tool-input.js";
+import { WholeParts } from "../parts/whole-parts.js";
 import { useChat } from "./chat-context.js";
-import "./approval.css";
+import { RequestCard } from "./request-card.js";
 
-/** What is allowed must be what was read: these characters could hide or reorder a part of a command. */
-const UNSEEN = /(?![\n\t]|\r\n|(?<=\p{ExtPict})\ufe0f)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+/** A longer diff says how many lines are left, and shows them on request. */
+const DIFF_LINES_AT_FIRST = 400;
 
-const reveal = (text: string): string => text.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+interface ApprovalCardProps {
+  approval: Approval;
+  replyId: string;
+  /** Those of the call that waits for it. */
+  parts?: CallParts;
+  /** Whether that call is in the reply's beginning, which has not been loaded. */
+  lacksCall: boolean;
+}
 
 /** What the agent asks to be allowed, with the choices, and later with the decision. */
-export const ApprovalCard = memo(function ApprovalCard(props: { approval: Approval; replyId: string }): ReactNode {
-  const { approval, replyId } = props;
+export function ApprovalCard({ approval, replyId, parts, lacksCall }: ApprovalCardProps): ReactNode {
   const { client, conversationId, mayAct } = useChat();
-  const { run, isBusy, problem } = useAction();
-  const card = useRef<HTMLFieldSetElement>(null);
-  const isPending = approval.state === "pending";
-  const chosen = approval.options.find(({ id }) => id === approval.optionId);
-  const isAllowed = chosen?.kind.startsWith("allow");
-  const Icon = isPending ? ShieldQuestionMark : isAllowed ? ShieldCheck : ShieldX;
-  const verdict = isAllowed ? "Allowed" : "Denied";
+  const { id, title, detail, options, state } = approval;
+  const isPending = state === "pending";
+  const verdict = verdictOf(approval);
+  const isAllowed = verdict.startsWith("Allowed");
 
-  async function answer(optionId: string): Promise<void> {
-    // The buttons are about to go, and would take the keyboard's place with them.
-    card.current?.focus({ preventScroll: true });
-    try {
-      await client.answerApproval(conversationId, replyId, approval.id, optionId);
-    } catch (error) {
-      // Someone else was first, and the card will show what they chose.
-      if (!(error instanceof HubError && error.code === "approval_closed")) throw error;
-    }
-  }
-
+  // The buttons are inside, so that nothing can be allowed before all of it is there to be read.
   return (
-    <fieldset
-      ref={card}
-      className="approval"
-      aria-label="Approval"
-      tabIndex={-1}
-      data-state={approval.state}
-      data-allowed={isAllowed}
-    >
-      <div className="row">
-        <Icon />
-        <strong className="grow">{reveal(approval.title)}</strong>
-        {!isPending && (
-          <span className="verdict">
-            {chosen ? `${verdict}${chosen.kind.endsWith("always") ? " always" : ""}` : "Cancelled"}
-          </span>
-        )}
-      </div>
-      {approval.detail && (
-        <pre className="verbatim">
-          <PlainText text={reveal(approval.detail)} />
-        </pre>
-      )}
-      {isPending && (
-        <div className="choices">
-          {mayAct ? (
-            approval.options.map(({ id, label, kind }) => (
-              <Button
-                key={id}
-                tone={kind === "allow_once" ? "primary" : undefined}
-                disabled={isBusy}
-                onClick={() => run(() => answer(id))}
-              >
-                {reveal(label)}
-              </Button>
-            ))
-          ) : (
-            <span className="muted">Waiting for an answer</span>
-          )}
-        </div>
-      )}
-      <Problem text={isPending ? problem : undefined} />
-    </fieldset>
+    <WholeParts parts={[parts?.call, ...(parts?.diffs ?? [])]} isUrgent>
+      {([call, ...diffs]) => {
+        const command = textOf(fieldsOf(call).command);
+        const name = textOf(fieldsOf(call).name);
+        const isUnnamed = !(command || fieldsOf(call).plan || diffs.length > 0 || title.includes(name));
+        return (
+          <RequestCard
+            approval={approval}
+            icon={isPending ? ShieldQuestionMark : isAllowed ? ShieldCheck : ShieldX}
+            title={titleBeside(title, command) || "Run this command?"}
+            verdict={verdict}
+            isGranted={isAllowed}
+          >
+            {({ isBusy, send }) => (
+              <>
+                {detail && detail !== command && (
+                  <pre className="verbatim">
+                    <PlainText text={revealed(detail)} />
+                  </pre>
+                )}
+                <div className="card subject">
+                  {isUnnamed && <pre className="command verbatim">{revealed(name)}</pre>}
+                  <ToolInputView input={toolInput(call, diffs, detail)} linesAtFirst={DIFF_LINES_AT_FIRST} />
+                </div>
+                {isPending && lacksCall && (
+                  <span className="muted">Show what came before, at the top of this reply, to see what it asks.</span>
+                )}
+                {isPending && !mayAct && <span className="muted">Waiting for an answer</span>}
+                {isPending && mayAct && (
+                  <div className="choices">
+                    {options.map((option) => (
+                      <Button
+                        key={option.id}
+                        tone={option.kind === "allow_once" ? "primary" : undefined}
+                        disabled={isBusy || (lacksCall && option.kind.startsWith("allow"))}
+                        onClick={() => send(() => client.answerApproval(conversationId, replyId, id, option.id))}
+                      >
+                        {revealed(option.label)}
+                      </Button>
+                    ))}
+                  </div>
+                )}
+              </>
+            )}
+          </RequestCard>
+        );
+      }}
+    </WholeParts>
   );
-});
+}

@@ -51,7 +51,8 @@ export function ApprovalSign({ scroller, messages, onLeave }: ApprovalSignProps)
         unseen.card.focus({ preventScroll: true });
       }}
     >
-      {unseen.isAbove ? <ArrowUp /> : <ArrowDown />} Approval needed
+      {unseen.isAbove ? <ArrowUp /> : <ArrowDown />}{" "}
+      {unseen.card.ariaLabel === "Question" ? "Answer needed" : "Approval needed"}
     </Button>
   );
 }

@@ -6,6 +6,7 @@ import type {
   ConversationView,
   AbridgedMessage as Message,
 } from "../../client/index.js";
+import { takesSteering } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
@@ -86,13 +87,14 @@ export function Chat({
               Its history is being copied. If that has stopped, continue or fork the session again.
             </p>
           )}
-          <Queue queued={queued} unsent={unsent} outbox={outbox} />
+          <Queue queued={queued} running={running} unsent={unsent} outbox={outbox} />
           {agent ? (
             <Composer
               place={place}
               commands={commands}
               runningId={running?.id}
               isStopping={running?.stopRequested}
+              canSteer={running && takesSteering(running)}
               takesFocus={takesFocus}
               onSend={send}
             />

@@ -1,15 +1,14 @@
 import { Undo2 } from "lucide-react";
 import { memo, type ReactNode, useCallback } from "react";
-import { type Attachment, isWithdrawn, type AbridgedMessage as Message } from "../../client/index.js";
+import { isWithdrawn, type AbridgedMessage as Message } from "../../client/index.js";
 import { Boundary } from "../controls/boundary.js";
 import { CopyButton } from "../controls/copy-button.js";
-import { FileView } from "../controls/file-view.js";
-import { PlainText } from "../markdown/plain-text.js";
 import { Fold } from "../parts/fold.js";
 import { PartSource } from "../parts/whole-parts.js";
 import { Beginning } from "./beginning.js";
 import { useChat } from "./chat-context.js";
 import { promptContent } from "./message-content.js";
+import { PromptView } from "./prompt-view.js";
 import { ReplyBlocks } from "./reply-blocks.js";
 import { ReplyState } from "./reply-state.js";
 import { RetryButton } from "./retry-button.js";
@@ -37,31 +36,11 @@ export const MessageView = memo(function MessageView({ message, prompt, loadOmit
     >
       {beginning}
       <Boundary resetKey={message} fallback={<p className="muted">This message cannot be shown.</p>}>
-        {isPrompt ? <Prompt message={message} /> : <Reply message={message} prompt={prompt} />}
+        {isPrompt ? <PromptView {...promptContent(message)} /> : <Reply message={message} prompt={prompt} />}
       </Boundary>
     </article>
   );
 });
-
-function Prompt({ message }: { message: Message }): ReactNode {
-  const { text, attachments } = promptContent(message);
-  return (
-    <>
-      {attachments.length > 0 && (
-        <div className="attachments">
-          {attachments.map((attachment) => (
-            <AttachmentView key={attachment.id} attachment={attachment} />
-          ))}
-        </div>
-      )}
-      {text && (
-        <div className="bubble verbatim" dir="auto">
-          <PlainText text={text} />
-        </div>
-      )}
-    </>
-  );
-}
 
 /** It was never sent, so it is folded away. Its words are still there for whoever wants them back. */
 function Withdrawn({ prompt, children }: { prompt: Message; children: ReactNode }): ReactNode {
@@ -73,16 +52,10 @@ function Withdrawn({ prompt, children }: { prompt: Message; children: ReactNode 
   return (
     <Fold className="withdrawn" summary={summary}>
       {children}
-      <Prompt message={prompt} />
+      <PromptView {...promptContent(prompt)} />
       <RetryButton prompt={prompt} label="Send it after all" />
     </Fold>
   );
-}
-
-function AttachmentView({ attachment: { id, ...file } }: { attachment: Attachment }): ReactNode {
-  const { client, conversationId } = useChat();
-  const load = useCallback(() => client.downloadAttachment(conversationId, id), [client, conversationId, id]);
-  return <FileView {...file} load={load} />;
 }
 
 function Reply({ message, prompt }: { message: Message; prompt?: Message }): ReactNode {

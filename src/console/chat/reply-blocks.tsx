@@ -1,94 +1,94 @@
-import { type ReactNode, useState } from "react";
-import { type Block, type AbridgedMessage as Message, messageBlocks } from "../../client/index.js";
+import { Fragment, type ReactNode, useState } from "react";
+import type { AbridgedMessage as Message } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { CodeBlock } from "../markdown/code-block.js";
 import { Markdown } from "../markdown/markdown.js";
 import { fieldsOf, textOf } from "../parts/part-fields.js";
 import { PartView, Thinking } from "../parts/part-view.js";
+import { partsOf, ToolCard } from "../parts/tool-card.js";
 import { ApprovalCard } from "./approval-card.js";
 import { hasOwnContent } from "./message-content.js";
+import { PromptView } from "./prompt-view.js";
+import { QuestionCard } from "./question-card.js";
+import { RunRow } from "./run-row.js";
+import { foldRuns, isCall, type Run, type Step, stepsOf } from "./steps.js";
 
 /** A reply may have thousands of steps. This many are shown at first, and this many more on each request. */
 const STEPS_AT_A_TIME = 300;
 
-const isPending = (block: Block): boolean => block.type === "approval" && block.approval.state === "pending";
+const isPending = (step: Step | Run): boolean => step.type === "approval" && step.approval.state === "pending";
 
-function thoughtOf(block?: Block): string {
-  const { type, text } = fieldsOf(block?.type === "part" && block.part);
-  return type === "thinking" ? textOf(text) : "";
-}
-
-/** The language of the text that follows, if this part says that it is code. */
-function languageAfter(block?: Block): string | undefined {
-  const { type, kind, data } = fieldsOf(block?.type === "part" && block.part);
-  return type === "custom" && kind === "code" ? textOf(fieldsOf(data).language) : undefined;
-}
-
-/** A long thought streams as a row of parts. Only its first block is kept, and `thoughts` gets all of its parts. */
-function joinThoughts(blocks: Block[], thoughts: Map<Block, unknown[]>): Block[] {
-  const joined: Block[] = [];
-  for (const block of blocks) {
-    const last = joined.at(-1);
-    if (last?.type === "part" && thoughtOf(last) && thoughtOf(block)) {
-      thoughts.get(last)?.push(block.type === "part" && block.part);
-    } else {
-      joined.push(block);
-      if (block.type === "part" && thoughtOf(block)) thoughts.set(block, [block.part]);
-    }
-  }
-  return joined;
-}
-
-/** A text that lacks its beginning may start inside a code block, whose end would otherwise open one. */
-function withOpeningFence(text: string): string {
-  const [, fence, after] = /^(`{3,}|~{3,})(.*\n?.*)/m.exec(text) ?? [];
-  return fence && !after?.trim() ? `${fence}\n${text}` : text;
-}
-
-/** A reply's text, parts and approvals, in the order in which they happened. */
+/** A reply's text, parts, approvals and the prompts that it has taken, in the order in which they happened. */
 export function ReplyBlocks({ message }: { message: Message }): ReactNode {
-  const [shownCount, setShownCount] = useState(STEPS_AT_A_TIME);
-  const all = messageBlocks(message);
-  const paired = new Set(all.map(({ tool }) => tool?.resultIndex));
-  const languages = new Map<Block | undefined, string>();
-  const thoughts = new Map<Block, unknown[]>();
-  const blocks = joinThoughts(
-    all.filter((block, index) => {
-      const language = languageAfter(block);
-      if (language !== undefined) languages.set(all[index + 1], language);
-      return block.type !== "part" || (language === undefined && !paired.has(block.index));
-    }),
-    thoughts,
-  );
-  const hiddenCount = Math.max(0, blocks.length - shownCount);
+  // A card that someone is reading must not fold away when its call, or the next, ends.
+  const [touched, setTouched] = useState<string[]>([]);
+  const steps = stepsOf(message);
 
-  function draw(block: Block): ReactNode {
-    if (block.type === "text" && languages.has(block))
-      return <CodeBlock key={block.key} code={block.text} info={languages.get(block)} />;
-    if (block.type === "text") {
-      const isCut = block === all[0] && Boolean(message.omitted?.bodyBytes);
-      return block.text.trim() && <Markdown key={block.key} text={isCut ? withOpeningFence(block.text) : block.text} />;
+  function draw(step: Step | Run, isInRun: boolean): ReactNode {
+    if (step.type === "run")
+      return <RunRow steps={step.steps} draw={(inner) => <Latest steps={inner} draw={(each) => draw(each, true)} />} />;
+    if (step.type === "text")
+      return step.language === undefined ? (
+        <Markdown text={step.text} />
+      ) : (
+        <CodeBlock code={step.text} info={step.language} />
+      );
+    if (step.type === "steer") {
+      return (
+        <section className="prompt steer" aria-label="Prompt sent into the reply">
+          <PromptView text={step.steer.text} attachments={step.steer.attachments} />
+        </section>
+      );
     }
-    const thought = thoughts.get(block);
-    if (thought) return <Thinking key={block.key} parts={thought} />;
-    if (block.type === "approval")
-      return <ApprovalCard key={block.key} approval={block.approval} replyId={message.id} />;
-    if (block.type === "steer") return <PartView key={block.key} part={{ type: "text", text: block.steer.text }} />;
-    const result = message.parts[block.tool?.resultIndex ?? -1];
-    return <PartView key={block.key} part={block.part} result={result} toolState={block.tool?.state} />;
+    if (step.type === "approval") {
+      const { approval, call } = step;
+      if (approval.fields) return <QuestionCard question={approval} replyId={message.id} />;
+      const lacksCall = approval.toolUseId !== undefined && !call && Boolean(message.omitted?.parts);
+      return (
+        <ApprovalCard
+          approval={approval}
+          replyId={message.id}
+          lacksCall={lacksCall}
+          parts={call && partsOf(call.part, call.tool, message.parts)}
+        />
+      );
+    }
+    if (step.thought) return <Thinking parts={step.thought} />;
+    if (!isCall(step)) return <PartView part={step.part} />;
+    const { state, approval, diffIndexes } = step.tool;
+    return (
+      <ToolCard
+        {...partsOf(step.part, step.tool, message.parts)}
+        state={state}
+        approval={approval}
+        isOpenAtFirst={!isInRun && state !== "denied" && (diffIndexes.length > 0 || !!fieldsOf(step.part).plan)}
+        onToggle={isInRun ? undefined : () => setTouched((keys) => [...keys, step.key])}
+      />
+    );
   }
 
-  if (blocks.length === 0 && hasOwnContent(message)) {
+  if (steps.length === 0 && hasOwnContent(message)) {
     const { message: words, text } = fieldsOf(message.content);
     const said = textOf(words ?? text ?? message.content);
     return said ? <Markdown text={said} /> : <PartView part={message.content} />;
   }
+  const latest = message.state === "streaming" ? steps.at(-1)?.key : undefined;
+  return <Latest steps={foldRuns(steps, new Set([...touched, latest]))} draw={(step) => draw(step, false)} />;
+}
+
+function Latest<Item extends Step | Run>({ steps, draw }: { steps: Item[]; draw(step: Item): ReactNode }): ReactNode {
+  const [shownCount, setShownCount] = useState(STEPS_AT_A_TIME);
+  const hiddenCount = Math.max(0, steps.length - shownCount);
   return (
     <>
       {hiddenCount > 0 && (
         <Button onClick={() => setShownCount(shownCount + STEPS_AT_A_TIME)}>Show earlier steps ({hiddenCount})</Button>
       )}
-      {blocks.filter((block, index) => index >= hiddenCount || isPending(block)).map(draw)}
+      {steps
+        .filter((step, index) => index >= hiddenCount || isPending(step))
+        .map((step) => (
+          <Fragment key={step.key}>{draw(step)}</Fragment>
+        ))}
     </>
   );
 }

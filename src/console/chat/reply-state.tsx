@@ -3,6 +3,7 @@
 import { Ban, CircleAlert, CircleStop, Clock, Info, type LucideIcon, Unplug } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Message } from "../../client/index.js";
+import { fieldsOf } from "../parts/part-fields.js";
 import { useChat } from "./chat-context.js";
 import { hasOwnContent } from "./message-content.js";
 import { RetryButton } from "./retry-button.js";
@@ -35,9 +36,16 @@ function afterEnd(reply: Message, agent: string): Words | undefined {
       : { icon: Info, text: `${agent} finished without a word.` };
   }
   if (stopReason === "agent_lost") return { icon: CircleAlert, text: `${agent} went away before it had finished.` };
+  if (stopReason === "restored")
+    return { icon: CircleAlert, text: "The hub was restored from a backup, and cannot tell how this reply ended." };
   if (stopReason === "too_large") return { icon: CircleAlert, text: "The reply grew too large, so the hub ended it." };
   const reason = stopReason && stopReason !== "error" ? ` (${stopReason})` : "";
   return { icon: CircleAlert, text: `${agent} ran into an error and could not finish${reason}.` };
+}
+
+/** Whether the reply has itself just said that it failed. */
+function endsWithItsError({ state, stopReason = "error", parts }: Message): boolean {
+  return state === "failed" && stopReason === "error" && fieldsOf(parts.at(-1)).kind === "error";
 }
 
 /** The line under a reply, if there is anything to say. */
@@ -48,8 +56,12 @@ export function ReplyState({ reply, prompt }: { reply: Message; prompt?: Message
   if (!words) return null;
   return (
     <div className="reply-state" data-state={reply.state}>
-      {words.icon ? <words.icon /> : <img className="waggling" src="/icon.svg" alt="" />}
-      <span>{words.text}</span>
+      {!endsWithItsError(reply) && (
+        <>
+          {words.icon ? <words.icon /> : <img className="waggling" src="/icon.svg" alt="" />}
+          <span>{words.text}</span>
+        </>
+      )}
       {prompt && (reply.state === "failed" || reply.state === "cancelled") && <RetryButton prompt={prompt} />}
     </div>
   );

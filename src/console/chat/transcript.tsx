@@ -1,6 +1,6 @@
 import { ArrowDown } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useLayoutEffect, useRef } from "react";
-import type { ConversationView, Message } from "../../client/index.js";
+import { type ConversationView, isSteered, type Message } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { watchNearness } from "../controls/use-near.js";
@@ -23,6 +23,8 @@ interface TranscriptProps {
 export function Transcript({ view, messages, hasOlder, sentKey, children }: TranscriptProps): ReactNode {
   const { scroller, isFollowing, toEnd, hold } = useFollow();
   const prompts = new Map(messages.filter(({ role }) => role === "user").map((prompt) => [prompt.id, prompt]));
+  // A prompt that a reply has taken is shown inside that reply.
+  const steered = new Set(messages.filter(isSteered).flatMap(({ id, replyTo }) => [id, replyTo]));
   useEffect(() => void (sentKey && toEnd()), [sentKey, toEnd]);
 
   // Not every browser holds the reader's place when messages arrive above it, and none does at the very top.
@@ -43,14 +45,16 @@ export function Transcript({ view, messages, hasOlder, sentKey, children }: Tran
         <div className="messages">
           {view && hasOlder && <Older key={`before ${firstId}`} load={view.loadOlder} />}
           {messages.length === 0 && !hasOlder && children}
-          {messages.map((message) => (
-            <MessageView
-              key={message.id}
-              message={message}
-              prompt={prompts.get(message.replyTo ?? "")}
-              loadOmitted={view?.loadOmitted}
-            />
-          ))}
+          {messages
+            .filter(({ id }) => !steered.has(id))
+            .map((message) => (
+              <MessageView
+                key={message.id}
+                message={message}
+                prompt={prompts.get(message.replyTo ?? "")}
+                loadOmitted={view?.loadOmitted}
+              />
+            ))}
         </div>
       </div>
       <div className="signs">

@@ -1,97 +1,71 @@
 import { structuredPatch } from "diff";
-import { FileDiff } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
+import { type FileChange, revealed } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { useNear } from "../controls/use-near.js";
-import { Fold, Value } from "./fold.js";
+import { PlainText } from "../markdown/plain-text.js";
+import { Value } from "./fold.js";
 
 /** Comparing takes quadratic time at worst. Past any of these bounds, both texts are shown whole instead. */
 const BOUNDS = { maxEditLength: 1000, timeout: 2000 };
 const MAX_COMPARED_LENGTH = 1_000_000;
-const LINES_AT_FIRST = 40;
+const LINES_AT_FIRST = 24;
 const LINES_AT_A_TIME = 1000;
-const MAX_LINE_LENGTH = 2000;
-
-interface Change {
-  path: string;
-  oldText: string;
-  newText: string;
-}
 
 interface Line {
   sign: string;
   text: string;
-  /** Its number in the new text, or in the old one if it has been removed. */
-  number?: number;
+  /** Its place in the new text, from 0, or in the old one if it has been removed. */
+  index?: number;
 }
 
 function compare(oldText: string, newText: string): Line[] | undefined {
   if (oldText.length + newText.length > MAX_COMPARED_LENGTH) return undefined;
-  const patch = structuredPatch("", "", oldText, newText, "", "", { context: 3, ...BOUNDS });
-  return patch?.hunks.flatMap(({ lines, oldStart, newStart }, index) => {
-    const next = { old: oldStart, new: newStart };
+  const patch = structuredPatch("", "", revealed(oldText), revealed(newText), "", "", { context: 3, ...BOUNDS });
+  return patch?.hunks.flatMap(({ lines, oldStart, newStart }, hunk) => {
+    const next = { old: oldStart - 1, new: newStart - 1 };
     const numbered = lines
       .filter((line) => !line.startsWith("\\"))
       .map((line) => {
         const sign = line.charAt(0);
-        const number = sign === "-" ? next.old : next.new;
+        const index = sign === "-" ? next.old : next.new;
         if (sign !== "+") next.old++;
         if (sign !== "-") next.new++;
-        return { sign, number, text: line.slice(1) };
+        return { sign, index, text: line.slice(1) };
       });
-    return index > 0 ? [{ sign: "⋯", text: "" }, ...numbered] : numbered;
+    return hunk > 0 ? [{ sign: "⋯", text: "" }, ...numbered] : numbered;
   });
 }
 
-/** What an agent has changed in a file, line by line. */
-export function DiffCard({ path, oldText, newText }: Change): ReactNode {
-  const [isNear, ref] = useNear();
+/** What changes in a file, line by line, under the file's name. */
+export function Diff(props: FileChange & { linesAtFirst?: number }): ReactNode {
+  const { path, oldText, newText, starts, linesAtFirst = LINES_AT_FIRST } = props;
+  const [isNear, ref] = useNear(props.linesAtFirst !== undefined);
   const lines = useMemo(() => (isNear ? compare(oldText, newText) : []), [isNear, oldText, newText]);
+  const [shownCount, setShownCount] = useState(linesAtFirst);
   const count = (wanted: string): number | undefined => lines?.filter(({ sign }) => sign === wanted).length;
-  const summary = (
-    <>
-      <FileDiff className="muted" />
-      <code ref={ref} className="grow one-line" title={path}>
-        {path}
-      </code>
-      {lines && (
-        <span className="diff-counts">
-          <ins>+{count("+")}</ins> <del>−{count("-")}</del>
-        </span>
-      )}
-    </>
-  );
   return (
-    <Fold summary={summary} isOpenAtFirst>
-      {lines ? (
-        <Lines lines={lines} />
-      ) : (
-        <>
-          {oldText && <Value label="Before" value={oldText} />}
-          <Value label="After" value={newText} />
-        </>
-      )}
-    </Fold>
-  );
-}
-
-function Lines({ lines }: { lines: Line[] }): ReactNode {
-  const [shownCount, setShownCount] = useState(LINES_AT_FIRST);
-  return (
-    <div className="diff">
-      {lines.slice(0, shownCount).map(({ sign, number, text }, index) => (
-        <div key={index} data-sign={sign}>
-          <span aria-hidden>{number}</span>
+    <div ref={ref} className="diff" data-numbered={starts !== undefined}>
+      <header className="row">
+        <code className="grow verbatim">{revealed(path)}</code>
+        {lines && (
+          <span className="diff-counts">
+            <ins>+{count("+")}</ins> <del>−{count("-")}</del>
+          </span>
+        )}
+      </header>
+      {!lines && oldText && <Value label="Before" value={revealed(oldText)} />}
+      {!lines && <Value label="After" value={revealed(newText)} />}
+      {lines?.slice(0, shownCount).map(({ sign, index, text }, row) => (
+        <div key={row} data-sign={sign}>
+          <span aria-hidden>{starts && index !== undefined && index + (sign === "-" ? starts.old : starts.new)}</span>
           <span>{sign}</span>
           <code className="verbatim">
-            {text.slice(0, MAX_LINE_LENGTH)}
-            {text.length > MAX_LINE_LENGTH && (
-              <i className="muted"> … {text.length - MAX_LINE_LENGTH} more characters</i>
-            )}
+            <PlainText text={text} />
           </code>
         </div>
       ))}
-      {lines.length > shownCount && (
+      {lines && lines.length > shownCount && (
         <Button tone="quiet" onClick={() => setShownCount(shownCount + LINES_AT_A_TIME)}>
           Show more lines ({lines.length - shownCount})
         </Button>

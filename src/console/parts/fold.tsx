@@ -7,20 +7,29 @@ interface FoldProps {
   summary: ReactNode;
   className?: string;
   isOpenAtFirst?: boolean;
+  /** Drawn below the line until it is opened. */
+  whileClosed?: ReactNode;
+  onToggle?(): void;
   /** Drawn only while it is open. */
   children: ReactNode;
 }
 
 /** One line that opens to show more. */
-export function Fold({ summary, className = "card", isOpenAtFirst = false, children }: FoldProps): ReactNode {
-  const [isOpen, setOpen] = useState(isOpenAtFirst);
+export function Fold(props: FoldProps): ReactNode {
+  const { summary, className = "card", isOpenAtFirst = false, whileClosed, onToggle, children } = props;
+  const [choice, setChoice] = useState<boolean>();
+  const isOpen = choice ?? isOpenAtFirst;
+  function toggle(): void {
+    setChoice(!isOpen);
+    onToggle?.();
+  }
   return (
     <div className={`fold ${className}`}>
-      <button type="button" className="row" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+      <button type="button" className="row" aria-expanded={isOpen} onClick={toggle}>
         {summary}
         <ChevronRight className="chevron" />
       </button>
-      {isOpen && children}
+      {isOpen ? children : whileClosed}
     </div>
   );
 }

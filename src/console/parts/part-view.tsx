@@ -1,10 +1,10 @@
-import { BookOpen, Braces, Brain, CircleAlert, Info, Paperclip } from "lucide-react";
+import { BookOpen, Braces, Brain, CircleAlert, Info, Paperclip, TriangleAlert } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import { isSummary, type ToolState } from "../../client/index.js";
+import { fileChangeOf, isFailure, isSummary } from "../../client/index.js";
 import { Markdown } from "../markdown/markdown.js";
 import { PlainText } from "../markdown/plain-text.js";
 import { SafeLink } from "../markdown/safe-link.js";
-import { DiffCard } from "./diff-card.js";
+import { Diff } from "./diff-card.js";
 import { Fold, Value } from "./fold.js";
 import { InlineFile } from "./inline-file.js";
 import { fieldsOf, labelOf, textOf } from "./part-fields.js";
@@ -18,12 +18,9 @@ const DRAWN_OPEN = new Set<unknown>(["text", "file", "source", "diff", "plan", "
 
 interface PartProps {
   part: unknown;
-  /** The result of a tool call. */
-  result?: unknown;
-  toolState?: ToolState;
 }
 
-/** One part of a reply. One that is unknown, or has the wrong shape, is shown as its JSON. */
+/** One part of a reply that is not a tool call. One that is unknown, or has the wrong shape, is shown as its JSON. */
 export const PartView = memo(function PartView(props: PartProps): ReactNode {
   const { type, kind } = fieldsOf(props.part);
   const summary = (
@@ -41,10 +38,10 @@ export const PartView = memo(function PartView(props: PartProps): ReactNode {
   );
 });
 
-function drawKnown({ part, result, toolState }: PartProps): ReactNode {
+function drawKnown({ part }: PartProps): ReactNode {
   const { type, text, url, name, title, kind, data } = fieldsOf(part);
-  if (type === "tool_use") return <ToolCard call={part} result={result} state={toolState} />;
-  if (type === "tool_result") return <ToolCard result={part} />;
+  if (type === "tool_result")
+    return <ToolCard result={part} diffs={[]} output={[]} state={isFailure(part) ? "failed" : "completed"} />;
   if (type === "thinking" && typeof text === "string") return <Thinking parts={[part]} />;
   if (type === "file" && textOf(url).startsWith("data:"))
     return <InlineFile part={part} name={labelOf(name) || "file"} />;
@@ -66,19 +63,24 @@ function drawKnown({ part, result, toolState }: PartProps): ReactNode {
       </div>
     );
   }
+  const change = fileChangeOf(part);
+  if (change)
+    return (
+      <div className="card">
+        <Diff {...change} />
+      </div>
+    );
   return type === "custom" ? drawCustom(kind, data) : undefined;
 }
 
 function drawCustom(kind: unknown, data: unknown): ReactNode {
-  const { path, oldText, newText, entries, message } = fieldsOf(data);
-  if (kind === "diff" && typeof newText === "string") {
-    return <DiffCard path={labelOf(path)} oldText={textOf(oldText)} newText={newText} />;
-  }
+  const { entries, message, severity } = fieldsOf(data);
   if (kind === "plan" && Array.isArray(entries)) return <PlanCard entries={entries} />;
   if ((kind !== "notice" && kind !== "error") || typeof message !== "string") return undefined;
+  const level = kind === "notice" && (severity === "warning" || severity === "error") ? severity : kind;
   return (
-    <div className="notice" data-kind={kind}>
-      {kind === "error" ? <CircleAlert /> : <Info />}
+    <div className="notice" data-kind={level}>
+      {level === "error" ? <CircleAlert /> : level === "warning" ? <TriangleAlert /> : <Info />}
       <div className="verbatim">
         <PlainText text={message} />
       </div>

@@ -42,6 +42,10 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
     this.#toolOutput.append(toolUseId, text);
   }
 
+  override between(step: () => Promise<unknown>): Promise<unknown> {
+    return super.between(step);
+  }
+
   /** Starts from the stored row. Throws unless that is streaming. */
   begin(row: RuntimeChatRetainedSnapshot): void {
     this.#row = requireStreaming(row);

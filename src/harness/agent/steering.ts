@@ -1,12 +1,12 @@
 // Hands the prompts that people send into a running reply to its handler, and tells the hub what has become of each.
 
-import { unlessAborted, within } from "../../net/waiting.js";
+import { aborted, within } from "../../net/waiting.js";
 import type { Steer } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { SteerChange } from "../../protocol/steers.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { SteerHandler } from "./prompt.js";
-import type { Reply } from "./reply.js";
+import type { RunReply } from "./reply.js";
 
 /** How long the end of a reply waits for a handler that has not decided. */
 const DECIDE_WAIT_MS = 1000;
@@ -16,11 +16,12 @@ export class Steering {
   #last: Promise<unknown> = Promise.resolve();
   #isClosed = false;
   readonly #deciding = new AbortController();
+  readonly #tooLate = aborted(this.#deciding.signal).then(() => false);
 
   constructor(
     private readonly calls: LeaseCalls,
     private readonly conversationId: string,
-    private readonly reply: Reply,
+    private readonly reply: RunReply,
     private readonly report: (error: unknown) => void,
   ) {}
 
@@ -50,25 +51,33 @@ export class Steering {
     const tell = (change: SteerChange): Promise<unknown> => calls.json("PUT", path, change);
     const { steer } = (await tell({ state: "claimed" })) as { steer?: Steer };
     if (!steer) return;
-    const taken = this.#isClosed ? undefined : await unlessAborted(this.#decide(steer), this.#deciding.signal);
-    if (taken) await reply.flush();
-    await tell(taken ?? { state: "declined" });
+    const deciding = this.#isClosed ? false : this.#decide(steer);
+    // Nothing may be awaited after a plain answer, or what the agent writes next could come before the prompt.
+    const answer = deciding instanceof Promise ? await this.#unlessClosed(deciding) : deciding;
+    if (answer === false) return void (await tell({ state: "declined" }));
+    const place = { bodyOffset: Buffer.byteLength(reply.body), partCount: reply.partCount };
+    await reply.between(() => tell({ state: "taken", ...place }));
   }
 
-  async #decide({ text, senderId, attachments }: Steer): Promise<SteerChange | undefined> {
-    const { calls, conversationId, reply } = this;
+  #unlessClosed(deciding: Promise<unknown>): Promise<unknown> {
+    return Promise.race([deciding, this.#tooLate]).catch((error: unknown) => this.#decline(error));
+  }
+
+  #decline(error: unknown): false {
+    this.report(error);
+    return false;
+  }
+
+  #decide({ text, senderId, attachments }: Steer): unknown {
+    const { calls, conversationId } = this;
     const files = attachments.map(({ id, ...file }) => ({
       ...file,
       read: () => calls.download(RUNTIME_PATHS.attachment(conversationId, id)),
     }));
     try {
-      const deciding = this.#handler?.({ text, userId: senderId, attachments: files });
-      // No turn of the event loop may pass after a plain answer, or what follows the prompt could come before it.
-      if ((deciding instanceof Promise ? await deciding : deciding) === false) return undefined;
-      return { state: "taken", bodyOffset: Buffer.byteLength(reply.body), partCount: reply.partCount };
+      return this.#handler?.({ text, userId: senderId, attachments: files });
     } catch (error) {
-      this.report(error);
-      return undefined;
+      return this.#decline(error);
     }
   }
 }

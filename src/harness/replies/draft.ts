@@ -14,6 +14,7 @@ interface Change {
   partsLength: number;
   /** Later text would move a part if it joined this change. */
   endsText: boolean;
+  endsParts?: true;
 }
 
 /** Parts are JSON text, which is a snapshot of the caller's value and keeps every digit of a stored one. */
@@ -79,7 +80,9 @@ export class Draft {
     const last = this.#unsent.at(-1);
     const growthOf = ({ parts }: Change): number => json.length - (parts.get(index)?.length ?? 0);
     const fits =
-      last && (last.partsLength + growthOf(last) <= PATCH_LENGTH || (last.parts.has(index) && last.parts.size === 1));
+      last &&
+      !last.endsParts &&
+      (last.partsLength + growthOf(last) <= PATCH_LENGTH || (last.parts.has(index) && last.parts.size === 1));
     const change = fits ? last : this.#startChange();
     this.unsentLength += growthOf(change);
     change.partsLength += growthOf(change);
@@ -88,6 +91,12 @@ export class Draft {
     this.partCount++;
     this.#partsEnd = Infinity;
     change.endsText = true;
+  }
+
+  /** Keeps later changes out of the patches of those so far. */
+  cut(): void {
+    const last = this.#unsent.at(-1);
+    if (last) Object.assign(last, { endsText: true, endsParts: true });
   }
 
   /** No more text will come, so a waiting half stays alone. */

@@ -43,6 +43,8 @@ export abstract class ReplyWriter<Result> {
   #sequence = 0;
   #isSending = false;
   readonly #flushes: Flush[] = [];
+  /** What the changes after the first `count` wait for. */
+  #pause: { count: number; over: Promise<unknown> } | undefined;
 
   protected constructor({ keyOf = uniqueKeys(), ...setup }: WriterSetup) {
     this.id = setup.messageId;
@@ -150,6 +152,19 @@ export abstract class ReplyWriter<Result> {
     this.#wake();
   }
 
+  /** Runs `step` when the changes so far are stored, and sends no later one until it is done. One at a time. */
+  protected between(step: () => Promise<unknown>): Promise<unknown> {
+    const { draft } = this;
+    draft.cut();
+    const done = this.flush()
+      .then(step)
+      .finally(() => {
+        this.#pause = undefined;
+      });
+    this.#pause = { count: draft.taken + draft.unsentCount, over: done.catch(() => {}) };
+    return done;
+  }
+
   /** Sends what is left, with the final state on the last patch. */
   protected sendEnding(ending: Ending): Promise<void> {
     this.draft.endText();
@@ -199,6 +214,7 @@ export abstract class ReplyWriter<Result> {
     };
     try {
       while (!isFinal && (this.#ending || draft.unsentCount > 0)) {
+        if (this.#pause && draft.taken >= this.#pause.count) await this.#pause.over;
         try {
           await this.sendPatch(fill);
         } catch (error) {

@@ -5,7 +5,7 @@ import type { Approval } from "../../protocol/message.js";
 import { fieldsOf, integerOf, textOf } from "../../protocol/part-fields.js";
 import { answerText } from "../../protocol/questions.js";
 import type { ToolCall, ToolState } from "../../protocol/tool-calls.js";
-import { outputLines, printedText, revealed, toolInput } from "../../protocol/tool-content.js";
+import { outputLines, printedText, revealed, titleBeside, toolInput } from "../../protocol/tool-content.js";
 import { embedded, escaped, fenced, valueMarkdown } from "./markdown-text.js";
 import { changeMarkdown, resultMarkdown } from "./part-markdown.js";
 
@@ -29,7 +29,7 @@ export function toolMarkdown(call: unknown, tool: ToolCall, parts: unknown[]): s
   );
   const { content = printedText(outputIndexes.map((index) => parts[index])), exit_code } = fieldsOf(parts[resultIndex]);
   const exitCode = integerOf(exit_code);
-  const label = (title !== command && textOf(title)) || textOf(name) || "unnamed";
+  const label = titleBeside(textOf(title), command) || textOf(name) || "unnamed";
   const hasEnded = state === "completed" || state === "denied";
   return [
     `**Tool:** ${escaped(label)} (${TOOL_STATES[state]}${exitCode === undefined ? "" : `, exit code ${exitCode}`})`,
@@ -70,7 +70,7 @@ export function approvalMarkdown(approval: Approval, command: unknown): string[]
     (field) => `- ${escaped(field.label + (answers ? `: ${answerText(field, answers)}` : ""))}`,
   );
   return [
-    `**${fields ? "Question" : "Approval"}:** ${escaped(`${title === command ? "Run this command?" : title} (${outcome})`)}`,
+    `**${fields ? "Question" : "Approval"}:** ${escaped(`${titleBeside(title, textOf(command)) || "Run this command?"} (${outcome})`)}`,
     detail && detail !== command ? fenced(detail) : "",
     lines?.join("\n") ?? "",
   ];
