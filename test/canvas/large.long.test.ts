@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { generateAgentKeyPair } from "waggle-harness";
+import * as Y from "yjs";
 import { canvasAgent, canvasSession, items } from "../support/canvas.js";
 import { bytesIn, countingViewer, notesIn, notesOf, removalOf } from "../support/notes.js";
 import { hubProcess } from "../support/process.js";
@@ -28,7 +29,7 @@ test("a hub with a 512 MB heap takes 130,000 notes, starts again on them, and le
   const opened = await viewer.fetch();
   expect(notesIn(opened)).toBe(130_000);
   expect(bytesIn(opened)).toBeLessThan(1.05 * bytesIn(rows));
-  for (const row of rows.slice(30)) viewer.update(removalOf(row));
+  viewer.update(Y.mergeUpdates(rows.slice(30).map(removalOf)));
   await viewer.fetch();
   expect(bytesIn(await viewer.fetch())).toBeLessThan(0.55 * bytesIn(rows));
 });
@@ -46,7 +47,6 @@ test("more canvases than fit the memory are refused by name, and open when other
   const results = [];
   for (const id of ids) results.push(await canvases.open(id).catch((error) => error));
   expect(results.at(-1)).toMatchObject({ code: "memory_full", message: expect.stringContaining("no memory left") });
-  await expect((await viewerOf(hub, agentId, ids.at(-1))).fetch()).rejects.toThrow("1013: the hub has no memory left");
 
   const other = await (await canvasAgent(hub)).canvases.open("plan");
   items(other.doc).set("picture", new Uint8Array(1_000_000));

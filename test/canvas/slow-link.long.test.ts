@@ -2,10 +2,9 @@ import { randomBytes } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "waggle-harness/client";
 import WebSocket from "ws";
-import { WebsocketProvider } from "y-websocket";
-import * as Y from "yjs";
 import { canvasAgent, canvasSession, items } from "../support/canvas.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
+import { stockProviderOf } from "../support/notes.js";
 import { eventually } from "../support/process.js";
 import { slowLink } from "../support/proxy.js";
 
@@ -44,8 +43,7 @@ test("a stock provider gets 10 MB in small messages, and each byte once although
       });
     }
   }
-  const options = { params: { token }, WebSocketPolyfill: Measured, disableBc: true };
-  const provider = new WebsocketProvider(link.url + new URL(url).pathname, room, new Y.Doc(), options);
+  const provider = stockProviderOf({ url: link.url + new URL(url).pathname, room, token }, Measured);
   onTestFinished(() => {
     provider.destroy();
     provider.doc.destroy();

@@ -5,6 +5,7 @@ import * as decoding from "lib0/decoding";
 import * as encoding from "lib0/encoding";
 import { addShape } from "waggle-harness";
 import WebSocket from "ws";
+import { WebsocketProvider } from "y-websocket";
 import * as Y from "yjs";
 
 const NOTES_PER_WRITER = 1000;
@@ -64,6 +65,10 @@ export async function countingViewer({ url, room, token }) {
       }),
   };
 }
+
+/** A stock provider for a session, with the same Yjs as the SDK's. */
+export const stockProviderOf = ({ url, room, token }, WebSocketPolyfill = WebSocket) =>
+  new WebsocketProvider(url, room, new Y.Doc(), { params: { token }, WebSocketPolyfill, disableBc: true });
 
 export const bytesIn = (updates) => updates.reduce((sum, { length }) => sum + length, 0);
 

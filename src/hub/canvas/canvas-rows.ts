@@ -53,8 +53,6 @@ export class CanvasRows {
       throw noSuchConversation(id);
     }
     const { version = 0, size = 0 } = (await readOne(session, canvasHead(this.key))) ?? {};
-    // Peers send what the backup lacks when they are back.
-    if (version < this.version) throw new Refusal("busy", "the store was restored from a backup; connect again");
     this.size = size;
     return version > this.version;
   }
