@@ -27,7 +27,7 @@ async function refuseWrongStore(dataDir: string): Promise<void> {
 export async function openBackend(settings: Settings, bus: Bus, log: Logger): Promise<Store> {
   const { dataDir, now, databaseUrl, redisUrl } = settings;
   if (!databaseUrl) {
-    new DiskReserve(dataDir).releaseForStart();
+    new DiskReserve(dataDir).releaseMargin();
     await refuseWrongStore(dataDir);
     return openSqliteStore(dataDir, now);
   }

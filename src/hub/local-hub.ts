@@ -1,5 +1,6 @@
 // What a hub leaves in its data folder, so that commands on the same machine need no flags.
 
+import { DiskReserve } from "./storage/disk-reserve.js";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import envPaths from "env-paths";
@@ -44,6 +45,7 @@ export function readLine(dataDir: string, name: string): string | undefined {
 export function writeLine(dataDir: string, name: string, line: string): void {
   const path = join(dataDir, name);
   const draft = `${path}.${process.pid}`;
+  new DiskReserve(dataDir).releaseMargin();
   writeFileSync(draft, `${line}\n`, { mode: 0o600, flush: true });
   renameSync(draft, path);
 }

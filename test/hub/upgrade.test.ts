@@ -1,7 +1,7 @@
 // Stores of format 1, which the released hub wrote while an agent was at work, on SQLite and on PostgreSQL. The fixtures never change.
 
 import { createPrivateKey, sign } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import Database from "better-sqlite3";
@@ -66,6 +66,18 @@ test("a live lease goes on with its streaming reply, its unacked prompt and a pe
   await agent.patch(streaming, { body_append: "!", body_from: 15, state: "completed" });
   expect(await replyOf(streaming)).toMatchObject({ body: "only in the log!", state: "completed" });
   expect(named(await agent.read())).toEqual([["session/prompt", queued.replyId]]);
+});
+
+test("what a user had stored counts against their quota, and a delete gives its room back", async () => {
+  const { hub, agentId, filed } = await upgraded();
+  const token = await hub.userToken("ada", [agentId]);
+  const used = async () => (await hub.api("GET", "/me", undefined, token)).storage.usedBytes;
+  const path = `/conversations/${filed.conversationId}`;
+  expect((await hub.call("GET", `/api/v1${path}/attachments/${filed.attachmentId}`)).text).toHaveLength(3_000_000);
+  expect((await used()) / 3_100_000).toBeCloseTo(1);
+  await hub.api("DELETE", path, undefined, token);
+  expect(await used()).toBe(0);
+  if (!hub.databaseUrl) expect(statSync(join(hub.dataDir, "waggle.db")).size).toBeLessThan(500_000);
 });
 
 test("a backup that the release made counts as restored", async () => {

@@ -109,6 +109,34 @@ test.each([
   );
 });
 
+test.each(["SIGTERM", "SIGKILL"])(
+  "after %s, it starts on a disk that another program keeps full, and deletes",
+  async (signal) => {
+    const disk = await smallDisk(64);
+    const hub = await hubOn(disk);
+    const agent = await plainAgent(hub);
+    const [first, second] = [await started(hub, agent), await started(hub, agent)];
+    await agent.patch(first, { body: "streams on" });
+    for (const { conversationId } of [first, second]) await upload(hub, conversationId, randomBytes(7 * MiB));
+    await disk.fill();
+    await hub.kill(signal);
+    await disk.fill();
+    await hub.start();
+    await disk.fill();
+    expect(await health(hub)).toBe("507 store_full");
+
+    const link = (await hub.api("POST", "/sign-in-links")).url.split("=")[1];
+    const signIn = (await hub.api("POST", "/sessions", undefined, link)).token;
+    const { token } = await hub.api("POST", "/session/token", undefined, signIn);
+    await hub.api("POST", `/conversations/${first.conversationId}/clear`, undefined, token);
+    await disk.fill();
+    await hub.api("DELETE", `/conversations/${second.conversationId}`, undefined, token);
+    expect(statSync(`${disk.outside}/data/waggle.db`).size).toBeLessThan(MiB);
+    expect(await health(hub)).toBe("200 undefined");
+    await hub.send(first.conversationId, "works again");
+  },
+);
+
 test("deleting works when PostgreSQL's tables have filled their disk", async () => {
   const server = await startPostgres();
   onTestFinished(() => server.close());

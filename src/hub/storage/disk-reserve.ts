@@ -59,8 +59,8 @@ export class DiskReserve {
     return true;
   }
 
-  /** Lets a hub start on a full disk. */
-  releaseForStart(): void {
+  /** Makes room for small files, so that a hub can start on a full disk. */
+  releaseMargin(): void {
     const missing = MARGIN_BYTES - this.freeBytes();
     if (missing > 0) this.release(missing);
   }
