@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Hub, HubOptions } from "../hub/index.js";
 import { defaultDataDir } from "../hub/local-hub.js";
+import { TUNNEL_PROGRAMS, type TunnelName } from "./tunnel/programs.js";
 
 const LOG_LEVELS = ["silent", "error", "warn", "info", "debug"] as const;
 
@@ -17,6 +18,7 @@ export interface HubFlags extends DataFlag {
   host?: string;
   port?: number;
   publicUrl?: string;
+  tunnel?: TunnelName;
   allowOrigin?: string[];
   insecure?: boolean;
   leaseSeconds?: number;
@@ -42,6 +44,9 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
     new Option("--host <host>", "the address to listen on (default: 127.0.0.1)"),
     new Option("--port <number>", "the port to listen on; 0 takes a free one (default: 7420)").argParser(parsePort),
     new Option("--public-url <url>", "the https address at which others reach the hub, through a proxy or a tunnel"),
+    new Option("--tunnel <name>", 'reach a phone through your own "tailscale" or "cloudflare" program')
+      .argParser(parseTunnel)
+      .conflicts("publicUrl"),
     new Option(
       "--allow-origin <origins>",
       "let pages of these origins call the hub; repeat it, or use commas",
@@ -67,13 +72,20 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
 export async function startHubFrom(flags: HubFlags, isReady?: HubOptions["isReady"]): Promise<Hub> {
   const { startHub } = await import("../hub/index.js");
   const { host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel } = flags;
-  return startHub({
+  const hub = await startHub({
     ...{ host, port, publicUrl, insecure, leaseSeconds, databaseUrl, redisUrl, logLevel, isReady },
     dataDir: dataDirOf(flags),
     limits: flags.userStorageMb ? { userStorageBytes: Math.round(flags.userStorageMb * 2 ** 20) } : {},
     allowOrigins: flags.allowOrigin,
     adminKey: process.env.WAGGLE_ADMIN_KEY,
   });
+  return flags.tunnel ? (await import("./tunnel/tunnelled-hub.js")).behindTunnel(hub, flags.tunnel) : hub;
+}
+
+function parseTunnel(text: string): TunnelName {
+  const name = text.trim().toLowerCase();
+  if (Object.hasOwn(TUNNEL_PROGRAMS, name)) return name as TunnelName;
+  throw new InvalidArgumentError("Use tailscale or cloudflare.");
 }
 
 function parsePort(text: string): number {

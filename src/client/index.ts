@@ -7,6 +7,7 @@ export {
   type Conversation,
   type ConversationHead,
   type ConversationPage,
+  type Device,
   type Identity,
   type IssuedToken,
   type MessagePage,

@@ -6,6 +6,7 @@ import type {
   Conversation,
   ConversationHead,
   ConversationPage,
+  Device,
   Identity,
   IssuedToken,
   MessagePage,
@@ -110,9 +111,19 @@ export class Routes {
     return this.api.request("POST", "/tokens", { body: request, repeatable: true });
   }
 
-  /** Makes a link that signs one browser in to the console. Needs the admin key. */
+  /** Makes a link that signs one browser in to the console. Needs the admin key, or what `signIn` gave. */
   createSignInLink(): Promise<{ url: string; expiresAt: string }> {
     return this.api.request("POST", "/sign-in-links", { body: {}, repeatable: true });
+  }
+
+  /** The browsers that are signed in, oldest first. Needs the admin key, or what `signIn` gave. */
+  async listDevices(options?: RequestSignal): Promise<Device[]> {
+    return (await this.api.request<{ devices: Device[] }>("GET", "/devices", options)).devices;
+  }
+
+  /** Signs a browser out, and ends its tokens, sockets and notifications. */
+  async revokeDevice(deviceId: string): Promise<void> {
+    await this.api.request("DELETE", path`/devices/${deviceId}`);
   }
 
   /** Replaces the admin key, and answers the new one. This client goes on with it. */

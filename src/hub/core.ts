@@ -15,6 +15,6 @@ export interface Core {
   /** Never given a secret, or text that a user or an agent wrote. */
   log: Logger;
   leaseMs: number;
-  /** The origin at which others reach the hub, if it was given one. */
+  /** The origin at which others reach the hub, if it was given one. It can change. */
   publicUrl?: string;
 }

@@ -18,7 +18,7 @@ export interface HubOptions {
   allowOrigins?: string[];
   /** Allows plain HTTP beyond this machine. */
   insecure?: boolean;
-  /** How long an agent may be silent before its replies fail. Default: 30. */
+  /** How long an agent may be silent before it counts as offline. Default: 30. */
   leaseSeconds?: number;
   /** At least 16 characters. Default: the one in `dataDir`, which the first start makes. */
   adminKey?: string;
@@ -48,15 +48,21 @@ function originOf(text: string, what: string): string {
   return url.origin;
 }
 
-export function settingsOf(options: HubOptions): Settings {
-  const { host = "127.0.0.1", port = 7420, leaseSeconds = 30, insecure, databaseUrl, redisUrl } = options;
-  const publicUrl = options.publicUrl ? originOf(options.publicUrl, "the public URL") : undefined;
+/** The public URL as an origin. Throws if the hub would be reached without TLS, unless that is allowed. */
+export function checkPublicUrl({ host = "127.0.0.1", publicUrl: given, insecure }: HubOptions): string | undefined {
+  const publicUrl = given ? originOf(given, "the public URL") : undefined;
   const isExposed = !isLoopback(host) || (publicUrl !== undefined && !isLoopback(new URL(publicUrl).hostname));
   if (isExposed && !publicUrl?.startsWith("https:") && !insecure) {
     throw new Error(
       "a hub that other machines reach needs an https --public-url, or --insecure to send secrets in the clear",
     );
   }
+  return publicUrl;
+}
+
+export function settingsOf(options: HubOptions): Settings {
+  const { host = "127.0.0.1", port = 7420, leaseSeconds = 30, databaseUrl, redisUrl } = options;
+  const publicUrl = checkPublicUrl(options);
   if (!Number.isInteger(port) || port < 0 || port > 65535)
     throw new Error("the port must be a whole number up to 65535");
   if (!(leaseSeconds > 0 && leaseSeconds <= 86_400))

@@ -17,7 +17,7 @@ import { announceLocalHub, makeDataDir, STORE_FILE, writeLine } from "./local-hu
 import { MemoryBudget } from "./memory-budget.js";
 import { operationsFeature } from "./operations/feature.js";
 import { Metrics } from "./operations/metrics.js";
-import { type HubOptions, type Settings, settingsOf } from "./options.js";
+import { checkPublicUrl, type HubOptions, type Settings, settingsOf } from "./options.js";
 import { realtimeFeature } from "./realtime/feature.js";
 import { migrate } from "./storage/migrations.js";
 import { detectRestore } from "./storage/restore-signs.js";
@@ -29,6 +29,8 @@ export interface Hub {
   readonly url: string;
   /** Where others reach it: the `publicUrl` option, or else `url`. */
   readonly publicUrl: string;
+  /** Changes `publicUrl`, as when a tunnel has given its address. */
+  setPublicUrl(url: string): void;
   /** Reading it throws on a node that shares a database and was not given the key. */
   readonly adminKey: string;
   /** Finishes requests in flight, closes sockets, and releases the store. Leases and replies outlive it. */
@@ -81,7 +83,12 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
     log.info({ url, publicUrl, store: store.dialect }, "the hub is listening");
     return {
       url,
-      publicUrl: publicUrl ?? url,
+      get publicUrl(): string {
+        return core.publicUrl ?? url;
+      },
+      setPublicUrl(given: string): void {
+        core.publicUrl = checkPublicUrl({ ...settings, publicUrl: given });
+      },
       get adminKey(): string {
         if (!adminKey.current) throw new Error("another node made the admin key; give it to this one as adminKey");
         return adminKey.current;

@@ -115,3 +115,15 @@ export interface Identity {
   /** The address at which others reach the hub. */
   hubUrl: string;
 }
+
+/** A browser that is signed in to the console. */
+export interface Device {
+  id: string;
+  /** What it last called itself. */
+  userAgent?: string;
+  createdAt: string;
+  /** When it last asked for a token, which an open console does every hour. */
+  lastUsedAt: string;
+  /** Whether it is the caller. */
+  current: boolean;
+}

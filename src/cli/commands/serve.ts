@@ -16,9 +16,9 @@ export function addServeCommand(program: Command): void {
       for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
       const shutdown = shutdownSignal();
       const hub = await startHubFrom(flags);
-      // Its output ends up in logs, so it prints no sign-in link.
       print(`Waggle is listening at ${hub.url}, with its data in ${dataDirOf(flags)}`);
-      print('Run "waggle link" to sign in to the console.');
+      if (flags.tunnel) await (await import("../sign-in-link.js")).offerSignInLink(hub);
+      else print('Run "waggle link" to sign in to the console.');
       await shutdown;
       await hub.close();
     });

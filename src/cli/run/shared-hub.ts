@@ -6,6 +6,7 @@ import { isOwnProcess, readLine, readLocalHub, writeLine } from "../../hub/local
 import { pause } from "../../net/pause.js";
 import { dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
 import { note, print } from "../output.js";
+import { TunnelError } from "../tunnel/programs.js";
 
 /** Names the `waggle run` that hosts the hub, and the settings that the next host must keep. */
 const HOST_FILE = "hub-host.json";
@@ -39,8 +40,8 @@ export class SharedHub {
     for (let tries = 0; tries < JOIN_TRIES; tries++) {
       const running = readLocalHub(dataDir);
       if (running && (await isRunning(running))) {
-        const { port, publicUrl, allowOrigin, leaseSeconds, databaseUrl } = flags;
-        const hasSettings = [flags.host, port, publicUrl, allowOrigin, leaseSeconds, databaseUrl].some(
+        const { port, publicUrl, tunnel, allowOrigin, leaseSeconds, databaseUrl } = flags;
+        const hasSettings = [flags.host, port, publicUrl, tunnel, allowOrigin, leaseSeconds, databaseUrl].some(
           (set) => set !== undefined,
         );
         if (hasSettings) note(`a hub already runs on ${dataDir}, so the hub settings given here are not used`);
@@ -50,6 +51,7 @@ export class SharedHub {
         const hub = await host(flags, isReady);
         return new SharedHub(hub.url, hub.adminKey, dataDir, hub);
       } catch (error) {
+        if (error instanceof TunnelError) throw error;
         failure = error;
         await pause(CHECK_EVERY_MS);
       }

@@ -1,5 +1,5 @@
-import { LogOut, PanelLeft, Plus, SquarePen, Unplug } from "lucide-react";
-import { memo, type ReactNode, useMemo, useState } from "react";
+import { LogOut, MonitorSmartphone, PanelLeft, Plus, SquarePen, Unplug } from "lucide-react";
+import { lazy, memo, type ReactNode, Suspense, useMemo, useState } from "react";
 import type { Agent, Client } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
@@ -7,10 +7,12 @@ import { Ask } from "../controls/dialog.js";
 import { Brand } from "../controls/empty-state.js";
 import { Menu } from "../controls/menu.js";
 import { useView } from "../controls/use-view.js";
-import { endSession } from "../session/session.js";
+import { endSession, sessionView } from "../session/session.js";
 import { NotificationsButton } from "./notifications.js";
 import { agentPath, conversationPath, Link } from "./route.js";
 import { ThemeButton } from "./theme-choice.js";
+
+const Devices = lazy(() => import("../dialogs/devices.js"));
 
 const SIDEBAR_ID = "sidebar";
 
@@ -39,6 +41,8 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
   const { client, agents, agent, conversationId, onAddAgent } = props;
   const [revoking, setRevoking] = useState<Agent>();
   const [isLeaving, setLeaving] = useState(false);
+  const [showsDevices, setShowsDevices] = useState(false);
+  const session = sessionView.getSnapshot();
   return (
     <nav id={SIDEBAR_ID} className="sidebar" popover="auto" aria-label="Agents and conversations">
       <Brand />
@@ -82,6 +86,7 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
       <footer className="row">
         <ThemeButton />
         <NotificationsButton />
+        <IconButton icon={MonitorSmartphone} label="Devices" onClick={() => setShowsDevices(true)} />
         <span className="grow" />
         <IconButton icon={LogOut} label="Sign out" onClick={() => setLeaving(true)} />
       </footer>
@@ -99,6 +104,11 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
             share links keep working, until you revoke the links or delete the conversations.
           </p>
         </Ask>
+      )}
+      {showsDevices && session.kind === "owner" && (
+        <Suspense>
+          <Devices credential={session.credential} onClose={() => setShowsDevices(false)} />
+        </Suspense>
       )}
       {isLeaving && (
         <Ask title="Sign out?" verb="Sign out" onSubmit={endSession} onClose={() => setLeaving(false)}>

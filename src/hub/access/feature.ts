@@ -37,7 +37,7 @@ const identitySchema: z.ZodType<Identity> = z.object({
 
 /** Agents' enrolment, and every credential that people hold. */
 export function accessFeature(core: Core, access: Access, adminKey: AdminKey): Feature {
-  const { store, limits, publicUrl } = core;
+  const { store, limits } = core;
   const { credentials } = access;
   const line = lineSchema(limits.nameLength);
   return {
@@ -53,7 +53,7 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
             owner || conversationId
               ? undefined
               : { usedBytes: await storedBytes(store, userId), quotaBytes: limits.userStorageBytes };
-          return { userId, owner, scopes, conversationId, storage, hubUrl: publicUrl ?? incoming.origin };
+          return { userId, owner, scopes, conversationId, storage, hubUrl: core.publicUrl ?? incoming.origin };
         },
       }),
       route({

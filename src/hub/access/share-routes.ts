@@ -40,7 +40,8 @@ const shareView = ({ id, claims, createdAt }: Pick<CredentialRow, "id" | "claims
   createdAt: isoTime(createdAt),
 });
 
-export function shareRoutes({ store, bus, limits, publicUrl }: Core, { person: auth, credentials }: Access): Route[] {
+export function shareRoutes(core: Core, { person: auth, credentials }: Access): Route[] {
+  const { store, bus, limits } = core;
   return [
     route({
       method: "POST",
@@ -59,7 +60,7 @@ export function shareRoutes({ store, bus, limits, publicUrl }: Core, { person: a
           { conversationId },
         );
         await commitOr(store, [write], () => noSuchConversation(conversationId));
-        return { ...shareView(row), token, url: `${publicUrl ?? incoming.origin}/#share=${token}` };
+        return { ...shareView(row), token, url: `${core.publicUrl ?? incoming.origin}/#share=${token}` };
       },
     }),
     route({

@@ -10,14 +10,14 @@ import { type Auth, type Route, route } from "../http/route.js";
 import { isoTime } from "../ids.js";
 import { commitOr } from "../storage/store.js";
 import type { Access } from "./access.js";
-import type { Credential, CredentialKind } from "./credentials.js";
+import type { Credential, CredentialKind, Validity } from "./credentials.js";
+import { type DeviceClaims, deviceClaims, deviceRoutes, noteUse, OWNER_CREDENTIAL } from "./devices.js";
 import { OWNER, USER_TOKEN } from "./person.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 
 const SIGN_IN_LINK: CredentialKind<null> = { name: "sign-in link", evenWhenFull: true };
 /** A used link's token joined to the `Idempotency-Key` that came with it, which only the link's first user knows. */
 const SIGN_IN_RETRY: CredentialKind<null> = { name: "sign-in retry" };
-const OWNER_CREDENTIAL: CredentialKind<null> = { name: "sign-in", evenWhenFull: true };
 const LINK_TTL_MS = 15 * 60_000;
 const MIN_KEY_LENGTH = 16;
 const OWNER_TOKEN_TTL_MS = 60 * 60_000;
@@ -29,7 +29,8 @@ export const issuedToken = ({ token, expiresAt }: { token: string; expiresAt: nu
   expiresAt: isoTime(expiresAt),
 });
 
-export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, credentials, rates }: Access): Route[] {
+export function signInRoutes(core: Core, { admin, credentials, rates }: Access): Route[] {
+  const { store, bus, limits } = core;
   const keySchema = lineSchema(limits.nameLength).min(MIN_KEY_LENGTH);
   function retrySecret(incoming: Incoming): string | undefined {
     const key = idempotencyKey(incoming, keySchema);
@@ -41,8 +42,9 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
     if (!secret) throw error;
     return credentials.find(secret, SIGN_IN_LINK, SIGN_IN_RETRY);
   }
-  async function signIn({ id, expiresAt }: Credential<null>, secret?: string): Promise<string> {
-    const { token, row, write } = credentials.draft(OWNER_CREDENTIAL, null);
+  async function signIn({ id, expiresAt }: Credential<null>, incoming: Incoming): Promise<string> {
+    const secret = retrySecret(incoming);
+    const { token, row, write } = credentials.draft(OWNER_CREDENTIAL, deviceClaims(incoming, store.now()));
     const parent = { root: row.id, expiresAt };
     const retry = secret ? [credentials.draft(SIGN_IN_RETRY, null, { parent }, secret).write] : [];
     const used = (): Refusal => new Refusal("unauthenticated", "the sign-in link has just been used");
@@ -60,7 +62,7 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
     check: (incoming) =>
       credentials.find(incoming.bearer(), SIGN_IN_LINK).catch((error) => earlierUse(incoming, error)),
   };
-  const signedIn: Auth<Credential<null>> = {
+  const signedIn: Auth<Credential<DeviceClaims>> = {
     name: "ownerCredential",
     async check(incoming) {
       const credential = await credentials.find(incoming.bearer(), OWNER_CREDENTIAL);
@@ -68,12 +70,22 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
       return credential;
     },
   };
+  // Not an owner's token, which is short-lived and must not be able to make or end a lasting sign-in.
+  const deviceOrAdmin: Auth<Validity> = {
+    name: "deviceOrAdmin",
+    check: (incoming) =>
+      signedIn.check(incoming).catch((error: unknown) => {
+        if (error instanceof Refusal && error.code === "unauthenticated") return admin.check(incoming);
+        throw error;
+      }),
+  };
   return [
+    ...deviceRoutes(core, deviceOrAdmin),
     route({
       method: "POST",
       path: "/api/v1/sign-in-links",
       summary: "Make a link that signs one browser in to the console",
-      auth: admin,
+      auth: deviceOrAdmin,
       answer: z.object({ url: z.string(), expiresAt: z.iso.datetime() }),
       async handle({ caller, incoming }) {
         const { token, expiresAt } = await credentials.issue(SIGN_IN_LINK, null, {
@@ -81,7 +93,7 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
           parent: caller,
         });
         // Browsers keep a fragment out of requests, and so out of proxies' logs.
-        return { url: `${publicUrl ?? incoming.origin}/#sign-in=${token}`, expiresAt: isoTime(expiresAt) };
+        return { url: `${core.publicUrl ?? incoming.origin}/#sign-in=${token}`, expiresAt: isoTime(expiresAt) };
       },
     }),
     route({
@@ -96,9 +108,7 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
       async handle({ caller, incoming }) {
         if (caller.kind === SIGN_IN_RETRY.name) return { token: await signInAgain(caller) };
         // An earlier try of the same request may be spending the link at this moment.
-        const token = await signIn(caller, retrySecret(incoming)).catch((error) =>
-          earlierUse(incoming, error).then(signInAgain),
-        );
+        const token = await signIn(caller, incoming).catch((error) => earlierUse(incoming, error).then(signInAgain));
         return { token };
       },
     }),
@@ -108,8 +118,14 @@ export function signInRoutes({ store, bus, limits, publicUrl }: Core, { admin, c
       summary: "Mint a short-lived owner token",
       auth: signedIn,
       answer: issuedTokenSchema,
-      handle: async ({ caller }) =>
-        issuedToken(await credentials.issue(USER_TOKEN, OWNER, { ttlMs: OWNER_TOKEN_TTL_MS, parent: caller })),
+      async handle({ caller, incoming }) {
+        const { token, row, write } = credentials.draft(USER_TOKEN, OWNER, {
+          ttlMs: OWNER_TOKEN_TTL_MS,
+          parent: caller,
+        });
+        await store.commit([write, noteUse(caller, deviceClaims(incoming, row.createdAt))]);
+        return issuedToken({ token, expiresAt: row.expiresAt as number });
+      },
     }),
     route({
       method: "DELETE",

@@ -5,8 +5,6 @@ import { Refusal } from "../../protocol/errors.js";
 
 /** Which hosts and pages may reach a hub. */
 export interface OriginRules {
-  /** An origin, without a trailing slash. */
-  publicUrl?: string;
   allowOrigins: string[];
   /** The host that the hub listens on. */
   host: string;
@@ -18,16 +16,19 @@ export function isLoopback(host: string): boolean {
 }
 
 /** Gives the check that runs before every route and upgrade. It answers the origin at which the caller sees the hub. */
-export function originCheck({ publicUrl, allowOrigins, host }: OriginRules): (request: IncomingMessage) => string {
-  const { hostname: publicName, host: publicAuthority } = publicUrl
-    ? new URL(publicUrl)
-    : { hostname: null, host: null };
+export function originCheck(
+  { allowOrigins, host }: OriginRules,
+  hub: { publicUrl?: string },
+): (request: IncomingMessage) => string {
   const ownNames = [host.toLowerCase(), hostname().toLowerCase()];
   // A page that rebinds its name to this machine still sends that name. It cannot send an address.
   const isOwn = (name: string): boolean =>
     isLoopback(name) || (!isLoopback(host) && (isIP(name.replace(/^\[|\]$/g, "")) !== 0 || ownNames.includes(name)));
 
   return ({ headers }) => {
+    const { publicUrl } = hub;
+    const publicAuthority = publicUrl?.slice(publicUrl.indexOf("//") + 2);
+    const publicName = publicAuthority?.replace(/:\d+$/, "");
     const authority = headers.host?.toLowerCase() ?? "";
     const name = authority.replace(/:\d+$/, "");
     if (name !== publicName && !isOwn(name)) {

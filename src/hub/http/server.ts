@@ -42,7 +42,7 @@ export class HubServer {
     rules: OriginRules,
     onAnswered: RequestHandling["onAnswered"],
   ) {
-    const checkOrigin = originCheck(rules);
+    const checkOrigin = originCheck(rules, core);
     const strangers = new Strangers(core);
     const routes = features.flatMap((feature) => feature.routes);
     this.upgrades = new Upgrades(

@@ -20,6 +20,7 @@ const SECURITY_SCHEMES = {
   owner: bearer("An owner token or the admin key"),
   admin: bearer("The admin key"),
   signInLink: bearer("The token in a sign-in link"),
+  deviceOrAdmin: bearer("What a sign-in link was exchanged for, or the admin key"),
   ownerCredential: bearer("What a sign-in link was exchanged for"),
   lease: bearer("An agent's lease credential"),
   signed: signature("A request signed by an enrolled key"),
