@@ -36,7 +36,7 @@ test("a hub with a 512 MB heap takes 130,000 notes, starts again on them, and le
 
 test("more canvases than fit the memory are refused by name, and open when others have closed", async () => {
   const hub = await hubWithHeap(128);
-  const { agentId, canvases, errors } = await canvasAgent(hub);
+  const { canvases, errors } = await canvasAgent(hub);
   const ids = Array.from({ length: 12 }, (_, index) => `canvas ${index}`);
   for (const id of ids) {
     const canvas = await canvases.open(id);
