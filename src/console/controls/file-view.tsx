@@ -11,6 +11,19 @@ import "./file-view.css";
 /** Not SVG: opened in a tab of its own, its blob would be a page with the console's origin. */
 const PICTURE_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 
+/** Larger pictures load one at a time, or they would take all of the browser's six connections on a slow link. */
+const LARGE_BYTES = 256 * 1024;
+let lastLoad: Promise<unknown> = Promise.resolve();
+
+function inTurn(load: () => Promise<Blob>): Promise<Blob> {
+  const loading = lastLoad.then(load);
+  lastLoad = loading.then(
+    () => {},
+    () => {},
+  );
+  return loading;
+}
+
 /** A size as people read it. */
 export function formatBytes(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
@@ -52,8 +65,8 @@ export function FileView({ name, size, mimeType, load }: FileViewProps): ReactNo
   const { run, isBusy, problem } = useAction();
   const isPicture = PICTURE_TYPE.test(mimeType);
   useEffect(() => {
-    if (isPicture && isNear) void run(() => load().then(setBytes));
-  }, [isPicture, isNear, run, load]);
+    if (isPicture && isNear) void run(() => (size > LARGE_BYTES ? inTurn(load) : load()).then(setBytes));
+  }, [isPicture, isNear, run, load, size]);
 
   const save = (): Promise<void> => run(async () => saveFile(bytes ?? (await load()), name));
   const picture = <Picture bytes={bytes} type={mimeType} name={name} />;
