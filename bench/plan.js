@@ -161,6 +161,11 @@ export const WORKLOADS = {
     size: { runs: 1, patience: 240 },
     measure: single("slow-link", "viewer"),
   },
+  "slow-agent": {
+    title: "An agent at 100 KB/s, with a round trip of 150 ms",
+    size: { runs: 1, patience: 240 },
+    measure: single("slow-agent", "largePart"),
+  },
   churn: { title: "Churn", onlyByName: true, size: { seconds: 600, runs: 1 }, measure: single("churn", "churn") },
 };
 

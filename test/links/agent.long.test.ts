@@ -2,7 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { aborted, gate, served } from "../harness/agent.js";
+import { aborted, gate, leased, served } from "../harness/agent.js";
 import { testHub } from "../support/hub.js";
 import { eventually } from "../support/process.js";
 import { slowLink } from "../support/proxy.js";
@@ -45,6 +45,19 @@ test("a long prompt reaches the agent once, and holds up no other prompt", async
   link.bytesPerSecond = Infinity;
   expect(await asked.ended()).toMatchObject({ state: "completed", body: "whole" });
   expect(link.bytes.down).toBeLessThan(3_100_000);
+});
+
+test("a heartbeat that waits six seconds in the link's queue renews the lease", async () => {
+  const hub = await testHub();
+  const link = await slowLink(hub.url);
+  const { authority, errors } = await leased(hub, { hubUrl: link.url });
+  const before = authority.currentLease();
+  link.roundTripMs = 6000;
+  authority.renewNow();
+  await eventually(() => expect(authority.currentLease().leaseExpiresAt).not.toBe(before.leaseExpiresAt));
+  expect(authority.currentLease().leaseId).toBe(before.leaseId);
+  expect(errors).toEqual([]);
+  link.roundTripMs = 0;
 });
 
 test("a reply, its canvas and Stop go on over new connections when the old ones go silent", async () => {

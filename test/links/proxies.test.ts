@@ -2,8 +2,16 @@
 
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { createRuntimeChatHttpPort, generateAgentKeyPair, RuntimeLeaseHttp, signedRequest } from "waggle-harness";
+import {
+  createCentrifugoRealtimePort,
+  createRuntimeChatClient,
+  createRuntimeChatHttpPort,
+  generateAgentKeyPair,
+  RuntimeLeaseHttp,
+  signedRequest,
+} from "waggle-harness";
 import { expectFailure, waggleFor } from "../cli/waggle.js";
+import { leased } from "../harness/agent.js";
 import { forwardProxy } from "../support/forward-proxy.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
 import { startNode } from "../support/process.js";
@@ -48,6 +56,17 @@ test("RuntimeLeaseHttp.fetch goes through it too", async () => {
   setEnv({ HTTP_PROXY: proxyUrl });
   const answer = await new RuntimeLeaseHttp({ origin: HUB_URL }).fetch("/healthz", { runtimeLeaseCredential: "x" });
   expect(await answer.json()).toEqual({ status: "ok" });
+});
+
+test("so does the realtime socket of the chat client", async () => {
+  const { hub, proxy, proxyUrl } = await proxiedHub();
+  setEnv({ HTTP_PROXY: proxyUrl });
+  const { authority } = await leased(hub);
+  const http = createRuntimeChatHttpPort({ baseUrl: HUB_URL });
+  const client = createRuntimeChatClient({ authority, http, realtime: createCentrifugoRealtimePort() });
+  onTestFinished(() => client.dispose());
+  await client.connect();
+  await expect.poll(() => proxy.asked).toContain("CONNECT hub.test:80");
 });
 
 test("loopback never goes through it", async () => {
