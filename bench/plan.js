@@ -166,6 +166,11 @@ export const WORKLOADS = {
     size: { runs: 1, patience: 240 },
     measure: single("slow-agent", "largePart"),
   },
+  "slow-canvas": {
+    title: "A stock y-websocket provider opens 10 MB at 200 KB/s",
+    size: { runs: 1, patience: 120 },
+    measure: single("slow-canvas", "stockProvider"),
+  },
   churn: { title: "Churn", onlyByName: true, size: { seconds: 600, runs: 1 }, measure: single("churn", "churn") },
 };
 
