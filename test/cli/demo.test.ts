@@ -35,3 +35,12 @@ test("lists, searches and reads, as tool calls, and says that it has no model", 
   const attached = await waggle.run(["ask", "demo", "--attach", join(root, "link.ts"), "what is this?"]);
   expect(attached.stdout).toContain(sha256("// honey\n"));
 });
+
+test("asks which file to read, and reads it", async () => {
+  const { waggle } = await startDemo(folderWith({ "a.md": "first", "b.md": "second" }));
+  const terminal = waggle.onTerminal(["ask", "demo", "choose"]);
+  await terminal.shows("2) b.md");
+  terminal.type("2\r");
+  await terminal.shows("second");
+  expect(await terminal.exited).toBe(0);
+});

@@ -58,7 +58,7 @@ export function verdictOf({ options, optionId }: Approval): string {
     : "Cancelled";
 }
 
-export function StateIcon({ state }: { state: ToolState }): ReactNode {
+function StateIcon({ state }: { state: ToolState }): ReactNode {
   const Icon = ICONS[state];
   return (
     <span className="tool-state" data-state={state} role="img" aria-label={state} title={state}>

@@ -14,13 +14,17 @@ interface News {
   kind: keyof typeof NEWS;
   /** Differs between two pieces of news of one kind. */
   id: string;
+  isQuestion?: boolean;
 }
+
+const sentenceOf = ({ kind, isQuestion }: News): string =>
+  isQuestion ? "has a question for you" : NEWS[kind].sentence;
 
 function newsOf(messages: readonly Message[]): News | undefined {
   const running = messages.find(({ state }) => state === "streaming");
   if (running) {
     const approval = running.approvals.find(({ state }) => state === "pending");
-    return approval && { kind: "waiting", id: `${running.id} ${approval.id}` };
+    return approval && { kind: "waiting", id: `${running.id} ${approval.id}`, isQuestion: !!approval.fields };
   }
   const last = messages.findLast(({ state, role }) => role === "agent" && state !== "cancelled");
   return last && { kind: last.state === "completed" ? "done" : "failed", id: last.id };
@@ -36,7 +40,7 @@ interface AttentionOptions {
 export function useAttention(view: ConversationView | undefined, options: AttentionOptions): string {
   const { title, agentName, mayNotify = true } = options;
   const [latest, setLatest] = useState<News & { isUnseen: boolean }>();
-  const tell = useEffectEvent(({ kind }: News) => mayNotify && notify(`${agentName} ${NEWS[kind].sentence}`, title));
+  const tell = useEffectEvent((news: News) => mayNotify && notify(`${agentName} ${sentenceOf(news)}`, title));
 
   // Not through `useView`: a hidden page draws no frames.
   useEffect(() => {
@@ -71,5 +75,5 @@ export function useAttention(view: ConversationView | undefined, options: Attent
     };
   }, [mark, title]);
 
-  return latest ? `${agentName} ${NEWS[latest.kind].sentence}` : "";
+  return latest ? `${agentName} ${sentenceOf(latest)}` : "";
 }
