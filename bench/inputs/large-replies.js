@@ -1,7 +1,7 @@
 import { equal } from "node:assert/strict";
 import { enrol } from "../rig/hub.js";
 import { CHINESE, filled, MiB, ok, PROSE, plainWriter, readAtLeast, reading } from "../rig/plain-chat.js";
-import { range, until } from "../rig/waiting.js";
+import { range } from "../rig/waiting.js";
 
 const REPLIES = 18;
 const PATCH_BYTES = 256 * 1024;
@@ -42,8 +42,7 @@ export default async function ({ hub, agent, measure, restart, scale }) {
     await forAll(async (reply) => {
       for (const at of range(patches)) await write(reply, { key: `${at}`, ...reply.growth.patch(at) });
     });
-    await until(() => viewers.every(({ bytes }, index) => bytes >= replies[index].bytes));
-    for (const viewer of viewers) viewer.close();
+    await forAll(({ bytes }, index) => viewers[index].upTo(bytes));
   });
   await measure("The hub is killed and starts on them", async () => {
     await restart();
@@ -52,8 +51,7 @@ export default async function ({ hub, agent, measure, restart, scale }) {
   await measure("They all end, and a plain listener hears each whole", async () => {
     const listeners = await forAll(({ path }) => reading(hub, `${path}/events`));
     await forAll((reply) => write(reply, { state: "completed" }));
-    await until(() => listeners.every(({ bytes }, index) => bytes >= replies[index].bytes));
-    for (const listener of listeners) listener.close();
+    await forAll(({ bytes }, index) => listeners[index].upTo(bytes));
   });
   await measure("They are all read at once, as a message or a page", () =>
     forAll(({ bytes, path }, index) => readAtLeast(bytes, hub, `${path}/messages${index % 2 ? "" : "/reply"}`)),

@@ -6,6 +6,7 @@ import { get } from "node:http";
 import { signText } from "../../dist/harness/identity/key-pair.js";
 import { ADMIN_KEY } from "./hub.js";
 import { importTypeScript } from "./servers.js";
+import { until } from "./waiting.js";
 
 const { register } = await importTypeScript("../test/support/plain-harness.ts");
 
@@ -53,13 +54,19 @@ export async function reading(hub, path, token = ADMIN_KEY) {
     "response",
   );
   equal(response.statusCode, 200);
-  const read = { bytes: 0, close: () => response.destroy() };
+  const read = { bytes: 0 };
   response
     .on("error", () => {})
     .on("data", ({ length }) => {
       read.bytes += length;
     });
   read.done = new Promise((resolve) => response.on("close", () => resolve(response.complete ? read.bytes : 0)));
+  /** Closes a stream once so many bytes have come. It fails if the hub ends the stream first. */
+  read.upTo = async (bytes) => {
+    await until(() => read.bytes >= bytes || response.closed);
+    equal(read.bytes >= bytes, true, `the stream ended after ${read.bytes} of ${bytes} bytes`);
+    response.destroy();
+  };
   return read;
 }
 

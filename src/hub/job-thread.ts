@@ -3,9 +3,15 @@
 import { once } from "node:events";
 import { type MessagePort, parentPort, Worker } from "node:worker_threads";
 import { type ErrorCode, type ErrorDetail, Refusal } from "../protocol/errors.js";
+import { Turns } from "./turns.js";
 
 /** A thread that has had no job for this long ends, which gives its memory back. */
 const IDLE_MS = 5000;
+
+/** After an input of this size it ends at once: its heap is full of garbage, and starting again costs less than the job. */
+const HUGE_BYTES = 8 * 1024 * 1024;
+
+const YOUNG_MB = 8;
 
 type Jobs = Record<string, (input: never) => unknown>;
 type Outcome = { result: unknown } | { refusal: ErrorDetail };
@@ -34,27 +40,17 @@ export function serveJobs(jobs: Jobs): void {
 export class JobThread<Served extends Jobs> {
   private worker?: Worker;
   private idle?: NodeJS.Timeout;
-  private turns = 0;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(private readonly module: URL) {}
 
-  get isBusy(): boolean {
-    return this.turns > 0;
-  }
-
   /** The next turn begins when `work` has ended, so only one job's input and result are in memory at a time. */
   inTurn<Result>(work: (run: JobThread<Served>["run"]) => Promise<Result>): Promise<Result> {
-    this.turns++;
-    const turn = this.queue.then(() => work(this.run));
-    const end = (): void => void this.turns--;
-    this.queue = turn.then(end, end);
-    return turn;
+    return this.turns.take("", () => work(this.run));
   }
 
-  async close(): Promise<void> {
-    await this.queue;
-    await this.stop();
+  close(): Promise<void> {
+    return this.turns.take("", () => this.stop());
   }
 
   readonly run = async <Name extends keyof Served>(
@@ -62,13 +58,16 @@ export class JobThread<Served extends Jobs> {
     input: Parameters<Served[Name]>[0],
   ): Promise<ReturnType<Served[Name]>> => {
     clearTimeout(this.idle);
-    this.worker ??= new Worker(this.module, { execArgv: [] });
-    this.worker.postMessage([name, input], movable(input));
+    this.worker ??= new Worker(this.module, { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: YOUNG_MB } });
+    const moved = movable(input);
+    const isHuge = moved.reduce((bytes, { byteLength }) => bytes + byteLength, 0) > HUGE_BYTES;
+    this.worker.postMessage([name, input], moved);
     const [outcome] = (await once(this.worker, "message").catch((error) => {
       this.worker = undefined;
       throw error;
     })) as [Outcome];
-    this.idle = setTimeout(() => this.stop(), IDLE_MS).unref();
+    if (isHuge) await this.stop();
+    else this.idle = setTimeout(() => this.stop(), IDLE_MS).unref();
     if ("result" in outcome) return outcome.result as ReturnType<Served[Name]>;
     throw refusalFrom(outcome.refusal);
   };

@@ -2,7 +2,14 @@ import { getHeapStatistics } from "node:v8";
 import { Refusal } from "../protocol/errors.js";
 
 /** The rest of the heap is for connections, small requests, and garbage that waits to be collected. */
-const PART_OF_HEAP = 0.5;
+const PART_OF_HEAP = 0.55;
+
+/** V8's own figure adds the young generation, which keeps nothing, and which may be larger than a small heap. */
+function heapLimit(): number {
+  const flags = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ");
+  const megabytes = [...flags.matchAll(/--max[-_]old[-_]space[-_]size=([1-9]\d*)/g)].at(-1)?.[1];
+  return megabytes ? Number(megabytes) * 1024 * 1024 : getHeapStatistics().heap_size_limit;
+}
 
 /** An owner may hold this many times what it leaves free, so each one leaves room for the next. */
 const HELD_PER_FREE = 2;
@@ -23,7 +30,7 @@ export class MemoryBudget {
   used = 0;
   private readonly usedBy = new Map<string, number>();
 
-  constructor(readonly bytes = Math.floor(getHeapStatistics().heap_size_limit * PART_OF_HEAP)) {}
+  constructor(readonly bytes = Math.floor(heapLimit() * PART_OF_HEAP)) {}
 
   /** An empty hold in the share of `owner`, an agent's or a user's id. `what` names it in a refusal. */
   hold(owner: string, what: string): MemoryHold {

@@ -26,6 +26,8 @@ export const LIMITS = {
   replyPartsBytes: 32 * MiB,
   /** Characters in the JSON text of all approvals and questions of one reply. */
   replyApprovalsLength: 8 * MiB,
+  /** Characters in the content, approvals and steering prompts of one agent's streaming replies together. */
+  streamingLengthPerAgent: 16 * MiB,
   patchesPerBatch: 4096,
   attachmentBytes: 20 * MiB,
   attachmentsPerPrompt: 20,

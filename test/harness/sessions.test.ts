@@ -160,6 +160,17 @@ test("a fork has its source's messages, files and settings, its own session, and
   expect((await (await ask("three", forked.id)).ended()).body).toBe("first-copy after 4");
 });
 
+test("a fork has its own copy of a reply that is too large for a row", async () => {
+  const [body, content] = ["蜂 ".repeat(50_000), "x".repeat(300_000)];
+  const part = { type: "tool_result", tool_use_id: "t", content };
+  const history = () => [{ role: "agent", content: [body, part] }];
+  const { client, agentId } = await withSessions({ history });
+  const source = await client.continueSession(agentId, "s1");
+  const forked = await client.forkConversation(source.id);
+  await client.deleteConversation(source.id);
+  expect(await allMessages(client, forked.id)).toMatchObject([{ body, parts: [part] }]);
+});
+
 test("a conversation that is busy, or changes while its agent forks it, is not forked", async () => {
   const [asked, answer] = [gate(), gate()];
   const fork = () => {

@@ -140,3 +140,19 @@ test("a reply's approvals are limited by their size together", async () => {
   const ask = async (id) => refusalOf(await agent.call("PUT", `${agent.pathOf(reply)}/approvals/${id}`, approval));
   expect([await ask("a"), await ask("b"), await ask("c")]).toEqual(["200 undefined", "200 undefined", "413 too_large"]);
 });
+
+test("what an agent's streaming messages cannot move to disk is limited together", async () => {
+  const { agent, reply, path } = await streaming({ limits: { streamingLengthPerAgent: 250 * KiB } });
+  const large = "x".repeat(100 * KiB);
+  const post = async (id, state) =>
+    refusalOf(await agent.call("POST", `${path}/messages`, { type: "note", content: large, state }, id));
+  const ask = async (id, detail) => {
+    const approval = { title: "Run it?", detail, options: [{ id: "y", label: "Yes", kind: "allow_once" }] };
+    return refusalOf(await agent.call("PUT", `${agent.pathOf(reply)}/approvals/${id}`, approval));
+  };
+  expect([await post("a", "streaming"), await ask("a", large)]).toEqual(["200 undefined", "200 undefined"]);
+  expect([await post("b", "streaming"), await ask("b", large)]).toEqual(["429 queue_full", "429 queue_full"]);
+  expect([await post("c", "completed"), await ask("c", "ls")]).toEqual(["200 undefined", "200 undefined"]);
+  await agent.patch(reply, { state: "completed" });
+  expect(await post("b", "streaming")).toBe("200 undefined");
+});

@@ -10,6 +10,7 @@ import type { StoredMessage } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
 import { enqueue } from "./queue.js";
 import { notWriter } from "./replies.js";
+import { lackOfStreamingRoom } from "./streaming-room.js";
 
 /** Names one approval of one reply. */
 export interface ApprovalRef {
@@ -36,10 +37,14 @@ async function findApproval(
   return { reply, approval };
 }
 
-function requireRoomFor(state: AgentState, reply: StoredMessage, addition: object): void {
+async function requireRoomFor(state: AgentState, reply: StoredMessage, addition: object): Promise<void> {
   const { replyApprovalsLength } = state.core.limits;
-  if (reply.approvalsLength + JSON.stringify(addition).length <= replyApprovalsLength) return;
-  throw new Refusal("too_large", `a reply may hold ${replyApprovalsLength} characters of approvals and questions`);
+  const { length } = JSON.stringify(addition);
+  if (reply.approvalsLength + length > replyApprovalsLength) {
+    throw new Refusal("too_large", `a reply may hold ${replyApprovalsLength} characters of approvals and questions`);
+  }
+  const lack = await lackOfStreamingRoom(state, reply, length);
+  if (lack) throw lack;
 }
 
 export async function askApproval(state: AgentState, ref: ApprovalRef, request: ApprovalRequest): Promise<Approval> {
@@ -63,7 +68,7 @@ export async function askApproval(state: AgentState, ref: ApprovalRef, request: 
     bodyOffset: reply.bodyBytes,
     partCount: reply.parts.length,
   };
-  requireRoomFor(state, reply, approval);
+  await requireRoomFor(state, reply, approval);
   patchMessage(state, reply, { approval });
   return approval;
 }
@@ -107,7 +112,7 @@ export async function answerApproval(
     throw new Refusal("invalid_request", `the approval has no option ${JSON.stringify(optionId)}`);
   }
   const answered: Approval = { ...approval, state: "answered", optionId, answers: kept, answeredBy: userId };
-  if (kept) requireRoomFor(state, reply, kept);
+  if (kept) await requireRoomFor(state, reply, kept);
   patchMessage(state, reply, { approval: answered });
   const params = { approvalId: approval.id, optionId, answers };
   await enqueue(state, "session/approval", ref.conversationId, { replyId: reply.id, params });

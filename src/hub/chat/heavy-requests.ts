@@ -10,6 +10,7 @@ const newThread = (): JobThread<InputJobs> => new JobThread(new URL("./input-job
 /** The turns of requests that are parsed on another thread. */
 export class HeavyRequests {
   private readonly threads = { moderate: newThread(), huge: newThread() };
+  private count = 0;
 
   constructor(private readonly memory: MemoryBudget) {}
 
@@ -21,8 +22,12 @@ export class HeavyRequests {
     const thread = length > MODERATE_BYTES ? this.threads.huge : this.threads.moderate;
     // A request waits here even if its sender has left, when it no longer counts as a transfer.
     const hold = this.memory.hold(agentId, "another large request");
-    if (thread.isBusy) hold.resize(length);
-    return thread.inTurn(work).finally(() => hold.set(0));
+    if (this.count > 0) hold.resize(length);
+    this.count++;
+    return thread.inTurn(work).finally(() => {
+      this.count--;
+      hold.set(0);
+    });
   }
 
   async close(): Promise<void> {

@@ -2,7 +2,8 @@
 
 import { type Kysely, sql } from "kysely";
 import type { AgentState } from "../ledger/agent-state.js";
-import { fromRow, type StoredMessage, sizeOf } from "../ledger/stored-message.js";
+import { pacedFromRow } from "../ledger/message-rows.js";
+import { type StoredMessage, sizeOf } from "../ledger/stored-message.js";
 import { query } from "../storage/query.js";
 import type { ConversationRow, Tables } from "../storage/tables.js";
 import { IS_STREAMING } from "./messages.js";
@@ -91,15 +92,18 @@ export async function readPage(
     if (bytes > (start.bytes ?? pageBytes) && offsets.length > 0) break;
     offsets.push(offset);
   }
+  state.messages.rowBytes += Math.min(bytes, pageBytes);
   if (offsets.length === 0) return { conversation, messages: [] };
   const rows = await state.session.read(
     rowsIn({ conversationId, after: Math.min(...offsets) - 1, before: Math.max(...offsets) + 1 }),
   );
   return {
     conversation,
-    messages: rows
-      .filter(({ offset }) => offsets.includes(offset))
-      .map((row) => state.messages.peek(conversationId, row.id) ?? fromRow(row)),
+    messages: await Promise.all(
+      rows
+        .filter(({ offset }) => offsets.includes(offset))
+        .map((row) => state.messages.peek(conversationId, row.id) ?? pacedFromRow(row)),
+    ),
     next: sizes.length > offsets.length ? offsets.at(-1) : undefined,
   };
 }

@@ -13,6 +13,7 @@ import { changeConversation } from "./conversations.js";
 import { addMessage, addQueuedReply, findMessage, restate } from "./messages.js";
 import { enqueue, isPrompt, requireRoom, takes } from "./queue.js";
 import { endReply } from "./replies.js";
+import { lackOfStreamingRoom } from "./streaming-room.js";
 import { titleFrom } from "./titles.js";
 
 export interface Prompt {
@@ -108,6 +109,8 @@ export async function postMessage(
     return { message: earlier, isRepeat: true };
   }
   const answered = replyTo === undefined ? undefined : await findMessage(state, conversationId, replyTo);
+  const lack = streams && (await lackOfStreamingRoom(state, undefined, content.length));
+  if (lack) throw lack;
   const isBot = !takes(state.agent, "session/prompt");
   // A bot hears prompts at once, so one may have been withdrawn too late.
   if (isBot && answered && isWithdrawn(answered)) restate(state, answered, "completed");

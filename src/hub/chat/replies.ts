@@ -22,8 +22,8 @@ import { withdrawPrompt } from "./withdrawal.js";
 /** The agent's time to end a stopped reply. With the reaper's tick and a commit, it stays within 5 s. */
 const STOP_GRACE_MS = 4500;
 
-/** A batch may name thousands of replies that are not in memory, so it reads no more than this of their rows. */
-const BATCH_ROW_BYTES = 32 * 1024 * 1024;
+/** A batch may name thousands of replies that are not in memory. Their rows get this much of the budget. */
+const BATCH_SHARE = 1 / 16;
 const SLICE_MS = 10;
 
 /** Applies patches in order. Each result is `undefined` or that patch's refusal, which spoils no other. */
@@ -39,7 +39,10 @@ export async function writePatches(
       continue;
     }
     const { conversationId, messageId } = write;
-    if (state.messages.rowBytes > BATCH_ROW_BYTES && !state.messages.peek(conversationId, messageId)) {
+    if (
+      state.messages.rowBytes > BATCH_SHARE * state.core.memory.bytes &&
+      !state.messages.peek(conversationId, messageId)
+    ) {
       results.push(new Refusal("memory_full", "this batch names too many large replies; send this patch again"));
       continue;
     }

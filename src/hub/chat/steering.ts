@@ -9,6 +9,7 @@ import { promptText, type StoredMessage, steersLength } from "../ledger/stored-m
 import { findMessage, patchMessage } from "./messages.js";
 import { enqueue } from "./queue.js";
 import { dropSteered, notWriter, runningReply, waitingPrompt } from "./replies.js";
+import { lackOfStreamingRoom } from "./streaming-room.js";
 
 const steerOf = (reply: StoredMessage | undefined, id: string): Steer | undefined =>
   reply?.steers?.find((steer) => steer.id === id);
@@ -32,6 +33,9 @@ export async function offerSteer(state: AgentState, conversationId: string, id: 
       `a reply may take ${promptBytes} characters of prompts, so this one waits its turn`,
     );
   }
+  // People leave the agent room for its approvals.
+  const lack = await lackOfStreamingRoom(state, reply, promptText(prompt).length, 1 / 2);
+  if (lack) return lack;
   const { attachments = [] } = JSON.parse(prompt.content) as PromptContent;
   const steer = { id, senderId: prompt.senderId, text: promptText(prompt), attachments, ...endOf(reply) };
   patchMessage(state, reply, { steer: { ...steer, state: "pending" } });

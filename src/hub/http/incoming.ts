@@ -48,17 +48,21 @@ export class Incoming<Param extends string = string> {
 
   private async read(): Promise<Buffer> {
     const { raw, room } = this;
-    await room?.wait(Number(raw.headers["content-length"] ?? 0));
+    const announced = Number(raw.headers["content-length"] ?? 0);
+    await room?.wait(announced);
     return new Promise((resolve, reject) => {
       const cutOff = (): Refusal => new Refusal("invalid_request", "the request was cut off");
       if (raw.destroyed) throw cutOff();
       const chunks: Buffer[] = [];
+      // Joining a large body at its end would take twice its memory, and hold the event loop.
+      const whole = room && announced > 0 ? Buffer.allocUnsafe(announced) : undefined;
       let size = 0;
       const collect = (chunk: Buffer): void => {
         try {
           size += chunk.length;
           room?.check(size);
-          chunks.push(chunk);
+          if (whole) chunk.copy(whole, size - chunk.length);
+          else chunks.push(chunk);
         } catch (error) {
           raw.off("data", collect);
           chunks.length = 0;
@@ -66,7 +70,7 @@ export class Incoming<Param extends string = string> {
         }
       };
       raw.on("data", collect);
-      raw.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
+      raw.on("end", () => resolve(whole?.subarray(0, size) ?? Buffer.concat(chunks.splice(0))));
       raw.on("error", () => reject(cutOff()));
     });
   }

@@ -3,10 +3,12 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Writable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isTransientStatus, Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
 import { heldLengthOf, TextReader } from "../storage/long-text.js";
+import { Turns } from "../turns.js";
 import { COMPRESSED_FROM_BYTES, compressing } from "./compression.js";
 import { sendChunks } from "./download.js";
 import type { Incoming } from "./incoming.js";
@@ -26,6 +28,9 @@ const DRAINED_BYTES = 128 * 1024 * 1024;
 /** What is parsed here, on the event loop, has a schema that needs fewer. Parts and content go to another thread. */
 const BODY_VALUES = 131_072;
 
+/** Larger bodies are handled one at a time, so that a small write waits for one at most. Larger answers go in chunks. */
+const LARGE_BYTES = 1024 * 1024;
+
 export interface RequestHandling {
   routes: Route[];
   checkOrigin(request: IncomingMessage): string;
@@ -39,6 +44,7 @@ export function requestListener({ limits, log, store }: Core, handling: RequestH
   const find = routerOf(handling.routes);
   const budget = new TransferBudget(limits);
   const shares = new RequestShares(limits.requestsPerUser);
+  const largeBodies = new Turns();
   const maxValues = Math.min(limits.jsonValues, BODY_VALUES);
   const { strangers } = handling;
 
@@ -61,11 +67,29 @@ export function requestListener({ limits, log, store }: Core, handling: RequestH
   }
 
   async function handle(route: Route, incoming: Incoming, caller: unknown, response: ServerResponse): Promise<void> {
+    const isLarge = route.body && (await incoming.bytes()).length > LARGE_BYTES;
+    const call = (): Promise<unknown> => callRoute(route, incoming, caller, response);
+    const answer = await (isLarge ? largeBodies.take("", call) : call());
+    if (response.headersSent) return;
+    const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer ?? {});
+    // Any other method may have changed something, and must say so.
+    if (route.method === "GET") budget.reserve(response, incoming.holder.name, "answer", heldLengthOf(text));
+    if (typeof text === "string" && text.length <= LARGE_BYTES) sendJson(response, 200, text);
+    else await sendChunks(new TextReader(store).chunks(text), beginJson(response, 200));
+  }
+
+  async function callRoute(
+    route: Route,
+    incoming: Incoming,
+    caller: unknown,
+    response: ServerResponse,
+  ): Promise<unknown> {
     const holder = incoming.holder.name;
     const query = route.query && validate(route.query, incoming.query, "the query");
     const bodyText = route.body ? decodeText(await incoming.bytes()) || "{}" : "";
     const body = route.body && validate(route.body, parseJson(bodyText, limits.jsonDepth, "the body", maxValues));
-    const answer = await route.handle({
+    if (bodyText.length > limits.requestBytes) await nextTurn();
+    return route.handle({
       caller,
       params: incoming.params,
       body,
@@ -75,12 +99,6 @@ export function requestListener({ limits, log, store }: Core, handling: RequestH
       response,
       reserve: (bytes) => budget.wait(response, holder, "answer", bytes),
     });
-    if (response.headersSent) return;
-    const text = answer instanceof JsonText ? answer.text : JSON.stringify(answer ?? {});
-    // Any other method may have changed something, and must say so.
-    if (route.method === "GET") budget.reserve(response, holder, "answer", heldLengthOf(text));
-    if (typeof text === "string") sendJson(response, 200, text);
-    else await sendChunks(new TextReader(store).chunks(text), beginJson(response, 200));
   }
 
   return async (request, response) => {

@@ -1,5 +1,6 @@
 // Reading and writing a message's row, with the blobs that it refers to.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { blobWrites, dropBlob, keepBlob } from "../storage/blobs.js";
 import { type Query, query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
@@ -9,6 +10,8 @@ import { fromRow, rowBytesOf, type StoredMessage, toRow } from "./stored-message
 
 /** A reply keeps this much text in its row. Most replies are smaller, and never need a blob. */
 export const INLINE_BYTES = 64 * 1024;
+
+const LARGE_ROW_LENGTH = 1024 * 1024;
 
 const messageById = query((db, p: { conversationId: string; id: string }) =>
   db.selectFrom("messages").selectAll().where("conversationId", "=", p.conversationId).where("id", "=", p.id),
@@ -33,7 +36,14 @@ export async function readMessage(
   id: string,
 ): Promise<StoredMessage | undefined> {
   const row = await readOne(session, messageById({ conversationId, id }));
-  return row && fromRow(row);
+  return row && pacedFromRow(row);
+}
+
+/** A prompt's row may be large. Reading it, decoding it and using it then each get a turn of the event loop. */
+export async function pacedFromRow(row: MessageRow): Promise<StoredMessage> {
+  if (row.content.length + row.approvals.length <= LARGE_ROW_LENGTH) return fromRow(row);
+  await nextTurn();
+  return nextTurn(fromRow(row));
 }
 
 /**

@@ -2,6 +2,7 @@
 // be taken inside a rule and read afterwards, at the pace of whoever it is for.
 
 import { giveWay } from "../../protocol/slices.js";
+import { endsInsidePair } from "../../protocol/text.js";
 import { readSlice, SLICE_BYTES } from "./blobs.js";
 import type { Session } from "./store.js";
 
@@ -73,6 +74,14 @@ export function jsonObject(value: object, members: Record<string, LongText | und
 const escaped = (bytes: Buffer): Buffer =>
   Buffer.from(JSON.stringify(bytes.toString("latin1")), "latin1").subarray(1, -1);
 
+function* encodedSlices(text: string): Generator<Buffer> {
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    end = start + SLICE_BYTES;
+    if (endsInsidePair(text.slice(start, end))) end++;
+    yield Buffer.from(text.slice(start, end));
+  }
+}
+
 /** How many of the first bytes belong to a character that began before them. */
 function continuationsIn(bytes: Buffer): number {
   let count = 0;
@@ -91,7 +100,7 @@ export class TextReader {
     let gathered: Buffer[] = [];
     let size = 0;
     for (const piece of piecesOf(text)) {
-      for await (const bytes of typeof piece === "string" ? [Buffer.from(piece)] : this.slices(piece)) {
+      for await (const bytes of typeof piece === "string" ? encodedSlices(piece) : this.slices(piece)) {
         gathered.push(bytes);
         size += bytes.length;
         if (size < SLICE_BYTES) continue;
