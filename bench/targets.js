@@ -7,6 +7,7 @@ const ratio =
     return of(row) / Math.max(...peers.map(of));
   };
 const own = (workload, figure) => (get) => get(workload, figure)("waggle");
+const slowViewer = (figure, row) => (get) => get("slow-viewer", figure)(row);
 const capacity = (row, peer) => ratio("capacity", "replies", row, peer);
 const burst = (peer) => ratio("burst", "chunks/s", "waggle", peer);
 
@@ -46,6 +47,20 @@ export const TARGETS = [
   ["Terminal `cat`, to ttyd", ratio("cat", "MB/s", "waggle", "ttyd"), "≥", 1, "×"],
   ["Terminal echo p99, to ttyd", ratio("echo", "p99 ms", "waggle", "ttyd"), "≤", 5, "×"],
   ["Terminal echo p99 beside 400 paced replies", own("busy-echo", "p99 ms"), "<", 20, " ms"],
+  [
+    "Newest reply at 100 KB/s, of 12 with large results",
+    slowViewer("ms", "Opening 12 replies with a 300 KB tool result each"),
+    "<",
+    2000,
+    " ms",
+  ],
+  [
+    "Silent connections replaced, while a reply streams",
+    slowViewer("replaced ms", "Silence while a reply streams"),
+    "<",
+    10_000,
+    " ms",
+  ],
   ["Peak memory at 1,000 paced replies", own("memory", "server peak MB"), "<", 200, " MB"],
   ["Memory of an idle viewer, at 10,000", own("idle", "KB a viewer"), "<", 30, " KB"],
   ["Peak memory after a minute of `yes`, to that after 20 s", own("flood", "growth"), "≤", 1.1, "×"],
