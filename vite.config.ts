@@ -62,8 +62,8 @@ export default defineConfig({
     rolldownOptions: {
       // Libraries mark modules with "use client", which means nothing without server components.
       checks: { moduleLevelDirective: false },
-      // The client exports the canvas's functions. Without this they would be in the first load.
-      treeshake: { moduleSideEffects: [{ test: /src[\\/]canvas[\\/]/, sideEffects: false }] },
+      // The client exports functions for the canvas and the terminal. Without this they would be in the first load.
+      treeshake: { moduleSideEffects: [{ test: /src[\\/](canvas|screen)[\\/]/, sideEffects: false }] },
     },
   },
 });

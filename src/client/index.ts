@@ -1,6 +1,6 @@
 // `waggle-harness/client`: the app's side, for browsers and Node.
 
-export { type AbridgedMessage, isSummary, type Omitted, type PartSummary } from "../protocol/abridged.js";
+export { isSummary, type Omitted, type PartSummary } from "../protocol/abridged.js";
 export type { AgentSession, AgentSessionPage } from "../protocol/agent-requests.js";
 export {
   type Agent,

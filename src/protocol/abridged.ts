@@ -1,7 +1,5 @@
 // Messages that leave out what is large, so that a slow link shows the newest words first.
 
-import type { Message } from "./message.js";
-
 /** How much of a conversation an abridged view loads at a time. */
 export const ABRIDGED_PAGE_BYTES = 64 * 1024;
 
@@ -18,11 +16,6 @@ export interface Omitted {
   parts: number;
   /** Whether `content` has been emptied. */
   content: boolean;
-}
-
-/** A message of which only the end may be there. */
-export interface AbridgedMessage extends Message {
-  omitted?: Omitted;
 }
 
 /** Stands for a large part. It has the part's members, with long texts and lists cut short. */

@@ -1,7 +1,6 @@
 // Puts a message's text, parts, approvals and steers into the order in which they happened.
 
-import type { AbridgedMessage } from "./abridged.js";
-import type { Approval, MessageDraft, MessageState, Steer } from "./message.js";
+import type { Approval, Message, MessageDraft, MessageState, Steer } from "./message.js";
 import { takenSteers } from "./steers.js";
 import { type ToolCall, toolCalls } from "./tool-calls.js";
 
@@ -27,9 +26,7 @@ const settledBlocks = new WeakMap<number[], Layout & { state: MessageState; bloc
  * A message as blocks, in order. While only its text grows, all but the last are the same objects as before.
  * The pieces of a call's output are no blocks, since they would cut up the text that is written meanwhile.
  */
-export function messageBlocks(
-  message: Layout & Pick<AbridgedMessage, "body" | "omitted"> & { state?: MessageState },
-): Block[] {
+export function messageBlocks(message: Layout & Pick<Message, "body" | "omitted"> & { state?: MessageState }): Block[] {
   const { body, parts, partOffsets, approvals, steers, state = "streaming" } = message;
   let settled = settledBlocks.get(partOffsets);
   if (

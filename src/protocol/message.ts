@@ -1,3 +1,4 @@
+import type { Omitted } from "./abridged.js";
 import type { Answers, QuestionField } from "./questions.js";
 
 /** The states in which a reply ends. */
@@ -133,4 +134,6 @@ export interface Message extends MessageDraft {
   historyGeneration: number;
   createdAt: string;
   updatedAt?: string;
+  /** Only in an abridged view: what has not been loaded yet. */
+  omitted?: Omitted;
 }

@@ -1,6 +1,7 @@
 import { withDeadline } from "../../net/waiting.js";
-import { EXTENSION_BYTES, type AbridgedMessage as Message } from "../../protocol/abridged.js";
+import { EXTENSION_BYTES } from "../../protocol/abridged.js";
 import type { ConversationHead, MessagePage } from "../../protocol/app-api.js";
+import type { Message } from "../../protocol/message.js";
 import { type Api, path } from "../api.js";
 import type { PageOptions } from "../routes.js";
 

@@ -1,4 +1,4 @@
-import { type AbridgedMessage, EXTENSION_BYTES, type Omitted } from "../../protocol/abridged.js";
+import { EXTENSION_BYTES, type Omitted } from "../../protocol/abridged.js";
 import type { Message } from "../../protocol/message.js";
 import { applyPatch, checkPatch, type Patch } from "../../protocol/patch.js";
 import type { Effect } from "./live-view.js";
@@ -8,7 +8,7 @@ export type TextListener = (text: string, reset: boolean) => void;
 
 /** One message of a view. It changes in place, and is copied only when somebody looks. */
 export class LiveMessage {
-  #draft: AbridgedMessage;
+  #draft: Message;
   #shown?: Message;
   /** Whether a snapshot holds the draft's arrays of parts. */
   #partsShown = true;
@@ -24,7 +24,7 @@ export class LiveMessage {
   }
 
   /** To read at once: it goes on changing. */
-  get current(): Readonly<AbridgedMessage> {
+  get current(): Readonly<Message> {
     return this.#draft;
   }
 

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect } from "react";
-import type { AbridgedMessage as Message } from "../../client/index.js";
+import type { Message } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button } from "../controls/button.js";
 import { formatBytes } from "../controls/file-view.js";

@@ -1,16 +1,10 @@
 import { type ReactNode, useMemo, useState } from "react";
-import type {
-  Agent,
-  Client,
-  ConversationSnapshot,
-  ConversationView,
-  AbridgedMessage as Message,
-} from "../../client/index.js";
+import type { Agent, Client, ConversationSnapshot, ConversationView, Message } from "../../client/index.js";
 import { takesSteering } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
-import { AgentSessions } from "../dialogs/agent-sessions.js";
+import { lazyDialog } from "../dialogs/lazy-dialog.js";
 import { ChatContext } from "./chat-context.js";
 import { Composer } from "./composer.js";
 import { promptContent } from "./message-content.js";
@@ -20,6 +14,8 @@ import { SettingsBar } from "./settings-bar.js";
 import { Transcript } from "./transcript.js";
 import { type NewPrompt, placeOf } from "./unsent.js";
 import { useOffer } from "./use-offer.js";
+
+const AgentSessions = lazyDialog(() => import("../dialogs/agent-sessions.js"));
 
 const NO_MESSAGES: Message[] = [];
 

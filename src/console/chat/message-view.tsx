@@ -1,6 +1,6 @@
 import { Undo2 } from "lucide-react";
 import { memo, type ReactNode, useCallback } from "react";
-import { isWithdrawn, type AbridgedMessage as Message } from "../../client/index.js";
+import { isWithdrawn, type Message } from "../../client/index.js";
 import { Boundary } from "../controls/boundary.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { Fold } from "../parts/fold.js";

@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode, useState } from "react";
-import type { AbridgedMessage as Message } from "../../client/index.js";
+import type { Message } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { CodeBlock } from "../markdown/code-block.js";
 import { Markdown } from "../markdown/markdown.js";

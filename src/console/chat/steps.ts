@@ -1,12 +1,6 @@
 // Decides which of a reply's blocks are drawn, and folds each run of finished tool calls into one step.
 
-import {
-  type Approval,
-  type Block,
-  type AbridgedMessage as Message,
-  messageBlocks,
-  type ToolCall,
-} from "../../client/index.js";
+import { type Approval, type Block, type Message, messageBlocks, type ToolCall } from "../../client/index.js";
 import { fieldsOf, textOf } from "../parts/part-fields.js";
 
 export type CallBlock = Extract<Block, { type: "part" }> & { tool: ToolCall };

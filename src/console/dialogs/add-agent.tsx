@@ -16,7 +16,7 @@ interface AddAgentProps {
 }
 
 /** Asks for a name, shows the command that enrols the agent, and tells when it has connected. */
-export function AddAgent({ client, agents, name, onClose }: AddAgentProps): ReactNode {
+export default function AddAgent({ client, agents, name, onClose }: AddAgentProps): ReactNode {
   const [added, setAdded] = useState<{ id: string; name: string; command: string }>();
 
   async function add(name: string): Promise<void> {

@@ -9,7 +9,7 @@ import { dateText } from "./date-text.js";
 import "./agent-sessions.css";
 
 /** Lists the sessions that an agent keeps by itself, and opens one as a conversation. */
-export function AgentSessions({
+export default function AgentSessions({
   client,
   agent,
   onClose,

@@ -10,7 +10,7 @@ import { NameField } from "./name-field.js";
 import "./sharing.css";
 
 /** Makes and revokes the links by which others watch a conversation. */
-export function Sharing(props: { client: Client; conversationId: string; onClose(): void }): ReactNode {
+export default function Sharing(props: { client: Client; conversationId: string; onClose(): void }): ReactNode {
   const { client, conversationId, onClose } = props;
   const [shares, setShares] = useState<(Share & { url?: string })[]>([]);
   const [name, setName] = useState("");

@@ -16,11 +16,13 @@ import { Button } from "../controls/button.js";
 import { CopyLine } from "../controls/copy-line.js";
 import { Ask, Dialog } from "../controls/dialog.js";
 import { Menu } from "../controls/menu.js";
+import { lazyDialog } from "../dialogs/lazy-dialog.js";
 import { NameField } from "../dialogs/name-field.js";
-import { Sharing } from "../dialogs/sharing.js";
 import { useExport } from "../dialogs/use-export.js";
 import { agentPath, conversationPath, navigate, type Pane } from "./route.js";
 import { SidebarButton } from "./sidebar.js";
+
+const Sharing = lazyDialog(() => import("../dialogs/sharing.js"));
 
 const VIEWS = [
   { pane: undefined, label: "Chat", icon: MessageSquare },

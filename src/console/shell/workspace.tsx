@@ -6,13 +6,15 @@ import { Outbox } from "../chat/outbox.js";
 import { Button } from "../controls/button.js";
 import { EmptyState, Loading } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
-import { AddAgent } from "../dialogs/add-agent.js";
+import { lazyDialog } from "../dialogs/lazy-dialog.js";
 import { ConnectionBanner } from "./connection-banner.js";
 import { Room } from "./room.js";
 import { agentPath, navigate, useRoute } from "./route.js";
 import { Sidebar, SidebarButton } from "./sidebar.js";
 import "./shell.css";
 import "./sidebar.css";
+
+const AddAgent = lazyDialog(() => import("../dialogs/add-agent.js"));
 
 /** What the owner sees: the agents and their conversations beside the one that is open. */
 export function Workspace({ client }: { client: Client }): ReactNode {

@@ -95,6 +95,7 @@ export const messageSchema: z.ZodType<Message> = z.object({
   steers: z.array(steerSchema).optional(),
   createdAt: time,
   updatedAt: time.optional(),
+  omitted: z.object({ bytes: count, bodyBytes: count, parts: count, content: z.boolean() }).optional(),
 });
 
 export const conversationPageSchema: z.ZodType<ConversationPage> = z.object({
@@ -112,6 +113,7 @@ export const headSchema: z.ZodType<ConversationHead> = z.object({
   conversation: conversationSchema,
   streaming: z.array(z.object({ id: z.string(), revision: count })),
   withdrawn: z.array(z.string()).optional(),
+  stamps: z.array(z.object({ offset: count, createdAt: time, updatedAt: time.optional() })).optional(),
 });
 
 export const sentPromptSchema: z.ZodType<SentPrompt> = z.object({

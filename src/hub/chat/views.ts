@@ -1,7 +1,8 @@
 // Rows as the hub sends them: camelCase for apps, snake_case for agents.
 
-import type { AbridgedMessage, Omitted } from "../../protocol/abridged.js";
+import type { Omitted } from "../../protocol/abridged.js";
 import type { Conversation } from "../../protocol/app-api.js";
+import type { Message } from "../../protocol/message.js";
 import type { ClearProof } from "../../protocol/runtime-api.js";
 import { takenSteers } from "../../protocol/steers.js";
 import type { Grant } from "../access/person.js";
@@ -58,7 +59,7 @@ const updateTime = ({ updatedAt }: StoredMessage): string | undefined =>
   updatedAt === null ? undefined : isoTime(updatedAt);
 
 export function messageJson(message: StoredMessage, omitted?: Omitted): LongText {
-  const view: Omit<AbridgedMessage, "content" | "body" | "parts"> = {
+  const view: Omit<Message, "content" | "body" | "parts"> = {
     id: message.id,
     conversationId: message.conversationId,
     type: message.type,
