@@ -1,10 +1,10 @@
 // What a hub leaves in its data folder, so that commands on the same machine need no flags.
 
-import { DiskReserve } from "./storage/disk-reserve.js";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import envPaths from "env-paths";
 import { messageOf } from "../protocol/errors.js";
+import { DiskReserve } from "./storage/disk-reserve.js";
 
 /** Holds the admin key. */
 export const ADMIN_KEY_FILE = "admin.key";

@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { clientOf } from "../client/stage.js";
+import { served } from "../harness/agent.js";
+import { bareViewer, canvasSession, updatesOf } from "../support/canvas.js";
 import { upload } from "../support/files.js";
 import { testHub } from "../support/hub.js";
 import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
@@ -77,4 +80,40 @@ test("a delete takes back all that a conversation counted for", async () => {
   expect(await used()).toBeGreaterThan(200_000);
   await hub.api("DELETE", path, undefined, token);
   expect(await used()).toBe(0);
+});
+
+test("a drawing counts against its user, on a conversation's canvas and on a named one", async () => {
+  const { hub, agent, token, used } = await stage();
+  const id = await hub.newConversation(agent.agentId, token);
+  async function draw(canvasId) {
+    const viewer = await bareViewer(await canvasSession(hub, agent.agentId, canvasId, token));
+    viewer.update(updatesOf({ note: "x".repeat(0.4 * QUOTA) })[0]);
+    return viewer;
+  }
+  for (const canvasId of [id, "first"]) await (await draw(canvasId)).sync();
+  expect((await used()) / QUOTA).toBeCloseTo(0.8);
+  expect(await (await draw("second")).closed).toMatchObject({ code: 4413, reason: expect.stringContaining("quota") });
+  await hub.api("DELETE", `/conversations/${id}`, undefined, token);
+  expect((await used()) / QUOTA).toBeCloseTo(0.4);
+});
+
+test("a fork counts with its copies of the files, and one that does not fit is refused", async () => {
+  const hub = await testHub({ limits: { userStorageBytes: QUOTA } });
+  const sessions = { fork: () => crypto.randomUUID() };
+  const { agentId } = await served(hub, (prompt) => prompt.syncConversation({ runtimeSessionId: "first" }), {
+    sessions,
+  });
+  const user = clientOf(hub, { token: await hub.userToken("ada", [agentId]) });
+  const { id } = await user.createConversation(agentId);
+  const text = "x".repeat(0.4 * QUOTA);
+  const { replyId } = await user.send(id, "hello", { attachmentIds: [(await upload(hub, id, text)).body.id] });
+  await expect.poll(async () => (await hub.message(id, replyId)).state).toBe("completed");
+
+  const forks = await Promise.allSettled([user.forkConversation(id), user.forkConversation(id)]);
+  expect(forks.map(({ reason }) => reason?.code).sort()).toEqual(["quota_exceeded", undefined]);
+  const fork = forks.find(({ value }) => value).value;
+  await user.deleteConversation(id);
+  const [{ content }] = (await hub.api("GET", `/conversations/${fork.id}/messages`)).messages;
+  expect(await (await user.downloadAttachment(fork.id, content.attachments[0].id)).text()).toBe(text);
+  expect((await user.me()).storage.usedBytes / QUOTA).toBeCloseTo(0.4);
 });

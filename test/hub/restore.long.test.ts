@@ -204,7 +204,18 @@ test("a plain harness hears that its lease has expired, and no epoch or prompt c
 });
 
 // PostgreSQL has no snapshot to take here.
-if (WAYS === SQLITE_WAYS)
+if (WAYS === SQLITE_WAYS) {
+  test("a hub that was stopped notices that its whole folder has been overwritten in place", async () => {
+    const hub = await startHub();
+    const agent = await agentOn(hub);
+    const copy = snapshotOf(hub);
+    agent.finish();
+    await agent.queued.reaches({ state: "completed" });
+    await hub.kill("SIGTERM");
+    await restart(hub, () => overwrite(hub, copy));
+    await expectRecovery(agent);
+  });
+
   test("an agent's later epoch gives away a snapshot that nothing else does", async () => {
     const hub = await startHub();
     const agent = await agentOn(hub);
@@ -217,3 +228,4 @@ if (WAYS === SQLITE_WAYS)
     await agent.queued.ended();
     await expectRecovery(agent);
   });
+}

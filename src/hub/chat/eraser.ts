@@ -5,6 +5,7 @@ import type { Core } from "../core.js";
 import type { Ledgers, Rule } from "../ledger/ledgers.js";
 import { erasureOf } from "../records/erasures.js";
 import { evenWhenFull, mustChange, type Query, query } from "../storage/query.js";
+import { ROW_BYTES } from "../storage/storage-use.js";
 import { Conflict, readOne } from "../storage/store.js";
 import type { ErasureRow } from "../storage/tables.js";
 import { Turns } from "../turns.js";
@@ -115,7 +116,7 @@ export class Eraser {
         { conversationId, id },
         slice.map((row) => step.remove(row, erasure)),
       );
-      total += bytes;
+      total += bytes + slice.length * ROW_BYTES;
       // On a full disk, this makes the room for the next slice.
       if (bytes >= SLICE_BYTES) await store.scrub();
       rows = slice.length < rows.length ? rows.slice(slice.length) : await store.read(step.next(erasure, slice.at(-1)));

@@ -3,7 +3,7 @@
 import { sql } from "kysely";
 import { EMPTY_COLUMNS } from "../ledger/stored-message.js";
 import { deleteBlob, deleteSlice, ERASED } from "../storage/blobs.js";
-import { type Query, query } from "../storage/query.js";
+import { adHoc, type Query, query } from "../storage/query.js";
 import type { ErasureRow, MessageRow, Tables } from "../storage/tables.js";
 
 /** The most rows that one commit removes. */
@@ -21,15 +21,18 @@ const step = <Row extends { size: number }>(declared: ErasureStep<Row>): Erasure
 /** Both databases know it without reading the bytes. */
 const SIZE_OF_BYTES = sql<number>`length(bytes)`.as("size");
 
-const erasedSlices = query((db, p: ErasureRow) =>
-  db
-    .selectFrom("blobs")
-    .innerJoin("blobSlices", "blobId", "id")
-    .select(["id", "start", SIZE_OF_BYTES])
-    .where("conversationId", "=", p.conversationId)
-    .where("expiresAt", "=", ERASED)
-    .limit(SLICE_ROWS),
-);
+// SQLite shrinks its file by moving the last pages into free ones. With the newest gone first, fewer have to move.
+const erasedSlices = (p: ErasureRow) =>
+  adHoc((db, dialect) =>
+    db
+      .selectFrom("blobs")
+      .innerJoin("blobSlices", "blobId", "id")
+      .select(["id", "start", SIZE_OF_BYTES])
+      .where("conversationId", "=", p.conversationId)
+      .where("expiresAt", "=", ERASED)
+      .$if(dialect === "sqlite", (select) => select.orderBy(sql`blobs.rowid`, "desc").orderBy("start", "desc"))
+      .limit(SLICE_ROWS),
+  );
 
 const erasedBlobs = query((db, p: ErasureRow) =>
   db

@@ -1,8 +1,8 @@
 // Telling a store that has been restored from one that is as the last hub left it. Nothing in a copy says that it is
 // one, so the hub compares the store with what was not copied along.
 
-import { constants, existsSync, rmSync } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
+import { constants, existsSync, readdirSync, rmSync } from "node:fs";
+import { type FileHandle, open, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { RESTORED_FILE, readLine } from "../local-hub.js";
 import { evenWhenFull, query } from "./query.js";
@@ -27,6 +27,7 @@ export class ProgressFile {
   private writing?: Promise<void>;
 
   constructor(
+    private readonly path: string,
     private readonly file: FileHandle,
     /** When the store was last found to have been restored, or 0. */
     readonly restoredAt: number,
@@ -38,9 +39,12 @@ export class ProgressFile {
     this.writing ??= this.write();
   }
 
+  /** Leaves the note under a new name, which copying an older folder over this one does not overwrite. */
   async close(): Promise<void> {
     await this.writing;
     await this.file.close();
+    // Nodes that share a data folder share the note, and another may have renamed it.
+    await rename(this.path, `${this.path}.${Date.now()}`).catch(() => {});
   }
 
   private async write(): Promise<void> {
@@ -54,9 +58,9 @@ export class ProgressFile {
   }
 }
 
-/** Whether the store lacks the commit that this node made last. */
-async function isBehindProgress(session: Session, dataDir: string, origin: OriginRow): Promise<boolean> {
-  const [restoredAt, version, id] = readLine(dataDir, PROGRESS_FILE)?.split(" ") ?? [];
+/** Whether the store lacks the commit that a note names. */
+async function isBehindProgress(session: Session, origin: OriginRow, note = ""): Promise<boolean> {
+  const [restoredAt, version, id] = note.split(" ");
   if (!id) return false;
   // A note from before the store's last restore has been dealt with.
   if (Number(restoredAt) !== origin.restoredAt) return Number(restoredAt) > origin.restoredAt;
@@ -66,17 +70,24 @@ async function isBehindProgress(session: Session, dataDir: string, origin: Origi
 /** Marks every agent as `restored` if the store has been. Call it before serving anyone. */
 export async function detectRestore(store: Store, dataDir: string): Promise<ProgressFile> {
   const place = await store.place();
+  const noteFiles = readdirSync(dataDir)
+    .filter((name) => name.startsWith(PROGRESS_FILE))
+    .sort();
+  const notes = noteFiles.map((name) => readLine(dataDir, name));
   const restoredAt = await store.exclusive("origin", async (session) => {
     const origin = (await readOne(session, theOrigin({}))) as OriginRow;
+    const isBehind = await Promise.all(notes.map((note) => isBehindProgress(session, origin, note)));
     const isRestored =
       existsSync(join(dataDir, RESTORED_FILE)) ||
-      (origin.place !== null && (origin.place !== place || (await isBehindProgress(session, dataDir, origin))));
+      (origin.place !== null && (origin.place !== place || isBehind.includes(true)));
     if (!isRestored && origin.place === place) return origin.restoredAt;
     const now = { place, restoredAt: isRestored ? Math.max(store.now(), origin.restoredAt + 1) : origin.restoredAt };
     await session.commit([evenWhenFull(setOrigin(now)), ...(isRestored ? [markAgents({})] : [])]);
     return now.restoredAt;
   });
   rmSync(join(dataDir, RESTORED_FILE), { force: true });
-  const flags = constants.O_WRONLY | constants.O_CREAT;
-  return new ProgressFile(await open(join(dataDir, PROGRESS_FILE), flags, 0o600), restoredAt);
+  const path = join(dataDir, PROGRESS_FILE);
+  // The newest note ends up as the only one.
+  for (const name of noteFiles) await rename(join(dataDir, name), path).catch(() => {});
+  return new ProgressFile(path, await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600), restoredAt);
 }
