@@ -125,9 +125,11 @@ export function textsOf<Text>({ body, bodyAppend, parts = [] }: Patch<Text, Text
   return [body ?? "", bodyAppend ?? "", ...parts.map(([, part]) => part)];
 }
 
-/** The JSON text of a large patch would be one more copy of it, so its texts are taken one by one. */
+/** The JSON text of a longer patch would be a copy too many for the heap, so its texts are taken one by one. */
+const PRINTED_LENGTH = 16 * 1024 * 1024;
+
 function fingerprintOf(patch: Patch<string>): number {
   const length = textsOf(patch).reduce((sum, text) => sum + text.length, 0);
   const shorten = (_: string, value: unknown): unknown => (typeof value === "string" ? fingerprint(value) : value);
-  return fingerprint(length > LARGE_PATCH_BYTES ? JSON.stringify(patch, shorten) : JSON.stringify(patch));
+  return fingerprint(length > PRINTED_LENGTH ? JSON.stringify(patch, shorten) : JSON.stringify(patch));
 }

@@ -4,6 +4,7 @@ import { Refusal } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import type { FinalState } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
+import { giveWay } from "../../protocol/slices.js";
 import { STEERED, takenSteers } from "../../protocol/steers.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { partsGrowth, type StoredPatch } from "../ledger/message-text.js";
@@ -166,6 +167,8 @@ export async function endReply(
   if (reply.state !== "streaming") return;
   patchMessage(state, reply, { state: ending, stopReason }, "both");
   await dropPromptOf(state, reply);
+  // The end of a lease may end thousands.
+  if (state.isFull) await giveWay();
 }
 
 /** Stops a reply, which is named by its own id or by its prompt's. */

@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 
 /** A message that is too large to hold. Each viewer reads it from the store, as fast as that viewer takes it. */
-export interface LongMessage {
+interface LongMessage {
   length: number;
   chunks(): AsyncIterable<Buffer>;
 }
