@@ -19,7 +19,7 @@ export interface WritableReply {
 type ToolState = "pending" | "running" | "completed" | "failed";
 
 /** A change to a tool call. What it leaves out stays as it was. */
-interface ToolChange {
+export interface ToolChange extends Pick<ToolUsePart, "kind" | "command" | "path" | "plan"> {
   name?: string;
   title?: string;
   arguments?: unknown;
@@ -28,15 +28,20 @@ interface ToolChange {
   state?: ToolState;
   /** All of the output so far. */
   output?: unknown;
+  exitCode?: number;
 }
 
 export type ToolUse = ToolUsePart & { dynamic?: boolean; state: ToolState };
+
+interface Tool extends Pick<ToolChange, "output" | "exitCode"> {
+  use: ToolUse;
+}
 
 const hasEnded = ({ state }: ToolUse): boolean => state === "completed" || state === "failed";
 
 export class ReplyParts {
   readonly #slots = new Map<string, { index: number; json: string }>();
-  readonly #tools = new Map<string, { use: ToolUse; output?: unknown }>();
+  readonly #tools = new Map<string, Tool>();
   #thought: { index: number; text: string } | undefined;
 
   constructor(private readonly reply: WritableReply) {}
@@ -64,8 +69,8 @@ export class ReplyParts {
     return index;
   }
 
-  notice(message: string): void {
-    this.add({ type: "custom", kind: "notice", data: { message } });
+  notice(message: string, severity?: "info" | "warning" | "error"): void {
+    this.add({ type: "custom", kind: "notice", data: { message, severity } });
   }
 
   /** Appends a part the first time that its key is seen, and from then on replaces it when it differs. */
@@ -89,33 +94,34 @@ export class ReplyParts {
   }
 
   /** Changes a call, announced or not, and answers its part. */
-  changeTool(id: string, { output, ...fields }: ToolChange): ToolUse {
+  changeTool(id: string, { output, exitCode, ...fields }: ToolChange): ToolUse {
     const tool = this.#tools.get(id) ?? newTool(id);
     this.#tools.set(id, tool);
     Object.assign(tool.use, Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)));
     if (output !== undefined) tool.output = output;
+    tool.exitCode = exitCode;
     this.put(`use ${tool.use.id}`, tool.use);
-    this.#showOutput(tool.use, hasEnded(tool.use) ? tool.output : endOf(tool.output));
+    this.#showOutput(tool, hasEnded(tool.use) ? tool.output : endOf(tool.output));
     return tool.use;
   }
 
   /** Stores the whole output of calls that have not ended. If the reply was cut short they never will, so they fail. */
   endTools({ isCutShort }: { isCutShort: boolean }): void {
-    for (const [id, { use, output }] of this.#tools) {
-      if (hasEnded(use)) continue;
+    for (const [id, tool] of this.#tools) {
+      if (hasEnded(tool.use)) continue;
       if (isCutShort) this.changeTool(id, { state: "failed" });
-      else this.#showOutput(use, output);
+      else this.#showOutput(tool, tool.output);
     }
   }
 
-  #showOutput({ id, state }: ToolUse, content: unknown): void {
-    if (content === undefined) return;
-    const part = { type: "tool_result", tool_use_id: id, content, is_error: state === "failed" } as const;
-    this.put(`result ${id}`, part);
+  #showOutput({ use: { id, state }, exitCode }: Tool, content: unknown): void {
+    if (content === undefined && exitCode === undefined) return;
+    const outcome = { is_error: state === "failed", exit_code: exitCode };
+    this.put(`result ${id}`, { type: "tool_result", tool_use_id: id, content, ...outcome });
   }
 }
 
-function newTool(id: string): { use: ToolUse; output?: unknown } {
+function newTool(id: string): Tool {
   return { use: { type: "tool_use", id, name: "tool", state: "pending" } };
 }
 

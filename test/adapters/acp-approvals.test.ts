@@ -17,7 +17,7 @@ test("offers the agent's own options, and passes on one answer of two devices", 
   const [approval] = (await devices[0].getMessage(chat.id, reply.replyId)).approvals;
   expect(approval).toMatchObject({
     title: "Remove it",
-    detail: 'It is old.\n\nrm x\n\n{\n  "dir": "/"\n}',
+    detail: "It is old.",
     toolUseId: "t",
     options: options.map(({ optionId, name, kind }) => ({ id: optionId, label: name, kind })),
   });
@@ -74,7 +74,9 @@ test("tells the user when a permission request cannot be shown, and allows nothi
   const { chat, received, errors } = await acpStage();
   const twins = [options[0], options[0]];
   const { parts } = await chat.ask([["ask", { toolCall: { toolCallId: "t" }, options: twins }]]);
-  expect(parts.at(-1)).toEqual(custom("notice", { message: expect.stringMatching(/not allowed\.$/) }));
+  expect(parts.at(-1)).toEqual(
+    custom("notice", { message: expect.stringMatching(/not allowed\.$/), severity: "error" }),
+  );
   expect(errors).toEqual([expect.stringContaining("same id")]);
   expect(received("permission")).toEqual([{ outcome: "cancelled" }]);
 });

@@ -32,8 +32,24 @@ test.each([
     scripted({ wantsLogin: true }),
     /wants a login \(Authentication required\).*Sign in with a browser/,
   ],
+  [
+    "opens sessions while it is logged out",
+    scripted({ capabilities: { auth: { status: {} } } }),
+    /wants a login \(Authentication required\)/,
+  ],
+  [
+    "has only a way to log in that would replace the stored login",
+    scripted({ wantsLogin: true, authMethods: [{ id: "gemini-api-key", name: "Key" }] }),
+    /wants a login/,
+  ],
 ])("says so when a command %s", async (_, launch, message) => {
   await expect(startAcpAgent({ cwd: scratchFolder(), ...launch })).rejects.toThrow(message);
+});
+
+test("has an agent that wants a login use its API key", async () => {
+  const { chat, received } = await acpStage({ wantsLogin: true, authMethods: [{ id: "api-key", name: "Key" }] });
+  expect((await chat.ask([["say", "in"]])).body).toBe("in");
+  expect(received("authenticate")).toEqual([{ methodId: "api-key" }]);
 });
 
 test("reports noise on standard output once, and goes on", async () => {

@@ -24,7 +24,14 @@ test("turns messages, thoughts, tools, diffs and plans into a body and parts, in
     ["say", "Done."],
   ]);
   expect(reply).toMatchObject({ state: "completed", stopReason: "end_turn", body: "I will edit.Done." });
-  const use = { id: "t", name: "edit", title: "Edit a.txt", arguments: { path: "/a.txt" }, state: "completed" };
+  const use = {
+    id: "t",
+    name: "edit",
+    kind: "edit",
+    title: "Edit a.txt",
+    arguments: { path: "/a.txt" },
+    state: "completed",
+  };
   expect(inOrder(reply)).toEqual([
     { type: "thinking", text: "Let me see." },
     "I will edit.",
@@ -32,7 +39,7 @@ test("turns messages, thoughts, tools, diffs and plans into a body and parts, in
     { type: "tool_use", ...use },
     custom("diff", { path: "/a.txt", oldText: "a", newText: "b", toolUseId: "t" }),
     { type: "tool_result", tool_use_id: "t", content: "Saved.", is_error: false },
-    custom("notice", { message: "Quota: nearly used" }),
+    custom("notice", { message: "Quota: nearly used", severity: "warning" }),
     "Done.",
   ]);
   expect(errors).toEqual([]);
@@ -215,7 +222,21 @@ test("gives the operator alone the API error that Claude sends as a message, and
   ]);
   expect(inOrder(reply)).toEqual([
     "API Error: 500 is what your server logs.",
-    custom("notice", { message: "The agent's model failed." }),
+    custom("notice", { message: "The agent's model failed.", severity: "error" }),
   ]);
   expect(errors).toEqual([expect.stringContaining("sk-123")]);
+});
+
+test("fails the reply whose model error Codex sends as a message, and gives that to the operator alone", async () => {
+  const { chat, errors } = await acpStage();
+  const status = (type) => update("session_info_update", { _meta: { codex: { threadStatus: { type } } } });
+  const reply = await chat.ask([
+    status("active"),
+    ["say", "So far. "],
+    status("systemError"),
+    ["say", '{"key":"sk-123"}'],
+  ]);
+  expect(reply).toMatchObject({ state: "failed", body: "So far. " });
+  expect(errors[0]).toContain("sk-123");
+  expect(await chat.ask([["say", "fine"]])).toMatchObject({ state: "completed", body: "fine" });
 });

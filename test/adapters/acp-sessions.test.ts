@@ -3,7 +3,7 @@ import { acpStage, custom, update } from "./stage.js";
 
 const LOADS = { capabilities: { loadSession: true } };
 const RESUMES = { capabilities: { loadSession: true, sessionCapabilities: { resume: {}, close: {}, delete: {} } } };
-const CONTEXT_LOST = custom("notice", { message: expect.stringMatching(/earlier context.*lost/) });
+const CONTEXT_LOST = custom("notice", { message: expect.stringMatching(/earlier context.*lost/), severity: "warning" });
 
 const sessionOf = async (chat) => (await chat.ask([["tellSession"]])).body;
 

@@ -9,7 +9,11 @@ import { clientOf, conversationWith, receivedIn, running, SCRIPTED_AGENT } from 
 vi.setConfig({ testTimeout: 180_000 });
 
 const AGENT = ["--", process.execPath, SCRIPTED_AGENT];
-const SETTINGS = { SCRIPTED_AGENT: JSON.stringify({ capabilities: { loadSession: true } }), SHELL: "/bin/sh" };
+const modes = { currentModeId: "default", availableModes: ["default", "yolo"].map((id) => ({ id, name: id })) };
+const SETTINGS = {
+  SCRIPTED_AGENT: JSON.stringify({ capabilities: { loadSession: true }, offer: { modes } }),
+  SHELL: "/bin/sh",
+};
 
 function project(name = "shop") {
   const folder = join(scratchFolder(), name);
@@ -40,8 +44,7 @@ test("starts a hub, keeps its secrets from the agent, and comes back as the same
 
   const { client, agentId } = await runLocally(dataDir, cwd);
   expect(agentId).toBe(first.agentId);
-  expect(await client.getMessage(first.chat.id, busy.replyId)).toMatchObject({ state: "cancelled", body: sessionId });
-  await client.send(first.chat.id, "[]");
+  expect(await client.getMessage(first.chat.id, busy.replyId)).toMatchObject({ state: "streaming", body: sessionId });
   await expect.poll(() => receivedIn(cwd, "session/load")).toMatchObject([{ sessionId }]);
   expect(readdirSync(cwd)).toEqual(["received.jsonl"]);
   const keys = readdirSync(join(dataDir, "agents")).map((file) => statSync(join(dataDir, "agents", file)));
@@ -70,6 +73,13 @@ test("prints the standard error of an agent that has died, which the conversatio
   ]);
   expect(JSON.stringify(reply)).not.toContain("sk-123");
   await run.printed(/exited with code 3.*key sk-123 is spent/s);
+});
+
+test("starts conversations in the mode that it is given, and says that this one does not ask", async () => {
+  const run = await runLocally(scratchFolder(), project(), ["--mode", "yolo"]);
+  expect(run.output.stdout).toContain('start in the mode "yolo", which acts without asking');
+  await run.chat.ask([]);
+  expect((await run.chat.offer()).settings).toMatchObject([{ value: "yolo" }]);
 });
 
 test("ends in good order when its terminal is closed", async () => {

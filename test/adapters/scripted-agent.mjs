@@ -69,12 +69,25 @@ const steps = {
   fail: (_, error) => Promise.reject(error),
   exit: (_, code) => new Promise(() => process.stdout.write("", () => process.exit(code))),
   async ask(session, question) {
-    const { result } = await client.request("session/request_permission", {
+    const { result, error } = await client.request("session/request_permission", {
       sessionId: session.sessionId,
       ...question,
     });
-    record({ method: "permission", params: result.outcome });
+    record({ method: "permission", params: result?.outcome ?? error });
+    if (result?.answers) record({ method: "answers", params: result.answers });
   },
+  async elicit({ sessionId }, form) {
+    const { result } = await client.request("elicitation/create", {
+      sessionId,
+      mode: "form",
+      message: "Tell me",
+      ...form,
+    });
+    record({ method: "answers", params: result });
+  },
+  /** Runs a step in which the text HUGE stands for 35 MB. */
+  huge: (session, step) => run(session, [JSON.parse(JSON.stringify(step).replace("HUGE", "x".repeat(35e6)))]),
+  tellSettings: (session) => say(session, session.configOptions.map(({ currentValue }) => currentValue).join()),
   async mcp(session, { of = session.sessionId, method = "tools/call", ...params }) {
     const owner = sessions.get(of);
     owner.mcp ??= connectMcp(owner.mcpServers[0]);
@@ -100,16 +113,23 @@ async function run(session, list) {
   }
 }
 
+/** A prompt that is no list of steps is repeated. */
+const stepsIn = (text) => (text.startsWith("[") ? JSON.parse(text) : [["say", text]]);
+
 function open({ sessionId = randomUUID(), mcpServers }) {
-  sessions.set(sessionId, { sessionId, mcpServers });
-  return { sessionId };
+  const offer = structuredClone(settings.offer);
+  sessions.set(sessionId, { sessionId, mcpServers, ...offer });
+  const { commands: availableCommands } = settings;
+  if (availableCommands) update({ sessionId }, { sessionUpdate: "available_commands_update", availableCommands });
+  return { sessionId, ...offer };
 }
 
 function restore(params) {
   if (settings.forgets) throw { code: -32002, message: "No such session" };
-  const session = open(params);
-  for (let count = 0; count < 200; count++) say(session, "replayed history");
-  return {};
+  const { sessionId, ...offer } = open(params);
+  const chatter = Array.from({ length: 200 }, () => ["say", "replayed history"]);
+  for (const [step, value] of settings.history ?? chatter) steps[step]({ sessionId }, value);
+  return offer;
 }
 
 const methods = {
@@ -117,8 +137,26 @@ const methods = {
     protocolVersion: settings.version ?? 1,
     agentInfo: { name: settings.name ?? "scripted", version: "1" },
     agentCapabilities: settings.capabilities ?? {},
-    authMethods: [{ id: "browser", name: "Sign in with a browser" }],
+    authMethods: [{ id: "browser", name: "Sign in with a browser" }, ...(settings.authMethods ?? [])],
+    _meta: { steering: { supported: Boolean(settings.steering) } },
   }),
+  "auth/status": () => ({ state: "unauthenticated" }),
+  authenticate() {
+    settings.wantsLogin = false;
+    return {};
+  },
+  "session/set_config_option"({ sessionId, configId, value }) {
+    if (value === settings.refuses) throw { code: -32602, message: "Not on your plan" };
+    const { configOptions } = sessions.get(sessionId);
+    configOptions.find(({ id }) => id === configId).currentValue = value;
+    update({ sessionId }, { sessionUpdate: "config_option_update", configOptions });
+    return { configOptions };
+  },
+  "session/set_mode": () => ({}),
+  "session/set_model": () => ({}),
+  "session/list": ({ cursor = 0 }) => settings.pages[cursor],
+  "session/fork": ({ mcpServers }) => open({ mcpServers }),
+  "_session/steering": () => ({ outcome: settings.steering }),
   "session/new"(params) {
     if (settings.wantsLogin) throw { code: -32000, message: "Authentication required" };
     return open(params);
@@ -136,7 +174,7 @@ const methods = {
     }).then(() => {
       stopReason = "cancelled";
     });
-    return { stopReason: (await run(session, JSON.parse(text))) ?? stopReason };
+    return { stopReason: (await run(session, stepsIn(text))) ?? stopReason };
   },
 };
 

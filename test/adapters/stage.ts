@@ -16,9 +16,9 @@ export function clientOf(hubUrl, token = ADMIN_KEY) {
   return client;
 }
 
-/** A new conversation. A prompt is text, or the steps for the scripted agent. */
-export async function conversationWith(client, agentId) {
-  const { id } = await client.createConversation(agentId);
+/** A new conversation, or an `existing` one. A prompt is text, or the steps for the scripted agent. */
+export async function conversationWith(client, agentId, existing) {
+  const { id } = existing ?? (await client.createConversation(agentId));
   function follow(replyId) {
     async function next(isWanted) {
       for await (const update of client.followReply(id, replyId)) if (isWanted(update)) return update;
@@ -59,7 +59,9 @@ export async function conversationWith(client, agentId) {
     return { attachmentIds: attachments.map((attachment) => attachment.id) };
   }
   const ask = async (prompt, options) => (await start(prompt, options)).ended();
-  return { id, start, ask, messages, unprompted, attach };
+  const offer = () => client.getOffer(id);
+  const choose = (values) => client.chooseSettings(id, values);
+  return { id, start, ask, messages, unprompted, attach, offer, choose };
 }
 
 /** The `params` of each message of one method that the scripted agent in `folder` has recorded. */
@@ -88,8 +90,8 @@ export async function agentStage(hubOptions) {
   const client = clientOf(hub.url);
   const errors = [];
   const onError = (error) => errors.push(error.message);
-  async function serve(options) {
-    const agent = await serveAgent({ hubUrl: hub.url, agentId, keys, onError, ...options });
+  async function serve(options, serveWith = serveAgent) {
+    const agent = await serveWith({ hubUrl: hub.url, agentId, keys, onError, ...options });
     onTestFinished(() => agent.stop({ graceMs: 0 }));
     return agent;
   }
@@ -106,13 +108,9 @@ export async function acpStage(settings = {}, { concurrency, alter = (prompt) =>
     const launch = { command: process.execPath, args: [SCRIPTED_AGENT], cwd, env };
     const coder = await startAcpAgent({ ...launch, onError, ...options });
     onTestFinished(() => coder.close());
-    const agent = await stage.serve({
-      onPrompt: (prompt) => coder.onPrompt(alter(prompt)),
-      onClear: coder.onClear,
-      onError,
-      concurrency,
-    });
-    return () => agent.stop().then(coder.close);
+    const onPrompt = (prompt) => coder.onPrompt(alter(prompt));
+    const agent = await stage.serve({ onPrompt, onError, concurrency }, coder.serve);
+    return () => agent.stop({ graceMs: 0 }).then(coder.close);
   }
   let stop = await start();
   return {

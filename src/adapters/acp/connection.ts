@@ -6,17 +6,23 @@ import {
   type AgentRequestParamsByMethod,
   type AgentRequestResponsesByMethod,
   type AnyMessage,
+  type AvailableCommand,
+  type ClientCapabilities,
   type ClientConnection,
+  type CreateElicitationResponse,
   client,
+  type ElicitationSchema,
   type InitializeResponse,
   PROTOCOL_VERSION,
   RequestError,
   type RequestPermissionRequest,
+  type RequestPermissionResponse,
   type SessionUpdate,
 } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../harness/index.js";
 import { type AgentError, AgentProcess, type Launch } from "./agent-process.js";
 import { messageStream } from "./message-stream.js";
+import { permissionOf } from "./questions.js";
 
 const LOGIN_REQUIRED = RequestError.authRequired().code;
 const QUOTED_NOISE_LENGTH = 200;
@@ -24,8 +30,17 @@ const QUOTED_NOISE_LENGTH = 200;
 const MAX_OPENING_NOISE = 10_000;
 const ACP_ADVICE = "check that this command starts an ACP agent, which often takes a flag such as --acp";
 
+/** The agent runs on the machine that has the files, so it needs no file system or terminal from its client. */
+const CLIENT_CAPABILITIES: ClientCapabilities = {
+  elicitation: { form: {} },
+  session: { notices: {}, configOptions: { boolean: {} } },
+  // Asks Claude and Codex for a command's own output and its exit code.
+  _meta: { terminal_output: true, terminal_output_delta: true },
+};
+
 /** The kinds of update that mean something here. */
 const KNOWN_UPDATES: ReadonlySet<string> = new Set<SessionUpdate["sessionUpdate"]>([
+  "user_message_chunk",
   "agent_message_chunk",
   "agent_thought_chunk",
   "tool_call",
@@ -34,19 +49,32 @@ const KNOWN_UPDATES: ReadonlySet<string> = new Set<SessionUpdate["sessionUpdate"
   "notice",
   "session_info_update",
   "usage_update",
+  "available_commands_update",
+  "config_option_update",
+  "current_mode_update",
 ]);
 
-/** Takes what the agent says about one session. */
+/** A form that an agent wants filled in. */
+export interface FormRequest {
+  sessionId: string;
+  toolCallId?: string | null;
+  message: string;
+  requestedSchema: ElicitationSchema;
+}
+
+/** Takes what the agent says about one session. A request that nobody could be asked gets no response. */
 export interface SessionListener {
   update(update: SessionUpdate): void;
-  /** Answers the id of the option that a person chose, if anyone did. */
-  askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<string | undefined>;
+  askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<RequestPermissionResponse | undefined>;
+  askQuestion(request: FormRequest, signal: AbortSignal): Promise<CreateElicitationResponse | undefined>;
 }
 
 export interface ConnectionOptions extends Launch {
   startTimeoutMs: number;
   stopTimeoutMs: number;
   report(error: Error): void;
+  /** Hears the slash commands of every session, which can come before the session's id is known. */
+  onCommands(commands: AvailableCommand[]): void;
 }
 
 export class AgentConnection {
@@ -62,10 +90,17 @@ export class AgentConnection {
     this.#process = new AgentProcess(options);
     const { stdout, stdin } = this.#process;
     this.#rpc = client({ name: "waggle" })
-      .onNotification("session/update", ({ params }) => this.listeners.get(params.sessionId)?.update(params.update))
+      .onNotification("session/update", ({ params: { sessionId, update } }) => {
+        if (update.sessionUpdate === "available_commands_update") options.onCommands(update.availableCommands);
+        this.listeners.get(sessionId)?.update(update);
+      })
       .onRequest("session/request_permission", async ({ params, signal }) => {
-        const optionId = await this.listeners.get(params.sessionId)?.askPermission(params, signal);
-        return { outcome: optionId === undefined ? { outcome: "cancelled" } : { outcome: "selected", optionId } };
+        return (await this.listeners.get(params.sessionId)?.askPermission(params, signal)) ?? permissionOf();
+      })
+      .onRequest("elicitation/create", async ({ params, signal }) => {
+        const request = params as FormRequest;
+        const listener = params.mode === "form" ? this.listeners.get(request.sessionId) : undefined;
+        return (await listener?.askQuestion(request, signal)) ?? { action: "cancel" };
       })
       .connect(messageStream(stdout, stdin, { onNoise: (line) => this.#countNoise(line), accepts: isUnderstood }));
     void this.#rpc.closed.then(() => this.#process.stop());
@@ -83,13 +118,17 @@ export class AgentConnection {
     return this.#initialized?.agentCapabilities ?? {};
   }
 
+  get takesSteering(): boolean {
+    return Object(this.#initialized?._meta?.steering).supported === true;
+  }
+
   async initialize(): Promise<void> {
     const timeoutMs = this.options.startTimeoutMs;
     const late = `did not answer within ${timeoutMs / 1000} s`;
     const timer = setTimeout(() => this.close(late), timeoutMs);
     try {
-      // The agent runs on the machine that has the files, so it needs no file system or terminal from its client.
-      const answer = await this.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
+      const hello = { protocolVersion: PROTOCOL_VERSION, clientCapabilities: CLIENT_CAPABILITIES };
+      const answer = await this.request("initialize", hello);
       if (answer?.protocolVersion !== PROTOCOL_VERSION) {
         throw this.#process.error(
           "could not be started",
@@ -103,12 +142,36 @@ export class AgentConnection {
     }
   }
 
-  async request<Method extends AgentRequestMethod>(
+  /**
+   * Codex uses the API key in its environment only when it is told to. Gemini's method for keys is not tried, because
+   * it deletes the login that is stored. Answers whether the agent took it.
+   */
+  async logInWithApiKey(): Promise<boolean> {
+    if (!this.#initialized?.authMethods?.some(({ id }) => id === "api-key")) return false;
+    return this.request("authenticate", { methodId: "api-key" }).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** Claude opens sessions while it is logged out, and refuses only their prompts. */
+  async requireLogin(): Promise<void> {
+    if (!this.capabilities.auth?.status) return;
+    const { state } = await this.request("auth/status", {});
+    if (state === "unauthenticated") throw this.#refusal("auth/status", RequestError.authRequired());
+  }
+
+  request<Method extends AgentRequestMethod>(
     method: Method,
     params: AgentRequestParamsByMethod[Method],
   ): Promise<AgentRequestResponsesByMethod[Method]> {
+    return this.extension(method, params);
+  }
+
+  /** A request that stable ACP does not have. */
+  async extension<Response>(method: string, params: unknown): Promise<Response> {
     try {
-      return await this.#rpc.agent.request(method, params);
+      return await this.#rpc.agent.request<Response>(method, params);
     } catch (cause) {
       throw cause instanceof RequestError ? this.#refusal(method, cause) : await this.failure();
     }

@@ -2,23 +2,39 @@
 
 import type { ContentBlock, ToolCallContent } from "@agentclientprotocol/sdk";
 import type { MessagePart } from "../../harness/index.js";
+import type { NumberedDiff } from "./line-numbers.js";
 
 export function textOf(block: ContentBlock): string | undefined {
   if (block.type === "text") return block.text;
   return block.type === "resource" && "text" in block.resource ? block.resource.text : undefined;
 }
 
+/** A tool's text. ACP's is Markdown, so agents put a code fence around output, which is shown as plain text here. */
 export function outputOf(content: ToolCallContent[]): string | undefined {
   const texts = content.flatMap((item) => (item.type === "content" ? (textOf(item.content) ?? []) : []));
-  return texts.length > 0 ? texts.join("\n") : undefined;
+  return texts.length > 0 ? texts.map(withoutFence).join("\n") : undefined;
 }
 
-/** What a tool has produced besides text. */
-export function partsOf(item: ToolCallContent, toolUseId: string): MessagePart[] {
-  if (item.type === "content") return textOf(item.content) === undefined ? [partOf(item.content)] : [];
-  if (item.type !== "diff") return [];
-  const { path, oldText, newText } = item;
-  return [{ type: "custom", kind: "diff", data: { path, oldText: oldText ?? undefined, newText, toolUseId } }];
+function withoutFence(text: string): string {
+  const [opening, fence] = text.match(/^(`{3,})[\w-]*\n/) ?? [];
+  const closing = `\n${fence}`;
+  const end = text.trimEnd().length - closing.length;
+  return opening && text.indexOf(closing, opening.length - 1) === end ? text.slice(opening.length, end) : text;
+}
+
+/** What a tool has produced besides text and diffs. */
+export function attachmentsOf(content: ToolCallContent[]): MessagePart[] {
+  return content.flatMap((item) =>
+    item.type === "content" && textOf(item.content) === undefined ? partOf(item.content) : [],
+  );
+}
+
+export function diffPartOf(
+  { path, oldText, newText, oldStart, newStart }: NumberedDiff,
+  toolUseId: string,
+): MessagePart {
+  const data = { path, oldText: oldText ?? undefined, newText, oldStart, newStart, toolUseId };
+  return { type: "custom", kind: "diff", data };
 }
 
 export function partOf(block: ContentBlock): MessagePart {

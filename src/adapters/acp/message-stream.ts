@@ -1,7 +1,8 @@
 // JSON-RPC over a process's pipes. The SDK's own reader answers every stray line with an error, and tells nobody.
 
 import type { Readable, Writable } from "node:stream";
-import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentclientprotocol/sdk";
+import type { AnyMessage, Stream } from "@agentclientprotocol/sdk";
+import { END_LENGTH, type LongLine, MAX_LINE_LENGTH, standInsFor } from "./long-line.js";
 
 /** How many opening braces of a line are tried as the start of a message. Each costs one more parse. */
 const MAX_BRACES_IN_NOISE = 16;
@@ -14,7 +15,7 @@ export interface MessageStreamOptions {
 }
 
 export function messageStream(input: Readable, output: Writable, options: MessageStreamOptions): Stream {
-  const messages = messagesIn(input, options);
+  const messages = messagesIn(input, output, options);
   return {
     readable: new ReadableStream({
       async pull(controller) {
@@ -30,27 +31,43 @@ export function messageStream(input: Readable, output: Writable, options: Messag
   };
 }
 
-async function* messagesIn(input: Readable, { onNoise, accepts }: MessageStreamOptions): AsyncGenerator<AnyMessage> {
+async function* messagesIn(
+  input: Readable,
+  output: Writable,
+  options: MessageStreamOptions,
+): AsyncGenerator<AnyMessage> {
   for await (const line of linesIn(input)) {
-    const { noise, message } = splitLine(line);
-    if (noise) onNoise(noise);
-    if (message && accepts(message)) yield message;
+    if (typeof line === "string") {
+      const { noise, message } = splitLine(line);
+      if (noise) options.onNoise(noise);
+      if (message && options.accepts(message)) yield message;
+    } else {
+      const { messages, answer } = standInsFor(line);
+      if (answer) output.write(lineOf(answer));
+      if (messages.length === 0) options.onNoise(line.start);
+      yield* messages;
+    }
   }
 }
 
 /** Not `readline`, which has no limit, and also splits at characters that JSON allows in a string. */
-async function* linesIn(input: Readable): AsyncGenerator<string> {
-  let unended = "";
+async function* linesIn(input: Readable): AsyncGenerator<string | LongLine> {
+  let line: string | LongLine = "";
   for await (const chunk of input.setEncoding("utf8")) {
-    const lines = (chunk as string).split("\n");
-    lines[0] = unended + lines[0];
-    unended = lines.pop() ?? "";
-    yield* lines;
-    if (unended.length > DEFAULT_MAX_MESSAGE_BYTES) {
-      throw new Error(`it printed a line of more than ${DEFAULT_MAX_MESSAGE_BYTES} characters`);
+    const [first = "", ...others] = (chunk as string).split("\n");
+    line = extended(line, first);
+    for (const next of others) {
+      yield line;
+      line = next;
     }
   }
-  yield unended;
+  yield line;
+}
+
+function extended(line: string | LongLine, more: string): string | LongLine {
+  if (typeof line !== "string") return { start: line.start, end: (line.end + more).slice(-END_LENGTH) };
+  const text = line + more;
+  return text.length > MAX_LINE_LENGTH ? { start: text.slice(0, END_LENGTH), end: text.slice(-END_LENGTH) } : text;
 }
 
 /** Noise that does not end its line has the next message behind it. */

@@ -3,24 +3,26 @@ import type { ContentBlock, PromptCapabilities } from "@agentclientprotocol/sdk"
 import type { Prompt, PromptAttachment } from "../../harness/index.js";
 import { attachmentText, quotedAttachment } from "../attachment-text.js";
 import type { AttachmentFiles } from "./attachment-files.js";
+import type { AgentConnection } from "./connection.js";
 
 /** The images that models take. Another kind, such as a phone's HEIC, would fail the request. */
 const MODEL_IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /** A prompt in the forms that its agent accepts. An attachment that fits none of them is saved, and linked. */
 export async function promptBlocks(
-  prompt: Prompt,
+  prompt: Pick<Prompt, "text" | "attachments" | "conversationId">,
   files: AttachmentFiles,
-  accepts: PromptCapabilities = {},
+  { agentName, capabilities }: AgentConnection,
 ): Promise<ContentBlock[]> {
   const blocks: ContentBlock[] = prompt.text ? [{ type: "text", text: prompt.text }] : [];
   for (const attachment of prompt.attachments) {
     const bytes = await attachment.read();
-    const block = embedded(attachment, bytes, accepts);
+    const block = embedded(attachment, bytes, capabilities.promptCapabilities ?? {});
     if (block) blocks.push(block);
     else blocks.push(...linked(attachment, await files.save(prompt.conversationId, attachment.name, bytes)));
   }
-  return blocks;
+  // OpenCode gives its model the linked bytes, and one file that the model cannot read then fails every later prompt.
+  return agentName === "OpenCode" ? blocks.filter(({ type }) => type !== "resource_link") : blocks;
 }
 
 function embedded(

@@ -1,8 +1,8 @@
 // Finds a reply for all that an agent says in one session. If none is open, it starts one that no prompt asked for.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { RequestPermissionRequest, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
-import type { AgentCanvas, ReplyContext } from "../../harness/index.js";
+import type { SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
+import type { AgentCanvas, ReplyContext, SteerHandler } from "../../harness/index.js";
 import { ReplyParts } from "../reply-parts.js";
 import { AgentReply } from "./agent-reply.js";
 import { isEndMark } from "./claude.js";
@@ -22,8 +22,11 @@ const RETRY_MS = 2000;
 const START_FAILED = "could not start a reply for what the coding agent did on its own; trying again";
 const SHOWN_ABOVE = "The agent worked on its own here. That work is shown in the reply above.";
 
+/** Sends a prompt into the running turn, and answers whether the agent took it. */
+export type Steer = (prompt: Parameters<SteerHandler>[0], conversationId: string) => Promise<boolean>;
+
 export class ReplyRouter {
-  readonly #calls = new ToolCalls();
+  readonly #calls: ToolCalls;
   #reply: AgentReply | undefined;
   /** What has arrived while no reply was open. Each entry is called with the next reply, or with none if it is dropped. */
   #backlog: ((reply?: AgentReply) => void)[] = [];
@@ -37,7 +40,10 @@ export class ReplyRouter {
     private readonly connection: AgentConnection,
     private readonly sessionId: string,
     private readonly startReply: ReplyContext["startReply"],
-  ) {}
+    private readonly steer: Steer | undefined,
+  ) {
+    this.#calls = new ToolCalls(connection.options.cwd);
+  }
 
   get isIdle(): boolean {
     return !this.#reply && !this.#isStartingReply && this.#backlog.length === 0;
@@ -55,9 +61,10 @@ export class ReplyRouter {
       this.#calls.merge(update);
   }
 
-  askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<string | undefined> {
+  /** Asks in the reply that is open, or in the next one. */
+  ask<Response>(question: (reply: AgentReply) => Promise<Response | undefined>): Promise<Response | undefined> {
     this.#hasMarkedEnd = false;
-    return new Promise((resolve) => this.#withReply((reply) => resolve(reply?.askPermission(request, signal))));
+    return new Promise((resolve) => this.#withReply((reply) => resolve(reply && question(reply))));
   }
 
   /** The canvas of the reply that is open, or about to open. */
@@ -78,10 +85,20 @@ export class ReplyRouter {
     };
     signal.addEventListener("abort", stop);
     this.#reply = reply;
+    let steering: Promise<boolean> | undefined;
+    const { steer } = this;
+    if (steer) {
+      context.onSteer((prompt) => {
+        steering = steer(prompt, context.conversationId);
+        return steering;
+      });
+    }
     let stopReason: StopReason | undefined;
     try {
       this.#flushBacklog(reply);
       stopReason = await work(reply);
+      // The agent's answer says whether that prompt is part of this turn, or must still run.
+      await steering?.catch(() => {});
       // Work in the background may have asked just before the end, and ending the reply would answer for the user.
       if (stopReason === "end_turn") await reply.questionsClosed();
       return stopReason;

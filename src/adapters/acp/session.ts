@@ -1,16 +1,21 @@
 // One ACP session: the agent's memory of one conversation, with that conversation's canvas tools.
 
 import type { RequestPermissionRequest, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
-import type { AgentCanvas, Prompt } from "../../harness/index.js";
+import { type AgentCanvas, type Prompt, type SettingValues, UserFacingError } from "../../harness/index.js";
 import { AgentError, inFull } from "./agent-process.js";
 import type { AttachmentFiles } from "./attachment-files.js";
 import type { CanvasPass, CanvasServer } from "./canvas-server.js";
-import { CLAUDE_AGENT_NAME, modelErrorIn, startsBackgroundCommand } from "./claude.js";
-import type { AgentConnection, SessionListener } from "./connection.js";
+import { startsBackgroundCommand } from "./claude.js";
+import { commandsOf } from "./commands.js";
+import type { AgentConnection, FormRequest, SessionListener } from "./connection.js";
+import { Dialect } from "./dialect.js";
+import { nameOf } from "./names.js";
 import { promptBlocks } from "./prompt-blocks.js";
-import { ReplyRouter } from "./reply-router.js";
+import { ReplyRouter, type Steer } from "./reply-router.js";
+import { type OpenedSession, SessionSettings } from "./session-settings.js";
+import { SettingsSync } from "./settings-sync.js";
+import type { Transcript } from "./transcript.js";
 
-const TITLE_LENGTH = 200;
 /** Nothing in ACP says when a background command has ended, so it is taken to last this long. */
 const BACKGROUND_COMMAND_MS = 24 * 60 * 60 * 1000;
 
@@ -19,15 +24,23 @@ export interface SessionResources {
   cwd: string;
   canvases: CanvasServer;
   files: AttachmentFiles;
+  /** What a session is set to, where its conversation does not say. */
+  startingValues: SettingValues;
 }
+
+type OpeningMethod = "session/new" | "session/resume" | "session/load" | "session/fork";
 
 export class Session implements SessionListener {
   id = "";
+  readonly settings: SessionSettings;
+  readonly #settingsSync: SettingsSync;
   readonly #pass: CanvasPass;
+  readonly #dialect: Dialect;
   /** Set by the first prompt. What comes before it, such as the history that a load replays, is not shown. */
   #router: ReplyRouter | undefined;
+  #transcript: Transcript | undefined;
   /** Outlasts its prompt, since an agent often names a session after it has answered. */
-  #sync: Prompt["syncConversation"] | undefined;
+  #conversation: Pick<Prompt, "syncConversation" | "updateConversation"> | undefined;
   #syncing: Promise<void> = Promise.resolve();
   #backgroundCommandUntil = 0;
 
@@ -35,15 +48,34 @@ export class Session implements SessionListener {
     private readonly connection: AgentConnection,
     private readonly resources: SessionResources,
   ) {
+    const { report } = connection.options;
     this.#pass = resources.canvases.issuePass(() => this.#canvas());
+    this.#dialect = new Dialect(connection.agentName, report);
+    this.settings = new SessionSettings(connection);
+    this.#settingsSync = new SettingsSync(this.settings, (change) => this.#publish(change), report);
   }
 
   static create(connection: AgentConnection, resources: SessionResources): Promise<Session> {
-    return new Session(connection, resources).#open(async (setup) => {
-      const created = await connection.request("session/new", setup);
-      if (typeof created?.sessionId !== "string") throw new Error("the agent answered session/new without a sessionId");
-      return created.sessionId;
-    });
+    return new Session(connection, resources).#open("session/new");
+  }
+
+  /** Starts a session with a copy of another's history. */
+  static fork(connection: AgentConnection, resources: SessionResources, id: string): Promise<Session> {
+    return new Session(connection, resources).#open("session/fork", id);
+  }
+
+  /** Takes up an earlier session, and writes its history into `transcript`. */
+  static async load(
+    connection: AgentConnection,
+    resources: SessionResources,
+    id: string,
+    transcript: Transcript,
+  ): Promise<Session> {
+    const session = new Session(connection, resources);
+    session.#transcript = transcript;
+    await session.#open("session/load", id);
+    session.#transcript = undefined;
+    return session;
   }
 
   /** Takes up an earlier session, if the agent can. */
@@ -54,10 +86,7 @@ export class Session implements SessionListener {
   ): Promise<Session | undefined> {
     for (const method of restoringMethods(connection)) {
       try {
-        return await new Session(connection, resources).#open(async (setup) => {
-          await connection.request(method, { ...setup, sessionId: id });
-          return id;
-        });
+        return await new Session(connection, resources).#open(method, id);
       } catch (error) {
         // After these the session may well be there next time, so it must not be replaced.
         if (!connection.isOpen || (error instanceof AgentError && error.wantsLogin)) throw error;
@@ -76,29 +105,58 @@ export class Session implements SessionListener {
 
   async answer(prompt: Prompt): Promise<StopReason> {
     const { connection, id: sessionId } = this;
-    const { signal, runtimeSessionId, syncConversation } = prompt;
+    const { signal, runtimeSessionId, syncConversation, updateConversation } = prompt;
     if (runtimeSessionId !== sessionId) await syncConversation({ runtimeSessionId: sessionId });
-    const blocks = await promptBlocks(prompt, this.resources.files, connection.capabilities.promptCapabilities);
+    const blocks = await promptBlocks(prompt, this.resources.files, connection);
+    this.#conversation = { syncConversation, updateConversation };
+    await this.#prepareFor(prompt);
     signal.throwIfAborted();
-    this.#sync = syncConversation;
-    this.#router ??= new ReplyRouter(connection, sessionId, prompt.startReply);
-    const send = async (): Promise<StopReason> =>
-      (await connection.request("session/prompt", { sessionId, prompt: blocks }))?.stopReason ?? "end_turn";
+    const steer = connection.takesSteering ? this.#steer : undefined;
+    this.#router ??= new ReplyRouter(connection, sessionId, prompt.startReply, steer);
+    const send = async (): Promise<StopReason> => {
+      this.#dialect.takeFailure();
+      const answer = await connection.request("session/prompt", { sessionId, prompt: blocks });
+      if (this.#dialect.takeFailure()) throw new UserFacingError("The coding agent answered with an error.");
+      return answer?.stopReason ?? "end_turn";
+    };
     return this.#router.write(prompt, send).finally(() => this.#syncing);
   }
 
-  update(update: SessionUpdate): void {
-    if (startsBackgroundCommand(update)) this.#backgroundCommandUntil = Date.now() + BACKGROUND_COMMAND_MS;
-    const modelError = this.connection.agentName === CLAUDE_AGENT_NAME && modelErrorIn(update);
-    if (modelError) {
-      this.connection.options.report(new Error(`the coding agent's model failed: ${modelError}`));
-      this.#router?.update({ sessionUpdate: "notice", severity: "error", title: "The agent's model failed." });
-    } else if (update.sessionUpdate === "session_info_update") this.#setTitle(update.title ?? "");
-    else this.#router?.update(update);
+  /** Applies what people have chosen. It never rejects. */
+  choose(values: SettingValues): Promise<unknown> {
+    return this.#settingsSync.apply(values);
   }
 
-  async askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<string | undefined> {
-    return this.#router?.askPermission(request, signal);
+  update(received: SessionUpdate): void {
+    if (this.#transcript) return void this.#transcript.update(received);
+    const update = this.#dialect.update(received);
+    if (startsBackgroundCommand(update)) this.#backgroundCommandUntil = Date.now() + BACKGROUND_COMMAND_MS;
+    switch (update.sessionUpdate) {
+      case "session_info_update":
+        this.#setTitle(nameOf(update.title));
+        break;
+      case "config_option_update":
+      case "current_mode_update":
+        this.#settingsSync.update(update);
+        break;
+      case "available_commands_update":
+        this.#publish({ commands: commandsOf(update.availableCommands) });
+        break;
+      case "usage_update": {
+        const cost = update.cost ? { amount: update.cost.amount, currency: update.cost.currency } : undefined;
+        this.#publish({ usage: { contextUsed: update.used, contextSize: update.size || undefined, cost } });
+      }
+    }
+    this.#router?.update(update);
+  }
+
+  async askPermission(request: RequestPermissionRequest, signal: AbortSignal) {
+    const toolCall = this.#dialect.call(request.toolCall);
+    return this.#router?.ask((reply) => reply.askPermission({ ...request, toolCall }, signal));
+  }
+
+  async askQuestion(request: FormRequest, signal: AbortSignal) {
+    return this.#router?.ask((reply) => reply.askQuestion(request, signal));
   }
 
   /** Never rejects: a session that cannot be closed is only cancelled. */
@@ -113,17 +171,54 @@ export class Session implements SessionListener {
     this.#pass.revoke();
   }
 
-  async #open(
-    request: (setup: { cwd: string; mcpServers: CanvasPass["server"][] }) => Promise<string>,
-  ): Promise<Session> {
+  async #open(method: OpeningMethod, sessionId?: string): Promise<Session> {
+    const { connection } = this;
+    const keptId = method === "session/fork" ? undefined : sessionId;
+    const params = { sessionId, cwd: this.resources.cwd, mcpServers: [this.#pass.server] };
+    const request = () => connection.extension<(OpenedSession & { sessionId?: string }) | null>(method, params);
+    if (keptId) connection.listeners.set(keptId, this);
     try {
-      this.id = await request({ cwd: this.resources.cwd, mcpServers: [this.#pass.server] });
+      const opened = await request().catch(async (error: unknown) => {
+        if (error instanceof AgentError && error.wantsLogin && (await connection.logInWithApiKey())) return request();
+        throw error;
+      });
+      const id = keptId ?? opened?.sessionId;
+      if (typeof id !== "string") throw new Error(`the agent answered ${method} without a sessionId`);
+      this.id = id;
+      this.settings.open(id, opened ?? {});
     } catch (error) {
+      if (keptId) connection.listeners.delete(keptId);
       this.#pass.revoke();
       throw error;
     }
-    this.connection.listeners.set(this.id, this);
+    connection.listeners.set(this.id, this);
     return this;
+  }
+
+  /** A prompt must never run in a mode that asks less than the one that its sender saw. */
+  async #prepareFor({ settings }: Prompt): Promise<void> {
+    const chosen = { ...(!this.#router && this.resources.startingValues), ...settings };
+    const mode = (await this.#settingsSync.apply(chosen)).find(({ kind }) => kind === "mode");
+    if (!mode || (chosen[mode.id] ?? mode.value) === mode.value) return;
+    if (!mode.options.find(({ value }) => value === mode.value)?.skipsApprovals) return;
+    throw new UserFacingError(
+      `The coding agent did not leave the mode "${mode.value}", so it was not given this prompt.`,
+    );
+  }
+
+  readonly #steer: Steer = async (prompt, conversationId) => {
+    const { connection, resources } = this;
+    const { outcome } = await connection.extension<{ outcome: string }>("_session/steering", {
+      sessionId: this.id,
+      prompt: await promptBlocks({ ...prompt, conversationId }, resources.files, connection),
+      // Otherwise an agent whose turn has just ended would start another, for which no reply is open.
+      _meta: { steering: { idleBehavior: "promptRequired" } },
+    });
+    return outcome === "injected" || outcome === "startedNewTurn";
+  };
+
+  #publish(change: Parameters<Prompt["updateConversation"]>[0]): void {
+    void this.#conversation?.updateConversation(change);
   }
 
   async #canvas(): Promise<AgentCanvas> {
@@ -132,13 +227,8 @@ export class Session implements SessionListener {
     return canvas;
   }
 
-  #setTitle(text: string): void {
-    const title = text
-      .replace(/[\p{Cc}\s]+/gu, " ")
-      .trim()
-      .slice(0, TITLE_LENGTH)
-      .toWellFormed();
-    const sync = this.#sync;
+  #setTitle(title: string): void {
+    const sync = this.#conversation?.syncConversation;
     if (!title || !sync) return;
     // A title is not worth failing a reply for.
     this.#syncing = this.#syncing.then(() => sync({ runtimeSessionId: this.id, title })).catch(() => {});

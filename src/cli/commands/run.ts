@@ -11,6 +11,7 @@ export function addRunCommand(program: Command): void {
     .usage("[options] -- <command...>")
     .argument("<command...>", "the command that starts the agent, such as: qwen --acp")
     .option("--name <name>", "what to call the agent when it first joins the local hub (default: FOLDER-COMMAND)")
+    .option("--mode <id>", "the mode that conversations start in (default: one that asks for approval)")
     .option("--terminal", "also share a shell in this folder")
     .option("--hub <url>", "join this hub instead of the local one")
     .option("--token <token>", 'the enrolment token from "waggle agents add", for the first time on that hub')

@@ -1,6 +1,6 @@
 import { startAcpAgent } from "../../adapters/acp/index.js";
 import { superviseProcesses } from "../../adapters/acp/start-supervisor.js";
-import { serveAgent } from "../../harness/index.js";
+import type { Setting } from "../../harness/index.js";
 import { dataDirOf, type HubFlags } from "../hub-flags.js";
 import { noteError, oneLine, print } from "../output.js";
 import { printSignInLink } from "../sign-in-link.js";
@@ -11,6 +11,7 @@ import { SharedHub } from "./shared-hub.js";
 /** What `waggle run` parses. */
 export interface RunFlags extends HubFlags {
   name?: string;
+  mode?: string;
   terminal?: boolean;
   hub?: string;
   token?: string;
@@ -34,7 +35,7 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
 
   print(`Starting ${oneLine(commandLine.join(" "))}`);
   // The command comes first, so that a mistyped one leaves no agent on the hub.
-  const coder = await startAcpAgent({ command, args, cwd, startTimeoutMs, onError });
+  const coder = await startAcpAgent({ command, args, cwd, mode: flags.mode, startTimeoutMs, onError });
   const shutdown = shutdownSignal("SIGHUP");
   // A hang-up ends the shared shell, but not every job that was started in it.
   const shellJobs = flags.terminal ? superviseProcesses() : undefined;
@@ -51,12 +52,12 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
     const { label, ...identity } = await (hub
       ? enrolLocally(job, hub.admin, flags.name)
       : enrolByToken(job, hubUrl, flags.token));
-    const { onPrompt, onClear } = coder;
     const terminal = shellJobs && { env: shellJobs.env };
-    const agent = await serveAgent({ hubUrl, ...identity, onPrompt, onClear, onError, terminal });
+    const agent = await coder.serve({ hubUrl, ...identity, onError, terminal });
     isServing = true;
     try {
       print(oneLine(`Agent ${label} is online at ${hubUrl}, and works in ${cwd}. Ctrl-C ends it.`));
+      printMode(coder.settings);
       if (hub) await printSignInLink(hub.admin);
       const ending = await Promise.race([shutdown, agent.closed, ...(hub ? [hub.lost] : [])]);
       if (!(ending instanceof Error)) return;
@@ -74,6 +75,14 @@ export async function runCodingAgent(commandLine: [string, ...string[]], flags: 
   } finally {
     await Promise.all([endProcesses(), hub?.close()]);
   }
+}
+
+function printMode(settings: Setting[]): void {
+  const modes = settings.find(({ kind }) => kind === "mode");
+  const mode = modes?.options.find(({ value }) => value === modes.value);
+  if (!mode) return;
+  const warning = mode.skipsApprovals ? ", which acts without asking for approval" : "";
+  print(`Conversations start in the mode "${mode.value}"${warning}.`);
 }
 
 function originOf(url: string): string {
