@@ -7,7 +7,7 @@ import { APIS } from "./apis.mjs";
 import { answerTo } from "./script.mjs";
 
 /** `onRequest` hears each request's `body` and `authorization`. */
-export async function mockModel(onRequest) {
+export async function mockModel(onRequest, port = 0) {
   const server = createServer(async (request, response) => {
     const api = APIS.find(({ path }) => path.test(request.url));
     if (!api || request.method !== "POST") return response.writeHead(404).end();
@@ -28,7 +28,7 @@ export async function mockModel(onRequest) {
       response.write(`${name}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
     }
     if (!answer.hangs) response.end();
-  }).listen(0, "127.0.0.1");
+  }).listen(port, "127.0.0.1");
   await once(server, "listening");
   return { origin: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
 }
