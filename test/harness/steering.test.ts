@@ -160,3 +160,21 @@ test("each prompt is heard exactly once, wherever the ends of replies fall", asy
   await (await ask("[0,0]")).ended();
   expect(heard.toSorted()).toEqual([...texts, "[0,0]"].toSorted());
 });
+
+test("a fork has its own copy of the files of a prompt that was taken", async () => {
+  const hub = await testHub();
+  async function onPrompt({ onSteer, syncConversation }) {
+    await syncConversation({ runtimeSessionId: "s" });
+    await new Promise((resolve) => onSteer(resolve));
+  }
+  const { ask, conversationId } = await served(hub, onPrompt, { sessions: { fork: () => "copy" } });
+  const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY });
+  const first = await ask("go");
+  await first.reaches({ steers: [] });
+  const file = await client.uploadAttachment(conversationId, new Blob(["notes"]));
+  await client.send(conversationId, "see", { steer: true, attachmentIds: [file.id] });
+  await first.ended();
+  const fork = await client.forkConversation(conversationId);
+  const [{ attachments }] = (await client.getMessage(fork.id, first.replyId)).steers;
+  expect(await (await client.downloadAttachment(fork.id, attachments[0].id)).text()).toBe("notes");
+});

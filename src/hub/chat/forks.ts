@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { Refusal } from "../../protocol/errors.js";
-import { PROMPT_TYPE, type PromptContent } from "../../protocol/message.js";
+import { type Attachment, PROMPT_TYPE, type PromptContent } from "../../protocol/message.js";
 import type { Core } from "../core.js";
 import { lineSchema } from "../http/json-input.js";
 import { newId } from "../ids.js";
@@ -31,19 +31,22 @@ interface Rest {
 
 const copyIdOf = (fileId: string, forkId: string): string => newId("file", `${forkId} ${fileId}`);
 
+const filesIn = (forkId: string, files: Attachment[]): Attachment[] =>
+  files.map((file) => ({ ...file, id: copyIdOf(file.id, forkId) }));
+
 /** A message's content, with the ids that its files have in the fork. */
 function contentIn(forkId: string, message: StoredMessage): string {
   const content: PromptContent | undefined =
     message.role === "user" && message.type === PROMPT_TYPE ? JSON.parse(message.content) : undefined;
   if (!content?.attachments) return message.content;
-  const attachments = content.attachments.map((file) => ({ ...file, id: copyIdOf(file.id, forkId) }));
-  return JSON.stringify({ ...content, attachments });
+  return JSON.stringify({ ...content, attachments: filesIn(forkId, content.attachments) });
 }
 
 function addCopy(state: AgentState, fork: ConversationRow, message: StoredMessage): void {
   const moved = <Moved extends Span>(piece: string | Moved): string | Moved =>
     typeof piece === "string" ? piece : { ...piece, blobId: copyIdOf(piece.blobId, fork.id) };
-  const copy = { ...message, body: message.body.map(moved), parts: message.parts.map(moved) };
+  const steers = message.steers?.map((steer) => ({ ...steer, attachments: filesIn(fork.id, steer.attachments) }));
+  const copy = { ...message, steers, body: message.body.map(moved), parts: message.parts.map(moved) };
   const { conversationId, ownerId, offset, historyGeneration, version, body, ...row } = toRow(copy);
   const own = {
     body: Buffer.from(body).toString(),

@@ -80,7 +80,8 @@ function replyParagraphs(message: WholeMessage, agentName: string): string[] {
     } else if (!results.has(block.index) && languageAfter(block) === undefined)
       paragraphs.push(...partMarkdown(block.part));
   }
-  const ending = endingOf(message);
+  const hasSaidWhy = message.stopReason === "error" && partOf(blocks.at(-1)).kind === "error";
+  const ending = hasSaidWhy ? "" : endingOf(message);
   return [...paragraphs, ending && `*${escaped(ending)}*`];
 }
 
