@@ -20,6 +20,7 @@ export interface HubFlags extends DataFlag {
   publicUrl?: string;
   tunnel?: TunnelName;
   allowOrigin?: string[];
+  pushHost?: string[];
   insecure?: boolean;
   leaseSeconds?: number;
   userStorageMb?: number;
@@ -50,7 +51,10 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
     new Option(
       "--allow-origin <origins>",
       "let pages of these origins call the hub; repeat it, or use commas",
-    ).argParser((list, earlier: string[] = []) => [...earlier, ...list.split(/[\s,]+/).filter(Boolean)]),
+    ).argParser(parseList),
+    new Option("--push-host <hosts>", "also send Web Push to these hosts; repeat it, or use commas").argParser(
+      parseList,
+    ),
     new Option("--insecure [true|false]", "allow plain HTTP beyond this machine").argParser(parseSwitch),
     new Option("--lease-seconds <number>", "how long a silent agent counts as online (default: 30)").argParser(
       parsePositive,
@@ -77,6 +81,7 @@ export async function startHubFrom(flags: HubFlags, isReady?: HubOptions["isRead
     dataDir: dataDirOf(flags),
     limits: flags.userStorageMb ? { userStorageBytes: Math.round(flags.userStorageMb * 2 ** 20) } : {},
     allowOrigins: flags.allowOrigin,
+    pushHosts: flags.pushHost,
     adminKey: process.env.WAGGLE_ADMIN_KEY,
   });
   return flags.tunnel ? (await import("./tunnel/tunnelled-hub.js")).behindTunnel(hub, flags.tunnel) : hub;
@@ -86,6 +91,10 @@ function parseTunnel(text: string): TunnelName {
   const name = text.trim().toLowerCase();
   if (Object.hasOwn(TUNNEL_PROGRAMS, name)) return name as TunnelName;
   throw new InvalidArgumentError("Use tailscale or cloudflare.");
+}
+
+function parseList(list: string, earlier: string[] = []): string[] {
+  return [...earlier, ...list.split(/[\s,]+/).filter(Boolean)];
 }
 
 function parsePort(text: string): number {

@@ -7,8 +7,10 @@ import { Api, type ApiOptions, path } from "./api.js";
 import type { Canvas, OpenCanvasOptions } from "./canvas/index.js";
 import { ConversationReads } from "./live/conversation-reads.js";
 import { type ConversationView, LiveConversation } from "./live/conversation-view.js";
+import { inboxSource } from "./live/inbox-view.js";
 import {
   type AgentListSnapshot,
+  agentSource,
   type ConversationListView,
   LiveAgentList,
   LiveConversationList,
@@ -20,6 +22,7 @@ import type { ReplyUpdate } from "./live/reply-reader.js";
 import {
   type AgentListOptions,
   type CreateConversationOptions,
+  type InboxFilter,
   type RequestSignal,
   Routes,
   type SendOptions,
@@ -81,7 +84,12 @@ export class Client extends Routes {
 
   /** A view of one agent's conversations. It is live while it has a subscriber. */
   watchConversations(agentId: string, { pageSize }: ViewOptions = {}): ConversationListView {
-    return new LiveConversationList(this, this.#realtime, agentId, pageSize);
+    return new LiveConversationList(agentSource(this, agentId, pageSize), this.#realtime);
+  }
+
+  /** A view of the caller's own conversations with all agents, in the order of `listInbox`. It loads all that wait. */
+  watchInbox({ pageSize, ...filter }: InboxFilter & ViewOptions = {}): ConversationListView {
+    return new LiveConversationList(inboxSource(this, filter, pageSize), this.#realtime);
   }
 
   /** A view of the agents and of who is online. It is live while it has a subscriber. */
@@ -159,6 +167,14 @@ export class Client extends Routes {
 
   override async renameConversation(conversationId: string, title: string): Promise<Conversation> {
     return this.#show(await super.renameConversation(conversationId, title));
+  }
+
+  override async markRead(...request: Parameters<Routes["markRead"]>): Promise<Conversation> {
+    return this.#show(await super.markRead(...request));
+  }
+
+  override async archiveConversation(conversationId: string, archived?: boolean): Promise<Conversation> {
+    return this.#show(await super.archiveConversation(conversationId, archived));
   }
 
   override async chooseSettings(conversationId: string, values: SettingValues): Promise<Conversation> {

@@ -20,6 +20,7 @@ export {
 export { type Block, messageBlocks } from "../protocol/blocks.js";
 export { type ErrorCode, messageOf } from "../protocol/errors.js";
 export type { RealtimeEvent } from "../protocol/events.js";
+export type { Attention, SearchPage, SearchResult } from "../protocol/inbox.js";
 export { LIMITS } from "../protocol/limits.js";
 export type {
   Approval,
@@ -80,6 +81,7 @@ export type { ReplyUpdate } from "./live/reply-reader.js";
 export type {
   AgentListOptions,
   CreateConversationOptions,
+  InboxFilter,
   PageOptions,
   RequestSignal,
   SendOptions,

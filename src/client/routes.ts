@@ -14,6 +14,7 @@ import type {
   SentPrompt,
   Share,
 } from "../protocol/app-api.js";
+import type { SearchPage } from "../protocol/inbox.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
 import type { Answers } from "../protocol/questions.js";
 import type { Offer, SettingValues } from "../protocol/settings.js";
@@ -61,6 +62,14 @@ export interface CreateConversationOptions extends IdempotentOptions {
 export interface AgentListOptions {
   /** Adds the revoked agents with which the credential still has conversations. Default: false. */
   includeRevoked?: boolean;
+}
+
+/** Which of the caller's conversations to list. */
+export interface InboxFilter {
+  /** Default: all agents. */
+  agentId?: string;
+  /** Lists the archived ones instead. Default: false. */
+  archived?: boolean;
 }
 
 /** Whom a user token is for, and what it allows. */
@@ -124,6 +133,46 @@ export class Routes {
   /** Signs a browser out, and ends its tokens, sockets and notifications. */
   async revokeDevice(deviceId: string): Promise<void> {
     await this.api.request("DELETE", path`/devices/${deviceId}`);
+  }
+
+  /** The caller's own conversations with all agents: those that wait, those that have failed, and the rest, each by time. */
+  listInbox({ agentId, archived, cursor, limit, signal }: InboxFilter & PageOptions = {}): Promise<ConversationPage> {
+    const query = { agentId, archived: archived ? "true" : undefined, cursor, limit };
+    return this.api.request("GET", "/conversations", { query, signal });
+  }
+
+  /** Marks a conversation as read on all devices. With the `lastActivityAt` that was shown, later news stays unread. */
+  markRead(conversationId: string, { lastActivityAt }: { lastActivityAt?: string } = {}): Promise<Conversation> {
+    return this.api.request("POST", path`/conversations/${conversationId}/read`, {
+      body: { lastActivityAt },
+      repeatable: true,
+    });
+  }
+
+  /** Takes a conversation out of the inbox until it is active again or, with `false`, puts it back. */
+  archiveConversation(conversationId: string, archived = true): Promise<Conversation> {
+    return this.api.request("PUT", path`/conversations/${conversationId}/archived`, {
+      body: { archived },
+      repeatable: true,
+    });
+  }
+
+  /** The titles and messages that hold every word of `text`, the newest first. */
+  search(text: string, { cursor, limit, signal }: PageOptions = {}): Promise<SearchPage> {
+    return this.api.request("GET", "/search", { query: { q: text, cursor, limit }, signal });
+  }
+
+  /** The key with which a browser subscribes to the hub's pushes. This and the next need what `signIn` gave. */
+  async getPushKey(): Promise<string> {
+    return (await this.api.request<{ publicKey: string }>("GET", "/session/push")).publicKey;
+  }
+
+  /** Sets this device's subscription, as the browser's `toJSON()` gives it, or with `null` ends it. */
+  async setPushSubscription(subscription: { endpoint?: string; keys?: Record<string, string> } | null): Promise<void> {
+    await this.api.request(subscription ? "PUT" : "DELETE", "/session/push", {
+      body: subscription ?? undefined,
+      repeatable: true,
+    });
   }
 
   /** Replaces the admin key, and answers the new one. This client goes on with it. */

@@ -3,6 +3,7 @@ import { LIMITS, type Limits } from "../protocol/limits.js";
 import { checkAdminKey } from "./access/admin-key.js";
 import { isLoopback } from "./http/origins.js";
 import { defaultDataDir } from "./local-hub.js";
+import { pushHostOf } from "./push/endpoints.js";
 
 /** How to run a hub. */
 export interface HubOptions {
@@ -16,6 +17,8 @@ export interface HubOptions {
   publicUrl?: string;
   /** Origins of other pages that may call the hub. */
   allowOrigins?: string[];
+  /** Hosts to which it may send Web Push besides the browsers' own, such as `push.example.com` or `*.example.com`. */
+  pushHosts?: string[];
   /** Allows plain HTTP beyond this machine. */
   insecure?: boolean;
   /** How long an agent may be silent before it counts as offline. Default: 30. */
@@ -35,7 +38,7 @@ export interface HubOptions {
   now?: () => number;
 }
 
-type Defaulted = "dataDir" | "host" | "port" | "allowOrigins" | "leaseSeconds" | "logLevel" | "now";
+type Defaulted = "dataDir" | "host" | "port" | "allowOrigins" | "pushHosts" | "leaseSeconds" | "logLevel" | "now";
 
 /** Options that have been checked, with their defaults. */
 export type Settings = HubOptions & Required<Pick<HubOptions, Defaulted>> & { limits: Limits };
@@ -80,6 +83,7 @@ export function settingsOf(options: HubOptions): Settings {
     adminKey,
     dataDir: resolve(options.dataDir ?? defaultDataDir()),
     allowOrigins: (options.allowOrigins ?? []).map((origin) => originOf(origin, "an allowed origin")),
+    pushHosts: (options.pushHosts ?? []).map(pushHostOf),
     limits: { ...LIMITS, ...options.limits },
     logLevel: options.logLevel ?? "silent",
     now: options.now ?? Date.now,

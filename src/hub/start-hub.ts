@@ -9,6 +9,7 @@ import { chatFeature } from "./chat/feature.js";
 import type { Core } from "./core.js";
 import type { Feature } from "./http/route.js";
 import { HubServer } from "./http/server.js";
+import { inboxFeature } from "./inbox/feature.js";
 import { leasesFeature } from "./leases/feature.js";
 import { recoverAgents } from "./leases/restore.js";
 import { spillWholeReplies } from "./ledger/format-1-replies.js";
@@ -18,7 +19,9 @@ import { MemoryBudget } from "./memory-budget.js";
 import { operationsFeature } from "./operations/feature.js";
 import { Metrics } from "./operations/metrics.js";
 import { checkPublicUrl, type HubOptions, type Settings, settingsOf } from "./options.js";
+import { pushFeature } from "./push/feature.js";
 import { realtimeFeature } from "./realtime/feature.js";
+import { searchFeature } from "./search/feature.js";
 import { migrate } from "./storage/migrations.js";
 import { detectRestore } from "./storage/restore-signs.js";
 import { terminalFeature } from "./terminal/feature.js";
@@ -115,6 +118,9 @@ async function serveFeatures(
     accessFeature(core, access, adminKey),
     leasesFeature(core, access, ledgers),
     chatFeature(core, access, ledgers),
+    inboxFeature(core, access, ledgers),
+    searchFeature(core, access, ledgers),
+    pushFeature(core, access, settings.pushHosts),
     realtimeFeature(core, access, ledgers),
     canvasFeature(core, access),
     terminalFeature(core, access),

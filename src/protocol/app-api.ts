@@ -1,5 +1,6 @@
 // What the app API answers. The hub's OpenAPI schemas are checked against these types.
 
+import type { Attention } from "./inbox.js";
 import type { Message } from "./message.js";
 import type { SettingValues, Usage } from "./settings.js";
 
@@ -41,6 +42,15 @@ export interface Conversation {
   sessionId?: string;
   /** Set while its history is being copied from a session or another conversation. It takes no prompt until then. */
   copying?: true;
+  /** What it asks of the person whose it is. A share link sees neither this nor the next four. */
+  attention?: Attention;
+  /** The title of the approval or question that waits, or else the last line of its newest message. */
+  lastLine?: string;
+  /** The reply in which that approval or question stands. */
+  waitingReplyId?: string;
+  /** Set from when it began to wait, failed or finished, until `markRead`. */
+  unseen?: true;
+  archived?: true;
   /** Grows by one with each clear. */
   historyGeneration: number;
   /** The `offset` of the newest message that it has ever had. */

@@ -13,6 +13,7 @@ import {
   started,
   withProof,
 } from "../support/plain-harness.js";
+import { browserSubscription } from "../support/push-service.js";
 
 const SCOPES = ["chat", "canvas", "terminal:watch", "terminal:control"];
 const OPTIONS = [{ id: "yes", label: "Allow", kind: "allow_once" }];
@@ -48,7 +49,17 @@ const ROUTES = {
   "POST /api/v1/sessions": [["sign-in link"]],
   "POST /api/v1/session/token": [["owner credential"]],
   "DELETE /api/v1/session": [["owner credential"]],
+  "GET /api/v1/session/push": [["owner credential"]],
+  "PUT /api/v1/session/push": [
+    ["owner credential"],
+    () => browserSubscription("https://fcm.googleapis.com/fcm/send/unused"),
+  ],
+  "DELETE /api/v1/session/push": [["owner credential"]],
   "POST /api/v1/realtime/token": [PEOPLE],
+  "GET /api/v1/conversations": [[...CHATTERS, "other user", "user of other agent"]],
+  "GET /api/v1/search": [[...CHATTERS, "other user", "user of other agent"]],
+  [`POST ${CONVERSATION}/read`]: [["user", "user without other scopes"]],
+  [`PUT ${CONVERSATION}/archived`]: [["user", "user without other scopes"], () => ({ archived: true })],
   "POST /api/v1/agents/{agentId}/conversations": [[...CHATTERS, "other user"]],
   "GET /api/v1/agents/{agentId}/conversations": [[...CHATTERS, "other user"]],
   "POST /api/v1/agents/{agentId}/canvas-sessions": [
@@ -213,7 +224,7 @@ async function world() {
       messageId: reply.replyId,
       approvalId: "a",
       promptId: steer.requestId,
-      attachmentId: (await hub.api("POST", `${path}/attachments?name=f`, "bytes")).id,
+      attachmentId: (await hub.api("POST", `${path}/attachments?name=f&q=f`, "bytes")).id,
       shareId: share.id,
       deviceId: (await hub.api("GET", "/devices")).devices[0].id,
       registrationId: encodeURIComponent(agent.payload.registrationId),

@@ -1,6 +1,6 @@
-// The live lists: agents, and one agent's conversations.
+// The live lists: of agents, and of conversations.
 
-import type { Agent, Conversation } from "../../protocol/app-api.js";
+import type { Agent, Conversation, ConversationPage } from "../../protocol/app-api.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
 import type { Routes } from "../routes.js";
 import { type Effect, LiveView, type View, type ViewState } from "./live-view.js";
@@ -12,13 +12,13 @@ export interface AgentListSnapshot extends ViewState {
   agents: readonly Agent[];
 }
 
-/** The loaded conversations of one agent, the most recently active first. */
+/** The conversations that a list has loaded, in its order. */
 export interface ConversationListSnapshot extends ViewState {
   conversations: readonly Conversation[];
   hasMore: boolean;
 }
 
-/** A live list of one agent's conversations. */
+/** A live list of conversations. */
 export interface ConversationListView extends View<ConversationListSnapshot> {
   /** Adds the next page of less recent conversations. */
   loadMore(): Promise<void>;
@@ -58,27 +58,42 @@ export class LiveAgentList extends LiveView<{ agents: Agent[] }> {
 
 type ConversationList = Omit<ConversationListSnapshot, keyof ViewState>;
 
+/** Which conversations a list holds, and where it reads them. */
+export interface ConversationSource {
+  read(cursor: string | undefined, signal: AbortSignal): Promise<ConversationPage>;
+  holds(conversation: Conversation): boolean;
+  order(a: Conversation, b: Conversation): number;
+  /** Whether a page that ends with this conversation is never the last that is loaded. */
+  needsNextPage?(last: Conversation): boolean;
+}
+
+export const byActivity = (a: Conversation, b: Conversation): number =>
+  Date.parse(b.lastActivityAt) - Date.parse(a.lastActivityAt);
+
+export const agentSource = (routes: Routes, agentId: string, limit?: number): ConversationSource => ({
+  read: (cursor, signal) => routes.listConversations(agentId, { cursor, limit, signal }),
+  holds: (conversation) => conversation.agentId === agentId,
+  order: byActivity,
+});
+
 export class LiveConversationList extends LiveView<ConversationList> implements ConversationListView {
-  readonly #routes: Routes;
-  readonly #agentId: string;
-  readonly #pageSize?: number;
+  readonly #source: ConversationSource;
+  /** It keeps those that have left the list, so that a late event or page cannot bring them back. */
   #conversations = new Map<string, Conversation>();
   /** So that a late event or page cannot bring one back. */
   readonly #deleted = new Set<string>();
   #cursor?: string;
   #pages = 1;
 
-  constructor(routes: Routes, realtime: Realtime, agentId: string, pageSize?: number) {
+  constructor(source: ConversationSource, realtime: Realtime) {
     super(realtime);
-    this.#routes = routes;
-    this.#agentId = agentId;
-    this.#pageSize = pageSize;
+    this.#source = source;
   }
 
   readonly loadMore = (): Promise<void> =>
     this.fetch(async (signal) => {
       if (this.#cursor === undefined) return;
-      const page = await this.#routes.listConversations(this.#agentId, this.#query(this.#cursor, signal));
+      const page = await this.#source.read(this.#cursor, signal);
       for (const conversation of page.conversations) this.#put(conversation);
       this.#cursor = page.nextCursor;
       this.#pages++;
@@ -88,8 +103,11 @@ export class LiveConversationList extends LiveView<ConversationList> implements 
   protected async refresh(signal: AbortSignal): Promise<void> {
     const fresh: Conversation[] = [];
     let cursor: string | undefined;
-    for (let pages = 0; pages === 0 || (pages < this.#pages && cursor !== undefined); pages++) {
-      const page = await this.#routes.listConversations(this.#agentId, this.#query(cursor, signal));
+    const needsMore = (pages: number): boolean =>
+      cursor !== undefined &&
+      (pages < this.#pages || this.#source.needsNextPage?.(fresh.at(-1) as Conversation) === true);
+    for (let pages = 0; pages === 0 || needsMore(pages); pages++) {
+      const page = await this.#source.read(cursor, signal);
       fresh.push(...page.conversations);
       cursor = page.nextCursor;
     }
@@ -105,7 +123,8 @@ export class LiveConversationList extends LiveView<ConversationList> implements 
   }
 
   protected apply({ type, data }: RealtimeEvent): Effect {
-    if (type === "conversation.updated" && data.conversation.agentId === this.#agentId) {
+    if (type === "conversation.updated") {
+      if (!this.#source.holds(data.conversation) && !this.#conversations.has(data.conversation.id)) return "none";
       this.#put(data.conversation);
     } else if (type === "conversation.deleted" && this.#conversations.delete(data.conversationId)) {
       this.#deleted.add(data.conversationId);
@@ -114,17 +133,15 @@ export class LiveConversationList extends LiveView<ConversationList> implements 
   }
 
   protected data(): ConversationList {
-    const byActivity = (a: Conversation, b: Conversation): number =>
-      Date.parse(b.lastActivityAt) - Date.parse(a.lastActivityAt);
-    return { conversations: [...this.#conversations.values()].sort(byActivity), hasMore: this.#cursor !== undefined };
+    const { holds, order } = this.#source;
+    return {
+      conversations: [...this.#conversations.values()].filter(holds).sort(order),
+      hasMore: this.#cursor !== undefined,
+    };
   }
 
   #put(conversation: Conversation): void {
     const { id } = conversation;
     if (!this.#deleted.has(id)) this.#conversations.set(id, newerOf(this.#conversations.get(id), conversation));
-  }
-
-  #query(cursor: string | undefined, signal: AbortSignal): { cursor?: string; limit?: number; signal: AbortSignal } {
-    return { cursor, limit: this.#pageSize, signal };
   }
 }

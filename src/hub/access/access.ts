@@ -5,7 +5,8 @@ import { sha256 } from "../ids.js";
 import { agentRevoked, agentsByKey } from "../records/agents.js";
 import { findLease, type Lease } from "../records/leases.js";
 import type { AgentRow, LeaseRow } from "../storage/tables.js";
-import { Credentials } from "./credentials.js";
+import { Credentials, type Validity } from "./credentials.js";
+import { OWNER_CREDENTIAL } from "./devices.js";
 import { parseLeaseCredential, unknownLease } from "./lease-credential.js";
 import { ADMIN_KEY, holderOf, type Person, SHARE_LINK, USER_TOKEN } from "./person.js";
 import { RateLimiter } from "./rate-limiter.js";
@@ -39,6 +40,16 @@ export class Access {
 
   readonly owner = this.personWho("owner", "only the hub's owner may do this");
   readonly admin = this.personWho("admin", "this needs the hub's admin key");
+
+  /** The lasting credential of a browser that is signed in. */
+  readonly device: Auth<Validity> = {
+    name: "ownerCredential",
+    check: async (incoming) => {
+      const credential = await this.credentials.find(incoming.bearer(), OWNER_CREDENTIAL);
+      this.rates.take(credential.id, this.core.limits.userRequestsPerSecond);
+      return credential;
+    },
+  };
 
   /** A request signed by an enrolled key. */
   readonly signed: Auth<AgentRow> = {

@@ -14,7 +14,7 @@ import type { CredentialKind, Validity } from "./credentials.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 
 /** Null until a device that signed in under format 1 is used again. */
-export type DeviceClaims = { userAgent?: string; lastUsedAt: number } | null;
+type DeviceClaims = { userAgent?: string; lastUsedAt: number } | null;
 
 export const OWNER_CREDENTIAL: CredentialKind<DeviceClaims> = { name: "sign-in", evenWhenFull: true };
 

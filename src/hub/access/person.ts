@@ -41,7 +41,7 @@ export const SHARE_LINK: CredentialKind<Grant> = { name: "share link" };
 
 export const reachesAgent = (person: Grant, id: string): boolean => person.owner || person.agentIds.includes(id);
 
-function requireScope(person: Grant, scope: Scope): void {
+export function requireScope(person: Grant, scope: Scope): void {
   if (person.scopes.includes(scope)) return;
   const problem = person.conversationId ? "a share link can only watch" : `the token lacks the scope "${scope}"`;
   throw new Refusal("forbidden", problem);

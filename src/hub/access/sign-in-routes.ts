@@ -11,7 +11,7 @@ import { isoTime } from "../ids.js";
 import { commitOr } from "../storage/store.js";
 import type { Access } from "./access.js";
 import type { Credential, CredentialKind, Validity } from "./credentials.js";
-import { type DeviceClaims, deviceClaims, deviceRoutes, noteUse, OWNER_CREDENTIAL } from "./devices.js";
+import { deviceClaims, deviceRoutes, noteUse, OWNER_CREDENTIAL } from "./devices.js";
 import { OWNER, USER_TOKEN } from "./person.js";
 import { CREDENTIAL_REVOKED } from "./socket-guard.js";
 
@@ -29,7 +29,7 @@ export const issuedToken = ({ token, expiresAt }: { token: string; expiresAt: nu
   expiresAt: isoTime(expiresAt),
 });
 
-export function signInRoutes(core: Core, { admin, credentials, rates }: Access): Route[] {
+export function signInRoutes(core: Core, { admin, credentials, device: signedIn }: Access): Route[] {
   const { store, bus, limits } = core;
   const keySchema = lineSchema(limits.nameLength).min(MIN_KEY_LENGTH);
   function retrySecret(incoming: Incoming): string | undefined {
@@ -61,14 +61,6 @@ export function signInRoutes(core: Core, { admin, credentials, rates }: Access):
     name: "signInLink",
     check: (incoming) =>
       credentials.find(incoming.bearer(), SIGN_IN_LINK).catch((error) => earlierUse(incoming, error)),
-  };
-  const signedIn: Auth<Credential<DeviceClaims>> = {
-    name: "ownerCredential",
-    async check(incoming) {
-      const credential = await credentials.find(incoming.bearer(), OWNER_CREDENTIAL);
-      rates.take(credential.id, limits.userRequestsPerSecond);
-      return credential;
-    },
   };
   // Not an owner's token, which is short-lived and must not be able to make or end a lasting sign-in.
   const deviceOrAdmin: Auth<Validity> = {

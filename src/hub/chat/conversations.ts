@@ -17,6 +17,8 @@ import { enqueue, enqueueForAll, isPrompt, requireRoom, takes } from "./queue.js
 import { sessionOperationId } from "./session-operations.js";
 import { conversationView } from "./views.js";
 
+const NO_NEWS = { attention: "idle", lastLine: null, waitingReplyId: null, unseen: 0 } as const;
+
 /** Stores a change to a conversation's own fields, and tells its viewers. */
 export function changeConversation(
   state: AgentState,
@@ -24,6 +26,8 @@ export function changeConversation(
   changes: Partial<ConversationRow>,
   kind: "conversation" | "activity" = "conversation",
 ): ConversationRow {
+  if (changes.title !== undefined && changes.title !== conversation.title)
+    state.milestones.retitled.add(conversation.id);
   Object.assign(conversation, changes).metadataVersion++;
   state.saveConversation(conversation);
   emit(state, conversation, kind, {
@@ -63,7 +67,9 @@ export async function createConversation(
     id,
     agentId: state.agent.id,
     ownerId,
-    title: title ?? null,
+    title: null,
+    ...NO_NEWS,
+    archived: 0,
     titleChosen: title ? 1 : 0,
     runtimeSessionId: null,
     runtimeSessionKey: null,
@@ -80,7 +86,7 @@ export async function createConversation(
     lastActivityAt: state.now,
   };
   await enqueue(state, "session/new", conversation.id, { id: sessionOperationId(conversation.id), ownerId });
-  return changeConversation(state, conversation, {}, "activity");
+  return changeConversation(state, conversation, { title: title ?? null }, "activity");
 }
 
 export async function renameConversation(state: AgentState, id: string, title: string): Promise<ConversationRow> {
@@ -117,6 +123,7 @@ export async function clearConversation(state: AgentState, id: string): Promise<
   const clearId = newId("clear");
   const written = (await streamingIn(state, conversation)).filter((reply) => state.leases.get(reply.writerEpoch));
   const historyGeneration = hideContent(state, conversation, { id: clearId, deletes: false });
+  state.milestones.emptied.add(id);
   state.write(deleteOffer({ id }));
   for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
@@ -130,6 +137,7 @@ export async function clearConversation(state: AgentState, id: string): Promise<
     keepsSession: 0,
     uncopied: null,
     usage: null,
+    ...NO_NEWS,
     offerVersion: conversation.offerVersion && conversation.offerVersion + 1,
   });
 }
@@ -138,6 +146,7 @@ export async function clearConversation(state: AgentState, id: string): Promise<
 export async function deleteConversation(state: AgentState, id: string): Promise<void> {
   const conversation = await state.conversation(id);
   const historyGeneration = hideContent(state, conversation, { id: newId("clear"), deletes: true });
+  state.milestones.emptied.add(id);
   await resetQueue(state, conversation, { historyGeneration, deleted: true });
   const data = { conversationId: id, agentId: conversation.agentId };
   emit(state, conversation, "conversation", { type: "conversation.deleted", data });

@@ -110,7 +110,21 @@ const erasedShares = query((db, p: ErasureRow) =>
 
 const deleteShare = query((db, p: { id: string }) => db.deleteFrom("credentials").where("id", "=", p.id));
 
-const BLOB_AND_FILE_STEPS = [
+// A passage is small, but each of its terms is a change to the index. The title's has gone with the clear itself.
+const erasedPassages = query((db, p: ErasureRow) =>
+  db
+    .selectFrom("passages")
+    .select(["id", sql<number>`64 * length(terms)`.as("size")])
+    .where("conversationId", "=", p.conversationId)
+    .where("offset", ">", 0)
+    .where("offset", "<=", p.boundaryOffset)
+    .limit(SLICE_ROWS),
+);
+
+const deletePassage = query((db, p: { id: number }) => db.deleteFrom("passages").where("id", "=", p.id));
+
+const STEPS_BEFORE_MESSAGES = [
+  step({ table: "passages", next: erasedPassages, remove: ({ id }) => deletePassage({ id }) }),
   step({ table: "blobSlices", next: erasedSlices, remove: ({ id, start }) => deleteSlice({ id, start }) }),
   step({ table: "blobs", next: erasedBlobs, remove: ({ id }) => deleteBlob({ id }) }),
   step({ table: "attachments", next: erasedAttachments, remove: ({ id }) => deleteAttachment({ id }) }),
@@ -124,7 +138,7 @@ const spanOf = (erasure: ErasureRow, last?: { offset: number }) => ({
 type ErasedMessage = Pick<MessageRow, "id" | "offset" | "role" | "size">;
 
 export const CLEAR_STEPS: ErasureStep[] = [
-  ...BLOB_AND_FILE_STEPS,
+  ...STEPS_BEFORE_MESSAGES,
   step<ErasedMessage>({
     table: "messages",
     next: (erasure, last) => unclearedMessages(spanOf(erasure, last)),
@@ -136,7 +150,7 @@ export const CLEAR_STEPS: ErasureStep[] = [
 
 export const DELETE_STEPS: ErasureStep[] = [
   step({ table: "credentials", next: erasedShares, remove: ({ id }) => deleteShare({ id }) }),
-  ...BLOB_AND_FILE_STEPS,
+  ...STEPS_BEFORE_MESSAGES,
   step<ErasedMessage>({
     table: "messages",
     next: (erasure, last) => everyMessage(spanOf(erasure, last)),

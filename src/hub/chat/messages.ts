@@ -70,6 +70,7 @@ export function addMessage(
   // Any blobs that it refers to have been staged, and have yet to be kept.
   message.blobIds.clear();
   state.messages.save(message);
+  state.milestones.messages.add(message);
   emit(state, message, "message", to, wholeMessageEvent(message, true));
   return message;
 }
@@ -97,6 +98,7 @@ export function patchMessage(
   if ((patch.state ?? patch.stopRequested ?? patch.queued ?? patch.away) !== undefined) state.messages.save(message);
   else state.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
+  if (patch.state || patch.approval || patch.stopRequested) state.milestones.messages.add(message);
   if (isAppend(patch)) emit(state, message, "message", to, deltaEvent(message, patch));
   else emit(state, message, "patch", to, patchedEvent(message, patch, state.now));
 }

@@ -8,6 +8,7 @@ import type {
   MessagePage,
   SentPrompt,
 } from "../../protocol/app-api.js";
+import { ATTENTIONS } from "../../protocol/inbox.js";
 import {
   APPROVAL_KINDS,
   type Approval,
@@ -32,6 +33,11 @@ export const conversationSchema: z.ZodType<Conversation> = z.object({
   usage: usageSchema.optional(),
   sessionId: z.string().optional(),
   copying: z.literal(true).optional(),
+  attention: z.enum(ATTENTIONS).optional(),
+  lastLine: z.string().optional(),
+  waitingReplyId: z.string().optional(),
+  unseen: z.literal(true).optional(),
+  archived: z.literal(true).optional(),
   historyGeneration: count,
   latestOffset: count,
   metadataVersion: count,

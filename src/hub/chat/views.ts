@@ -22,6 +22,11 @@ export function conversationView(row: ConversationRow): Conversation {
     usage: row.usage === null ? undefined : JSON.parse(row.usage),
     sessionId: row.runtimeSessionId ?? undefined,
     copying: row.uncopied !== null || undefined,
+    attention: row.attention ?? "idle",
+    lastLine: row.lastLine ?? undefined,
+    waitingReplyId: row.waitingReplyId ?? undefined,
+    unseen: row.unseen === 1 || undefined,
+    archived: row.archived === 1 || undefined,
     historyGeneration: row.historyGeneration,
     latestOffset: row.latestOffset,
     metadataVersion: row.metadataVersion,
@@ -31,7 +36,10 @@ export function conversationView(row: ConversationRow): Conversation {
 }
 
 /** What may be passed on: to a share link, or in an export. */
-export const sharedView = ({ settings, offerVersion, usage, sessionId, ...rest }: Conversation): Conversation => rest;
+export function sharedView({ settings, offerVersion, usage, sessionId, ...rest }: Conversation): Conversation {
+  const { attention, lastLine, waitingReplyId, unseen, archived, ...shared } = rest;
+  return shared;
+}
 
 /** The view for someone who may have come by a share link. */
 export const watchedView = (row: ConversationRow, person: Grant): Conversation =>

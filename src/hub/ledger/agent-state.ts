@@ -44,6 +44,14 @@ export class AgentState {
   version = 0;
   /** The lease under which the current rule runs, if it was given one. */
   caller!: LeaseRow;
+  /** What the commit that is being gathered does besides streaming, for the steps of `beforeCommit`. */
+  readonly milestones = {
+    /** Those that are new, have ended, have been stopped, or whose approvals have changed. */
+    messages: new Set<StoredMessage>(),
+    /** The ids of conversations. */
+    retitled: new Set<string>(),
+    emptied: new Set<string>(),
+  };
   private deliveryQueue?: DeliveryQueue;
 
   private readonly conversations = new Map<string, ConversationRow>();
@@ -89,6 +97,11 @@ export class AgentState {
   /** Whether further rules should wait for the next commit. Every change has an event of about its own size. */
   get isFull(): boolean {
     return this.eventsLength + this.messages.rowBytes > COMMIT_BYTES;
+  }
+
+  get hasMilestones(): boolean {
+    const { messages, retitled, emptied } = this.milestones;
+    return messages.size + retitled.size + emptied.size > 0;
   }
 
   /** One of this agent's conversations. */
@@ -168,6 +181,7 @@ export class AgentState {
       if (writes.length > 0) this.core.progress.note(id, version);
     }
     this.messages.settle();
+    if (this.hasMilestones) for (const noted of Object.values(this.milestones)) noted.clear();
     this.conversations.clear();
     this.changedConversations.clear();
     this.writes = [];

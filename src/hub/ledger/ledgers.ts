@@ -34,10 +34,17 @@ interface Ledger {
 export class Ledgers {
   private readonly ledgers = new Map<string, Ledger>();
 
+  private readonly lastSteps: Rule<void>[] = [];
+
   constructor(private readonly core: Core) {}
 
   get size(): number {
     return this.ledgers.size;
+  }
+
+  /** Adds a step to each commit that has milestones, so that what follows from them is stored with them. */
+  beforeCommit(step: Rule<void>): void {
+    this.lastSteps.push(step);
   }
 
   /** Runs a rule for an agent, or for a lease, which must not have ended. Resolves when its changes are on disk. */
@@ -116,6 +123,7 @@ export class Ledgers {
         else answers.push(await decide(queued, state));
         await pace();
       }
+      if (state.hasMilestones) for (const step of this.lastSteps) await step(state);
       await state.commit();
       for (const answer of answers) answer();
       ledger.waiting.unshift(...left);

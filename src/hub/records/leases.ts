@@ -13,7 +13,7 @@ export interface Lease {
   epoch: number;
 }
 
-export const leaseByEpoch = query((db, p: Lease) =>
+const leaseByEpoch = query((db, p: Lease) =>
   db.selectFrom("leases").selectAll().where("agentId", "=", p.agentId).where("epoch", "=", p.epoch),
 );
 

@@ -4,6 +4,7 @@ import { reasonOf } from "../service-url.js";
 import { migrate } from "./migrations.js";
 import { openPostgresStore } from "./postgres-store.js";
 import { adHoc, query } from "./query.js";
+import { indexEverything } from "./search-index.js";
 import { holdsStore } from "./sqlite-connection.js";
 import { openSqliteStore } from "./sqlite-store.js";
 import { readOne, type Session, type Store } from "./store.js";
@@ -13,8 +14,8 @@ import type { Tables } from "./tables.js";
 const BATCH_ROWS = 500;
 const BATCH_BYTES = 8 * 1024 * 1024;
 
-/** The new database has its own format and origin, and counts its storage use as the rows arrive. */
-type Table = Exclude<keyof Tables, "format" | "origin" | "storageUse">;
+/** The new database has its own format and origin, counts its storage use as the rows arrive, and builds its own index. */
+type Table = Exclude<keyof Tables, "format" | "origin" | "storageUse" | "passages" | "unindexed">;
 type Row = Record<string, string | number | Buffer | null>;
 
 /** Each after those that it refers to. They are written as keys so that a table that is left out does not compile. */
@@ -34,6 +35,9 @@ const TABLES = Object.keys({
   canvases: 0,
   canvasUpdates: 0,
   erasures: 0,
+  jobs: 0,
+  pushSubscriptions: 0,
+  pushKeys: 0,
 } satisfies Record<Table, 0>) as Table[];
 
 /** How far the copy of one table has come. */
@@ -88,7 +92,7 @@ function copyTables(source: Store, target: Store, onProgress: (progress: CopyPro
       }
       rows += total;
     }
-    await session.commit([]);
+    await session.commit([indexEverything]);
     return rows;
   });
 }

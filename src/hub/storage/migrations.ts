@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { adHoc, type Query } from "./query.js";
+import { createSearchIndex, indexEverything } from "./search-index.js";
 import { countStorageUse } from "./storage-use.js";
 import { readOne, type Session, type Store } from "./store.js";
 
@@ -165,12 +166,37 @@ const FORMAT_2_BLOBS = `
     "blobId" text not null references blobs on delete cascade, start bigint not null, bytes bytea not null,
     primary key ("blobId", start))`;
 
+const FORMAT_2_INBOX = `
+  alter table conversations add column attention text;
+  alter table conversations add column "lastLine" text;
+  alter table conversations add column "waitingReplyId" text;
+  alter table conversations add column unseen bigint not null default 0;
+  alter table conversations add column archived bigint not null default 0;
+  create index conversations_inbox on conversations ("ownerId", archived, "lastActivityAt", id);
+  create index conversations_urgent on conversations ("ownerId", archived, attention, "lastActivityAt", id)
+    where attention in ('waiting', 'failed');
+  create index conversations_undescribed on conversations ("lastActivityAt") where attention is null;
+
+  create table jobs (
+    id text primary key, kind text not null, "conversationId" text not null, target text not null,
+    "createdAt" bigint not null, "dueAt" bigint not null, tries bigint not null);
+  create index jobs_due on jobs (kind, "dueAt");
+  create table "pushSubscriptions" (
+    id text primary key, "deviceId" text not null references credentials on delete cascade, endpoint text not null,
+    p256dh text not null, auth text not null);
+  create index push_of_device on "pushSubscriptions" ("deviceId");
+  create table "pushKeys" (id bigint primary key, "publicKey" text not null, "privateKey" text not null)`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
 const MIGRATIONS: Query[][] = [
   statements(FORMAT_1),
   [
-    ...[FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS, FORMAT_2_STORAGE, FORMAT_2_BLOBS].flatMap(statements),
+    ...[FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS, FORMAT_2_STORAGE, FORMAT_2_BLOBS, FORMAT_2_INBOX].flatMap(
+      statements,
+    ),
     ...countStorageUse,
+    ...createSearchIndex,
+    indexEverything,
   ],
 ];
 

@@ -79,6 +79,11 @@ export function adHoc<Row>(build: (db: Kysely<Tables>, dialect: Dialect) => Comp
   };
 }
 
+/** A statement that is written out for each database. */
+export const statementFor = (text: (dialect: Dialect) => string): Query => ({
+  compile: (dialect) => ({ sql: text(dialect), values: [] }),
+});
+
 /** Turns a write into a compare-and-swap. */
 export function mustChange(write: Query): Query {
   return { ...write, mustChange: true };

@@ -1,8 +1,7 @@
 // The table `storageUse` is kept by triggers, so it is right whatever adds, changes or deletes a row.
 // This is part of format 2: once that is released, a change here needs a new format.
 
-import { sql } from "kysely";
-import { adHoc, type Dialect, type Query } from "./query.js";
+import { type Query, statementFor } from "./query.js";
 
 interface Counted {
   table: string;
@@ -50,10 +49,6 @@ const add = (select: string): string => `
 
 const named = (expression: string, row: string): string => expression.replaceAll("row.", `${row}.`);
 
-/** A statement for each database. */
-const statement = (text: (dialect: Dialect) => string): Query =>
-  adHoc((db, dialect) => ({ compile: () => sql.raw(text(dialect)).compile(db) }));
-
 function triggersOf({ table, sizeColumn, bytes, ownerId, agentId }: Counted): Query[] {
   const trigger = (event: string, row: string, change: string, condition = "true"): Query[] => {
     const name = `count_${table}_${event.split(" ")[0]}`;
@@ -61,8 +56,8 @@ function triggersOf({ table, sizeColumn, bytes, ownerId, agentId }: Counted): Qu
     const body = add(named(`select ${ownerId}, ${agentId}, ${change} where ${ownerId} is not null`, row));
     const procedure = `create function ${name}() returns trigger language plpgsql as $$ begin ${body}; return null; end $$`;
     return [
-      statement((dialect) => (dialect === "sqlite" ? "select 'SQLite has the body in the trigger'" : procedure)),
-      statement((dialect) =>
+      statementFor((dialect) => (dialect === "sqlite" ? "select 'SQLite has the body in the trigger'" : procedure)),
+      statementFor((dialect) =>
         dialect === "sqlite" ? `${head} begin ${body}; end` : `${head} execute function ${name}()`,
       ),
     ];
@@ -85,9 +80,9 @@ function countStored({ table, bytes, ownerId, agentId }: Counted): string {
  * two agents' commits never wait for each other.
  */
 export const countStorageUse: Query[] = [
-  statement(
+  statementFor(
     () => `create table "storageUse" (
     "ownerId" text not null, "agentId" text not null, bytes bigint not null, primary key ("ownerId", "agentId"))`,
   ),
-  ...COUNTED.flatMap((counted) => [statement(() => countStored(counted)), ...triggersOf(counted)]),
+  ...COUNTED.flatMap((counted) => [statementFor(() => countStored(counted)), ...triggersOf(counted)]),
 ];

@@ -1,6 +1,8 @@
 // The rows of the store. Times are Unix milliseconds. Whatever a user or an agent wrote freely is bytes or JSON text,
 // because PostgreSQL's `text` refuses NUL and its `jsonb` rewrites numbers.
 
+import type { Generated } from "kysely";
+import type { Attention } from "../../protocol/inbox.js";
 import type { MessageState } from "../../protocol/message.js";
 import type { DeliveryMethod } from "../../protocol/runtime-api.js";
 
@@ -85,6 +87,13 @@ export interface ConversationRow {
   usage: string | null;
   /** Grows with each change to its row of `offers`; 0 if it never had one. */
   offerVersion: number;
+  /** Null until the hub has worked it out for a conversation of format 1. */
+  attention: Attention | null;
+  lastLine: string | null;
+  waitingReplyId: string | null;
+  /** 1 or 0. */
+  unseen: number;
+  archived: number;
   metadataVersion: number;
   historyGeneration: number;
   /** Messages up to this offset have been cleared. */
@@ -249,6 +258,56 @@ export interface OriginRow {
   restoredAt: number;
 }
 
+/** A title, or a piece of a message, that can be searched. */
+export interface PassageRow {
+  /** Grows in the order of indexing. */
+  id: number;
+  conversationId: string;
+  /** The message's, or 0 for the title. */
+  offset: number;
+  messageId: string | null;
+  createdAt: number;
+  /** What the index knows of it, separated by spaces. */
+  terms: string;
+  text: string;
+}
+
+/** A title or a message that waits to be indexed. */
+export interface UnindexedRow extends Pick<PassageRow, "id" | "conversationId" | "offset"> {
+  queuedAt: number;
+}
+
+/** Work that follows from a commit. It holds no text. */
+export interface JobRow {
+  id: string;
+  kind: "push";
+  conversationId: string;
+  /** For a push, the subscription's id. */
+  target: string;
+  createdAt: number;
+  dueAt: number;
+  tries: number;
+}
+
+export interface PushSubscriptionRow {
+  /** The SHA-256 of the endpoint. */
+  id: string;
+  /** The sign-in with which it is deleted. */
+  deviceId: string;
+  endpoint: string;
+  p256dh: string;
+  auth: string;
+}
+
+/** The one row, whose id is 1. */
+export interface PushKeysRow {
+  id: number;
+  publicKey: string;
+  privateKey: string;
+}
+
+type Numbered<Row> = Omit<Row, "id"> & { id: Generated<number> };
+
 /** Every table, each after those that it refers to. */
 export interface Tables {
   /** `hasWholeReplies` is 1 until the large replies of format 1 have moved to blobs. */
@@ -267,6 +326,11 @@ export interface Tables {
   attachments: AttachmentRow;
   canvases: CanvasRow;
   canvasUpdates: CanvasUpdateRow;
+  passages: Numbered<PassageRow>;
+  unindexed: Numbered<UnindexedRow>;
+  jobs: JobRow;
+  pushSubscriptions: PushSubscriptionRow;
+  pushKeys: PushKeysRow;
   erasures: ErasureRow;
   origin: OriginRow;
   /** What a user has stored with an agent. Triggers keep it: see `storage-use.ts`. */

@@ -1,0 +1,80 @@
+// Keeps each conversation's attention and last line in step with its messages, in the commit that changes them.
+
+import type { Attention } from "../../protocol/inbox.js";
+import { isWithdrawn } from "../../protocol/message.js";
+import { STEERED } from "../../protocol/steers.js";
+import { changeConversation } from "../chat/conversations.js";
+import { isPrompt } from "../chat/queue.js";
+import { runningReply } from "../chat/replies.js";
+import type { AgentState } from "../ledger/agent-state.js";
+import type { StoredMessage } from "../ledger/stored-message.js";
+import type { ConversationRow } from "../storage/tables.js";
+import { lastLineOf, shortLine } from "./last-line.js";
+
+export type Standing = Pick<ConversationRow, "waitingReplyId" | "lastLine"> & { attention: Attention };
+
+/** `messages` are the ones that have just changed, oldest first. */
+export async function standingOf(
+  state: AgentState,
+  conversation: ConversationRow,
+  messages: StoredMessage[],
+): Promise<Standing> {
+  const { id, waitingReplyId } = conversation;
+  const others = [await runningReply(state, id), waitingReplyId ? await state.message(id, waitingReplyId) : undefined];
+  const streaming = [...others, ...messages].flatMap((message) => (message?.state === "streaming" ? message : []));
+  for (const reply of streaming) {
+    const asked = reply.approvals.find((approval) => approval.state === "pending");
+    if (asked) return { attention: "waiting", waitingReplyId: reply.id, lastLine: shortLine(asked.title) };
+  }
+  const ended = messages.filter(
+    (message) => message.state !== "streaming" && message.stopReason !== STEERED && !isWithdrawn(message),
+  );
+  let lastLine: string | null = null;
+  for (const message of ended.toReversed()) lastLine ??= await lastLineOf(state.session, message);
+  const isWorking = streaming.length > 0 || (await state.deliveries()).of(id).some(isPrompt);
+  const attention = isWorking ? "working" : outcomeOf(ended.findLast(({ role }) => role === "agent"));
+  return { attention, waitingReplyId: null, lastLine: lastLine ?? conversation.lastLine };
+}
+
+/** Someone who has pressed Stop needs no telling. */
+function outcomeOf(reply: StoredMessage | undefined): Attention {
+  if (!reply || reply.stopReason === "user_stop") return "idle";
+  return reply.state === "failed" || reply.state === "cancelled" ? "failed" : "unread";
+}
+
+/** Answers the conversations that now have something new to tell their person. */
+export async function updateAttention(state: AgentState): Promise<ConversationRow[]> {
+  const changed = new Map<string, StoredMessage[]>();
+  for (const message of state.milestones.messages) {
+    const { conversationId } = message;
+    if (!changed.get(conversationId)?.push(message)) changed.set(conversationId, [message]);
+  }
+  const updates = [...changed].map(async ([id, messages]): Promise<ConversationRow[]> => {
+    const conversation = await state.findConversation(id);
+    if (!conversation || conversation.uncopied !== null) return [];
+    const standing = await standingOf(
+      state,
+      conversation,
+      messages.sort((a, b) => a.offset - b.offset),
+    );
+    const { attention, lastLine, waitingReplyId } = standing;
+    const isSame =
+      attention === conversation.attention &&
+      lastLine === conversation.lastLine &&
+      waitingReplyId === conversation.waitingReplyId;
+    if (isSame && attention !== "unread") return [];
+    const isNews = attention !== "working" && attention !== "idle";
+    const changes = { ...standing, unseen: isNews ? 1 : 0, lastActivityAt: state.now };
+    // Whatever goes on in an archived conversation brings it back.
+    changeConversation(state, conversation, attention === "idle" ? changes : { ...changes, archived: 0 }, "activity");
+    return isNews ? [conversation] : [];
+  });
+  return (await Promise.all(updates)).flat();
+}
+
+/** Notes that its person has seen a conversation, as it was at `seenAt`. Later news stays unseen. */
+export function markRead(state: AgentState, conversation: ConversationRow, seenAt = Infinity): ConversationRow {
+  if (!conversation.unseen || conversation.lastActivityAt > seenAt) return { ...conversation };
+  const attention = conversation.attention === "waiting" ? "waiting" : "idle";
+  return changeConversation(state, conversation, { attention, unseen: 0 }, "activity");
+}
