@@ -55,6 +55,9 @@ export async function processesOfOneAgent(hubOptions) {
 
   /** Lets a lease period and a little more pass, in which only the processes that are cut off miss their heartbeats. */
   async function passLease() {
+    // A heartbeat that was on its way at a cut would renew its lease if the clock moved first. The hub commits in
+    // order, and a heartbeat takes two commits: one for its nonce and one for its lease.
+    for (const _ of ["nonce", "lease"]) await hub.userToken("nobody", [own.agentId]);
     for (const step of [LEASE_MS * 0.6, LEASE_MS * 0.6]) {
       now += step;
       for (const { authority } of reachable) {
