@@ -32,3 +32,13 @@ test("a reply that broke off in its text asks the model to go on, and an empty o
   ]);
   expect(await messagesAfter({})).toEqual([]);
 });
+
+test("the prompts that a resumed reply had taken reach the model in their places", async () => {
+  const steer = (text, bodyOffset) => ({ id: text, text, state: "taken", bodyOffset, partCount: 0, attachments: [] });
+  expect(await messagesAfter({ body: "onetwo", steers: [steer("in French", 3), steer("shorter", 6)] })).toEqual([
+    { role: "assistant", content: [{ type: "text", text: "one" }] },
+    { role: "user", content: "in French" },
+    { role: "assistant", content: [{ type: "text", text: "two" }] },
+    { role: "user", content: "shorter" },
+  ]);
+});

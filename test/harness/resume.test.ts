@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { addShape, readCanvas } from "waggle-harness";
 import { aborted, gate } from "./agent.js";
 import { pendingApproval, processesOfOneAgent } from "./processes.js";
 
@@ -171,4 +172,94 @@ test("a replica resumes the reply of one that is away, which aborts it on its re
   await ended.opened;
   await b.agent.stop();
   await (await ask("next")).reaches({ body: "begun" });
+});
+
+test("a resumed reply knows the prompts that it has taken or claimed, and is offered those that it has not", async () => {
+  const { hub, start, ask, conversationId, passLease } = await processesOfOneAgent();
+  const steer = (text) => hub.api("POST", `/conversations/${conversationId}/messages`, { text, steer: true });
+  const old = await start({
+    onResume() {},
+    onPrompt({ onSteer, signal }) {
+      onSteer(({ text }) => (text === "claimed" ? new Promise(() => {}) : true));
+      return aborted(signal);
+    },
+  });
+  const prompt = await ask("work");
+  await prompt.reaches({ steers: [] });
+  const sent = [await steer("taken"), await steer("claimed")];
+  await prompt.reaches({ steers: [{ state: "taken" }, { state: "claimed" }] });
+  old.cutOff();
+  await passLease();
+  sent.push(await steer("while away"));
+
+  const end = gate();
+  await start({
+    async onResume({ stored, reply, onSteer }) {
+      reply.appendBody(`${stored.steers?.map(({ text }) => text)}`);
+      onSteer(({ text }) => reply.appendBody(`; ${text}`));
+      await end.opened;
+    },
+  });
+  await prompt.reaches({ body: "taken,claimed; while away", steers: sent.map(() => ({ state: "taken" })) });
+  end.open();
+  for (const { replyId } of sent) {
+    await expect.poll(() => hub.message(conversationId, replyId)).toMatchObject({ stopReason: "steered" });
+  }
+});
+
+test("a replica that confirms a prompt after another has started and left it resumes it", async () => {
+  const { start, ask, passTime } = await processesOfOneAgent({ leaseSeconds: 60_000 });
+  const calls = [];
+  const replica = (name) => ({
+    replicas: true,
+    onPrompt: (prompt) => calls.push(`${name} starts`) && holding(prompt),
+    onResume: () => calls.push(`${name} resumes`),
+  });
+  const slow = await start(replica("slow"));
+  slow.proxy.fault = ({ path }) => path.endsWith("/ack") && "drop-request";
+  const prompt = await ask("once");
+  await expect.poll(() => slow.proxy.requests.some(({ path }) => path.endsWith("/ack"))).toBe(true);
+  slow.cutOff();
+  const quick = await start(replica("quick"));
+  await expect.poll(() => passTime(1000) ?? calls).toHaveLength(1);
+  await prompt.reaches({ body: "begun" });
+
+  const offered = gate();
+  const edit = (text) => (text.includes('"resumes"') && offered.open()) || text;
+  await quick.agent.stop({ graceMs: 0 });
+  slow.proxy.fault = ({ path }) => (path.endsWith("/ack") ? "drop-request" : path.endsWith("/read") && { edit });
+  await offered.opened;
+  slow.proxy.fault = undefined;
+  await expect.poll(() => calls).toHaveLength(2);
+  expect(calls).toEqual(["quick starts", "slow resumes"]);
+});
+
+test("the canvas edits that a replica could not send are dropped when another resumes its reply", async () => {
+  const { hub, start, ask, conversationId, passLease } = await processesOfOneAgent();
+  const [opened, cut, drawn, done] = [gate(), gate(), gate(), gate()];
+  async function draw({ canvas, stored }) {
+    const { doc, flush } = await canvas();
+    opened.open();
+    await cut.opened;
+    addShape(doc, { text: stored ? "resumed" : "stale" });
+    drawn.open();
+    await flush().finally(() => stored || done.open());
+  }
+  const options = { replicas: true, onPrompt: draw, onResume: draw };
+  const old = await start(options);
+  const throughProxy = (text) => text.replace(new URL(hub.url).host, new URL(old.proxy.url).host);
+  old.proxy.fault = ({ path }) => path.endsWith("/canvas/token") && { edit: throughProxy };
+  const prompt = await ask("draw");
+  await opened.opened;
+  old.cutOff();
+  cut.open();
+  await drawn.opened;
+  const other = await start(options);
+  await passLease();
+  await prompt.reaches({ state: "completed" });
+
+  old.reconnect();
+  await done.opened;
+  const { doc } = await other.agent.openCanvas(conversationId);
+  expect(readCanvas(doc).shapes.map(({ text }) => text)).toEqual(["resumed"]);
 });

@@ -49,15 +49,19 @@ interface Acked {
   rows: Record<string, unknown>;
   /** The prompts that are no longer this process's to start. */
   withheld: unknown[];
+  /** The prompts that another process has started, which it may have done since this one read them. */
+  resumed: unknown[];
 }
 
+const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+
 export async function ackDeliveries(calls: LeaseCalls, deliveryIds: string[]): Promise<Acked> {
-  if (deliveryIds.length === 0) return { rows: {}, withheld: [] };
+  if (deliveryIds.length === 0) return { rows: {}, withheld: [], resumed: [] };
   // It never gives up: an ack may have been stored, and then nobody else would end its reply.
   const ack = (): Promise<unknown> =>
     calls.once("POST", RUNTIME_PATHS.ackDeliveries, { schemaVersion: 1, deliveryIds });
-  const { replies, withheld } = fieldsOf(await retrying(ack, { signal: calls.signal }));
-  return { rows: fieldsOf(replies), withheld: Array.isArray(withheld) ? withheld : [] };
+  const { replies, withheld, resumed } = fieldsOf(await retrying(ack, { signal: calls.signal }));
+  return { rows: fieldsOf(replies), withheld: listOf(withheld), resumed: listOf(resumed) };
 }
 
 /** If it fails the deliveries come again, which does no harm. */

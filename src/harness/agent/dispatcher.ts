@@ -114,7 +114,7 @@ export class Dispatcher {
     this.#calls?.end();
     this.#onRoom?.();
     this.#waiting.clear();
-    for (const run of this.#runs.values()) run.stop("agent_stopped");
+    for (const run of this.#runs.values()) run.loseLease();
     this.#runs.clear();
     this.#calls = lease && !this.#isDraining ? new LeaseCalls(this.endpoint, lease) : undefined;
     if (this.#calls) this.#read(this.#calls);
@@ -231,10 +231,12 @@ export class Dispatcher {
       // A prompt whose ack fails, or that is withheld, has not started here, and comes again.
       const work = acking
         .then(
-          ({ rows, withheld }) =>
+          ({ rows, withheld, resumed }) =>
             withheld.includes(deliveryId)
               ? undefined
-              : run.perform(rows[deliveryId]).then(this.#unprompted.get(run.params.replyMessageId)?.done),
+              : run
+                  .perform(rows[deliveryId], resumed.includes(deliveryId))
+                  .then(this.#unprompted.get(run.params.replyMessageId)?.done),
           () => {},
         )
         .catch(this.context.report)

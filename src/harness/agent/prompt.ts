@@ -101,8 +101,8 @@ export interface Prompt extends ReplyContext {
   attachments: PromptAttachment[];
 }
 
-/** What a reply held when its process went. */
-export type StoredReply = Pick<Message, "body" | "parts" | "partOffsets" | "approvals">;
+/** What a reply held when its process went. Its `steers` are the prompts that it had taken. */
+export type StoredReply = Pick<Message, "body" | "parts" | "partOffsets" | "approvals" | "steers">;
 
 /** A prompt whose reply another process has begun. Its `reply` goes on where `stored` ends. */
 export interface ResumedPrompt extends Prompt {

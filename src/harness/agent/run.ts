@@ -1,9 +1,8 @@
 // One reply, from the ack of its delivery to its end.
 
-import { retrying } from "../../net/retry.js";
 import { unlessAborted, within } from "../../net/waiting.js";
 import { type DeliveryParams, FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
-import type { AgentCanvas, AgentCanvases } from "../canvas/index.js";
+import type { AgentCanvases } from "../canvas/index.js";
 import { hasCode, requireStrings } from "../http/errors.js";
 import type { HeldLease } from "../lease/hold-lease.js";
 import type { CustomPart } from "../replies/parts.js";
@@ -17,6 +16,7 @@ import { historyBefore } from "./history.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { Prompt, ResumedPrompt, SteerHandler, StoredReply } from "./prompt.js";
 import { REPLY_GONE, RunReply } from "./reply.js";
+import { RunCanvas } from "./run-canvas.js";
 import { Steering } from "./steering.js";
 import { userFacingMessage } from "./user-facing-error.js";
 
@@ -49,10 +49,10 @@ export class Run {
   readonly #signal = this.#work.signal;
   readonly #reply: RunReply;
   readonly #settings: RunSettings;
+  readonly #canvas: RunCanvas;
   #approvals: Approvals | undefined;
   #stored: StoredReply | undefined;
   #steering: Steering | undefined;
-  #canvas: Promise<AgentCanvas> | undefined;
   #stopReason: keyof typeof STOPS | undefined;
 
   constructor(
@@ -64,6 +64,8 @@ export class Run {
     const { conversationId, replyMessageId: messageId } = params;
     this.#settings = context.settings.forRun(params);
     this.#reply = new RunReply({ conversationId, messageId, sink: calls.sink }, this.#work);
+    this.#canvas = new RunCanvas(context.canvases, conversationId, this.#signal);
+    this.#reply.beforeEnd.canvas = () => this.#canvas.store();
     this.#reply.beforeEnd.updates = () => {
       const storing = this.#settings.settled();
       return storing && unlessAborted(storing, this.#signal);
@@ -73,6 +75,12 @@ export class Run {
   stop(reason: keyof typeof STOPS): void {
     this.#stopReason ??= reason;
     this.#work.abort(new DOMException(STOPS[reason], "AbortError"));
+  }
+
+  /** Another process may do the work again, so no canvas edit of this run may be sent under the next lease. */
+  loseLease(): void {
+    this.stop("agent_stopped");
+    this.#canvas.close();
   }
 
   /** Leaves the reply to another process if one can resume it, and otherwise cancels it. */
@@ -97,14 +105,14 @@ export class Run {
   }
 
   /** Resolves when the reply has ended and the handler has returned. It never rejects. */
-  async perform(rowWithAck: unknown): Promise<void> {
+  async perform(rowWithAck: unknown, isResumed: boolean): Promise<void> {
     const reply = this.#reply;
     try {
       // The row is no older than the ack: a prompt that was withdrawn before it gets no `session/cancel`.
       const path = RUNTIME_PATHS.message(this.params.conversationId, reply.id);
       const row = snapshotOf(String(rowWithAck ?? (await this.calls.download(path))));
       reply.begin(row);
-      if (this.params.resumes) this.#inherit(row.rawText);
+      if (isResumed) this.#inherit(row.rawText);
     } catch (error) {
       this.#reportUnlessGone(error);
       return reply.abandon(error);
@@ -119,12 +127,12 @@ export class Run {
     await this.#end(thrown).catch((error: unknown) => this.#reportUnlessGone(error));
     this.#approvals?.close();
     if (hasStarted) await handling;
-    this.#canvas?.then((canvas) => canvas.close()).catch(() => {});
+    this.#canvas.close();
   }
 
   #inherit(rowText: string): void {
-    const { body, parts = [], part_offsets: partOffsets = [], approvals = [] } = JSON.parse(rowText);
-    this.#stored = { body, parts, partOffsets, approvals };
+    const { body, parts = [], part_offsets: partOffsets = [], approvals = [], steers } = JSON.parse(rowText);
+    this.#stored = { body, parts, partOffsets, approvals, steers };
     this.#openApprovals().inherit(approvals);
   }
 
@@ -142,7 +150,7 @@ export class Run {
       thrown = { error };
     }
     try {
-      await this.#storeCanvas();
+      await this.#canvas.store();
     } catch (error) {
       // A deleted conversation has no reply left to fail.
       if (!hasCode(error, "not_found")) thrown ??= { error };
@@ -152,15 +160,6 @@ export class Run {
 
   async #fetchText(url: string): Promise<string> {
     return requireStrings("the prompt", await this.calls.json("GET", url, undefined, this.#signal), ["text"]).text;
-  }
-
-  #storeCanvas(): Promise<void> | undefined {
-    // A canvas that never opened has already told the handler so.
-    const storing = this.#canvas?.then(
-      (canvas) => canvas.flush(),
-      () => {},
-    );
-    return storing && unlessAborted(storing, this.#signal);
   }
 
   #end(thrown: { error: unknown } | undefined): Promise<void> {
@@ -212,7 +211,7 @@ export class Run {
       askQuestion: async (question) =>
         this.#asking(FEATURES.questions)?.askQuestion(question) ?? { outcome: "cancelled", answers: {} },
       onSteer: (handler) => this.#onSteer(handler),
-      canvas: () => this.#openCanvas(),
+      canvas: () => this.#canvas.open(),
       syncConversation: (input) => this.#recordSession(input),
       // Bound, since a closure that is kept would keep this run and its reply in memory.
       startReply: context.startReply.bind(undefined, conversationId),
@@ -239,14 +238,6 @@ export class Run {
     this.#steering ??= new Steering(this.calls, this.params.conversationId, this.#reply, report);
     this.#reply.beforeEnd.steering = () => this.#steering?.close();
     this.#steering.listen(handler);
-  }
-
-  async #openCanvas(): Promise<AgentCanvas> {
-    const signal = this.#signal;
-    signal.throwIfAborted();
-    this.#canvas ??= retrying(() => this.context.canvases.open(this.params.conversationId), { signal });
-    this.#reply.beforeEnd.canvas = () => this.#storeCanvas();
-    return (await unlessAborted(this.#canvas, signal)) ?? Promise.reject(signal.reason);
   }
 
   async #recordSession({ runtimeSessionId, title }: { runtimeSessionId: string; title?: string }): Promise<void> {

@@ -8,6 +8,7 @@ import type { DeliveryRow, LeaseRow } from "../storage/tables.js";
 import { IS_STREAMING, patchMessage, setAway } from "./messages.js";
 import { ACKED, awaitsResume, isPrompt, mayHaveStarted, promptOf, RENEW_WAIT_MS, takes } from "./queue.js";
 import { endReply } from "./replies.js";
+import { takeClaimedSteers } from "./steering.js";
 
 /** A reply that brings its process down must not do so for ever. */
 const MAX_RESUMES = 3;
@@ -69,6 +70,7 @@ export async function settleLease(state: AgentState, lease: LeaseRow): Promise<v
       // However little time was left, the successor gets a lease period in which to read the prompt.
       const until = Math.max(reply.awayUntil ?? state.now + lease.awayMs, state.now + state.core.leaseMs);
       setAway(state, reply, until);
+      await takeClaimedSteers(state, reply);
     }
   }
   for (const delivery of queue.all()) {

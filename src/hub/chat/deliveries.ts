@@ -134,7 +134,12 @@ interface Acked {
   replies?: Record<string, string>;
   /** The prompts that it must not start, since they have gone back into the queue or to another lease. */
   withheld?: string[];
+  /** The prompts that it must resume. Another lease may have started one since this lease first read it. */
+  resumed?: string[];
 }
+
+const idsIfAny = (rows: DeliveryRow[]): string[] | undefined =>
+  rows.length > 0 ? rows.map(({ id }) => id) : undefined;
 
 export async function ackDeliveries(state: AgentState, ids: string[]): Promise<Acked> {
   const queue = await state.deliveries();
@@ -156,6 +161,8 @@ export async function ackDeliveries(state: AgentState, ids: string[]): Promise<A
     if (acksFirst && !isWritten) replies[row.id] = await new TextReader(state.session).string(runtimeRowJson(reply));
   }
   if (!acksFirst) return {};
-  const withheld = ids.flatMap((id) => queue.get(id) ?? []).filter((row) => !isReadByCaller(state, row));
-  return { replies, withheld: withheld.length > 0 ? withheld.map(({ id }) => id) : undefined };
+  const rows = ids.flatMap((id) => queue.get(id) ?? []);
+  const withheld = rows.filter((row) => !isReadByCaller(state, row));
+  const resumed = rows.filter((row) => isReadByCaller(state, row) && row.starts > 1);
+  return { replies, withheld: idsIfAny(withheld), resumed: idsIfAny(resumed) };
 }

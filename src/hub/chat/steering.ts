@@ -3,7 +3,7 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { PromptContent, Steer } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
-import { type SteerChange, takesSteering } from "../../protocol/steers.js";
+import { closeSteer, type SteerChange, takesSteering } from "../../protocol/steers.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { promptText, type StoredMessage, steersLength } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
@@ -39,9 +39,12 @@ export async function offerSteer(state: AgentState, conversationId: string, id: 
   const { attachments = [] } = JSON.parse(prompt.content) as PromptContent;
   const steer = { id, senderId: prompt.senderId, text: promptText(prompt), attachments, ...endOf(reply) };
   patchMessage(state, reply, { steer: { ...steer, state: "pending" } });
-  await enqueue(state, "session/steer", conversationId, { replyId: reply.id, params: { promptId: id } });
+  await deliver(state, reply, id);
   return undefined;
 }
+
+const deliver = (state: AgentState, reply: StoredMessage, promptId: string): Promise<void> =>
+  enqueue(state, "session/steer", reply.conversationId, { replyId: reply.id, params: { promptId } });
 
 const endOf = (reply: StoredMessage): Pick<Steer, "bodyOffset" | "partCount"> => ({
   bodyOffset: reply.bodyBytes,
@@ -64,6 +67,17 @@ async function findRunning(state: AgentState, { conversationId, messageId }: Rep
 export async function allowSteering(state: AgentState, ref: ReplyRef): Promise<void> {
   const reply = await findRunning(state, ref);
   if (!reply.steers) patchMessage(state, reply, { steerable: true });
+  // A resumed reply may have been sent prompts while no handler listened.
+  for (const { id } of reply.steers?.filter((steer) => steer.state === "pending") ?? [])
+    await deliver(state, reply, id);
+}
+
+/** The process that claimed a prompt has gone, and may have acted on it. */
+export async function takeClaimedSteers(state: AgentState, reply: StoredMessage): Promise<void> {
+  for (const steer of reply.steers ?? []) {
+    if (steer.state === "claimed") patchMessage(state, reply, { steer: closeSteer(steer) });
+  }
+  await dropSteered(state, reply);
 }
 
 /** Takes the agent's word on a steer. It answers the prompt only while the agent may act on it. */
