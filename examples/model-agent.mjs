@@ -4,7 +4,7 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { stepCountIs, streamText, tool } from "ai";
 import { addShape, loadAgentKeyPair, serveAgent } from "waggle-harness";
-import { modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
+import { callStored, modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
 import { z } from "zod";
 
 const { OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey, OPENAI_MODEL: modelId } = process.env;
@@ -15,7 +15,9 @@ async function answer(prompt) {
   const pinNote = tool({
     description: "Pins a note to the canvas that the user sees.",
     inputSchema: z.object({ text: z.string() }),
-    async execute({ text }) {
+    async execute({ text }, { toolCallId }) {
+      // A process that resumes the reply must know that this call has begun.
+      await callStored(prompt, toolCallId);
       const canvas = await prompt.canvas();
       const id = addShape(canvas.doc, { text });
       // A stored result says that the work is done, so the note must be stored first.

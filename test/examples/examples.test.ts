@@ -18,10 +18,11 @@ async function exampleAgent(name, env) {
   const client = clientOf(hub.url);
   const { id: agentId, enrollToken } = await client.addAgent({ name });
   const cwd = scratchFolder();
-  const start = () => startExample(name, { WAGGLE_URL: hub.url, WAGGLE_ENROLL_TOKEN: enrollToken, ...env }, cwd);
+  const hubProxy = await faultProxy(hub.url);
+  const start = () => startExample(name, { WAGGLE_URL: hubProxy.url, WAGGLE_ENROLL_TOKEN: enrollToken, ...env }, cwd);
   const process = start();
   await expect.poll(() => client.listAgents(), { interval: 50, timeout: 40_000 }).toMatchObject([{ online: true }]);
-  return { hub, client, agentId, process, start, chat: await conversationWith(client, agentId) };
+  return { hub, hubProxy, client, agentId, process, start, chat: await conversationWith(client, agentId) };
 }
 
 test("the backend's token lets its user, and nobody else, chat with the echo agent", async () => {
@@ -80,6 +81,24 @@ test("the model agent goes on after a crash, and does not run a finished tool ag
   const canvas = await client.openCanvas({ agentId, canvasId: chat.id });
   onTestFinished(() => canvas.close());
   expect(readCanvas(canvas.doc).shapes).toMatchObject([{ text: "Buy milk" }]);
+});
+
+test("the model agent runs a tool only once its call is stored", async () => {
+  const model = await mockModel();
+  onTestFinished(model.close);
+  const env = { OPENAI_BASE_URL: `${model.origin}/v1`, OPENAI_MODEL: "small" };
+  const { chat, hubProxy } = await exampleAgent("model-agent", env);
+  const opensCanvas = () => hubProxy.requests.some(({ path }) => path.includes("/canvas/"));
+  let refusals = 0;
+  let ranEarly = false;
+  hubProxy.fault = ({ body }) => {
+    if (!body.includes("pinNote") || refusals === 2) return undefined;
+    refusals++;
+    ranEarly ||= opensCanvas();
+    return "drop-request";
+  };
+  expect(await chat.ask('CALL pinNote {"text": "Buy milk"}')).toMatchObject({ state: "completed" });
+  expect({ refusals, ranEarly, ran: opensCanvas() }).toEqual({ refusals: 2, ranEarly: false, ran: true });
 });
 
 test("the low-level bot answers a chat page with a message of its own", async () => {

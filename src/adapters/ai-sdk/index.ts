@@ -4,4 +4,5 @@ export { createChatTransport, type WaggleChatTransport } from "./chat-transport.
 export { markRetries } from "./mark-retries.js";
 export { modelMessages } from "./model-messages.js";
 export { type PipeTarget, pipeToReply } from "./pipe-to-reply.js";
+export { callStored } from "./stored-calls.js";
 export type { ReplyMetadata } from "./ui-chunks.js";

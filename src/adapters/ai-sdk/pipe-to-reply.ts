@@ -6,6 +6,7 @@ import type { StoredReply } from "../../harness/index.js";
 import { markInterruptedCalls } from "../interrupted-calls.js";
 import { ReplyParts } from "../reply-parts.js";
 import { type RewritableReply, StepLog, type StepResult } from "./step-log.js";
+import { forgetCall, openCall } from "./stored-calls.js";
 
 type Ending = (options: { stopReason: string }) => Promise<unknown>;
 
@@ -51,6 +52,8 @@ export async function pipeToReply<Tools extends ToolSet>(
         log.resetStep();
         parts = new ReplyParts(log);
       } else write(event, parts);
+      if (event.type === "tool-call") openCall(reply, event.toolCallId).markWritten();
+      if (event.type === "tool-result" || event.type === "tool-error") forgetCall(reply, event.toolCallId);
     }
   } catch (error) {
     throw failure ?? error;
