@@ -1,5 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "waggle-harness/client";
+import { openPage } from "../adapters/model.js";
+import { clientOf } from "../adapters/stage.js";
 import { ADMIN_KEY } from "../support/hub.js";
 import { aborted, gate } from "./agent.js";
 import { pendingApproval, processesOfOneAgent } from "./processes.js";
@@ -44,6 +46,30 @@ test("a reply is away while its agent is, also across a restart of the hub, and 
   end.open();
   expect(await prompt.ended()).toMatchObject({ ...whole, state: "completed" });
   await next.reaches({ state: "completed", body: "next" });
+});
+
+test.each(["returns", "is stopped"])("followReply and useChat say that a reply is away until it %s", async (how) => {
+  const end = gate();
+  const { hub, process, prompt, conversationId } = await awayAgent(() => end.opened);
+  const updates = clientOf(hub.url).followReply(conversationId, prompt.replyId);
+  const next = async () => (await updates.next()).value;
+  expect([await next(), await next()]).toEqual([
+    { type: "text", text: "before" },
+    { type: "away", away: true },
+  ]);
+  const { chat } = await openPage(hub.url, conversationId);
+  const following = chat.resumeStream();
+  await expect.poll(() => chat.lastMessage.metadata).toEqual({ state: "streaming", away: true });
+
+  if (how === "returns") {
+    process.reconnect();
+    expect(await next()).toEqual({ type: "away", away: false });
+    await expect.poll(() => chat.lastMessage.metadata).toEqual({ state: "streaming", away: false });
+  } else await prompt.stop();
+  end.open();
+  expect(await next()).toMatchObject({ type: "end" });
+  await following;
+  expect(chat.lastMessage).toMatchObject({ metadata: { away: false }, parts: [{ text: "before" }] });
 });
 
 test("an approval that is answered while the agent is away reaches it when it is back", async () => {

@@ -9,6 +9,8 @@ import type { ToolUse } from "../reply-parts.js";
 export interface ReplyMetadata {
   state: MessageState;
   stopReason?: string;
+  /** Whether the process that writes the reply cannot be reached. It is absent until that first happens. */
+  away?: boolean;
 }
 
 type Chunks = Generator<UIMessageChunk, void>;
@@ -39,6 +41,7 @@ export class UiChunks {
   /** After a rewrite of the body: the text that was sent of the old one, and that the new one has not yet repeated. */
   #repeating = "";
   #error: string | undefined;
+  #away = false;
 
   constructor(private readonly replyId: string) {}
 
@@ -60,6 +63,7 @@ export class UiChunks {
     else if (update.type === "reset") [this.#repeating, this.#body] = [this.#body + this.#repeating, ""];
     else if (update.type === "part") yield* this.#part(update.index, Object(update.part));
     else if (update.type === "end") yield* this.#end(update.message);
+    else if (update.type === "away") yield* this.#setAway(update.away);
     else if (update.type === "steer") {
       yield* this.#close();
       yield { type: "data-steer", id: update.steer.id, data: update.steer };
@@ -79,6 +83,11 @@ export class UiChunks {
     this.#repeating = goesOn ? this.#repeating.slice(text.length) : "";
     if (!goesOn) yield* this.#close();
     yield* this.#grow("text", goesOn ? text.slice(repeated.length) : this.#body);
+  }
+
+  *#setAway(away: boolean): Chunks {
+    if (away !== this.#away) yield { type: "message-metadata", messageMetadata: { away } };
+    this.#away = away;
   }
 
   *#grow(kind: "text" | "reasoning", delta: string): Chunks {
@@ -151,6 +160,7 @@ export class UiChunks {
 
   *#end(message: Message): Chunks {
     const { state, stopReason, stopRequested } = message;
+    yield* this.#setAway(false);
     yield* this.#close();
     for (const block of messageBlocks(message)) {
       if (block.type !== "part" || !block.tool) continue;

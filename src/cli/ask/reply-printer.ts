@@ -17,6 +17,7 @@ export class ReplyPrinter {
   readonly #lines = new Map<number, string>();
 
   async print(update: ReplyUpdate): Promise<void> {
+    if (update.type === "away") return;
     if (update.type === "text") {
       this.#hasText = true;
       this.#isMidLine = !update.text.endsWith("\n");

@@ -16,6 +16,8 @@ export type ReplyUpdate =
   | { type: "approval"; approval: Approval }
   /** A prompt that the reply has taken while it ran. */
   | { type: "steer"; steer: Steer }
+  /** The process that writes the reply cannot be reached, or the reply goes on after that. */
+  | { type: "away"; away: boolean }
   /** Always the last. */
   | { type: "end"; message: Message };
 
@@ -26,6 +28,7 @@ export class ReplyReader {
   /** The end of the body that has not been told yet. */
   #untold: string;
   #reset = false;
+  #away = false;
   #parts: unknown[] = [];
   #approvals: Approval[] = [];
   #steers: Steer[] | undefined;
@@ -66,6 +69,8 @@ export class ReplyReader {
     }
     if (this.#untold) updates.push({ type: "text", text: this.#untold });
     if (message.state !== "streaming") updates.push({ type: "end", message });
+    else if (message.away !== this.#away) updates.push({ type: "away", away: message.away });
+    this.#away = message.away;
     this.#untold = "";
     this.#reset = false;
     this.#parts = parts;
