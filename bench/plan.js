@@ -149,6 +149,12 @@ export const WORKLOADS = {
     size: { runs: 1, patience: 120 },
     measure: waits,
   },
+  inbox: {
+    title: "Inbox and search, with 20 agents and 1,000,000 messages",
+    contenders: ["waggle", "waggle-postgres"],
+    size: { runs: 1, patience: 900 },
+    measure: single("inbox", "inbox"),
+  },
   limits: {
     title: "Inputs at their limits, with a 512 MB heap",
     contenders: readdirSync(benchFile("inputs")).map((file) => basename(file, ".js")),

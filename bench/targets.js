@@ -61,6 +61,16 @@ export const TARGETS = [
     10_000,
     " ms",
   ],
+  ...["SQLite", "PostgreSQL"].flatMap((store) => [
+    [`The inbox on ${store}`, (get) => get("inbox", "median ms")(`Inbox, all agents: ${store}`), "<", 20, " ms"],
+    [
+      `A search for three words on ${store}`,
+      (get) => get("inbox", "median ms")(`Search, three words: ${store}`),
+      "<",
+      100,
+      " ms",
+    ],
+  ]),
   ["Peak memory at 1,000 paced replies", own("memory", "server peak MB"), "<", 200, " MB"],
   ["Memory of an idle viewer, at 10,000", own("idle", "KB a viewer"), "<", 30, " KB"],
   ["Peak memory after a minute of `yes`, to that after 20 s", own("flood", "growth"), "≤", 1.1, "×"],
