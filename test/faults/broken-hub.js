@@ -6,6 +6,10 @@ const HARMS = { lose: (body) => body.slice(0, 1), double: (body) => body + body 
 const { save } = PatchLog.prototype;
 
 PatchLog.prototype.save = function (message) {
-  if (message.role === "agent" && message.state !== "streaming") message.body = HARMS[process.env.HARM](message.body);
+  if (message.role === "agent" && message.state !== "streaming") {
+    // These replies are too small for blobs, so every piece of their bodies is text.
+    const body = HARMS[process.env.HARM](message.body.join(""));
+    Object.assign(message, { body: [body], bodyBytes: Buffer.byteLength(body) });
+  }
   save.call(this, message);
 };
