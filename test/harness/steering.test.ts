@@ -178,3 +178,25 @@ test("a fork has its own copy of the files of a prompt that was taken", async ()
   const [{ attachments }] = (await client.getMessage(fork.id, first.replyId)).steers;
   expect(await (await client.downloadAttachment(fork.id, attachments[0].id)).text()).toBe("notes");
 });
+
+test("a reply takes no prompt once its handler has returned, although its canvas is still being stored", async () => {
+  const hub = await testHub();
+  const proxy = await faultProxy(hub.url);
+  const stored = gate();
+  proxy.fault = ({ path }) => path.endsWith("/canvas/token") && stored.opened;
+  const ran = [];
+  function onPrompt({ text, onSteer, canvas }) {
+    ran.push(text);
+    onSteer(() => true);
+    void canvas();
+  }
+  const { ask, conversationId } = await served(hub, onPrompt, { hubUrl: proxy.url });
+  await (await ask("go")).reaches({ steers: [] });
+  const acks = () => proxy.requests.filter(({ path }) => path.endsWith("/deliveries/ack")).length;
+  const before = acks();
+  await hub.api("POST", `/conversations/${conversationId}/messages`, { text: "late", steer: true });
+  await expect.poll(acks).toBeGreaterThan(before);
+  stored.open();
+  await (await ask("last")).ended();
+  expect(ran).toEqual(["go", "late", "last"]);
+});

@@ -149,6 +149,8 @@ export class Run {
     } catch (error) {
       thrown = { error };
     }
+    // Nobody is left to act on a prompt that would be taken while the canvas is being stored.
+    void this.#steering?.close();
     try {
       await this.#canvas.store();
     } catch (error) {
