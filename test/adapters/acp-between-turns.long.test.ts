@@ -2,8 +2,11 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { acpStage, askFor, custom, toolText, update } from "./stage.js";
+import { expect, onTestFinished, test } from "vitest";
+import { startAcpAgent } from "waggle-harness/acp";
+import { scratchFolder } from "../support/hub.js";
+import { faultProxy } from "../support/proxy.js";
+import { acpStage, agentStage, askFor, custom, receivedIn, SCRIPTED_AGENT, toolText, update } from "./stage.js";
 
 const END_MARK = update("usage_update", {
   used: 1,
@@ -152,6 +155,36 @@ test("keeps the work and its question until the hub takes a reply for them", asy
   await reply.answer("allow_once");
   expect(await reply.ended()).toMatchObject({ state: "completed", body: "Woken." });
   expect(errors).toEqual([expect.stringMatching(/could not start a reply.*no lease/s)]);
+});
+
+test("keeps a turn, and the work between turns, while the machine is cut off for longer than its lease", async () => {
+  const { hub, client, serve, converse } = await agentStage({ leaseSeconds: 1 });
+  const [proxy, cwd] = [await faultProxy(hub.url), scratchFolder()];
+  const coder = await startAcpAgent({ command: process.execPath, args: [SCRIPTED_AGENT], cwd });
+  onTestFinished(coder.close);
+  await serve({ hubUrl: proxy.url }, coder.serve);
+  const [idle, busy] = [await converse(), await converse()];
+  await idle.ask([["background", [["untilFile", "wake"], ["say", "Woken."], ["record", "said"], question, END_MARK]]]);
+  const turn = await busy.start([
+    ["say", "Before, "],
+    ["untilFile", "wake"],
+    ["say", "meanwhile."],
+    ["record", "said"],
+  ]);
+  await turn.speaks();
+
+  proxy.fault = () => "drop-request";
+  proxy.cut();
+  await expect.poll(() => client.getMessage(busy.id, turn.replyId)).toMatchObject({ away: true });
+  writeFileSync(join(cwd, "wake"), "");
+  await expect.poll(() => receivedIn(cwd, "said")).toHaveLength(2);
+  proxy.fault = undefined;
+
+  expect(await turn.ended()).toMatchObject({ state: "completed", body: "Before, meanwhile." });
+  const woken = await idle.unprompted();
+  await woken.answer("allow_once");
+  expect(await woken.ended()).toMatchObject({ state: "completed", body: "Woken." });
+  expect([receivedIn(cwd, "permission"), receivedIn(cwd, "session/cancel")]).toEqual([[ALLOWED], []]);
 });
 
 /** An agent that asks between turns while a prompt of its conversation waits for the only place to run. */

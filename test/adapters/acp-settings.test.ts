@@ -28,7 +28,7 @@ test.each([
   ["the one that it was started with", "auto", "auto", "auto"],
 ])("starts a conversation in %s", async (_, own, mode, expected) => {
   const { chat } = await acpStage(claudeIn(own), { mode });
-  expect([await onHub(chat), await inAgent(chat)]).toEqual([`${expected},off,small`, `${expected},false,small`]);
+  expect([await onHub(chat), await inAgent(chat)]).toEqual([`${expected},small,off`, `${expected},false,small`]);
   const [{ options }] = (await chat.offer()).settings;
   expect(options.filter(({ skipsApprovals }) => skipsApprovals)).toMatchObject(choices("acceptEdits", "auto"));
 });
@@ -59,21 +59,21 @@ test("shows a mode that the agent has changed, and does not change it back", asy
   await chat.choose({ mode: "plan" });
   await chat.ask([update("current_mode_update", { currentModeId: "acceptEdits" })]);
   await chat.ask([]);
-  expect(await onHub(chat)).toBe("acceptEdits,off,small");
+  expect(await onHub(chat)).toBe("acceptEdits,small,off");
   expect(received("session/set_config_option")).toHaveLength(1);
 });
 
 test("puts back a choice that the agent refuses", async () => {
   const { chat, errors } = await acpStage(claudeIn("default", { refuses: "large" }));
   await chat.choose({ model: "large" });
-  expect([await inAgent(chat), await onHub(chat)]).toEqual(["default,false,small", "default,off,small"]);
+  expect([await inAgent(chat), await onHub(chat)]).toEqual(["default,false,small", "default,small,off"]);
   expect(errors).toEqual([expect.stringContaining("Not on your plan")]);
 });
 
 test("gives no prompt to an agent that stays in a mode that does not ask", async () => {
   const { chat, received } = await acpStage(claudeIn("auto", { refuses: "default" }));
   expect((await chat.ask([])).state).toBe("failed");
-  expect([received("session/prompt"), await onHub(chat)]).toEqual([[], "auto,off,small"]);
+  expect([received("session/prompt"), await onHub(chat)]).toEqual([[], "auto,small,off"]);
 });
 
 test("takes the older forms of modes and models, and hides Gemini's word of a new mode", async () => {

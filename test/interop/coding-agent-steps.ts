@@ -194,8 +194,9 @@ export const STEPS = [
     async run({ agent, chat, stored }) {
       const reply = await chat.start(agent.plan);
       const { toolUseId, detail } = await reply.asks();
-      const { plan } = (await stored(reply)).parts.find(({ id }) => id === toolUseId);
-      expect([plan.trim(), detail]).toEqual([PLAN, undefined]);
+      const { body, parts } = await stored(reply);
+      const { plan = "" } = parts.find(({ id }) => id === toolUseId);
+      expect([(body + plan).trim(), detail]).toEqual([PLAN, undefined]);
       await reply.answer("allow_once");
       await reply.ended();
       expect((await chat.offer()).settings.map(({ value }) => value)).not.toContain("plan");

@@ -91,7 +91,7 @@ export const AGENTS = [
   },
   {
     name: "qwen",
-    has: ["exit code", "questions", "plans", "sessions"],
+    has: ["exit code", "usage", "questions", "plans", "sessions"],
     modes: { asking: "default", unasking: "yolo", planning: { mode: "plan" } },
     command: "status",
     commandSays: /0\.24\.4/,

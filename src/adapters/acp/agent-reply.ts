@@ -64,7 +64,14 @@ export class AgentReply extends ReplyContent {
   async #askPermission(request: RequestPermissionRequest, signal: AbortSignal): Promise<RequestPermissionResponse> {
     const { toolCall, options } = request;
     const { toolCallId } = toolCall;
-    const use = this.showCall({ ...toolCall, status: "pending" }, { isAnnouncement: true });
+    // Codex has just said its plan as a message.
+    const { plan } = Object(toolCall.rawInput);
+    const isSaid =
+      toolCall.kind === "switch_mode" &&
+      typeof plan === "string" &&
+      this.context.reply.body.trimEnd().endsWith(plan.trim());
+    const rawInput = isSaid ? undefined : toolCall.rawInput;
+    const use = this.showCall({ ...toolCall, rawInput, status: "pending" }, { isAnnouncement: true });
     const about = { title: use.title || use.name, toolUseId: use.id, signal };
     const form = qwenForm(request);
     if (form) return form.respond(await this.context.askQuestion({ ...about, fields: form.fields }));

@@ -33,6 +33,9 @@ export class Dialect {
     if (update.sessionUpdate !== "agent_message_chunk") return update;
 
     const text = textOf(update.content) ?? "";
+    // Qwen gives its usage with an empty message. A subagent's is that of another context.
+    const used = !text && !update._meta?.parentToolCallId && Object(update._meta?.usage).totalTokens;
+    if (Number.isInteger(used)) return { sessionUpdate: "usage_update", used, size: 0 };
     const mode = this.agentName === GEMINI && text.match(/^\[MODE_UPDATE\] (\w+)$/)?.[1];
     if (mode) return { sessionUpdate: "current_mode_update", currentModeId: mode };
     if (this.#failure === "announced" && !update.messageId) this.#failure = "quoted";

@@ -8,6 +8,8 @@ import { descriptionOf, nameOf, withUsableIds } from "./names.js";
 
 const MAX_SETTINGS = 32;
 const KINDS: Record<string, Setting["kind"]> = { mode: "mode", model: "model", thought_level: "effort" };
+/** The settings that matter most come first. */
+const ORDER = ["mode", "model", "effort", undefined];
 const OFF_AND_ON = [
   { value: "off", name: "Off" },
   { value: "on", name: "On" },
@@ -20,7 +22,10 @@ interface Named {
 
 /** What an agent answers when it opens a session. */
 export type OpenedSession = Pick<NewSessionResponse, "modes" | "configOptions"> & {
-  models?: { currentModelId: string; availableModels: (Named & { modelId: string })[] } | null;
+  models?: {
+    currentModelId: string;
+    availableModels: (Named & { modelId: string; _meta?: { contextLimit?: number } })[];
+  } | null;
 };
 
 type Option = SessionConfigOption & { method?: "session/set_mode" | "session/set_model" };
@@ -28,21 +33,30 @@ type Option = SessionConfigOption & { method?: "session/set_mode" | "session/set
 export class SessionSettings {
   #sessionId = "";
   #options: Option[] = [];
+  #models: OpenedSession["models"];
 
   constructor(private readonly connection: AgentConnection) {}
 
   open(sessionId: string, opened: OpenedSession): void {
     this.#sessionId = sessionId;
+    this.#models = opened.models;
     this.#options = withOlderForms(opened.configOptions ?? [], olderForms(opened));
   }
 
   get list(): Setting[] {
     const settings = this.#options.flatMap((option) => settingOf(option, this.connection.agentName) ?? []);
+    settings.sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
     return withUsableIds(settings, ({ id }) => id).slice(0, MAX_SETTINGS);
   }
 
   get values(): SettingValues {
     return Object.fromEntries(this.list.map(({ id, value }) => [id, value]));
+  }
+
+  /** Qwen gives this with its models, and not with its usage. */
+  get contextSize(): number | undefined {
+    const current = this.#options.find(({ category }) => category === "model")?.currentValue;
+    return this.#models?.availableModels.find(({ modelId }) => modelId === current)?._meta?.contextLimit;
   }
 
   update(update: SessionUpdate): void {

@@ -144,7 +144,9 @@ export class Session implements SessionListener {
         break;
       case "usage_update": {
         const cost = update.cost ? { amount: update.cost.amount, currency: update.cost.currency } : undefined;
-        this.#publish({ usage: { contextUsed: update.used, contextSize: update.size || undefined, cost } });
+        this.#publish({
+          usage: { contextUsed: update.used, contextSize: update.size || this.settings.contextSize, cost },
+        });
       }
     }
     this.#router?.update(update);

@@ -7,13 +7,19 @@ import { Session } from "./session.js";
 import type { Sessions } from "./sessions.js";
 import { Transcript } from "./transcript.js";
 
-export function storedSessions(sessions: Sessions, capabilities: AgentCapabilities, cwd: string): SessionHandlers {
-  /** OpenCode also stores the session that each start opens, and names it by its time until it gets a prompt. */
-  const isUnused = ({ sessionId, title, updatedAt }: SessionInfo): boolean =>
-    sessions.isSpare(sessionId) || title === `New session - ${updatedAt}`;
+/** OpenCode stores a session within this time of creating it. */
+const CREATION_MS = 1000;
 
+/** OpenCode also stores the session that each start opens, and names it by its time until it gets a prompt. */
+function isEmpty({ title, updatedAt }: SessionInfo): boolean {
+  const createdAt = title?.match(/^New session - (.+)$/)?.[1];
+  return Date.parse(updatedAt ?? "") - Date.parse(createdAt ?? "") < CREATION_MS;
+}
+
+export function storedSessions(sessions: Sessions, capabilities: AgentCapabilities, cwd: string): SessionHandlers {
   async function list({ cursor }: { cursor?: string }) {
     const page = await (await sessions.connect()).request("session/list", { cwd, cursor });
+    const isUnused = (session: SessionInfo): boolean => sessions.isSpare(session.sessionId) || isEmpty(session);
     const own = page.sessions.filter((session) => session.cwd === cwd && !isUnused(session));
     return {
       sessions: withUsableIds(own, ({ sessionId }) => sessionId).map(({ sessionId, title, updatedAt }) => ({
