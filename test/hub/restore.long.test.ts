@@ -7,7 +7,7 @@ import { expect, inject, onTestFinished, test } from "vitest";
 import { serveAgent } from "waggle-harness";
 import { clientOf } from "../client/stage.js";
 import { enrolled, gate } from "../harness/agent.js";
-import { scratchFolder } from "../support/hub.js";
+import { scratchFolder, testHub } from "../support/hub.js";
 import { plainAgent, prompted, refusalOf, register, started } from "../support/plain-harness.js";
 import { eventually, hubProcess, WAGGLE } from "../support/process.js";
 
@@ -83,7 +83,7 @@ const POSTGRES_WAYS = {
 };
 
 const WAYS = inject("postgresUrl") ? POSTGRES_WAYS : SQLITE_WAYS;
-const [backUp] = Object.values(WAYS);
+const [[usualWay, backUp], ...otherWays] = Object.entries(WAYS);
 
 const startHub = () => hubProcess({ args: ["--lease-seconds", "600"] });
 
@@ -129,13 +129,13 @@ async function expectRecovery(agent) {
   expect(agent.ran.filter((text) => text !== "lost")).toEqual(["slow", "queued", "new"]);
 }
 
-test.each(Object.keys(WAYS))("after %s, every reply ends, agents go on and no prompt runs twice", async (way) => {
+test(`after ${usualWay}, every reply ends, agents go on and no prompt runs twice`, async () => {
   const hub = await startHub();
   const agents = [await agentOn(hub), await agentOn(hub), await agentOn(hub)];
   const [sameLease, laterEpoch, restarted] = agents;
   const view = clientOf(hub).watchConversation(sameLease.conversationId);
   onTestFinished(view.subscribe(() => {}));
-  const restore = WAYS[way](hub);
+  const restore = backUp(hub);
 
   for (const agent of agents) {
     agent.finish();
@@ -154,6 +154,33 @@ test.each(Object.keys(WAYS))("after %s, every reply ends, agents go on and no pr
   const { messages } = await hub.api("GET", `/conversations/${sameLease.conversationId}/messages`);
   expect(messages.map(({ body }) => body)).toEqual(["slow", "slow begun", "queued", "", "new", "new begun"]);
   await eventually(() => expect(view.getSnapshot().messages).toMatchObject(messages));
+});
+
+test.each(otherWays)("the hub notices a restore from %s", async (_name, way) => {
+  const hub = await startHub();
+  const { agentId } = await plainAgent(hub);
+  const queued = await prompted(hub, agentId);
+  const restore = way(hub);
+  await prompted(hub, agentId);
+  await restart(hub, restore);
+  expect(await hub.message(queued.conversationId, queued.replyId)).toMatchObject(RESTORED);
+});
+
+test("a store that is moved while its hub is stopped keeps its replies and its queue", async () => {
+  const hub = await startHub();
+  const agent = await agentOn(hub);
+  await hub.kill("SIGTERM");
+  if (hub.databaseUrl) dump(hub, "--clean")();
+  else SQLITE_WAYS["a copy of the whole folder"](hub)();
+  await hub.start();
+  // It is now in its own place, so a crash is only a crash.
+  await restart(hub);
+  agent.finish();
+  await agent.queued.ended();
+  expect([await agent.streaming.read(), await agent.queued.read()]).toMatchObject([
+    { state: "completed", body: "slow begun" },
+    { state: "completed", body: "queued begun" },
+  ]);
 });
 
 test("replicas all go on, and a clear reaches an agent that heard the same one before the restore", async () => {
@@ -214,6 +241,15 @@ if (WAYS === SQLITE_WAYS) {
     await hub.kill("SIGTERM");
     await restart(hub, () => overwrite(hub, copy));
     await expectRecovery(agent);
+  });
+
+  test("a folder that was copied while its hub was stopped is a backup when it comes back a day later", async () => {
+    const hub = await startHub();
+    const agent = await agentOn(hub);
+    await hub.kill("SIGTERM");
+    SQLITE_WAYS["a copy of the whole folder"](hub)();
+    const dayLater = await testHub({ dataDir: hub.dataDir, now: () => Date.now() + 86_400_000 });
+    expect(await dayLater.message(agent.conversationId, agent.queued.replyId)).toMatchObject(RESTORED);
   });
 
   test("an agent's later epoch gives away a snapshot that nothing else does", async () => {

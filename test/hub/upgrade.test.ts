@@ -89,3 +89,13 @@ test("a backup that the release made counts as restored", async () => {
   expect(await replyOf(streaming)).toMatchObject({ body: "only in the log", stopReason: "restored" });
   expect(await replyOf(queued)).toMatchObject({ state: "failed", stopReason: "restored" });
 });
+
+test("a plain copy from before the upgrade counts as restored in the folder of a hub that has gone on", async () => {
+  const { hub, agent, streaming } = await upgraded();
+  await agent.patch(streaming, { state: "completed" });
+  await hub.stop();
+  const { databaseUrl } = await scratchStore();
+  if (!databaseUrl) writeFileSync(join(hub.dataDir, "waggle.db"), gunzipSync(fixture("db.gz")));
+  const { queued, replyOf } = await upgraded({ dataDir: hub.dataDir, databaseUrl });
+  expect(await replyOf(queued)).toMatchObject({ state: "failed", stopReason: "restored" });
+});

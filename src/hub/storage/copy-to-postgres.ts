@@ -7,7 +7,7 @@ import { adHoc, query } from "./query.js";
 import { indexEverything } from "./search-index.js";
 import { holdsStore } from "./sqlite-connection.js";
 import { openSqliteStore } from "./sqlite-store.js";
-import { readOne, type Session, type Store } from "./store.js";
+import { readOne, type Session, type Store, WHOLE_STORE } from "./store.js";
 import type { Tables } from "./tables.js";
 
 /** A batch ends at whichever comes first, so memory does not grow with the store. */
@@ -73,7 +73,7 @@ export async function copyToPostgres(
 }
 
 function copyTables(source: Store, target: Store, onProgress: (progress: CopyProgress) => void): Promise<number> {
-  return target.exclusive("format", async (session) => {
+  return target.exclusive(WHOLE_STORE, async (session) => {
     for (const table of TABLES) {
       if (await countOf(session, table)) throw new Error("the database already holds a hub's data; name a new one");
     }

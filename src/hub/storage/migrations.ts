@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { adHoc, type Query } from "./query.js";
 import { createSearchIndex, indexEverything } from "./search-index.js";
 import { countStorageUse } from "./storage-use.js";
-import { readOne, type Session, type Store } from "./store.js";
+import { readOne, type Session, type Store, WHOLE_STORE } from "./store.js";
 
 /** DDL that both databases accept, but for the name of the type for bytes. */
 function statements(text: string): Query[] {
@@ -216,7 +216,7 @@ async function formatOf(session: Session): Promise<number> {
 
 /** Brings the store to this release's format in one transaction, or refuses a newer one without touching it. */
 export function migrate(store: Store): Promise<void> {
-  return store.exclusive("format", async (session) => {
+  return store.exclusive(WHOLE_STORE, async (session) => {
     const found = await formatOf(session);
     const version = MIGRATIONS.length;
     if (found > version) {

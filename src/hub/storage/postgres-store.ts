@@ -8,19 +8,19 @@ import { Membership, type NodeList, type Role } from "./postgres-membership.js";
 import { PostgresRoom } from "./postgres-room.js";
 import { Transaction } from "./postgres-transaction.js";
 import { adHoc, type Query } from "./query.js";
-import type { Session, Store } from "./store.js";
+import { type Session, type Store, WHOLE_STORE } from "./store.js";
 
 // Two pools, so that transactions that wait for a lock never hold up a read.
 const READERS = 4;
 const WRITERS = 10;
 
-type Facts = { id: string; encoding: string; agentsTable: number | null };
+type Facts = { id: string; encoding: string; place: string };
 
 const facts = adHoc((db) => ({
   compile: () =>
     sql<Facts>`
       select system_identifier || '.' || oid as id, pg_encoding_to_char(encoding) as encoding,
-        to_regclass('agents')::oid as "agentsTable"
+        oid || '.' || to_regclass('agents')::oid as place
       from pg_control_system(), pg_database where datname = current_database()`.compile(db),
 }));
 
@@ -78,7 +78,7 @@ class PostgresStore implements Store {
   }
 
   exclusive<Result>(key: string, work: (session: Session) => Promise<Result>): Promise<Result> {
-    return this.transact(work, lockIdOf(key));
+    return this.transact(work, lockIdOf(key), key === WHOLE_STORE);
   }
 
   now(): number {
@@ -92,10 +92,10 @@ class PostgresStore implements Store {
     this.onDoubt?.();
   }
 
-  /** A dump that is restored into the same database makes new tables. */
+  /** Loading a dump makes new tables. A standby and `pg_upgrade` keep both numbers, though not the server's own. */
   async place(): Promise<string> {
-    const [{ id, agentsTable }] = (await this.read(facts)) as [Facts];
-    return `${id}.${agentsTable}`;
+    const [{ place }] = (await this.read(facts)) as [Facts];
+    return place;
   }
 
   requireRoom(): Promise<void> {
@@ -115,8 +115,17 @@ class PostgresStore implements Store {
     await this.membership.close();
   }
 
-  private async transact<Result>(work: (session: Session) => Promise<Result>, lockId?: bigint): Promise<Result> {
-    const transaction = new Transaction(await this.writers.connect().catch(this.fail), this.translate, lockId);
+  private async transact<Result>(
+    work: (session: Session) => Promise<Result>,
+    lockId?: bigint,
+    isUntimed?: boolean,
+  ): Promise<Result> {
+    const transaction = new Transaction(
+      await this.writers.connect().catch(this.fail),
+      this.translate,
+      lockId,
+      isUntimed,
+    );
     try {
       return await work(transaction);
     } finally {

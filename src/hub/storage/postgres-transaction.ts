@@ -5,6 +5,11 @@ import { statementOf } from "./postgres-connection.js";
 import type { Query } from "./query.js";
 import { Conflict, type Session } from "./store.js";
 
+const UNTIMED = "; set local statement_timeout = 0; set local enable_seqscan = on";
+
+/** pg takes a `query_timeout` of 0 to mean that of the pool, so this is the longest that a timer can wait. */
+const NEVER_MS = 2 ** 31 - 1;
+
 /**
  * One transaction on a borrowed connection. Nothing waits for `begin`, and `commit` travels with the writes, so a
  * rule that reads once and then commits costs two round trips.
@@ -22,9 +27,10 @@ export class Transaction implements Session {
     private readonly client: pg.PoolClient,
     private readonly translate: (error: unknown) => Error,
     lockId?: bigint,
+    private readonly isUntimed = false,
   ) {
     const lock = lockId === undefined ? "" : `; select pg_advisory_xact_lock('${lockId}')`;
-    this.send(`begin read write${lock}`).catch(() => {});
+    this.send(`begin read write${isUntimed ? UNTIMED : ""}${lock}`).catch(() => {});
   }
 
   async read<Row>(query: Query<Row>): Promise<Row[]> {
@@ -54,9 +60,12 @@ export class Transaction implements Session {
     if (!this.isOpen) throw new Error("a session was used after its transaction had ended");
     const { stream } = this.client.connection;
     corkUntilNextTick(stream);
-    return this.client.query(statement).catch((error) => {
-      this.failure ??= this.translate(error);
-      throw this.failure;
-    });
+    const config = typeof statement === "string" ? { text: statement } : statement;
+    return this.client
+      .query(this.isUntimed ? ({ ...config, query_timeout: NEVER_MS } as pg.QueryConfig) : config)
+      .catch((error) => {
+        this.failure ??= this.translate(error);
+        throw this.failure;
+      });
   }
 }

@@ -3,7 +3,7 @@
 
 import { constants, existsSync, readdirSync, rmSync } from "node:fs";
 import { type FileHandle, open, rename } from "node:fs/promises";
-import { join } from "node:path";
+import { extname, join } from "node:path";
 import { RESTORED_FILE, readLine } from "../local-hub.js";
 import { evenWhenFull, query } from "./query.js";
 import { readOne, type Session, type Store } from "./store.js";
@@ -13,6 +13,12 @@ const PROGRESS_FILE = "hub.progress";
 
 /** Every note is as long as this, so it replaces the one before in place, even on a full disk. */
 const NOTE_LENGTH = 100;
+
+/**
+ * A store in a new place has been moved if its hub stopped in good order within this time, and has been restored if not.
+ * A copy that was made while the hub was stopped has no other sign of which it is.
+ */
+const MOVE_MS = 60 * 60_000;
 
 const theOrigin = query((db, _: object) => db.selectFrom("origin").selectAll());
 const setOrigin = query((db, row: OriginRow) => db.updateTable("origin").set(row));
@@ -29,6 +35,7 @@ export class ProgressFile {
   constructor(
     private readonly path: string,
     private readonly file: FileHandle,
+    private readonly now: () => number,
     /** When the store was last found to have been restored, or 0. */
     readonly restoredAt: number,
   ) {}
@@ -39,12 +46,12 @@ export class ProgressFile {
     this.writing ??= this.write();
   }
 
-  /** Leaves the note under a new name, which copying an older folder over this one does not overwrite. */
+  /** Leaves the note under a name that says when, and which copying an older folder over this one does not overwrite. */
   async close(): Promise<void> {
     await this.writing;
     await this.file.close();
     // Nodes that share a data folder share the note, and another may have renamed it.
-    await rename(this.path, `${this.path}.${Date.now()}`).catch(() => {});
+    await rename(this.path, `${this.path}.${this.now()}`).catch(() => {});
   }
 
   private async write(): Promise<void> {
@@ -62,8 +69,8 @@ export class ProgressFile {
 async function isBehindProgress(session: Session, origin: OriginRow, note = ""): Promise<boolean> {
   const [restoredAt, version, id] = note.split(" ");
   if (!id) return false;
-  // A note from before the store's last restore has been dealt with.
-  if (Number(restoredAt) !== origin.restoredAt) return Number(restoredAt) > origin.restoredAt;
+  // A note from before the store's last restore has been dealt with. A store without a place knows of no restore.
+  if (origin.place !== null && Number(restoredAt) !== origin.restoredAt) return Number(restoredAt) > origin.restoredAt;
   return ((await readOne(session, versionOf({ id })))?.version ?? 0) < Number(version);
 }
 
@@ -74,12 +81,14 @@ export async function detectRestore(store: Store, dataDir: string): Promise<Prog
     .filter((name) => name.startsWith(PROGRESS_FILE))
     .sort();
   const notes = noteFiles.map((name) => readLine(dataDir, name));
+  // A note without a time is that of a hub which was running, or which crashed.
+  const mayBeMoved =
+    noteFiles.length > 0 && noteFiles.every((name) => store.now() - Number(extname(name).slice(1)) < MOVE_MS);
   const restoredAt = await store.exclusive("origin", async (session) => {
     const origin = (await readOne(session, theOrigin({}))) as OriginRow;
     const isBehind = await Promise.all(notes.map((note) => isBehindProgress(session, origin, note)));
-    const isRestored =
-      existsSync(join(dataDir, RESTORED_FILE)) ||
-      (origin.place !== null && (origin.place !== place || isBehind.includes(true)));
+    const isCopy = origin.place !== null && origin.place !== place;
+    const isRestored = existsSync(join(dataDir, RESTORED_FILE)) || isBehind.includes(true) || (isCopy && !mayBeMoved);
     if (!isRestored && origin.place === place) return origin.restoredAt;
     const now = { place, restoredAt: isRestored ? Math.max(store.now(), origin.restoredAt + 1) : origin.restoredAt };
     await session.commit([evenWhenFull(setOrigin(now)), ...(isRestored ? [markAgents({})] : [])]);
@@ -89,5 +98,6 @@ export async function detectRestore(store: Store, dataDir: string): Promise<Prog
   const path = join(dataDir, PROGRESS_FILE);
   // The newest note ends up as the only one.
   for (const name of noteFiles) await rename(join(dataDir, name), path).catch(() => {});
-  return new ProgressFile(path, await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600), restoredAt);
+  const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+  return new ProgressFile(path, file, () => store.now(), restoredAt);
 }

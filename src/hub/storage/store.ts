@@ -5,6 +5,9 @@ export class Conflict extends Error {
   override readonly name = "Conflict";
 }
 
+/** The key of `exclusive` for upgrading or copying a store, which takes as long as the store's size requires. */
+export const WHOLE_STORE = "format";
+
 /**
  * There are no interactive transactions: a rule reads, decides, and commits a list of writes that guard themselves.
  * A database that is full or out of reach throws a `Refusal`.
