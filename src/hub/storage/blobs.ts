@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { Refusal } from "../../protocol/errors.js";
 import { evenWhenFull, mustChange, type Query, query } from "./query.js";
-import { readOne, type Session, type Store } from "./store.js";
+import { commitOr, readOne, type Session, type Store } from "./store.js";
 import type { BlobRow, BlobSliceRow } from "./tables.js";
 
 export const SLICE_BYTES = 128 * 1024;
@@ -50,7 +50,9 @@ const slicesIn = query((db, p: { id: string }) =>
     .innerJoin("blobSlices", "blobId", "id")
     .select(["id", "start"])
     .where("conversationId", "=", p.id)
-    .where("expiresAt", "is", null),
+    .where("expiresAt", "is", null)
+    .orderBy("id")
+    .orderBy("start"),
 );
 const insertNewBlob = query((db, row: BlobRow) =>
   db
@@ -82,14 +84,12 @@ export async function stageCopies(
   const slices = await store.read(slicesIn({ id: fromId }));
   while (slices.length > 0) {
     const expiresAt = store.now() + STAGED_MS;
-    await store.commit(
-      slices
-        .splice(0, SLICES_PER_COMMIT)
-        .flatMap(({ id, start }) => [
-          insertNewBlob({ id: copyIdOf(id), conversationId, expiresAt }),
-          copySlice({ id, start, copyId: copyIdOf(id) }),
-        ]),
-    );
+    const writes = slices.splice(0, SLICES_PER_COMMIT).flatMap(({ id, start }) => [
+      // Only the first slice makes the blob, so one that is swept meanwhile cannot come back without its start.
+      ...(start === 0 ? [insertNewBlob({ id: copyIdOf(id), conversationId, expiresAt })] : []),
+      copySlice({ id, start, copyId: copyIdOf(id) }),
+    ]);
+    await commitOr(store, writes, () => new Refusal("busy", "the copy was removed while it was being made; try again"));
   }
 }
 
