@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
 import { generateAgentKeyPair } from "waggle-harness";
 import * as Y from "yjs";
-import { canvasAgent, canvasSession, items } from "../support/canvas.js";
+import { bareViewer, canvasAgent, canvasSession, items } from "../support/canvas.js";
 import { bytesIn, countingViewer, notesIn, notesOf, removalOf } from "../support/notes.js";
-import { hubProcess } from "../support/process.js";
+import { eventually, hubProcess } from "../support/process.js";
 
 const hubWithHeap = (megabytes) => hubProcess({ env: { NODE_OPTIONS: `--max-old-space-size=${megabytes}` } });
 
@@ -54,4 +54,26 @@ test("more canvases than fit the memory are refused by name, and open when other
   for (const result of results) result.close?.();
   expect(items((await canvases.open(ids.at(-1))).doc).get("picture")).toHaveLength(6_000_000);
   expect(errors).toEqual([]);
+});
+
+test("frames that are still arriving count against their sender's share of the memory", async () => {
+  const hub = await hubWithHeap(128);
+  const agentId = await hub.addAgent(generateAgentKeyPair());
+  const token = await hub.userToken("ada", [agentId], { scopes: ["canvas"] });
+  const held = async () => Number(/^waggle_memory_held_bytes (\d+)/m.exec((await hub.call("GET", "/metrics")).text)[1]);
+  const senders = [];
+  for (let count = 0; count < 8; count++) {
+    senders.push(await bareViewer(await canvasSession(hub, agentId, "plan", token)));
+  }
+  const start = Buffer.alloc(10_000_000);
+  for (const { socket } of senders) socket.send(start, { fin: false });
+  const first = await Promise.race(senders.map(({ closed }) => closed));
+  expect(first).toMatchObject({ reason: expect.stringContaining("no memory left") });
+
+  const other = await (await canvasAgent(hub)).canvases.open("plan");
+  items(other.doc).set("picture", new Uint8Array(1_000_000));
+  await other.flush();
+  other.close();
+  for (const { socket } of senders) socket.terminate();
+  await eventually(async () => expect(await held()).toBe(0));
 });

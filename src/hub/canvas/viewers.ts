@@ -80,7 +80,7 @@ export function viewerSocket(core: Core, access: Access, rooms: Rooms): SocketRo
       return { ...session, takesPieces: query.pieces === "true" };
     },
     open(connection, { claims: { agentId, canvasId, credentialId, holder, userId }, root, expiresAt, takesPieces }) {
-      connection.admit({ credentialId, holder, root, expiresAt, agentId });
+      connection.admit({ credentialId, holder, root, expiresAt, agentId }, userId);
       const socket = new CanvasSocket(core, connection, userId ?? agentId);
       const peer: Peer = { ...socket.channel(takesPieces), userId, refuse: (refusal) => socket.refuse(refusal) };
       const heartbeats = setInterval(() => peer.sendNow(HEARTBEAT), CANVAS_HEARTBEAT_MS);

@@ -6,12 +6,16 @@ import { keepAlive } from "../../net/keep-alive.js";
 import type { Refusal } from "../../protocol/errors.js";
 import type { Dependencies, SocketGuard } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
+import type { MemoryHold } from "../memory-budget.js";
 import type { AnonymousSockets } from "./anonymous-sockets.js";
 import { asRefusal } from "./refusal.js";
 
 const POLICY_VIOLATION = 1008;
 const TRY_AGAIN_LATER = 1013;
 const MAX_REASON_BYTES = 123;
+const CONTROL_HEADER_BYTES = 6;
+/** One read from the system may hold this much, all of it in small frames. */
+const UNCOUNTED_BYTES = 64 * 1024;
 
 /** Where the protocols of the hub's sockets differ. */
 export interface SocketPolicy {
@@ -55,8 +59,11 @@ export class Connection {
     return this.socket.readyState === this.socket.OPEN;
   }
 
-  /** Lets the socket stay for as long as its credential, agent and lease hold. Throws if its holder has too many. */
-  admit(dependencies: Dependencies): void {
+  /**
+   * Lets the socket stay for as long as its credential, agent and lease hold. Throws if its holder has too many.
+   * What it is receiving counts in the share of memory of `owner`.
+   */
+  admit(dependencies: Dependencies, owner = dependencies.holder ?? dependencies.agentId ?? ""): void {
     const { closeCode, expiredCode, missedPings } = this.policy;
     const release = this.guard.watch(dependencies, ({ expired, refusal }) =>
       this.close((expired && expiredCode) || closeCode(refusal), refusal.message),
@@ -64,6 +71,7 @@ export class Connection {
     this.onEnd(release);
     this.isAdmitted = true;
     this.endProbation?.();
+    this.countArriving(this.core.memory.hold(owner, "this frame"));
     if (missedPings) keepAlive(this.socket, this.stream, missedPings);
   }
 
@@ -98,6 +106,32 @@ export class Connection {
     const { read } = new TextEncoder().encodeInto(reason, new Uint8Array(MAX_REASON_BYTES));
     this.socket.close(code, reason.slice(0, read));
     this.end();
+  }
+
+  /** ws keeps a frame until all of it has come, which its sender may put off for as long as it likes. */
+  private countArriving(memory: MemoryHold): void {
+    const { socket } = this;
+    let arrived = 0;
+    this.stream.prependListener("data", (chunk: Buffer) => {
+      arrived += chunk.length;
+      if (arrived <= UNCOUNTED_BYTES) return;
+      try {
+        memory.resize(arrived);
+      } catch (error) {
+        this.refuse(error);
+        // ws would go on reading until the peer's close frame, which is behind the rest of this frame.
+        socket.pause();
+      }
+    });
+    const discountControlFrame = (data: Buffer): void => {
+      arrived = Math.max(0, arrived - data.length - CONTROL_HEADER_BYTES);
+    };
+    const release = (): void => {
+      arrived = 0;
+      if (memory.bytes > 0) memory.set(0);
+    };
+    socket.on("ping", discountControlFrame).on("pong", discountControlFrame);
+    socket.prependListener("message", release).once("close", release);
   }
 
   private end(): void {
