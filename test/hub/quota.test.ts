@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { clientOf } from "../client/stage.js";
 import { served } from "../harness/agent.js";
-import { bareViewer, canvasSession, updatesOf } from "../support/canvas.js";
+import { bareViewer, canvasAgent, canvasSession, items, updatesOf } from "../support/canvas.js";
 import { upload } from "../support/files.js";
 import { testHub } from "../support/hub.js";
-import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
+import { plainAgent, prompted, refusalOf, started } from "../support/plain-harness.js";
 
 const QUOTA = 1_000_000;
 const REFUSED = "413 quota_exceeded";
@@ -67,6 +67,22 @@ test("a reply may pass the quota, and then only what stores nothing works, until
   expect((await stores()).map(({ status }) => status)).toEqual(Array(4).fill(200));
 });
 
+test("prompts that were waiting when their user passed the quota fail by name, and never reach the agent", async () => {
+  const { hub, agent, token, post } = await stage();
+  const reply = await started(hub, agent, "hello", token);
+  const send = async (id) => (await post(`/conversations/${id}/messages`, { text: "queued" })).body.replyId;
+  const other = await hub.newConversation(agent.agentId, token);
+  const waiting = [];
+  for (const id of [reply.conversationId, reply.conversationId, other]) waiting.push([id, await send(id)]);
+  const owners = await prompted(hub, agent.agentId);
+  await agent.patch(reply, { body: "x".repeat(QUOTA), state: "completed" });
+
+  expect((await agent.read()).map(({ message }) => message.request.params.replyMessageId)).toEqual([owners.replyId]);
+  for (const [id, replyId] of waiting) {
+    expect(await hub.message(id, replyId)).toMatchObject({ state: "failed", stopReason: "quota_exceeded" });
+  }
+});
+
 test("a delete takes back all that a conversation counted for", async () => {
   const { hub, agent, token, used, post } = await stage();
   const reply = await started(hub, agent, "hello", token);
@@ -95,6 +111,33 @@ test("a drawing counts against its user, on a conversation's canvas and on a nam
   expect(await (await draw("second")).closed).toMatchObject({ code: 4413, reason: expect.stringContaining("quota") });
   await hub.api("DELETE", `/conversations/${id}`, undefined, token);
   expect((await used()) / QUOTA).toBeCloseTo(0.4);
+});
+
+test("a named canvas that an agent or the owner began counts against the first user who adds to it", async () => {
+  const hub = await testHub({ limits: { userStorageBytes: QUOTA } });
+  const { agentId, canvases } = await canvasAgent(hub);
+  const mint = (userId) => hub.userToken(userId, [agentId], { scopes: ["canvas"] });
+  const [ada, bob] = [await mint("ada"), await mint("bob")];
+  const used = async (token) => (await hub.api("GET", "/me", undefined, token)).storage.usedBytes / QUOTA;
+  async function draw(canvasId, token, part) {
+    const viewer = await bareViewer(await canvasSession(hub, agentId, canvasId, token));
+    viewer.update(updatesOf({ [crypto.randomUUID()]: "x".repeat(part * QUOTA) })[0]);
+    return viewer;
+  }
+  const canvas = await canvases.open("agent's");
+  items(canvas.doc).set("note", "x".repeat(0.1 * QUOTA));
+  await canvas.flush();
+  await (await draw("owner's", undefined, 0.1)).sync();
+
+  for (const canvasId of ["agent's", "owner's"]) await (await draw(canvasId, ada, 0.3)).sync();
+  expect(await used(ada)).toBeCloseTo(0.8);
+  // Nor can others, whose own quota is unused, take it past that user's.
+  for (const token of [ada, bob]) {
+    expect(await (await draw("agent's", token, 0.3)).closed).toMatchObject({ code: 4413 });
+  }
+  await (await draw("agent's", bob, 0.1)).sync();
+  expect(await used(ada)).toBeCloseTo(0.9);
+  expect(await used(bob)).toBe(0);
 });
 
 test("a fork counts with its copies of the files, and one that does not fit is refused", async () => {

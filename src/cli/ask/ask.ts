@@ -118,6 +118,7 @@ function reportOutages(view: ConversationView): () => void {
 function describeEnd({ state, stopReason }: Message): string {
   if (stopReason === "agent_lost") return "the agent went away before it had finished";
   if (stopReason === "restored") return "the hub was restored from a backup, and cannot tell how this reply ended";
+  if (stopReason === "quota_exceeded") return "your storage quota is used up; delete or clear a conversation";
   if (state === "cancelled") return "the reply was stopped";
   if (state === "refused") return "the agent refused";
   return `the reply failed${stopReason && stopReason !== "error" ? ` (${stopReason})` : ""}`;

@@ -38,6 +38,8 @@ function afterEnd(reply: Message, agent: string): Words | undefined {
   if (stopReason === "agent_lost") return { icon: CircleAlert, text: `${agent} went away before it had finished.` };
   if (stopReason === "restored")
     return { icon: CircleAlert, text: "The hub was restored from a backup, and cannot tell how this reply ended." };
+  if (stopReason === "quota_exceeded")
+    return { icon: CircleAlert, text: "Your storage is full. Delete or clear a conversation, then send this again." };
   if (stopReason === "too_large") return { icon: CircleAlert, text: "The reply grew too large, so the hub ended it." };
   const reason = stopReason && stopReason !== "error" ? ` (${stopReason})` : "";
   return { icon: CircleAlert, text: `${agent} ran into an error and could not finish${reason}.` };

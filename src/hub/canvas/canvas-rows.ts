@@ -1,11 +1,14 @@
 // The rows of one canvas in the store. Each is a Yjs update, and it does no harm if two rows hold the same.
 
+import { OWNER_ID } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
+import { requireQuota } from "../records/quota.js";
 import { mustChange, type Query } from "../storage/query.js";
 import { commitOr, readOne, type Session } from "../storage/store.js";
 import {
+  adoptCanvas,
   advanceCanvas,
   type CanvasKey,
   canvasHead,
@@ -35,6 +38,8 @@ export class CanvasRows {
   version = 0;
   /** What all rows count for. */
   size = 0;
+  /** The user against whose quota a named canvas counts. That of a conversation counts against the conversation's. */
+  private ownerId: string | null = null;
 
   constructor(
     private readonly core: Core,
@@ -52,8 +57,9 @@ export class CanvasRows {
     if (id && (await readOne(session, conversationById({ id })))?.agentId !== this.key.agentId) {
       throw noSuchConversation(id);
     }
-    const { version = 0, size = 0 } = (await readOne(session, canvasHead(this.key))) ?? {};
+    const { version = 0, size = 0, ownerId = null } = (await readOne(session, canvasHead(this.key))) ?? {};
     this.size = size;
+    this.ownerId = ownerId;
     return version > this.version;
   }
 
@@ -67,19 +73,32 @@ export class CanvasRows {
     }
   }
 
-  /** Stores the first of `updates`, and takes those out of the list. A new named canvas belongs to `creator`. */
-  async addSome(session: Session, updates: Uint8Array[], guards: Query[], creator?: string): Promise<void> {
+  /** Refuses an addition that does not fit the quota of its authors, or of the user whom the canvas counts against. */
+  async requireQuota(session: Session, authors: string[], bytes: number): Promise<void> {
+    const adopter = this.adopterAmong(authors);
+    // The hub's owner and agents are never refused, just as a reply is never cut short.
+    const payer = authors.some((user) => user !== OWNER_ID) ? this.ownerId : null;
+    for (const user of new Set(payer ? [...authors, payer] : authors)) {
+      await requireQuota(session, this.core.limits, user, bytes + (user === adopter ? this.size : 0)).catch((error) => {
+        if (authors.includes(user) || error?.code !== "quota_exceeded") throw error;
+        throw new Refusal("quota_exceeded", "the user who first drew on this canvas has no storage quota left for it");
+      });
+    }
+  }
+
+  /** Stores the first of `updates`, and takes those out of the list. `authors` are the users who add something by them. */
+  async addSome(session: Session, updates: Uint8Array[], guards: Query[], authors: string[] = []): Promise<void> {
     const { agentId, canvasId: id } = this.key;
     const { taken, size: added } = takeForCommit(updates);
     const head = { version: this.version + taken.length, size: this.size + added };
     const conversationId = conversationOf(id) ?? null;
-    // That of a conversation counts towards the quota of the conversation's owner.
-    const ownerId = conversationId ? null : (creator ?? null);
+    const ownerId = this.adopterAmong(authors);
     await this.commit(session, head, [
       ...guards,
       this.version === 0
-        ? insertCanvas({ agentId, id, conversationId, ownerId, ...head, createdAt: this.core.store.now() })
+        ? insertCanvas({ agentId, id, conversationId, ownerId: null, ...head, createdAt: this.core.store.now() })
         : mustChange(advanceCanvas({ ...this.key, from: this.version, ...head })),
+      ...(ownerId ? [adoptCanvas({ ...this.key, ownerId })] : []),
       ...taken.map((bytes, index) => insertUpdate({ ...this.key, sequence: this.version + 1 + index, bytes })),
     ]);
   }
@@ -95,6 +114,12 @@ export class CanvasRows {
       removeUpdates({ ...this.key, first: taken.at(-1)?.sequence ?? last, last }),
     ]);
     return mayBeMore || rows.length > 0;
+  }
+
+  /** A named canvas counts against the first user with a quota who adds to it, whoever began it. */
+  private adopterAmong(authors: string[]): string | undefined {
+    if (this.ownerId !== null || conversationOf(this.key.canvasId)) return undefined;
+    return authors.find((user) => user !== OWNER_ID);
   }
 
   private async commit(session: Session, head: { version: number; size: number }, writes: Query[]): Promise<void> {

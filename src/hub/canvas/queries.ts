@@ -14,7 +14,11 @@ export const conversationOf = (canvasId: string): string | undefined =>
 export const ROWS_PER_READ = 128;
 
 export const canvasHead = query((db, p: CanvasKey) =>
-  db.selectFrom("canvases").select(["version", "size"]).where("agentId", "=", p.agentId).where("id", "=", p.canvasId),
+  db
+    .selectFrom("canvases")
+    .select(["version", "size", "ownerId"])
+    .where("agentId", "=", p.agentId)
+    .where("id", "=", p.canvasId),
 );
 
 export const countCanvases = query((db, p: { agentId: string }) =>
@@ -30,6 +34,10 @@ export const advanceCanvas = query((db, p: CanvasKey & { from: number; version: 
     .where("agentId", "=", p.agentId)
     .where("id", "=", p.canvasId)
     .where("version", "=", p.from),
+);
+
+export const adoptCanvas = query((db, p: CanvasKey & { ownerId: string }) =>
+  db.updateTable("canvases").set({ ownerId: p.ownerId }).where("agentId", "=", p.agentId).where("id", "=", p.canvasId),
 );
 
 export const updatesAfter = query((db, p: CanvasKey & { version: number }) =>

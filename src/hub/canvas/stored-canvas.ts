@@ -5,7 +5,6 @@ import { giveWay, Steps } from "../../protocol/slices.js";
 import type { Core } from "../core.js";
 import type { MemoryHold } from "../memory-budget.js";
 import { findLease, leaseGuards } from "../records/leases.js";
-import { requireQuota } from "../records/quota.js";
 import type { Query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
 import { CanvasRows } from "./canvas-rows.js";
@@ -107,7 +106,7 @@ export class StoredCanvas {
       );
       if (draft instanceof Refusal) return this.undo(session, draft);
       for (const part of draft.parts) unstored.push(part);
-      if (unstored.length > 0) await this.rows.addSome(session, unstored, guards, users[0]);
+      if (unstored.length > 0) await this.rows.addSome(session, unstored, guards, draft.adds ? users : []);
       const early = new Set<Update | undefined>(draft.early);
       return { parts: draft.parts, early: edits.filter(({ update }) => early.has(update)) };
     });
@@ -146,7 +145,11 @@ export class StoredCanvas {
   }
 
   /** Changes the copy, and throws if it must not stay so. */
-  private async draft(session: Session, updates: Update[], users: string[]): Promise<Stored<Update>> {
+  private async draft(
+    session: Session,
+    updates: Update[],
+    users: string[],
+  ): Promise<Stored<Update> & { adds: boolean }> {
     const { log } = this;
     const before = { bytes: log.bytes, items: log.items, ranges: log.ranges };
     const change = new Change(log, false, () => {
@@ -157,14 +160,14 @@ export class StoredCanvas {
     const early = await change.apply(updates);
     const parts = await partsOfChange(change);
     const adds = log.length > change.start;
-    for (const user of adds ? users : []) await requireQuota(session, this.core.limits, user, log.bytes - before.bytes);
+    if (adds) await this.rows.requireQuota(session, users, log.bytes - before.bytes);
     // Deleting takes some bytes and items too, but a full canvas must allow it.
     const excess = (): Refusal | undefined => (adds ? this.excessOver(before, 1) : this.excessOfRanges(before));
     if (excess()) await this.compact();
     const refusal = excess();
     if (refusal) throw refusal;
     if (!change.isEmpty && this.version === 0) await this.checkCount(session);
-    return { parts, early };
+    return { parts, early, adds };
   }
 
   /** A canvas that was over a limit `before`, because the limit is new or was lowered, can still be changed. */

@@ -9,6 +9,7 @@ import { can } from "../records/leases.js";
 import { TextReader } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { isOverdue } from "./agent-requests.js";
+import { failIfPastQuota } from "./late-quota.js";
 import { addQueuedReply, findMessage } from "./messages.js";
 import { ACKED, awaitsResume, isPrompt } from "./queue.js";
 import { assignWriter } from "./replies.js";
@@ -47,6 +48,7 @@ export async function takeDeliveries(state: AgentState, maxCount: number, method
       taken.dueInMs = Math.min(taken.dueInMs, dueInMs);
       continue;
     }
+    if (await failIfPastQuota(state, row)) continue;
     const prompt = row.requestId === null ? undefined : await findMessage(state, row.conversationId, row.requestId);
     const params = isPrompt(row) ? await startPrompt(state, row, prompt) : controlParams(row);
     const request = { jsonrpc: "2.0", id: row.id, method: row.method, params } as Delivery["message"]["request"];

@@ -14,6 +14,9 @@ export async function storedBytes(session: Session, userId: string): Promise<num
   return (await session.read(useOf({ userId }))).reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
+export const isPastQuota = async (session: Session, limits: Limits, userId: string): Promise<boolean> =>
+  userId !== OWNER_ID && (await storedBytes(session, userId)) > limits.userStorageBytes;
+
 const inMiB = (bytes: number): string => `${Number((bytes / 2 ** 20).toFixed(1))} MiB`;
 
 /** Refuses a new row of so many bytes if it would take a user past their quota. The hub's owner has none. */

@@ -7,6 +7,8 @@ interface Counted {
   table: string;
   /** The column whose changes change `bytes`. */
   sizeColumn?: string;
+  /** Whether a row without an `ownerId` may get one later. */
+  isAdopted?: true;
   /** What a row counts for. In these expressions, `row` stands for the row. */
   bytes: string;
   ownerId: string;
@@ -35,6 +37,7 @@ const COUNTED: Counted[] = [
   { table: "credentials", bytes: `${ROW_BYTES}`, ...ofItsConversation },
   {
     table: "canvases",
+    isAdopted: true,
     sizeColumn: "size",
     bytes: `${ROW_BYTES} + row.size`,
     ownerId: `coalesce(${ofItsConversation.ownerId}, row."ownerId")`,
@@ -49,9 +52,9 @@ const add = (select: string): string => `
 
 const named = (expression: string, row: string): string => expression.replaceAll("row.", `${row}.`);
 
-function triggersOf({ table, sizeColumn, bytes, ownerId, agentId }: Counted): Query[] {
-  const trigger = (event: string, row: string, change: string, condition = "true"): Query[] => {
-    const name = `count_${table}_${event.split(" ")[0]}`;
+function triggersOf({ table, sizeColumn, isAdopted, bytes, ownerId, agentId }: Counted): Query[] {
+  const trigger = (verb: string, event: string, row: string, change: string, condition = "true"): Query[] => {
+    const name = `count_${table}_${verb}`;
     const head = `create trigger ${name} after ${event} on "${table}" for each row when (${condition})`;
     const body = add(named(`select ${ownerId}, ${agentId}, ${change} where ${ownerId} is not null`, row));
     const procedure = `create function ${name}() returns trigger language plpgsql as $$ begin ${body}; return null; end $$`;
@@ -64,9 +67,10 @@ function triggersOf({ table, sizeColumn, bytes, ownerId, agentId }: Counted): Qu
   };
   const growth = `(${named(bytes, "new")}) - (${named(bytes, "old")})`;
   return [
-    ...trigger("insert", "new", bytes),
-    ...trigger("delete", "old", `-(${bytes})`),
-    ...(sizeColumn ? trigger(`update of ${sizeColumn}`, "new", growth, `${growth} != 0`) : []),
+    ...trigger("added", "insert", "new", bytes),
+    ...trigger("removed", "delete", "old", `-(${bytes})`),
+    ...(sizeColumn ? trigger("resized", `update of ${sizeColumn}`, "new", growth, `${growth} != 0`) : []),
+    ...(isAdopted ? trigger("adopted", 'update of "ownerId"', "new", bytes, 'old."ownerId" is null') : []),
   ];
 }
 
