@@ -12,6 +12,7 @@ export {
   type IssuedToken,
   type MessagePage,
   type MessageStamp,
+  OWNER_ID,
   SCOPES,
   type Scope,
   type SentPrompt,
@@ -20,7 +21,7 @@ export {
 export { type Block, messageBlocks } from "../protocol/blocks.js";
 export { type ErrorCode, messageOf } from "../protocol/errors.js";
 export type { RealtimeEvent } from "../protocol/events.js";
-export type { Attention, SearchPage, SearchResult } from "../protocol/inbox.js";
+export { type Attention, notificationOf, type SearchPage, type SearchResult } from "../protocol/inbox.js";
 export { LIMITS } from "../protocol/limits.js";
 export type {
   Approval,

@@ -9,6 +9,23 @@ export type Attention = (typeof ATTENTIONS)[number];
 /** An inbox starts with the conversations of these kinds, in this order. */
 export const URGENT: readonly Attention[] = ["waiting", "failed"];
 
+const NEWS: Partial<Record<Attention, string>> = {
+  waiting: "needs your answer",
+  failed: "could not finish",
+  unread: "has finished",
+};
+
+/** The words with which the hub would push a conversation's news, or nothing if it has none that is unseen. */
+export function notificationOf(
+  conversation: { id: string; title?: string; attention?: Attention; lastLine?: string; unseen?: true },
+  agentName: string,
+): { title: string; body: string; conversationId: string } | undefined {
+  const { id, title, attention = "idle", lastLine, unseen } = conversation;
+  const news = unseen && NEWS[attention];
+  if (!news) return undefined;
+  return { title: `${agentName} ${news}`, body: [title, lastLine].filter(Boolean).join("\n"), conversationId: id };
+}
+
 /** A title or a message that holds every word of a query. */
 export interface SearchResult {
   conversationId: string;

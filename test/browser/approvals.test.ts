@@ -55,34 +55,24 @@ test("Stop cancels a pending approval, a late Allow does nothing, and the next p
   expect((await nextPrompt()).text).toBe("something else");
 });
 
-test("a tab in the background says in its title and by notifications what the agent is at", async () => {
+test("a tab in the background says in its title what the agent is at", async () => {
   const { open, nextPrompt, hub, conversationId } = await stage();
-  const page = await open({ permissions: ["notifications"] });
-  await page.evaluate(() => {
-    window.notified = [];
-    ServiceWorkerRegistration.prototype.showNotification = async (title) => notified.push(title);
-  });
-  const notified = () => page.evaluate(() => window.notified);
-  await button(page, "Notifications: off").click();
-  await button(page, "Notifications: on").waitFor();
+  const page = await open();
   await send(page, "Release");
   await setHidden(page, true);
 
   const prompt = await nextPrompt();
   const asking = prompt.requestApproval({ title: "Publish?" });
-  await expect.poll(() => page.title()).toBe("● Waiting · Release · Waggle");
-  await expect.poll(notified).toEqual(["bee is waiting for your approval"]);
+  await expect.poll(() => page.title()).toBe("(1) ● Waiting · Release · Waggle");
   await button(page, "Deny").click();
   expect((await asking).allowed).toBe(false);
   await expect.poll(() => page.title()).toBe("Release · Waggle");
   prompt.end();
   await expect.poll(() => page.title()).toBe("✓ Done · Release · Waggle");
-  await expect.poll(notified).toHaveLength(2);
 
   await hub.send(conversationId, "again");
   await (await nextPrompt()).reply.fail();
   await expect.poll(() => page.title()).toBe("✕ Failed · Release · Waggle");
-  await expect.poll(notified).toEqual(["bee is waiting for your approval", "bee has finished", "bee could not finish"]);
   await setHidden(page, false);
   await expect.poll(() => page.title()).toBe("Release · Waggle");
 });

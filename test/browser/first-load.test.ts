@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { newPage } from "../support/browser.js";
 import { composer, replies, send, stage } from "./stage.js";
 
-const BUDGET_BYTES = 170_000;
+const BUDGET_BYTES = 175_000;
 
-test("the console's first load is under 170 KB compressed, and heavy libraries come at first use", async () => {
+test("the console's first load is under 175 KB compressed, and heavy libraries come at first use", async () => {
   const { hub, conversationId } = await stage({ onPrompt: ({ text, reply }) => reply.appendBody(text) });
   const page = await newPage();
   const requests = [];

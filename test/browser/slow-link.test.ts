@@ -11,7 +11,7 @@ async function behindLink(options) {
   const scene = await stage();
   const { hub, conversationId } = scene;
   const link = await slowLink(hub.url);
-  const page = await signedInPage({ ...hub, url: link.url }, "/", { ...PHONE, ...options });
+  const page = await signedInPage({ ...hub, url: link.url }, `/agents/${scene.agentId}`, { ...PHONE, ...options });
   await composer(page).waitFor();
   async function answer(write, text = "go") {
     await hub.send(conversationId, text);

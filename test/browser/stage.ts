@@ -70,7 +70,7 @@ export async function choose(page, name) {
 export const setHidden = (page, hidden) =>
   page.evaluate((value) => {
     Object.defineProperty(document, "hidden", { value, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
+    document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
   }, hidden);
 
 /** Keeps the requests that match `url` from the hub until `release()`, which also lets later ones through. */

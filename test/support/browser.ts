@@ -17,7 +17,9 @@ afterAll(async () => (await launching)?.close());
  */
 export async function newPage(options = {}) {
   launching ??= inFirefox ? launchFirefox() : launchChromium();
-  const context = await (await launching).newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  // Requests that a service worker makes would pass by `page.route`.
+  const defaults = { viewport: { width: 1280, height: 800 }, serviceWorkers: "block" };
+  const context = await (await launching).newContext({ ...defaults, ...options });
   context.setDefaultTimeout(30_000);
   await (inFirefox ? context.addInitScript(insertTextNatively) : context.addInitScript(removeApis, NEWER_APIS));
   const problems = [];

@@ -1,4 +1,4 @@
-import type { Conversation } from "../../protocol/app-api.js";
+import type { Conversation, MessagePage } from "../../protocol/app-api.js";
 import type { RealtimeEvent } from "../../protocol/events.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { isWithdrawn, type Message, WITHDRAWN } from "../../protocol/message.js";
@@ -29,6 +29,8 @@ export interface ConversationSnapshot extends ViewState {
 export interface ConversationView extends View<ConversationSnapshot> {
   /** Adds the page of messages before the first one. */
   loadOlder(): Promise<void>;
+  /** Reads up to `limit` messages before an `offset`, such as that of a search result. The view stays as it is. */
+  readBefore(offset: number, limit?: number): Promise<MessagePage>;
   /** In an abridged view, loads more of a message that has `omitted`: 1 MiB at first, then four times as much. */
   loadOmitted(messageId: string): Promise<void>;
   /** Tells one reply from its start to its end, and keeps the view live meanwhile. */
@@ -58,6 +60,9 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
       if (cursor === this.#transcript.olderCursor) await this.#fetchOlder(signal);
     });
   };
+
+  readonly readBefore = (offset: number, limit = this.#source.pageSize): Promise<MessagePage> =>
+    this.#source.reads.page({ cursor: String(offset), limit });
 
   readonly loadOmitted = async (messageId: string): Promise<void> => {
     const message = this.#transcript.get(messageId);

@@ -5,6 +5,7 @@ import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
 import { lazyDialog } from "../dialogs/lazy-dialog.js";
+import type { Route } from "../shell/route.js";
 import { ChatContext } from "./chat-context.js";
 import { Composer } from "./composer.js";
 import { promptContent } from "./message-content.js";
@@ -13,6 +14,7 @@ import { Queue } from "./queue.js";
 import { SettingsBar } from "./settings-bar.js";
 import { Transcript } from "./transcript.js";
 import { type NewPrompt, placeOf } from "./unsent.js";
+import { useMarkRead } from "./use-mark-read.js";
 import { useOffer } from "./use-offer.js";
 
 const AgentSessions = lazyDialog(() => import("../dialogs/agent-sessions.js"));
@@ -27,6 +29,7 @@ interface ChatProps {
   conversationId?: string;
   view?: ConversationView;
   snapshot?: ConversationSnapshot;
+  at?: Route["at"];
   /** Whether the composer takes the keyboard when it appears. */
   takesFocus: boolean;
   onAddAgent(name: string): void;
@@ -40,6 +43,7 @@ export function Chat({
   conversationId = "",
   view,
   snapshot,
+  at,
   takesFocus,
   onAddAgent,
 }: ChatProps): ReactNode {
@@ -63,14 +67,15 @@ export function Chat({
   const { messages, running, queued } = useMemo(() => separateQueue(all), [all]);
   const unsent = useView(outbox).filter(({ to }) => placeOf(to) === place);
   const { settings, commands, choose } = useOffer(client, outbox, agent?.id, conversationId);
+  const shown = useMarkRead<HTMLElement>(client, snapshot);
 
   const send = (prompt: NewPrompt): Promise<void> =>
     outbox.add(conversationId ? { conversationId } : outbox.nextConversation(place), prompt);
 
   return (
     <ChatContext value={facts}>
-      <section className="chat" aria-label="Chat">
-        <Transcript view={view} messages={messages} hasOlder={snapshot?.hasOlder} sentKey={outbox.lastAddedKey}>
+      <section ref={shown} className="chat" aria-label="Chat">
+        <Transcript view={view} messages={messages} hasOlder={snapshot?.hasOlder} sentKey={outbox.lastAddedKey} at={at}>
           {agent && unsent.length === 0 && snapshot?.status !== "loading" ? (
             <Greeting client={client} agent={agent} onAddAgent={onAddAgent} />
           ) : (

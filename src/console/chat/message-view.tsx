@@ -1,5 +1,5 @@
 import { Undo2 } from "lucide-react";
-import { memo, type ReactNode, useCallback } from "react";
+import { type ComponentProps, memo, type ReactNode, useCallback } from "react";
 import { isWithdrawn, type Message } from "../../client/index.js";
 import { Boundary } from "../controls/boundary.js";
 import { CopyButton } from "../controls/copy-button.js";
@@ -9,9 +9,10 @@ import { Beginning } from "./beginning.js";
 import { useChat } from "./chat-context.js";
 import { promptContent } from "./message-content.js";
 import { PromptView } from "./prompt-view.js";
-import { ReplyBlocks } from "./reply-blocks.js";
+import { lacksCall, ReplyBlocks } from "./reply-blocks.js";
 import { ReplyState } from "./reply-state.js";
 import { RetryButton } from "./retry-button.js";
+import { stepsOf } from "./steps.js";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -32,6 +33,7 @@ export const MessageView = memo(function MessageView({ message, prompt, loadOmit
     <article
       className={isPrompt ? "prompt" : "reply"}
       aria-label={isPrompt ? "Prompt" : "Reply"}
+      data-offset={message.offset}
       aria-busy={message.state === "streaming"}
     >
       {beginning}
@@ -58,19 +60,37 @@ function Withdrawn({ prompt, children }: { prompt: Message; children: ReactNode 
   );
 }
 
-function Reply({ message, prompt }: { message: Message; prompt?: Message }): ReactNode {
+/** Of a reply, only the approvals and questions that wait. */
+export function PendingRequests({ message, loadOmitted }: Required<Omit<MessageProps, "prompt">>): ReactNode {
+  return (
+    <>
+      {stepsOf(message).some((step) => lacksCall(message, step)) && <Beginning message={message} load={loadOmitted} />}
+      <Blocks message={message} isPendingOnly />
+    </>
+  );
+}
+
+function Blocks(props: ComponentProps<typeof ReplyBlocks>): ReactNode {
   const { client } = useChat();
-  const { conversationId, id, body, omitted } = message;
+  const { conversationId, id } = props.message;
   const getParts = useCallback(
     (indexes: number[]) => client.getParts(conversationId, id, indexes),
     [client, conversationId, id],
   );
+  return (
+    <PartSource value={getParts}>
+      <ReplyBlocks {...props} />
+    </PartSource>
+  );
+}
+
+function Reply({ message, prompt }: { message: Message; prompt?: Message }): ReactNode {
+  const { client } = useChat();
+  const { conversationId, id, body, omitted } = message;
   const text = omitted?.bodyBytes ? () => client.getBody(conversationId, id) : body;
   return (
     <>
-      <PartSource value={getParts}>
-        <ReplyBlocks message={message} />
-      </PartSource>
+      <Blocks message={message} />
       <ReplyState reply={message} prompt={prompt} />
       {message.state !== "streaming" && (
         <footer className="reply-foot">

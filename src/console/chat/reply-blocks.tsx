@@ -18,8 +18,16 @@ const STEPS_AT_A_TIME = 300;
 
 const isPending = (step: Step | Run): boolean => step.type === "approval" && step.approval.state === "pending";
 
+/** Whether a step waits for the approval of a call in the reply's beginning, which has not been loaded. */
+export const lacksCall = ({ omitted }: Message, step: Step): boolean =>
+  step.type === "approval" &&
+  isPending(step) &&
+  step.approval.toolUseId !== undefined &&
+  !step.call &&
+  !!omitted?.parts;
+
 /** A reply's text, parts, approvals and the prompts that it has taken, in the order in which they happened. */
-export function ReplyBlocks({ message }: { message: Message }): ReactNode {
+export function ReplyBlocks({ message, isPendingOnly }: { message: Message; isPendingOnly?: boolean }): ReactNode {
   // A card that someone is reading must not fold away when its call, or the next, ends.
   const [touched, setTouched] = useState<string[]>([]);
   const steps = stepsOf(message);
@@ -43,12 +51,12 @@ export function ReplyBlocks({ message }: { message: Message }): ReactNode {
     if (step.type === "approval") {
       const { approval, call } = step;
       if (approval.fields) return <QuestionCard question={approval} replyId={message.id} />;
-      const lacksCall = approval.toolUseId !== undefined && !call && Boolean(message.omitted?.parts);
+
       return (
         <ApprovalCard
           approval={approval}
           replyId={message.id}
-          lacksCall={lacksCall}
+          lacksCall={lacksCall(message, step)}
           parts={call && partsOf(call.part, call.tool, message.parts)}
         />
       );
@@ -67,6 +75,7 @@ export function ReplyBlocks({ message }: { message: Message }): ReactNode {
     );
   }
 
+  if (isPendingOnly) return <Latest steps={steps.filter(isPending)} draw={(step) => draw(step, false)} />;
   if (steps.length === 0 && hasOwnContent(message)) {
     const { message: words, text } = fieldsOf(message.content);
     const said = textOf(words ?? text ?? message.content);

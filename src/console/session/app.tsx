@@ -1,12 +1,14 @@
-import { type ReactNode, useSyncExternalStore } from "react";
+import { lazy, type ReactNode, Suspense, useSyncExternalStore } from "react";
 import { Problem } from "../controls/action.js";
 import { Boundary } from "../controls/boundary.js";
 import { Button } from "../controls/button.js";
 import { CopyLine } from "../controls/copy-line.js";
 import { EmptyState, Loading, NeedsReload } from "../controls/empty-state.js";
 import { Workspace } from "../shell/workspace.js";
+import { LinkForm } from "./link-form.js";
 import { type Session, sessionView } from "./session.js";
-import { SharePage } from "./share-page.js";
+
+const SharePage = lazy(() => import("./share-page.js"));
 
 /** The whole console. */
 export function App(): ReactNode {
@@ -16,7 +18,9 @@ export function App(): ReactNode {
   const Page = session.kind === "owner" ? Workspace : SharePage;
   return (
     <Boundary key={session.credential} fallback={<NeedsReload title="Something went wrong" />}>
-      <Page client={session.client} />
+      <Suspense fallback={<Loading />}>
+        <Page client={session.client} />
+      </Suspense>
     </Boundary>
   );
 }
@@ -29,6 +33,7 @@ function withoutAccess(session: Session): ReactNode {
           <Problem text={session.reason} />
           <p>Run this where the hub runs, then open the link that it prints.</p>
           <CopyLine text="waggle link" label="Copy command" />
+          <LinkForm />
         </EmptyState>
       );
     case "sign-in-failed":

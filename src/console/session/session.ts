@@ -104,7 +104,7 @@ async function endReplacedCredential(): Promise<void> {
 }
 
 /** The link stays in the address until the hub has answered, so that a reload tries it again too. */
-async function signInWith(linkToken: string, idempotencyKey = newIdempotencyKey()): Promise<void> {
+export async function signInWith(linkToken: string, idempotencyKey = newIdempotencyKey()): Promise<void> {
   // The link works once, and must not be spent on a credential that cannot be kept.
   if (!canStore()) return become({ kind: "storage-blocked" });
   if (!WHOLE_TOKEN.test(linkToken))

@@ -12,7 +12,7 @@ import { ThemeButton } from "../shell/theme-choice.js";
 import { isRefused } from "./session.js";
 
 /** What a share link shows: one conversation, live, with no way to act on it. */
-export function SharePage({ client }: { client: Client }): ReactNode {
+export default function SharePage({ client }: { client: Client }): ReactNode {
   const [found, setFound] = useState<{ view?: ConversationView; error?: unknown }>({});
   const find = useCallback(() => {
     setFound({});
@@ -31,7 +31,7 @@ export function SharePage({ client }: { client: Client }): ReactNode {
   const title = isGone ? undefined : snapshot?.conversation?.title;
   const conversationId = snapshot?.conversation?.id ?? "";
   const chat = useMemo(() => ({ client, conversationId, agentName: "The agent" }), [client, conversationId]);
-  useAttention(isGone ? undefined : view, { title, agentName: chat.agentName, mayNotify: false });
+  useAttention(isGone ? undefined : view, { title, agentName: chat.agentName });
 
   function content(): ReactNode {
     if (isGone) {

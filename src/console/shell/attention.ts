@@ -1,8 +1,8 @@
 // Tells someone who is not looking at the page that the agent is waiting, done or failed.
 
-import { useEffect, useEffectEvent, useState } from "react";
+import { useEffect, useState } from "react";
 import type { ConversationView, Message } from "../../client/index.js";
-import { notify } from "./notifications.js";
+import { useTabTitle } from "./waiting.js";
 
 const NEWS = {
   waiting: { mark: "● Waiting", sentence: "is waiting for your approval" },
@@ -33,14 +33,12 @@ function newsOf(messages: readonly Message[]): News | undefined {
 interface AttentionOptions {
   title?: string;
   agentName: string;
-  mayNotify?: boolean;
 }
 
 /** Keeps the tab's title, and answers the latest news in words for a screen reader. */
 export function useAttention(view: ConversationView | undefined, options: AttentionOptions): string {
-  const { title, agentName, mayNotify = true } = options;
+  const { title, agentName } = options;
   const [latest, setLatest] = useState<News & { isUnseen: boolean }>();
-  const tell = useEffectEvent((news: News) => mayNotify && notify(`${agentName} ${sentenceOf(news)}`, title));
 
   // Not through `useView`: a hidden page draws no frames.
   useEffect(() => {
@@ -49,13 +47,10 @@ export function useAttention(view: ConversationView | undefined, options: Attent
       const { status, messages } = view.getSnapshot();
       if (status !== "ready") return;
       const news = newsOf(messages);
-      const isFirstLook = known === undefined;
       known ??= { endedId: newsOf(messages.filter(({ state }) => state !== "streaming"))?.id };
       const isNew = news !== undefined && news.id !== known.waitingId && news.id !== known.endedId;
-      if (isNew) {
-        setLatest({ ...news, isUnseen: document.hidden });
-        if (document.hidden && !isFirstLook) void tell(news);
-      } else if (known.waitingId && news?.kind !== "waiting") setLatest(undefined);
+      if (isNew) setLatest({ ...news, isUnseen: document.hidden });
+      else if (known.waitingId && news?.kind !== "waiting") setLatest(undefined);
       known.waitingId = news?.kind === "waiting" ? news.id : undefined;
       if (news && !known.waitingId) known.endedId = news.id;
     });
@@ -68,12 +63,7 @@ export function useAttention(view: ConversationView | undefined, options: Attent
   }, []);
 
   const mark = latest && (latest.isUnseen || latest.kind === "waiting") ? NEWS[latest.kind].mark : undefined;
-  useEffect(() => {
-    document.title = [mark, title, "Waggle"].filter(Boolean).join(" · ");
-    return () => {
-      document.title = "Waggle";
-    };
-  }, [mark, title]);
+  useTabTitle(mark, title);
 
   return latest ? `${agentName} ${sentenceOf(latest)}` : "";
 }

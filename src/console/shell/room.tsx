@@ -38,6 +38,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
   const conversation = snapshot?.conversation;
   // A conversation that has begun here stays on the screen while it loads, so that no key is lost.
   const [firstAgentId] = useState(route.agentId);
+  const [at] = useState(route.at);
   const agentId = firstAgentId ?? conversation?.agentId;
   const agent = agents?.find(({ id }) => id === agentId);
   const news = useAttention(view, { title: conversation?.title ?? agent?.name, agentName: agent?.name ?? "The agent" });
@@ -94,8 +95,9 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
           conversationId={conversationId}
           view={view}
           snapshot={snapshot}
+          at={at}
           // Keys that are meant for a terminal which is still loading must not become a prompt.
-          takesFocus={openPane !== "terminal"}
+          takesFocus={openPane !== "terminal" && !at}
           onAddAgent={onAddAgent}
         />
         {openPane && (
@@ -124,7 +126,7 @@ function Missing({ isDeleted, error }: { isDeleted: boolean; error: Error }): Re
     <EmptyState title={isDeleted ? "This conversation is gone" : "The conversation could not be loaded"}>
       <p>{isDeleted ? "It has been deleted, or its address is wrong." : error.message}</p>
       <Link className="button" href="/">
-        Start a new one
+        Go to the inbox
       </Link>
     </EmptyState>
   );

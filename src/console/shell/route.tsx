@@ -10,6 +10,9 @@ export interface Route {
   agentId?: string;
   conversationId?: string;
   pane?: Pane;
+  isInbox: boolean;
+  /** Where the conversation opens: at the message with this offset, or at the approval that waits. */
+  at?: number | "approval";
   /** Changes when another conversation is shown, but not when a new one gets its address. */
   visit: number;
 }
@@ -17,6 +20,8 @@ export interface Route {
 let shown = { pathname: "", visit: 0 };
 
 const query = (pane?: Pane): string => (pane ? `?pane=${pane}` : "");
+
+export const INBOX_PATH = "/inbox";
 
 /** The address of a new conversation with an agent. */
 export const agentPath = (id: string, pane?: Pane): string => `/agents/${id}${query(pane)}`;
@@ -37,6 +42,15 @@ export function continueAt(conversationId: string, pane?: Pane): void {
   navigate(conversationPath(conversationId, pane));
 }
 
+/** Goes to a view and draws it anew, even if it is the one on the screen, with no drawer or dialog over it. */
+export function openAfresh(path: string): void {
+  document.querySelector<HTMLElement>(":popover-open")?.hidePopover();
+  document.querySelector<HTMLDialogElement>("dialog[open]")?.close();
+  shown = { ...shown, pathname: "" };
+  navigate(path);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
 function readAddress(): typeof shown {
   if (shown.pathname !== location.pathname) shown = { pathname: location.pathname, visit: shown.visit + 1 };
   return shown;
@@ -47,15 +61,22 @@ function subscribe(onChange: () => void): () => void {
   return () => removeEventListener("popstate", onChange);
 }
 
+/** A parameter of the address. */
+export const useParameter = (name: string): string | undefined =>
+  useSyncExternalStore(subscribe, () => new URLSearchParams(location.search).get(name) ?? undefined);
+
 /** What the address names now. */
 export function useRoute(): Route {
   const { pathname, visit } = useSyncExternalStore(subscribe, readAddress);
   const [, kind, id] = pathname.split("/");
-  const pane = useSyncExternalStore(subscribe, () => new URLSearchParams(location.search).get("pane"));
+  const pane = useParameter("pane");
+  const at = useParameter("at");
   return {
     agentId: (kind === "agents" && id) || undefined,
     conversationId: (kind === "conversations" && id) || undefined,
     pane: pane === "terminal" || pane === "canvas" ? pane : undefined,
+    isInbox: pathname === INBOX_PATH,
+    at: at === "approval" ? at : Number(at) || undefined,
     visit,
   };
 }

@@ -1,4 +1,4 @@
-import { LogOut, MonitorSmartphone, PanelLeft, Plus, SquarePen, Unplug } from "lucide-react";
+import { Inbox, LogOut, MonitorSmartphone, PanelLeft, Plus, SquarePen, Unplug } from "lucide-react";
 import { lazy, memo, type ReactNode, Suspense, useMemo, useState } from "react";
 import type { Agent, Client } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
@@ -7,38 +7,44 @@ import { Ask } from "../controls/dialog.js";
 import { Brand } from "../controls/empty-state.js";
 import { Menu } from "../controls/menu.js";
 import { useView } from "../controls/use-view.js";
+import { NotificationsButton } from "../notifications/bell.js";
 import { endSession, sessionView } from "../session/session.js";
-import { NotificationsButton } from "./notifications.js";
-import { agentPath, conversationPath, Link } from "./route.js";
+import { agentPath, conversationPath, INBOX_PATH, Link } from "./route.js";
 import { ThemeButton } from "./theme-choice.js";
+import { AttentionMark, WaitingBadge } from "./waiting.js";
 
 const Devices = lazy(() => import("../dialogs/devices.js"));
 
 const SIDEBAR_ID = "sidebar";
+const COUNT_ID = "waiting-count";
 
 interface SidebarProps {
   client: Client;
   agents: readonly Agent[];
   agent?: Agent;
   conversationId?: string;
+  isInbox: boolean;
   onAddAgent(): void;
 }
 
 /** Opens the sidebar on a screen that is too narrow to show it all the time. */
 export function SidebarButton(): ReactNode {
   return (
-    <IconButton
-      className="sidebar-button"
-      icon={PanelLeft}
-      label="Agents and conversations"
-      popoverTarget={SIDEBAR_ID}
-    />
+    <span className="sidebar-button">
+      <IconButton
+        icon={PanelLeft}
+        label="Agents and conversations"
+        aria-describedby={COUNT_ID}
+        popoverTarget={SIDEBAR_ID}
+      />
+      <WaitingBadge id={COUNT_ID} />
+    </span>
   );
 }
 
 /** The agents, and the conversations of the chosen one. It is a popover only so that it can be a drawer. */
 export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
-  const { client, agents, agent, conversationId, onAddAgent } = props;
+  const { client, agents, agent, conversationId, isInbox, onAddAgent } = props;
   const [revoking, setRevoking] = useState<Agent>();
   const [isLeaving, setLeaving] = useState(false);
   const [showsDevices, setShowsDevices] = useState(false);
@@ -46,6 +52,13 @@ export const Sidebar = memo(function Sidebar(props: SidebarProps): ReactNode {
   return (
     <nav id={SIDEBAR_ID} className="sidebar" popover="auto" aria-label="Agents and conversations">
       <Brand />
+      <ul className="sidebar-list places">
+        <li>
+          <Link href={INBOX_PATH} aria-current={isInbox && "page"}>
+            <Inbox /> Inbox <WaitingBadge />
+          </Link>
+        </li>
+      </ul>
       <div className="sidebar-heading">
         <h2>Agents</h2>
         <IconButton icon={Plus} label="Add agent" onClick={() => onAddAgent()} />
@@ -143,10 +156,11 @@ function Conversations({ client, agent, openId }: { client: Client; agent: Agent
         )}
       </div>
       <ul className="sidebar-list" aria-label="Conversations">
-        {conversations.map(({ id, title = "Untitled" }) => (
+        {conversations.map(({ id, title = "Untitled", attention }) => (
           <li key={id}>
             <Link href={conversationPath(id)} title={title} aria-current={id === openId && "page"}>
               <span className="one-line">{title}</span>
+              <AttentionMark attention={attention} />
             </Link>
           </li>
         ))}

@@ -1,22 +1,29 @@
 import { Plus } from "lucide-react";
-import { type ReactNode, useCallback, useEffect, useMemo, useState } from "react";
+import { lazy, type ReactNode, Suspense, useCallback, useEffect, useMemo, useState, useSyncExternalStore } from "react";
 import type { Client } from "../../client/index.js";
 import { removeAbandonedFiles } from "../chat/draft.js";
 import { Outbox } from "../chat/outbox.js";
+import { Boundary } from "../controls/boundary.js";
 import { Button } from "../controls/button.js";
-import { EmptyState, Loading } from "../controls/empty-state.js";
+import { EmptyState, Loading, NeedsReload } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
 import { lazyDialog } from "../dialogs/lazy-dialog.js";
+import { followInbox } from "../notifications/follow-inbox.js";
 import { ConnectionBanner } from "./connection-banner.js";
 import { Room } from "./room.js";
-import { agentPath, navigate, useRoute } from "./route.js";
+import { agentPath, INBOX_PATH, navigate, useRoute } from "./route.js";
 import { Sidebar, SidebarButton } from "./sidebar.js";
+import { countWaiting, useTabTitle, WaitingCount } from "./waiting.js";
 import "./shell.css";
 import "./sidebar.css";
 
+const InboxPage = lazy(() => import("../inbox/inbox-page.js"));
 const AddAgent = lazyDialog(() => import("../dialogs/add-agent.js"));
 
-/** What the owner sees: the agents and their conversations beside the one that is open. */
+/** Every load of the console reads one page, also on a slow link. */
+const INBOX_PAGE_SIZE = 20;
+
+/** What the owner sees: the agents and their conversations beside the inbox or the one that is open. */
 export function Workspace({ client }: { client: Client }): ReactNode {
   const view = useMemo(() => client.watchAgents({ includeRevoked: true }), [client]);
   const { agents, status, error, connection } = useView(view);
@@ -27,20 +34,31 @@ export function Workspace({ client }: { client: Client }): ReactNode {
   const isLoading = status === "loading";
   useEffect(() => (isLoading ? undefined : outbox.subscribe(() => {})), [outbox, isLoading]);
   useEffect(() => void removeAbandonedFiles(), []);
+  const inbox = useMemo(() => client.watchInbox({ pageSize: INBOX_PAGE_SIZE }), [client]);
+  // Not through `useView`: a hidden page draws no frames, and its title must still count.
+  const waiting = useSyncExternalStore(inbox.subscribe, () => countWaiting(inbox.getSnapshot().conversations));
+  const hasConversations = useSyncExternalStore(inbox.subscribe, () => {
+    const { status, conversations } = inbox.getSnapshot();
+    return status === "loading" ? undefined : conversations.length > 0;
+  });
+  useEffect(() => followInbox(inbox, view), [inbox, view]);
   const route = useRoute();
   const [adding, setAdding] = useState<{ name?: string }>();
   const addAgent = useCallback((name?: string) => setAdding({ name }), []);
   // A conversation names its agent only once it has loaded. Until then the sidebar stays as it was.
   const [lastAgentId, setLastAgentId] = useState<string>();
-  const agent = agents.find(({ id }) => id === (route.agentId ?? lastAgentId));
+  const agent = route.isInbox ? undefined : agents.find(({ id }) => id === (route.agentId ?? lastAgentId));
 
   const namedAgent = route.agentId === undefined ? undefined : agent;
   const hasRoom = route.conversationId !== undefined || (namedAgent !== undefined && !namedAgent.revoked);
   const homeAgent = liveAgents.find(({ online }) => online) ?? liveAgents[0];
-  const homeAgentId = hasRoom || namedAgent || adding ? undefined : homeAgent?.id;
+  // Someone who has no conversation yet lands where they can type.
+  const home = hasConversations ? INBOX_PATH : hasConversations === false && homeAgent && agentPath(homeAgent.id);
+  const isUndecided = route.agentId !== undefined && status !== "ready";
+  const destination = !(hasRoom || namedAgent || adding || route.isInbox || isUndecided) && home;
   useEffect(() => {
-    if (homeAgentId) navigate(agentPath(homeAgentId), { replace: true });
-  }, [homeAgentId]);
+    if (destination) navigate(destination, { replace: true });
+  }, [destination]);
 
   function withoutRoom(): ReactNode {
     if (error) {
@@ -60,7 +78,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
         </EmptyState>
       );
     }
-    if (isLoading || liveAgents.length > 0) return <Loading />;
+    if (isLoading || hasConversations !== false || liveAgents.length > 0) return <Loading />;
     return (
       <EmptyState title="Welcome to Waggle">
         <p>
@@ -74,37 +92,57 @@ export function Workspace({ client }: { client: Client }): ReactNode {
     );
   }
 
+  function page(): ReactNode {
+    if (hasRoom && !error) {
+      return (
+        <Room
+          key={route.visit}
+          client={client}
+          outbox={outbox}
+          agents={status === "ready" ? liveAgents : undefined}
+          route={route}
+          onAgent={setLastAgentId}
+          onAddAgent={addAgent}
+        />
+      );
+    }
+    if (!route.isInbox || error) return <BarePage>{withoutRoom()}</BarePage>;
+    return (
+      <Boundary fallback={<NeedsReload title="The inbox could not be shown" />}>
+        <Suspense fallback={<Loading />}>
+          <InboxPage client={client} agents={agents} inbox={inbox} onAddAgent={addAgent} />
+        </Suspense>
+      </Boundary>
+    );
+  }
+
   return (
-    <>
+    <WaitingCount value={waiting}>
       <Sidebar
         client={client}
         agents={agents}
         agent={agent}
         conversationId={route.conversationId}
+        isInbox={route.isInbox}
         onAddAgent={addAgent}
       />
       <main className="room">
         <ConnectionBanner client={client} connection={connection} />
-        {hasRoom && !error ? (
-          <Room
-            key={route.visit}
-            client={client}
-            outbox={outbox}
-            agents={status === "ready" ? liveAgents : undefined}
-            route={route}
-            onAgent={setLastAgentId}
-            onAddAgent={addAgent}
-          />
-        ) : (
-          <>
-            <header className="room-header bare">
-              <SidebarButton />
-            </header>
-            {withoutRoom()}
-          </>
-        )}
+        {page()}
       </main>
       {adding && <AddAgent client={client} agents={agents} name={adding.name} onClose={() => setAdding(undefined)} />}
+    </WaitingCount>
+  );
+}
+
+function BarePage({ children }: { children: ReactNode }): ReactNode {
+  useTabTitle();
+  return (
+    <>
+      <header className="room-header bare">
+        <SidebarButton />
+      </header>
+      {children}
     </>
   );
 }

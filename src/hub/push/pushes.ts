@@ -4,7 +4,8 @@ import { sql } from "kysely";
 import proxiedFetch from "../../net/node/fetch.js";
 import { OWNER_ID } from "../../protocol/app-api.js";
 import { isTransientStatus } from "../../protocol/errors.js";
-import type { Attention } from "../../protocol/inbox.js";
+import { notificationOf } from "../../protocol/inbox.js";
+import { conversationView } from "../chat/views.js";
 import type { Core } from "../core.js";
 import { sha256 } from "../ids.js";
 import { RetryLater } from "../jobs/runner.js";
@@ -23,12 +24,6 @@ const LOOK_MS = 3000;
 const TIMEOUT_MS = 10_000;
 /** For how long a push service keeps a push for a device that is off. */
 const TTL_SECONDS = 24 * 3600;
-
-const NEWS: Partial<Record<Attention, string>> = {
-  waiting: "needs your answer",
-  failed: "could not finish",
-  unread: "has finished",
-};
 
 // A device has one job for a conversation, which later news replaces.
 const queueForDevices = query((db, p: { conversationId: string; now: number; dueAt: number }) => {
@@ -67,17 +62,13 @@ export async function sendPush(core: Core, addedHosts: string[], { conversationI
   const { store, log, publicUrl } = core;
   const subscription = await readOne(store, subscriptionById({ id: target }));
   const conversation = await readOne(store, conversationById({ id: conversationId }));
-  const news = conversation?.unseen && conversation.attention && NEWS[conversation.attention];
-  if (!subscription || !news || typeof checkEndpoint(subscription.endpoint, addedHosts) !== "string") return;
+  if (!subscription || !conversation || typeof checkEndpoint(subscription.endpoint, addedHosts) !== "string") return;
 
   const agent = await readOne(store, agentById({ id: conversation.agentId }));
+  const notification = notificationOf(conversationView(conversation), agent?.name ?? "The agent");
+  if (!notification) return;
   const isWaiting = conversation.attention === "waiting";
-  const payload = {
-    title: `${agent?.name} ${news}`,
-    body: [conversation.title, conversation.lastLine].filter(Boolean).join("\n"),
-    conversationId,
-    waiting: (await readOne(store, waitingCount({})))?.count,
-  };
+  const payload = { ...notification, waiting: (await readOne(store, waitingCount({})))?.count };
   const { endpoint, p256dh, auth } = subscription;
   const { publicKey, privateKey } = await pushKeys(store);
   const { generateRequestDetails } = await loadWebPush();
