@@ -7,6 +7,7 @@ import type { Store } from "./storage/store.js";
 
 /** What every feature of a hub stands on. */
 export interface Core {
+  dataDir: string;
   store: Store;
   progress: ProgressFile;
   bus: Bus;

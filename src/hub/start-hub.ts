@@ -67,6 +67,7 @@ export async function startHub(options: HubOptions = {}): Promise<Hub> {
     cleanups.push(() => progress.close());
     const memory = new MemoryBudget();
     const core: Core = {
+      dataDir,
       store,
       progress,
       bus,

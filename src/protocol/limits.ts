@@ -9,8 +9,10 @@ export const LIMITS = {
   messageRequestBytes: 8 * MiB,
   /** A request that carries patches. */
   patchRequestBytes: 64 * MiB,
-  /** All requests and answers in flight that are larger than `requestBytes`, together. */
+  /** All requests and answers in memory that are larger than `requestBytes`, together. */
   transferBytes: 128 * MiB,
+  /** What has arrived of all such requests. It stays on disk until a request is whole. */
+  uploadDiskBytes: 2048 * MiB,
   /** For how long the body of a request may stop coming, or an answer stay unread. */
   transferSilenceMs: 60_000,
   /** Levels of arrays and objects in a request or a part. */

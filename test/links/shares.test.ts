@@ -1,15 +1,21 @@
 // What one user or stranger takes of the hub's budgets leaves room for the others.
 
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { readdirSync } from "node:fs";
 import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "waggle-harness/client";
 import WebSocket from "ws";
 import { enrolled } from "../harness/agent.js";
-import { testHub } from "../support/hub.js";
+import { ADMIN_KEY, testHub } from "../support/hub.js";
 import { refusalOf } from "../support/plain-harness.js";
 
 const MB = 1_000_000;
+
+const write = (sending, bytes) => new Promise((resolve) => sending.write(bytes, resolve));
+const answerTo = async (sending) => json((await once(sending, "response"))[0]);
 
 async function twoUsers(limits?) {
   const hub = await testHub({ limits });
@@ -22,50 +28,73 @@ async function twoUsers(limits?) {
       hub.call("POST", path, { token, body: new Uint8Array(size), headers: { connection: "keep-alive" } });
     /** Announces an upload, and sends none of it yet. */
     async function begin(size) {
-      const headers = { authorization: `Bearer ${token}`, "content-length": size, expect: "100-continue" };
+      const headers = {
+        authorization: `Bearer ${token}`,
+        ...(size && { "content-length": size }),
+        expect: "100-continue",
+      };
       const sending = request(hub.url + path, { method: "POST", headers, agent: false }).on("error", () => {});
       onTestFinished(() => void sending.destroy());
       await once(sending, "continue");
       return sending;
     }
-    return { token, id, upload, begin };
+    /** Asks for a file, and reads none of it. */
+    async function stall(fileId) {
+      const url = `${hub.url}/api/v1/conversations/${id}/attachments/${fileId}`;
+      const unread = request(url, { headers: { authorization: `Bearer ${token}` }, agent: false });
+      onTestFinished(() => void unread.on("error", () => {}).destroy());
+      return (await once(unread.end(), "response"))[0];
+    }
+    return { token, id, upload, begin, stall };
   }
-  return { hub, agentId, ann: await user("ann"), bob: await user("bob") };
+  return { hub, agentId, user, ann: await user("ann"), bob: await user("bob") };
 }
 
-test("one user's seven slow uploads of 18 MB leave room for another's, and all arrive in the end", async () => {
-  const { hub, ann, bob } = await twoUsers();
-  const slow = await Promise.all(Array.from({ length: 7 }, () => ann.begin(18 * MB)));
-  await hub.send(ann.id, "x".repeat(100_000), ann.token);
-  await hub.send(bob.id, "x".repeat(MB), bob.token);
+test("seven slow uploads of 18 MB, by one user and by each of seven, leave room for another's", async () => {
+  const { hub, user, ann, bob } = await twoUsers();
+  const crowd = await Promise.all([..."1234567"].map(user));
+  const slow = await Promise.all(crowd.flatMap((other) => [ann.begin(18 * MB), other.begin(18 * MB)]));
+  await Promise.all(slow.map((sending) => write(sending, Buffer.alloc(MB / 2))));
+  await hub.send(ann.id, "x".repeat(MB), ann.token);
   expect((await bob.upload(18 * MB)).status).toBe(200);
-
-  // The last two have been waiting for their turn.
-  for (const sending of slow.splice(0, 5)) sending.destroy();
-  const answers = await Promise.all(slow.map((sending) => once(sending.end(Buffer.alloc(18 * MB)), "response")));
-  expect(answers.map(([{ statusCode }]) => statusCode)).toEqual([200, 200]);
 });
 
-test("a full budget refuses large transfers, lets small requests pass, and is freed of a silent upload", async () => {
-  const { hub, ann, bob } = await twoUsers({ transferBytes: 3 * MB });
-  const slow = await ann.begin(2 * MB);
-  await hub.send(bob.id, "small", bob.token);
-  expect(refusalOf(await bob.upload(2 * MB))).toBe("503 busy");
-  slow.destroy();
-  await expect.poll(async () => (await bob.upload(2 * MB)).status).toBe(200);
-
-  const impatient = await twoUsers({ transferBytes: 3 * MB, transferSilenceMs: 300 });
-  await impatient.ann.begin(2 * MB);
-  await expect.poll(async () => (await impatient.bob.upload(2 * MB)).status).toBe(200);
+test("uploads that outgrow the memory for transfers together all arrive whole, and leave no file behind", async () => {
+  const { hub, ann, bob } = await twoUsers({ transferBytes: MB });
+  const bytes = randomBytes(900_000);
+  const senders = [ann, bob, ann, bob, bob];
+  // The last ones do not say how large they are.
+  const slow = await Promise.all(senders.map(({ begin }, at) => begin(at < 3 ? bytes.length : undefined)));
+  for (const sending of slow) await write(sending, bytes.subarray(0, -1));
+  const files = await Promise.all(slow.map((sending) => answerTo(sending.end(bytes.subarray(-1)))));
+  const client = createClient({ hubUrl: hub.url, token: ADMIN_KEY });
+  for (const [at, { id }] of files.entries()) {
+    const stored = await client.downloadAttachment(senders[at].id, id);
+    expect(bytes.equals(Buffer.from(await stored.arrayBuffer()))).toBe(true);
+  }
+  expect(readdirSync(hub.dataDir).join()).not.toContain("upload");
 });
 
-test("an answer that is never read gives its bytes back", async () => {
-  const { hub, ann, bob } = await twoUsers({ transferBytes: 19 * MB, transferSilenceMs: 400 });
-  const path = `/api/v1/conversations/${ann.id}/attachments/${(await ann.upload(18 * MB)).body.id}`;
-  const unread = request(hub.url + path, { headers: { authorization: `Bearer ${ann.token}` } }).on("error", () => {});
-  onTestFinished(() => void unread.destroy());
-  await once(unread.end(), "response");
-  await expect.poll(async () => (await bob.upload(2 * MB)).status).toBe(200);
+test("uploads have a share of the disk, which one that is refused or silent gives back", async () => {
+  const { ann, bob } = await twoUsers({ uploadDiskBytes: 3 * MB });
+  expect(refusalOf(await ann.upload(3 * MB))).toBe("503 busy");
+  expect((await bob.upload(1.9 * MB)).status).toBe(200);
+
+  const impatient = await twoUsers({ uploadDiskBytes: 3 * MB, transferSilenceMs: 300 });
+  const silent = await impatient.ann.begin(2 * MB);
+  silent.write(Buffer.alloc(1.9 * MB));
+  await once(silent, "error");
+  await expect.poll(async () => (await impatient.bob.upload(1.9 * MB)).status).toBe(200);
+});
+
+test("a slow download holds little of the memory for transfers, and one that is never read gives that back", async () => {
+  const { ann, bob } = await twoUsers({ transferBytes: 3 * MB });
+  await ann.stall((await ann.upload(18 * MB)).body.id);
+  expect((await bob.upload(2 * MB)).status).toBe(200);
+
+  const impatient = await twoUsers({ transferBytes: 2 * MB, transferSilenceMs: 400 });
+  await impatient.ann.stall((await impatient.ann.upload(18 * MB)).body.id);
+  expect((await impatient.bob.upload(2 * MB)).status).toBe(200);
 });
 
 test("a user fills half of an agent's queue at most, also after a restart, and gets room back by stopping", async () => {

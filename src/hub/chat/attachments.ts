@@ -33,6 +33,13 @@ const bytesInRow = query((db, p: { id: string }) =>
   db.selectFrom("attachments").select("bytes").where("id", "=", p.id),
 );
 
+const lengthInRow = query((db, p: { id: string }) =>
+  db
+    .selectFrom("attachments")
+    .select((eb) => eb.fn<number>("length", ["bytes"]).as("length"))
+    .where("id", "=", p.id),
+);
+
 const noSuchAttachment = (id: string): Refusal =>
   new Refusal("not_found", `there is no attachment ${JSON.stringify(id)} in this conversation`);
 
@@ -82,6 +89,9 @@ const INERT_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 
 const PACE_MS = 10;
 
+/** What a download from a blob holds in memory, however large the file and however slow its reader. */
+const STREAMED_BYTES = 3 * SLICE_BYTES;
+
 async function* slicesOf(session: Session, { id, size }: Attachment): AsyncGenerator<Uint8Array> {
   const pace = paceOf(PACE_MS);
   for (let start = 0; start < size; start += SLICE_BYTES) {
@@ -96,7 +106,8 @@ export async function sendAttachment(
   { response, reserve }: { response: ServerResponse; reserve(bytes: number): Promise<void> },
 ): Promise<void> {
   const [file] = (await findAttachments(session, key.conversationId, [key.id])) as [Attachment];
-  await reserve(file.size);
+  const inRow = await readOne(session, lengthInRow({ id: key.id }));
+  await reserve(inRow?.length || STREAMED_BYTES);
   if (response.destroyed) return;
   const row = await readOne(session, bytesInRow({ id: key.id }));
   if (!row) throw noSuchAttachment(key.id);

@@ -4,9 +4,10 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Writable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { isTransientStatus, Refusal } from "../../protocol/errors.js";
+import { isTransientStatus, type Refusal } from "../../protocol/errors.js";
 import { FEATURES, FEATURES_HEADER } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
+import { MemoryBudget } from "../memory-budget.js";
 import { heldLengthOf, TextReader } from "../storage/long-text.js";
 import { Turns } from "../turns.js";
 import { COMPRESSED_FROM_BYTES, compressing } from "./compression.js";
@@ -17,6 +18,7 @@ import { asRefusal } from "./refusal.js";
 import { RequestShares } from "./request-shares.js";
 import { anyone, JsonText, type Route } from "./route.js";
 import { type Match, noRoute, routerOf } from "./router.js";
+import { Spool } from "./spool.js";
 import type { Strangers } from "./strangers.js";
 import { TransferBudget } from "./transfer-budget.js";
 
@@ -40,9 +42,10 @@ export interface RequestHandling {
   onAnswered(route: string, status: number, ms: number): void;
 }
 
-export function requestListener({ limits, log, store }: Core, handling: RequestHandling): RequestListener {
+export function requestListener({ dataDir, limits, log, store }: Core, handling: RequestHandling): RequestListener {
   const find = routerOf(handling.routes);
   const budget = new TransferBudget(limits);
+  const disk = new MemoryBudget(limits.uploadDiskBytes);
   const shares = new RequestShares(limits.requestsPerUser);
   const largeBodies = new Turns();
   const maxValues = Math.min(limits.jsonValues, BODY_VALUES);
@@ -50,14 +53,11 @@ export function requestListener({ limits, log, store }: Core, handling: RequestH
 
   async function serve(match: Match<Route>, origin: string, response: ServerResponse): Promise<void> {
     const route = match.declaration;
-    const maxBytes = limits[route.maxBytes ?? "requestBytes"];
-    const checkSize = (bytes: number): number => {
-      if (bytes > maxBytes) throw new Refusal("too_large", `this route takes at most ${maxBytes} bytes`);
-      return bytes;
-    };
     const incoming: Incoming = match.incoming(origin, {
-      wait: (bytes) => budget.wait(response, incoming.holder.name, "body", checkSize(bytes)),
-      check: (bytes) => budget.reserve(response, incoming.holder.name, "body", checkSize(bytes)),
+      maxBytes: limits[route.maxBytes ?? "requestBytes"],
+      spooledAbove: limits.requestBytes,
+      spool: () => new Spool(dataDir, disk.hold(incoming.holder.name, "an upload")),
+      wait: (bytes) => budget.wait(response, incoming.holder.name, "body", bytes),
     });
     // A balancer must always learn whether the hub is healthy.
     if (route.auth === anyone && route.path !== "/healthz") await strangers.count(incoming.raw);
@@ -165,7 +165,7 @@ function refuse(request: IncomingMessage, response: ServerResponse, refusal: Ref
     return;
   }
   let drained = 0;
-  request.on("data", (chunk: Buffer) => {
+  request.resume().on("data", (chunk: Buffer) => {
     drained += chunk.length;
     if (drained > DRAINED_BYTES) request.destroy();
   });

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import FindMyWay from "find-my-way";
 import { Refusal } from "../../protocol/errors.js";
-import { type BodyRoom, Incoming } from "./incoming.js";
+import { Incoming } from "./incoming.js";
+import type { BodyRoom } from "./request-body.js";
 
 /** A declaration that a request has matched. */
 export interface Match<Declaration> {
