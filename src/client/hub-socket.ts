@@ -6,6 +6,14 @@ import { ABNORMAL_CLOSURE, type SocketClose } from "../protocol/socket-close.js"
 const Socket: typeof WebSocket = RuntimeWebSocket;
 
 const NORMAL_CLOSURE = 1000;
+const CLOSING_MS = 1000;
+
+/** On a dead connection, `ws` would keep the process alive for 30 s while it waits for the answer to its close. */
+function close(socket: WebSocket & { terminate?(): void }): void {
+  socket.close(NORMAL_CLOSURE);
+  const timer = setTimeout(() => socket.bufferedAmount === 0 && socket.terminate?.(), CLOSING_MS);
+  Object(timer).unref?.();
+}
 
 interface HubSocketOptions {
   /** Closes the socket. */
@@ -34,7 +42,7 @@ export class HubSocket {
         this.watchdog.stop();
         signal.removeEventListener("abort", leave);
         socket.onopen = socket.onmessage = socket.onclose = null;
-        socket.close(NORMAL_CLOSURE);
+        close(socket);
         resolve({ code, reason });
       };
     });
