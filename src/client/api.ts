@@ -14,8 +14,10 @@ import { HubError } from "./hub-error.js";
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 6;
 const MAX_RETRY_DELAY_MS = 10_000;
-/** Browsers open six connections to a host. Large uploads leave half of them to everything else. */
+/** Browsers open six connections to a host. Large transfers leave one of them to everything else. */
 const CONNECTIONS = 6;
+const LARGE_UPLOADS = 3;
+const LARGE_DOWNLOADS = 2;
 const LARGE_BYTES = 256 * 1024;
 /** For this long after an answer, its connection is trusted with a request that cannot be repeated. */
 const TRUSTED_MS = 1000;
@@ -50,6 +52,8 @@ export interface RequestOptions {
   triesOnce?: boolean;
   /** For how long the hub may rightly say nothing, on top of the timeout. */
   heldMs?: number;
+  /** About how many bytes the answer has. */
+  size?: number;
   signal?: AbortSignal;
 }
 
@@ -74,7 +78,8 @@ export class Api {
   #hasAnnounced = false;
   /** Until the first answer there is no connection to distrust. */
   #answeredAt = Infinity;
-  readonly #uploads = new Slots(CONNECTIONS / 2);
+  readonly #uploads = new Slots(LARGE_UPLOADS);
+  readonly #downloads = new Slots(LARGE_DOWNLOADS);
   readonly #watch = new SilenceWatch({
     ask: (signal) => this.#ask(signal),
     // The pool of `fetch` cannot be emptied, but a dead connection leaves it with the request that is aborted on it.
@@ -158,7 +163,7 @@ export class Api {
   async #send<T>(
     method: string,
     route: string,
-    { body, query = {}, headers, signal, repeatable, heldMs }: RequestOptions,
+    { body, query = {}, headers, signal, repeatable, heldMs, size = 0 }: RequestOptions,
     token: string,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
@@ -185,8 +190,9 @@ export class Api {
         read(await this.#success(url, { ...init, signal }, bytes, progress)),
       );
     };
+    const slots = bytes > LARGE_BYTES ? this.#uploads : size > LARGE_BYTES ? this.#downloads : undefined;
     try {
-      return await (bytes > LARGE_BYTES ? this.#uploads.run(send, signal) : send());
+      return await (slots ? slots.run(send, signal) : send());
     } catch (cause) {
       signal?.throwIfAborted();
       if (cause instanceof HubError) throw cause;

@@ -22,6 +22,7 @@ import type { ReplyUpdate } from "./live/reply-reader.js";
 import {
   type AgentListOptions,
   type CreateConversationOptions,
+  type DownloadOptions,
   type InboxFilter,
   type RequestSignal,
   Routes,
@@ -66,13 +67,13 @@ export class Client extends Routes {
     conversationId: string,
     messageId: string,
     indexes: number[],
-    { signal }: RequestSignal = {},
+    options: DownloadOptions = {},
   ): Promise<unknown[]> {
     const route = path`/conversations/${conversationId}/messages/${messageId}/parts`;
     const parts: unknown[] = [];
     while (parts.length < indexes.length) {
       const query = { indexes: indexes.slice(parts.length, parts.length + LIMITS.pageSize).join() };
-      parts.push(...(await this.api.request<{ parts: unknown[] }>("GET", route, { query, signal })).parts);
+      parts.push(...(await this.api.request<{ parts: unknown[] }>("GET", route, { ...options, query })).parts);
     }
     return parts;
   }

@@ -29,6 +29,12 @@ export interface RequestSignal {
   signal?: AbortSignal;
 }
 
+/** For a request whose answer may be large. */
+export interface DownloadOptions extends RequestSignal {
+  /** About how many bytes will come. Large downloads take turns, so that they leave a browser a connection. */
+  size?: number;
+}
+
 /** Which page to read. */
 export interface PageOptions extends RequestSignal {
   /** The `nextCursor` of the page before. */
@@ -265,7 +271,7 @@ export class Routes {
 
   /** A whole conversation as a document. */
   async exportConversation(conversationId: string, format: "markdown" | "json" = "markdown"): Promise<Blob> {
-    return this.#download(path`/conversations/${conversationId}/export`, { query: { format } });
+    return this.#download(path`/conversations/${conversationId}/export`, { query: { format }, size: Infinity });
   }
 
   /** Stores a prompt. It is stored once, however often the request has to be repeated. */
@@ -329,7 +335,7 @@ export class Routes {
   }
 
   /** The bytes of an attachment. */
-  async downloadAttachment(conversationId: string, attachmentId: string, options: RequestSignal = {}): Promise<Blob> {
+  async downloadAttachment(conversationId: string, attachmentId: string, options: DownloadOptions = {}): Promise<Blob> {
     return this.#download(path`/conversations/${conversationId}/attachments/${attachmentId}`, options);
   }
 
@@ -361,7 +367,7 @@ export class Routes {
     return this.api.request("POST", route, { body, headers, repeatable: true, signal, heldMs });
   }
 
-  #download(route: string, options: RequestSignal & { query?: Record<string, string> }): Promise<Blob> {
+  #download(route: string, options: DownloadOptions & { query?: Record<string, string> }): Promise<Blob> {
     return this.api.exchange("GET", route, options, (answer) => answer.blob());
   }
 }

@@ -63,6 +63,8 @@ export interface Approval extends ApprovalRequest, ApprovalAnswer {
   bodyOffset: number;
   /** How many parts the reply had when the agent asked. */
   partCount: number;
+  /** In an abridged view: it is too large to have been loaded, and has no `detail`, `options` or `fields` yet. */
+  omitted?: true;
 }
 
 /** A file that is stored with a conversation. */

@@ -91,25 +91,39 @@ test("pages through huge prompts and replies with no hole", async () => {
   expect(now().messages).toEqual(await stored());
 });
 
-test("shows the running reply on the first page, behind long prompts that wait", async () => {
+test.each([
+  [4, 200_000],
+  [99, 2000],
+])("shows the running reply on the first page, behind %i prompts of %i bytes that wait", async (count, length) => {
   const { client, id, nextTurn, open, link } = await abridgedStage();
   await client.send(id, "go");
-  await (await nextTurn()).write("Working.");
-  for (let count = 0; count < 4; count++) await client.send(id, noise(200_000));
-  expect((await open()).bodies()).toContain("Working.");
+  await (await nextTurn()).write(`${noise(100_000)}Working.`);
+  await Promise.all(Array.from({ length: count }, () => client.send(id, noise(length))));
+  const { now } = await open();
+  expect(now().messages.at(-2 * count - 1)?.body).toMatch(/Working\.$/);
   expect(link.bytes.down).toBeLessThan(SECOND_BYTES);
 });
 
-test("gives a pending approval whole, however large and however far back", async () => {
-  const { client, id, nextTurn, open } = await abridgedStage();
-  await client.send(id, "go");
+test("always gives a pending approval, and a large one without its choices until all of it is loaded", async () => {
+  const { client, id, nextTurn, open, link } = await abridgedStage();
+  const { replyId } = await client.send(id, "go");
   const { prompt, write } = await nextTurn();
-  const { now } = await open();
-  const detail = noise(100_000);
-  prompt.requestApproval({ title: "Write it", detail }).catch(() => {});
-  await expect.poll(() => now().messages.at(-1).approvals).toMatchObject([{ detail }]);
+  const live = await open();
+  const detail = noise(3_000_000);
+  prompt.requestApproval({ title: "Small", detail: "rm x" }).catch(() => {});
+  prompt.requestApproval({ title: "Large", detail }).catch(() => {});
+  await expect.poll(() => live.now().messages.at(-1).approvals).toHaveLength(2);
   await write(noise(200_000));
-  expect((await open()).now().messages.at(-1).approvals).toMatchObject([{ detail, state: "pending" }]);
+
+  const { now, view } = await open();
+  const reply = () => now().messages.at(-1);
+  expect(link.bytes.down).toBeLessThan(5 * SECOND_BYTES);
+  expect(reply().approvals).toMatchObject([
+    { title: "Small", detail: "rm x", state: "pending" },
+    { title: "Large", options: [], omitted: true, state: "pending" },
+  ]);
+  while (reply().omitted) await view.loadOmitted(replyId);
+  expect(reply().approvals).toEqual((await client.getMessage(id, replyId)).approvals);
 });
 
 test("large changes to a streaming reply do not hold up the small ones behind them", async () => {
@@ -124,10 +138,12 @@ test("large changes to a streaming reply do not hold up the small ones behind th
   expect(link.bytes.down).toBeLessThan(SECOND_BYTES / 4);
 
   addCall(reply, "second", noise(3_000_000));
+  // Until more than 1 MiB is left out, a view loads all of a reply if the link is fast enough.
+  link.bytesPerSecond = SECOND_BYTES;
   await write(noise(2_000_000));
   await write("two");
   await expect.poll(() => bodies().at(-1).slice(-3)).toBe("two");
-  expect(link.bytes.down).toBeLessThan(3 * SECOND_BYTES);
+  expect(link.bytes.down).toBeLessThan(10 * SECOND_BYTES);
 });
 
 test("a viewer who falls behind a fast reply skips to its end", async () => {

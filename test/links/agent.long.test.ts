@@ -24,7 +24,9 @@ test("a 2.5 MB part arrives at 100 KB/s, is sent once, and holds up no other rep
   expect(await (await askElsewhere("hi")).ended()).toMatchObject({ state: "completed", body: "ok" });
   expect(link.bytes.up).toBeLessThan(2_000_000);
 
-  await eventually(() => expect(link.bytes.up).toBeGreaterThan(2_500_000), 90_000);
+  // By now it has taken longer than an agent waits in silence.
+  await eventually(() => expect(link.bytes.up).toBeGreaterThan(1_700_000), 90_000);
+  link.bytesPerSecond = Infinity;
   expect(await drawing.ended()).toMatchObject({ state: "completed", parts: [image] });
   expect(link.bytes.up).toBeLessThan(2_600_000);
   expect(errors).toEqual([]);
@@ -32,7 +34,7 @@ test("a 2.5 MB part arrives at 100 KB/s, is sent once, and holds up no other rep
 
 test("a long prompt reaches the agent once, and holds up no other prompt", async () => {
   const hub = await testHub();
-  const link = await slowLink(hub.url, { bytesPerSecond: 100_000 });
+  const link = await slowLink(hub.url, { bytesPerSecond: 20_000 });
   const long = `蜂 ${noise(3_000_000)}`;
   const onPrompt = ({ text, reply }) => reply.appendBody(text === long ? "whole" : "ok");
   const { ask, askElsewhere } = await served(hub, onPrompt, { hubUrl: link.url });

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { createClient } from "waggle-harness/client";
-import { enrolled } from "../harness/agent.js";
+import { enrolled, gate } from "../harness/agent.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
 import { eventually } from "../support/process.js";
 import { slowLink } from "../support/proxy.js";
@@ -58,4 +58,30 @@ test("an upload fails, and does not hang, when the link has gone for good", asyn
   link.isDown = true;
   link.silence();
   await expect(uploading).rejects.toMatchObject({ code: "timeout" });
+});
+
+test("large downloads leave connections for a small one, and all arrive", async () => {
+  const { hub, conversationId } = await behindLink();
+  const held = gate();
+  let begun = 0;
+  const client = createClient({
+    hubUrl: hub.url,
+    token: ADMIN_KEY,
+    async fetch(url, init) {
+      if (url.pathname.endsWith(large.id)) {
+        begun++;
+        await held.opened;
+      }
+      return fetch(url, init);
+    },
+  });
+  const upload = (size) =>
+    hub.call("POST", `/api/v1/conversations/${conversationId}/attachments?name=f`, { body: new Uint8Array(size) });
+  const [{ body: large }, { body: small }] = [await upload(1_000_000), await upload(1000)];
+  const download = ({ id, size }) => client.downloadAttachment(conversationId, id, { size });
+  const downloads = Array(8).fill(large).map(download);
+  expect((await download(small)).size).toBe(1000);
+  expect(begun).toBeLessThan(3);
+  held.open();
+  expect((await Promise.all(downloads)).map(({ size }) => size)).toEqual(Array(8).fill(large.size));
 });

@@ -56,8 +56,10 @@ export function ApprovalCard({ approval, replyId, parts, lacksCall }: ApprovalCa
                   {isUnnamed && <pre className="command verbatim">{revealed(name)}</pre>}
                   <ToolInputView input={toolInput(call, diffs, detail)} linesAtFirst={DIFF_LINES_AT_FIRST} />
                 </div>
-                {isPending && lacksCall && (
-                  <span className="muted">Show what came before, at the top of this reply, to see what it asks.</span>
+                {isPending && (lacksCall || approval.omitted) && (
+                  <span className="muted" role="status">
+                    Loading what it asks…
+                  </span>
                 )}
                 {isPending && !mayAct && <span className="muted">Waiting for an answer</span>}
                 {isPending && mayAct && (

@@ -26,6 +26,9 @@ export function PromptView({ text, attachments }: { text: string; attachments: A
 
 function AttachmentView({ attachment: { id, ...file } }: { attachment: Attachment }): ReactNode {
   const { client, conversationId } = useChat();
-  const load = useCallback(() => client.downloadAttachment(conversationId, id), [client, conversationId, id]);
+  const load = useCallback(
+    () => client.downloadAttachment(conversationId, id, { size: file.size }),
+    [client, conversationId, id, file.size],
+  );
   return <FileView {...file} load={load} />;
 }

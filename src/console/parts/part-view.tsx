@@ -47,7 +47,7 @@ function drawKnown({ part }: PartProps): ReactNode {
     return <InlineFile part={part} name={labelOf(name) || "file"} />;
   if (isSummary(part) && DRAWN_OPEN.has(type === "custom" ? kind : type)) {
     return (
-      <WholeParts parts={[part]}>
+      <WholeParts parts={[part]} preview={type === "text" && <Markdown text={textOf(text)} />}>
         {([whole]) => <PartView part={isSummary(whole) ? { ...whole, omitted: undefined } : whole} />}
       </WholeParts>
     );

@@ -6,13 +6,14 @@ import { Button } from "../controls/button.js";
 import { formatBytes } from "../controls/file-view.js";
 import { useNear } from "../controls/use-near.js";
 
-/** Fetches whole parts of the message around this component, by their indexes. */
-export const PartSource = createContext<(indexes: number[]) => Promise<unknown[]>>(async () => []);
+/** Fetches whole parts of the message around this component, by their indexes and their size together. */
+export const PartSource = createContext<(indexes: number[], size: number) => Promise<unknown[]>>(async () => []);
 
 /** A whole part is kept for as long as its summary is. */
 const wholes = new WeakMap<PartSummary, unknown>();
 
 const isMissing = (part: unknown): part is PartSummary => isSummary(part) && !wholes.has(part);
+const sizeOf = (parts: PartSummary[]): number => parts.reduce((sum, part) => sum + part.omitted.bytes, 0);
 const wholeOf = (part: unknown): unknown => (isSummary(part) && wholes.has(part) ? wholes.get(part) : part);
 
 /** Gives the function that turns any summaries among `parts` into whole parts. */
@@ -21,7 +22,10 @@ export function useLoadParts(): (parts: unknown[]) => Promise<unknown[]> {
   return useCallback(
     async (parts) => {
       const missing = parts.filter(isMissing);
-      const fetched = await fetchParts(missing.map(({ omitted }) => omitted.index));
+      const fetched = await fetchParts(
+        missing.map(({ omitted }) => omitted.index),
+        sizeOf(missing),
+      );
       for (const [at, summary] of missing.entries()) wholes.set(summary, fetched[at]);
       return parts.map(wholeOf);
     },
@@ -34,11 +38,13 @@ interface WholePartsProps {
   parts: unknown[];
   /** Whether to load them at once, and not only when they come near the screen. */
   isUrgent?: boolean;
+  /** What to show of them until then. */
+  preview?: ReactNode;
   children(whole: unknown[]): ReactNode;
 }
 
 /** Draws parts once they are whole. While newer ones load, it goes on showing those that it has. */
-export function WholeParts({ parts, isUrgent, children }: WholePartsProps): ReactNode {
+export function WholeParts({ parts, isUrgent, preview, children }: WholePartsProps): ReactNode {
   const load = useLoadParts();
   const [isNear, ref] = useNear(isUrgent);
   const { run, isBusy, problem } = useAction();
@@ -61,9 +67,11 @@ export function WholeParts({ parts, isUrgent, children }: WholePartsProps): Reac
   const drawn = whole ?? shown;
   if (drawn) return children(drawn);
   return (
-    <div ref={ref} className="loading-part row muted" role="status">
-      <LoaderCircle className="spin" /> Loading{" "}
-      {formatBytes(missing.reduce((sum, part) => sum + part.omitted.bytes, 0))}…
-    </div>
+    <>
+      {preview}
+      <div ref={ref} className="loading-part row muted" role="status">
+        <LoaderCircle className="spin" /> Loading {formatBytes(sizeOf(missing))}…
+      </div>
+    </>
   );
 }

@@ -12,8 +12,13 @@ import { messageJson } from "./views.js";
 /** A message whose parts are this small together keeps them all whole. */
 const WHOLE_PARTS_BYTES = 8 * 1024;
 
-/** Long prompts that wait in the queue must not push the running reply off the page. */
+/** A long prompt must not push its reply off the page. */
 const PROMPT_BYTES = 8 * 1024;
+
+const TITLE_LENGTH = 200;
+
+const shortened = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 
 /** The newest of `messages` that fit, oldest first, and always one. */
 export async function abridgedPage(
@@ -21,18 +26,19 @@ export async function abridgedPage(
   messages: StoredMessage[],
   maxBytes: number,
 ): Promise<LongText[]> {
+  const waiting = new Set(messages.flatMap(({ queued, id, replyTo }) => (queued ? [id, replyTo] : [])));
+  // However many prompts wait, their text takes a quarter of the page at most. What else they have compresses well.
+  const waitingBytes = Math.min(PROMPT_BYTES, Math.floor(maxBytes / 2 / waiting.size));
   const page: LongText[] = [];
   let room = maxBytes;
   for (const message of messages.toReversed()) {
-    const { json, bytes, isCut } = await abridge(
-      reader,
-      message,
-      message.role === "user" ? Math.min(room, PROMPT_BYTES) : room,
-    );
+    const isWaiting = waiting.has(message.id);
+    const ownRoom = isWaiting ? waitingBytes : Math.min(room, message.role === "user" ? PROMPT_BYTES : room);
+    const { json, bytes, isCut } = await abridge(reader, message, ownRoom);
     // An older message is better whole on the next page than as a scrap on this one.
     if (page.length > 0 && (room <= 0 || (isCut && room < maxBytes / 4))) break;
     page.push(json);
-    room -= bytes;
+    room -= isWaiting ? Math.min(bytes, waitingBytes) : bytes;
   }
   return page.reverse();
 }
@@ -58,7 +64,7 @@ export async function abridge(
   const steers = message.steers?.map((steer) => {
     if (steer.text.length <= steerLength) return steer;
     bytes += Buffer.byteLength(steer.text);
-    return { ...steer, text: `${steer.text.slice(0, steerLength).toWellFormed()}…` };
+    return { ...steer, text: shortened(steer.text, steerLength) };
   });
   for (const part of message.parts.slice(0, firstPart)) bytes += Math.min(lengthOf([part]), SUMMARY_LENGTH);
   const omitted: Omitted | undefined =
@@ -102,7 +108,7 @@ async function summaryOf(reader: TextReader, part: StoredPart, index: number): P
   return (typeof part === "object" && part.summary) || summarizePart(await reader.string([part]), index);
 }
 
-/** Nobody may be asked to allow what they see only a part of, so a pending approval is always there. */
+/** A pending approval is always there. Nobody may allow what they see only a part of, so one that is cut has no options. */
 function approvalsWithin(
   all: Approval[],
   isShown: (approval: Approval) => boolean,
@@ -112,10 +118,25 @@ function approvalsWithin(
   let omittedBytes = 0;
   for (const approval of all.toReversed()) {
     const bytes = Buffer.byteLength(JSON.stringify(approval));
-    if (approval.state === "pending" || (isShown(approval) && bytes <= room)) {
+    const isPending = approval.state === "pending";
+    if (bytes <= room && (isPending || isShown(approval))) {
       approvals.push(approval);
       room -= bytes;
-    } else omittedBytes += bytes;
+      continue;
+    }
+    omittedBytes += bytes;
+    const { id, title, state, toolUseId, bodyOffset, partCount } = approval;
+    if (isPending)
+      approvals.push({
+        id,
+        title: shortened(title, TITLE_LENGTH),
+        state,
+        toolUseId,
+        bodyOffset,
+        partCount,
+        options: [],
+        omitted: true,
+      });
   }
   return { approvals: approvals.reverse(), omittedBytes };
 }

@@ -4,15 +4,23 @@ import type { Access } from "../access/access.js";
 import { conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
 import { JsonText, type Route, route } from "../http/route.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { snapshotOf } from "../ledger/stored-message.js";
 import { jsonArray, jsonObject, TextReader } from "../storage/long-text.js";
 import { abridge, abridgedPage } from "./abridge.js";
-import { readPage } from "./history.js";
+import { readPage, streamingIn } from "./history.js";
 import { findMessage } from "./messages.js";
 import { queryNumbers } from "./query-numbers.js";
 import { messagePageSchema, messageSchema, pageLimit, queryNumber } from "./schemas.js";
 import { watchedView } from "./views.js";
+
+/** How many messages there are from the first prompt that waits. The newest page has them on top of its `limit`. */
+async function waitingIn(state: AgentState, conversationId: string): Promise<number> {
+  const conversation = await state.conversation(conversationId);
+  const replies = (await streamingIn(state, conversation)).filter(({ queued }) => queued);
+  return Math.max(0, ...replies.map(({ offset }) => conversation.latestOffset - offset + 2));
+}
 
 /** The app API's routes that read a conversation a little at a time. */
 export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
@@ -27,7 +35,8 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
       async handle({ caller, params, query }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
         const { conversation, messages, next } = await ledgers.run("read", agentId, async (state) => {
-          const page = await readPage(state, id, { before: query.cursor }, query.limit);
+          const waiting = query.cursor === undefined ? await waitingIn(state, id) : 0;
+          const page = await readPage(state, id, { before: query.cursor }, query.limit + waiting);
           return {
             ...page,
             conversation: watchedView(page.conversation, caller),

@@ -58,6 +58,7 @@ export const approvalSchema: z.ZodType<Approval> = z.object({
   answeredBy: z.string().optional(),
   bodyOffset: count,
   partCount: count,
+  omitted: z.literal(true).optional(),
 });
 
 export const attachmentSchema: z.ZodType<Attachment> = z.object({
