@@ -78,10 +78,11 @@ test("listeners hear a large patch, and what follows it, whole and in order", as
   await agent.patch(reply, { parts: [part] });
   await agent.patch(reply, { body_append: "!", body_from: Buffer.byteLength(text), state: "completed" });
 
-  await eventually(() => expect(plain.events.at(-1).type).toBe("message.terminal"));
-  expect(plain.events.at(-1).data.message).toMatchObject({ body: `${text}!`, parts: [part] });
-  await eventually(() => expect(compact.events).toHaveLength(3));
-  expect(compact.events.map(({ data }) => data.bodyAppend ?? data.patch.parts ?? data.patch.bodyAppend)).toEqual([
+  const heardBy = ({ events }) => events.filter(({ type }) => type.startsWith("message."));
+  await eventually(() => expect(heardBy(plain).at(-1).type).toBe("message.terminal"));
+  expect(heardBy(plain).at(-1).data.message).toMatchObject({ body: `${text}!`, parts: [part] });
+  await eventually(() => expect(heardBy(compact)).toHaveLength(3));
+  expect(heardBy(compact).map(({ data }) => data.bodyAppend ?? data.patch.parts ?? data.patch.bodyAppend)).toEqual([
     text,
     [[0, part]],
     "!",
