@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { bareViewer, canvasSession, storedItems, updatesOf } from "../support/canvas.js";
@@ -58,6 +58,39 @@ test("a hub carries on in PostgreSQL with its history, files, canvases, tokens, 
     state: "completed",
   });
   expect(JSON.stringify(await agent.read())).toContain(waiting.replyId);
+});
+
+test("counts what users store once, not row by row, which in one transaction takes the square of their number", async () => {
+  const old = await testHub({ databaseUrl: undefined });
+  const { agentId } = await plainAgent(old);
+  const token = await old.userToken("ada", [agentId]);
+  await Promise.all(Array.from({ length: 300 }, () => old.newConversation(agentId, token)));
+  const used = async (hub) => (await hub.api("GET", "/me", undefined, token)).storage.usedBytes;
+  const before = await used(old);
+  await old.stop();
+
+  const databaseUrl = await newDatabase();
+  await migrate(old.dataDir, databaseUrl);
+  // Each change of a row leaves a version that the next has to pass.
+  const pages = `select (pg_relation_size('"storageUse"') / 8192)::int as pages`;
+  expect(await queryPostgres(databaseUrl, pages)).toEqual([{ pages: 1 }]);
+  const hub = await testHub({ dataDir: old.dataDir, databaseUrl });
+  expect(await used(hub)).toBe(before);
+  await hub.newConversation(agentId, token);
+  expect(await used(hub)).toBeGreaterThan(before);
+});
+
+test("a store that was once restored does not count as restored again after the move", async () => {
+  const old = await stoppedHubWithReply();
+  writeFileSync(join(old.dataDir, "restored"), "");
+  await old.start();
+  const { conversationId, replyId } = await prompted(old, (await plainAgent(old)).agentId);
+  await old.stop();
+  const databaseUrl = await newDatabase();
+  await migrate(old.dataDir, databaseUrl);
+  const hub = await testHub({ dataDir: old.dataDir, databaseUrl });
+  await hub.restart();
+  expect(await hub.message(conversationId, replyId)).toMatchObject({ state: "streaming" });
 });
 
 test("refuses a missing store, a running hub, and a database that is in use or not empty", async () => {

@@ -7,6 +7,7 @@ import { adHoc, query } from "./query.js";
 import { indexEverything } from "./search-index.js";
 import { holdsStore } from "./sqlite-connection.js";
 import { openSqliteStore } from "./sqlite-store.js";
+import { countAfterwards } from "./storage-use.js";
 import { readOne, type Session, type Store, WHOLE_STORE } from "./store.js";
 import type { Tables } from "./tables.js";
 
@@ -14,7 +15,7 @@ import type { Tables } from "./tables.js";
 const BATCH_ROWS = 500;
 const BATCH_BYTES = 8 * 1024 * 1024;
 
-/** The new database has its own format and origin, counts its storage use as the rows arrive, and builds its own index. */
+/** The new database has its own format and origin, and builds its own count of storage use and its own index. */
 type Table = Exclude<keyof Tables, "format" | "origin" | "storageUse" | "passages" | "unindexed">;
 type Row = Record<string, string | number | Buffer | null>;
 
@@ -77,6 +78,7 @@ function copyTables(source: Store, target: Store, onProgress: (progress: CopyPro
     for (const table of TABLES) {
       if (await countOf(session, table)) throw new Error("the database already holds a hub's data; name a new one");
     }
+    for (const statement of countAfterwards.first) await session.read(statement);
     let rows = 0;
     for (const table of TABLES) {
       const total = await countOf(source, table);
@@ -92,7 +94,7 @@ function copyTables(source: Store, target: Store, onProgress: (progress: CopyPro
       }
       rows += total;
     }
-    await session.commit([indexEverything]);
+    await session.commit([...countAfterwards.last, indexEverything]);
     return rows;
   });
 }

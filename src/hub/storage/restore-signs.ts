@@ -90,7 +90,9 @@ export async function detectRestore(store: Store, dataDir: string): Promise<Prog
     const isCopy = origin.place !== null && origin.place !== place;
     const isRestored = existsSync(join(dataDir, RESTORED_FILE)) || isBehind.includes(true) || (isCopy && !mayBeMoved);
     if (!isRestored && origin.place === place) return origin.restoredAt;
-    const now = { place, restoredAt: isRestored ? Math.max(store.now(), origin.restoredAt + 1) : origin.restoredAt };
+    // A store that `waggle migrate` has filled learns of earlier restores from the notes.
+    const latest = Math.max(origin.restoredAt, ...notes.map((note = "") => Number.parseInt(note, 10) || 0));
+    const now = { place, restoredAt: isRestored ? Math.max(store.now(), latest + 1) : latest };
     await session.commit([evenWhenFull(setOrigin(now)), ...(isRestored ? [markAgents({})] : [])]);
     return now.restoredAt;
   });

@@ -90,3 +90,18 @@ export const countStorageUse: Query[] = [
   ),
   ...COUNTED.flatMap((counted) => [statementFor(() => countStored(counted)), ...triggersOf(counted)]),
 ];
+
+const switchCounting = (table: string, verb: "enable" | "disable"): Query =>
+  statementFor(() => `alter table "${table}" ${verb} trigger count_${table}_added`);
+
+/**
+ * The first and the last statements of a transaction that fills an empty PostgreSQL store. Counting row by row would
+ * take the square of their number, since each change of a count has to pass its earlier versions.
+ */
+export const countAfterwards: Record<"first" | "last", Query[]> = {
+  first: COUNTED.map(({ table }) => switchCounting(table, "disable")),
+  last: COUNTED.flatMap((counted) => [
+    statementFor(() => countStored(counted)),
+    switchCounting(counted.table, "enable"),
+  ]),
+};
