@@ -82,6 +82,7 @@ export type { ReplyUpdate } from "./live/reply-reader.js";
 export type {
   AgentListOptions,
   CreateConversationOptions,
+  DownloadOptions,
   InboxFilter,
   PageOptions,
   RequestSignal,

@@ -3,7 +3,7 @@ import { EXTENSION_BYTES } from "../../protocol/abridged.js";
 import type { ConversationHead, MessagePage } from "../../protocol/app-api.js";
 import type { Message } from "../../protocol/message.js";
 import { type Api, path } from "../api.js";
-import type { PageOptions } from "../routes.js";
+import type { DownloadOptions, PageOptions } from "../routes.js";
 
 const WHOLE_WITHIN_MS = 500;
 
@@ -31,7 +31,7 @@ export class ConversationReads {
     const limit = { ms: WHOLE_WITHIN_MS, signal: options.signal, timeoutError: () => new Error("the link is slow") };
     const fuller = async (cut: Message): Promise<Message> => {
       if (!cut.omitted || cut.omitted.bytes > EXTENSION_BYTES) return cut;
-      return withDeadline(limit, (signal) => this.end(cut.id, 2 * EXTENSION_BYTES, signal)).catch(() => cut);
+      return withDeadline(limit, (signal) => this.end(cut.id, 2 * EXTENSION_BYTES, { signal })).catch(() => cut);
     };
     return { ...page, messages: await Promise.all(page.messages.map(fuller)) };
   }
@@ -43,8 +43,8 @@ export class ConversationReads {
   }
 
   /** The end of a message, in about `maxBytes`. */
-  end(messageId: string, maxBytes: number, signal?: AbortSignal): Promise<Message> {
+  end(messageId: string, maxBytes: number, options?: DownloadOptions): Promise<Message> {
     const route = path`/conversations/${this.conversationId}/abridged/${messageId}`;
-    return this.api.request("GET", route, { query: { maxBytes }, signal });
+    return this.api.request("GET", route, { ...options, query: { maxBytes } });
   }
 }

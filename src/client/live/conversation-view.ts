@@ -67,7 +67,8 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
   readonly loadOmitted = async (messageId: string): Promise<void> => {
     const message = this.#transcript.get(messageId);
     if (!message?.current.omitted) return;
-    await this.#transcript.extend(message, (maxBytes) => this.#source.reads.end(messageId, maxBytes));
+    const size = message.current.omitted.bytes;
+    await this.#transcript.extend(message, (maxBytes) => this.#source.reads.end(messageId, maxBytes, { size }));
     this.changed();
   };
 

@@ -74,7 +74,7 @@ function Blocks(props: ComponentProps<typeof ReplyBlocks>): ReactNode {
   const { client } = useChat();
   const { conversationId, id } = props.message;
   const getParts = useCallback(
-    (indexes: number[]) => client.getParts(conversationId, id, indexes),
+    (indexes: number[], size: number) => client.getParts(conversationId, id, indexes, { size }),
     [client, conversationId, id],
   );
   return (
