@@ -1,6 +1,7 @@
 // The backup here is a plain copy of the data folder and of any database, which nothing marks.
 
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { queryPostgres } from "../support/database.js";
 import { scratchFolder, testHub } from "../support/hub.js";
@@ -47,7 +48,8 @@ async function restorable() {
     link.impersonate(502);
     await hub.stop();
     await putBack();
-    if (!isNoticed) await queryStore(hub, "update origin set place = null");
+    if (isNoticed) writeFileSync(join(hub.dataDir, "restored"), "");
+    else await queryStore(hub, "update origin set place = null");
     await hub.start();
     await meanwhile?.();
     link.impersonate();
