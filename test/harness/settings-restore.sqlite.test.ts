@@ -29,6 +29,8 @@ test("after a restore, a prompt runs in the mode that people see, and the agent'
   rmSync(hub.dataDir, { recursive: true });
   cpSync(backup, hub.dataDir, { recursive: true });
   await hub.start();
+  // The copy looks like a move, so only the agent's own reads can show the hub what has happened.
+  await expect.poll(() => agent.authority.currentLease()?.runtimeEpoch ?? "1").not.toBe("1");
   expect((await (await ask("go")).ended()).body).toBe("ask");
   await expect.poll(() => client.getAgentOffer(agentId)).toEqual({ settings: SETTINGS, commands: COMMANDS });
 });

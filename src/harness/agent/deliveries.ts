@@ -30,10 +30,12 @@ export async function pollDeliveries(calls: LeaseCalls, { methods, signal, room,
   let failures = 0;
   while (!signal.aborted) {
     try {
-      const read = { schemaVersion: 1, maxCount: Math.min(await room(), MAX_COUNT), blockMs, methods };
+      const maxCount = Math.min(await room(), MAX_COUNT);
+      const read = { schemaVersion: 1, maxCount, blockMs, methods, queueVersion: calls.queueVersion };
       const answer = await calls.once("POST", RUNTIME_PATHS.readDeliveries, read, signal, blockMs);
-      const { deliveries } = fieldsOf(answer);
+      const { deliveries, queueVersion } = fieldsOf(answer);
       if (!Array.isArray(deliveries)) throw incomplete("the answer to a read", "deliveries");
+      if (typeof queueVersion === "number") calls.queueVersion = Math.max(calls.queueVersion ?? 0, queueVersion);
       await take(deliveries);
       failures = 0;
     } catch (error) {

@@ -20,6 +20,8 @@ export class LeaseCalls {
   readonly signal = this.#ending.signal;
   /** Takes the patches of all replies. */
   readonly sink: PatchSink;
+  /** The highest version of its queue that the hub has named. Sent back, it shows the hub a store that was restored. */
+  queueVersion: number | undefined;
   #renewals = 0;
 
   constructor(

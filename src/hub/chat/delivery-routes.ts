@@ -25,10 +25,11 @@ export function deliveryRoutes({ lease: auth }: Access, ledgers: Ledgers, polls:
         maxCount: z.int().positive().default(1).transform(atMost(MAX_COUNT)),
         blockMs: z.int().nonnegative().default(0).transform(atMost(MAX_BLOCK_MS)),
         methods: z.array(z.string()).optional(),
+        queueVersion: z.int().optional(),
       }),
       handle: async ({ caller, body, response }) => ({
         status: "deliveries",
-        deliveries: await polls.read(caller, body, response),
+        ...(await polls.read(caller, body, response)),
       }),
     }),
     route({
