@@ -107,8 +107,10 @@ export interface MessageDraft<Part = unknown> {
   /** For each part, the body's size in bytes when it first appeared. */
   partOffsets: number[];
   approvals: Approval[];
-  /** The prompts that have been sent into it. Only a reply that takes such prompts has this list. */
+  /** The prompts that have been sent into it. */
   steers?: Steer[];
+  /** Whether the process that writes it has said that it takes such prompts. */
+  steerable?: boolean;
   state: MessageState;
   stopReason?: string;
   /** The reply waits for its agent to read the prompt. */

@@ -15,7 +15,7 @@ export interface Patch<Part = unknown, Text = string> {
   partCount?: number;
   /** Only the hub sets `approval`, `steerable`, `steer`, `queued`, `away` and `stopRequested`. */
   approval?: Approval;
-  steerable?: true;
+  steerable?: boolean;
   steer?: Steer;
   queued?: boolean;
   away?: boolean;
@@ -79,7 +79,8 @@ export function applyAroundBody<Part>(message: Bodiless<Part>, patch: Patch<Part
     message.partOffsets.splice(patch.partCount);
   }
   if (patch.approval) message.approvals = withApproval(message.approvals, patch.approval);
-  if (patch.steerable) message.steers = [];
+  if (patch.steerable !== undefined) message.steerable = patch.steerable;
+  if (patch.steerable) message.steers ??= [];
   // A changed one moves to the end, so those that are taken stand in the order in which they were.
   if (patch.steer) message.steers = [...(message.steers ?? []).filter(({ id }) => id !== patch.steer?.id), patch.steer];
   if (patch.queued !== undefined) message.queued = patch.queued;

@@ -9,8 +9,8 @@ export const STEERED = "steered";
 export type SteerChange = { state: "claimed" | "declined" } | { state: "taken"; bodyOffset: number; partCount: number };
 
 /** Whether a prompt can be sent into this reply now. */
-export const takesSteering = (reply: Pick<Message, "steers" | "state" | "queued" | "stopRequested">): boolean =>
-  reply.steers !== undefined && reply.state === "streaming" && !reply.queued && !reply.stopRequested;
+export const takesSteering = (reply: Pick<Message, "steerable" | "state" | "queued" | "stopRequested">): boolean =>
+  reply.steerable === true && reply.state === "streaming" && !reply.queued && !reply.stopRequested;
 
 /** Whether this is the empty reply of a prompt that an earlier reply has taken. Show neither of the two. */
 export const isSteered = (reply: { stopReason?: string; body: string }): boolean =>

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { addShape, readCanvas } from "waggle-harness";
+import { takesSteering } from "waggle-harness/client";
 import { aborted, gate } from "./agent.js";
 import { pendingApproval, processesOfOneAgent } from "./processes.js";
 
@@ -205,6 +206,19 @@ test("a resumed reply knows the prompts that it has taken or claimed, and is off
   for (const { replyId } of sent) {
     await expect.poll(() => hub.message(conversationId, replyId)).toMatchObject({ stopReason: "steered" });
   }
+});
+
+test("a resumed reply takes no prompts unless its new handler does", async () => {
+  const { hub, start, ask, conversationId } = await processesOfOneAgent();
+  const old = await start({ onPrompt: ({ onSteer, signal }) => onSteer(() => true) ?? aborted(signal) });
+  const prompt = await ask("work");
+  expect(takesSteering(await prompt.reaches({ steers: [] }))).toBe(true);
+  old.cutOff();
+  await start({ onResume: holding });
+  expect(takesSteering(await prompt.reaches({ body: "begun" }))).toBe(false);
+  const { requestId } = await ask("later");
+  const steer = `/conversations/${conversationId}/messages/${requestId}/steer`;
+  await expect(hub.api("POST", steer, {})).rejects.toThrow("not_steerable");
 });
 
 test("a replica that confirms a prompt after another has started and left it resumes it", async () => {

@@ -29,12 +29,13 @@ export function Queue({ queued, running, unsent, outbox }: QueueProps): ReactNod
   const { client, conversationId } = useChat();
   const { run, problem } = useAction();
   if (queued.length + unsent.length === 0) return null;
+  const canSteer = running && takesSteering(running);
   const isHeldUp = unsent.slice(0, 1).some(problemOf);
   return (
     <ul className="queue" aria-label="Waiting prompts">
       {queued.map(({ replyId, prompt }) => {
         const steer = running?.steers?.find(({ id }) => id === prompt?.id)?.state;
-        const isOnItsWay = steer === "pending" || steer === "claimed";
+        const isOnItsWay = (steer === "pending" && canSteer) || steer === "claimed";
         return (
           <li key={replyId} className="row">
             <Clock className="muted" />
@@ -42,7 +43,7 @@ export function Queue({ queued, running, unsent, outbox }: QueueProps): ReactNod
             <span className="muted">
               {isOnItsWay ? "Going in…" : steer === "declined" ? "Not taken, so queued" : "Queued"}
             </span>
-            {prompt && running && takesSteering(running) && !isOnItsWay && (
+            {prompt && canSteer && !isOnItsWay && (
               <Button tone="quiet" onClick={() => run(() => client.steer(conversationId, prompt.id))}>
                 <Zap /> Send now
               </Button>

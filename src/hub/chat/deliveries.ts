@@ -10,7 +10,7 @@ import { TextReader } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { isOverdue } from "./agent-requests.js";
 import { failIfPastQuota } from "./late-quota.js";
-import { addQueuedReply, findMessage } from "./messages.js";
+import { addQueuedReply, findMessage, patchMessage } from "./messages.js";
 import { ACKED, awaitsResume, isPrompt } from "./queue.js";
 import { assignWriter } from "./replies.js";
 import { Routing } from "./routing.js";
@@ -155,7 +155,11 @@ export async function ackDeliveries(state: AgentState, ids: string[]): Promise<A
       continue;
     }
     const reply = await findMessage(state, row.conversationId, row.replyId as string);
-    if (awaitsResume(row)) assignWriter(state, reply);
+    if (awaitsResume(row)) {
+      assignWriter(state, reply);
+      // Its new handler may take no prompts.
+      if (reply.steerable) patchMessage(state, reply, { steerable: false });
+    }
     const isWritten = reply.bodyBytes + reply.partsBytes + reply.approvals.length > 0;
     const acked = isWritten && !acksFirst ? ACKED.finished : ACKED.started;
     queue.update(row, { acked, readAt: state.now, starts: row.starts + 1 });

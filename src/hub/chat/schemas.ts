@@ -100,6 +100,7 @@ export const messageSchema: z.ZodType<Message> = z.object({
   partOffsets: z.array(count),
   approvals: z.array(approvalSchema),
   steers: z.array(steerSchema).optional(),
+  steerable: z.boolean().optional(),
   createdAt: time,
   updatedAt: time.optional(),
   omitted: z.object({ bytes: count, bodyBytes: count, parts: count, content: z.boolean() }).optional(),

@@ -66,7 +66,7 @@ async function findRunning(state: AgentState, { conversationId, messageId }: Rep
 
 export async function allowSteering(state: AgentState, ref: ReplyRef): Promise<void> {
   const reply = await findRunning(state, ref);
-  if (!reply.steers) patchMessage(state, reply, { steerable: true });
+  if (!reply.steerable) patchMessage(state, reply, { steerable: true });
   // A resumed reply may have been sent prompts while no handler listened.
   for (const { id } of reply.steers?.filter((steer) => steer.state === "pending") ?? [])
     await deliver(state, reply, id);

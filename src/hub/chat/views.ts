@@ -88,6 +88,7 @@ export function messageJson(message: StoredMessage, omitted?: Omitted): LongText
     partOffsets: message.partOffsets,
     approvals: message.approvals,
     steers: message.steers,
+    steerable: message.steerable,
     omitted,
   };
   return jsonObject(view, {

@@ -73,6 +73,7 @@ export const EMPTY_COLUMNS = {
 export function fromRow({ size, bodyStart, ...row }: MessageRow): StoredMessage {
   const partOf = (line: string): StoredPart => (line[0] === SPAN_MARK ? JSON.parse(line.slice(1)) : line);
   const parts = row.parts === "" ? [] : row.parts.split("\n").map(partOf);
+  const { steers, steerable } = JSON.parse(row.steers ?? "{}");
   const start: Piece[] = bodyStart === null ? [] : JSON.parse(bodyStart);
   return {
     ...row,
@@ -87,7 +88,8 @@ export function fromRow({ size, bodyStart, ...row }: MessageRow): StoredMessage 
     countedBytes: 0,
     partOffsets: JSON.parse(row.partOffsets),
     approvals: JSON.parse(row.approvals),
-    steers: row.steers === null ? undefined : JSON.parse(row.steers),
+    steers,
+    steerable,
     receipts: new Receipts(asBuffer(row.receipts)),
   };
 }
@@ -103,6 +105,7 @@ export function toRow(message: StoredMessage): MessageRow {
     approvalsLength,
     blobIds,
     countedBytes,
+    steerable,
     ...columns
   } = message;
   const last = message.body.at(-1);
@@ -113,7 +116,7 @@ export function toRow(message: StoredMessage): MessageRow {
     size: sizeOf(message),
     partOffsets: JSON.stringify(message.partOffsets),
     approvals: JSON.stringify(message.approvals),
-    steers: message.steers ? JSON.stringify(message.steers) : null,
+    steers: message.steers ? JSON.stringify({ steerable, steers: message.steers }) : null,
     parts: message.parts.map((part) => (typeof part === "string" ? part : SPAN_MARK + JSON.stringify(part))).join("\n"),
     receipts: message.receipts.toBytes(),
     body: encoder.encode(end),
