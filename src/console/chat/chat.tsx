@@ -85,7 +85,7 @@ export function Chat({
         <div className="chat-foot">
           {snapshot?.conversation?.copying && (
             <p className="chat-note" role="status">
-              Its history is being copied. If that has stopped, continue or fork the session again.
+              Its history is being copied. If it is a session from the terminal and that has stopped, continue it again.
             </p>
           )}
           <Queue queued={queued} running={running} unsent={unsent} outbox={outbox} />

@@ -7,7 +7,6 @@ import { keepBlob } from "../storage/blobs.js";
 import { query } from "../storage/query.js";
 import { ROW_BYTES } from "../storage/storage-use.js";
 import { commitOr, readOne, type Store } from "../storage/store.js";
-import type { ConversationRow } from "../storage/tables.js";
 
 const bytesIn = (table: "messages" | "attachments") =>
   query((db, p: { id: string }) =>
@@ -50,12 +49,12 @@ const copyFile = query((db, p: { id: string; copyId: string; forkId: string }) =
 /** Copies the files that the fork lacks. The copies of their blobs must have been staged. */
 export async function copyFiles(
   store: Store,
-  source: ConversationRow,
+  sourceId: string,
   forkId: string,
   copyIdOf: (id: string) => string,
 ): Promise<void> {
   const copied = new Set((await store.read(filesOf({ id: forkId }))).map(({ id }) => id));
-  for (const { id, bytesInBlob } of await store.read(filesOf({ id: source.id }))) {
+  for (const { id, bytesInBlob } of await store.read(filesOf({ id: sourceId }))) {
     const copyId = copyIdOf(id);
     if (copied.has(copyId)) continue;
     const writes = [copyFile({ id, copyId, forkId }), ...(bytesInBlob > 0 ? [keepBlob(copyId, store.now())] : [])];

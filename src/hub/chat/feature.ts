@@ -9,6 +9,7 @@ import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
 import { Eraser } from "./eraser.js";
 import { Exports } from "./export.js";
+import { Forks } from "./forks.js";
 import { HeavyRequests } from "./heavy-requests.js";
 import { LongPolls } from "./long-poll.js";
 import { messageRoutes } from "./message-routes.js";
@@ -27,6 +28,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
   const exports = new Exports(core, ledgers);
   const eraser = new Eraser(core, ledgers);
   const asker = new AgentAsker(core, ledgers);
+  const forks = new Forks(core, ledgers, asker, eraser);
   const stopSweeping = keepSweeping(core.store);
   return {
     routes: [
@@ -34,7 +36,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
       ...messageRoutes(core, access, ledgers),
       ...abridgedRoutes(core, access, ledgers),
       ...settingsRoutes(core, access, ledgers),
-      ...sessionRoutes(core, access, ledgers, asker),
+      ...sessionRoutes(core, access, ledgers, asker, forks),
       asker.answerRoute(access),
       ...runtimeRoutes(core, access, ledgers, heavy),
       ...patchRoutes(access, patches),
@@ -53,6 +55,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
       polls.close();
       asker.close();
       eraser.close();
+      forks.close();
       await Promise.all([heavy.close(), exports.close(), stopSweeping()]);
     },
   };

@@ -9,22 +9,45 @@ import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { EMPTY_COLUMNS, type StoredMessage, toRow } from "../ledger/stored-message.js";
+import { IS_NOT_DELETED } from "../records/erasures.js";
 import { requireQuota } from "../records/quota.js";
 import { stageCopies } from "../storage/blobs.js";
 import type { Span } from "../storage/long-text.js";
+import { query } from "../storage/query.js";
 import type { ConversationRow } from "../storage/tables.js";
 import { Turns } from "../turns.js";
 import type { AgentAsker, Asking } from "./agent-requests.js";
-import { changeConversation, conversationIdFor, createConversation } from "./conversations.js";
+import { changeConversation, conversationIdFor, createConversation, deleteConversation } from "./conversations.js";
 import { contentBytes, copyFiles } from "./copied-files.js";
 import { endPage, requireWhole } from "./copied-history.js";
+import type { Eraser } from "./eraser.js";
 import { readPage, streamingIn } from "./history.js";
 import { addMessage } from "./messages.js";
+import { CONVERSATION_DELETED } from "./topics.js";
 
 const TITLE_SUFFIX = " (fork)";
 
+/** How often a node looks for forks whose copy has failed, or whose node has died. */
+const RESUME_MS = 30_000;
+
+/** The source has been deleted or cleared, or the copy no longer fits. */
+const LASTING_REFUSALS = ["not_found", "conversation_busy", "quota_exceeded"];
+
+const unfinished = query((db, _: object) =>
+  db
+    .selectFrom("conversations")
+    .select(["id", "agentId", "ownerId"])
+    .where("uncopied", "is not", null)
+    .where("keepsSession", "=", 0)
+    .where(IS_NOT_DELETED),
+);
+
+type Fork = Pick<ConversationRow, "id" | "agentId" | "ownerId">;
+
 /** What a fork still lacks: its source's messages between two offsets. */
 interface Rest {
+  sourceId: string;
+  historyGeneration: number;
   after: number;
   upTo: number;
 }
@@ -71,25 +94,37 @@ async function idleSource(state: AgentState, id: string): Promise<ConversationRo
 const changedMeanwhile = (): Refusal =>
   new Refusal("conversation_busy", "the conversation changed while it was being forked; try again");
 
-async function copyPage(state: AgentState, source: ConversationRow, forkId: string): Promise<ConversationRow> {
+async function copyPage(state: AgentState, forkId: string): Promise<ConversationRow> {
   const fork = await state.conversation(forkId);
   if (fork.uncopied === null) return { ...fork };
-  const { after, upTo }: Rest = JSON.parse(fork.uncopied);
-  const { conversation, messages, next = upTo } = await readPage(state, source.id, { after }, Infinity, "agent");
-  if (conversation.historyGeneration !== source.historyGeneration) throw changedMeanwhile();
+  const rest: Rest = JSON.parse(fork.uncopied);
+  const { sourceId, after, upTo } = rest;
+  const { conversation, messages, next = upTo } = await readPage(state, sourceId, { after }, Infinity, "agent");
+  if (conversation.historyGeneration !== rest.historyGeneration) throw changedMeanwhile();
   for (const message of messages) if (message.offset <= upTo) addCopy(state, fork, message);
-  return endPage(state, fork, next < upTo ? ({ after: next, upTo } satisfies Rest) : undefined);
+  return endPage(state, fork, next < upTo ? { ...rest, after: next } : undefined);
 }
 
 export class Forks {
   /** A user's forks are copied one at a time, so that the quota check of each counts the one before. */
   private readonly copies = new Turns();
+  private timer?: NodeJS.Timeout;
+  private isClosed = false;
 
   constructor(
     private readonly core: Core,
     private readonly ledgers: Ledgers,
     private readonly asker: AgentAsker,
-  ) {}
+    private readonly eraser: Eraser,
+  ) {
+    void this.resume();
+  }
+
+  /** What is left is copied after the next start, or by another node. */
+  close(): void {
+    this.isClosed = true;
+    clearTimeout(this.timer);
+  }
 
   /** With the same `key`, the same person gets the same fork again. */
   async fork(asking: Asking, source: ConversationRow, key = newId("key")): Promise<ConversationRow> {
@@ -102,7 +137,38 @@ export class Forks {
       await this.requireQuotaFor(ownerId, source.id, forkId);
       await this.begin(asking, source.id, request);
     }
-    return this.copies.take(ownerId, () => this.copy(source, forkId));
+    return this.finish({ id: forkId, agentId, ownerId });
+  }
+
+  private async resume(): Promise<void> {
+    const warn = (err: unknown): unknown => this.isClosed || this.core.log.warn({ err }, "a fork could not be copied");
+    try {
+      for (const fork of await this.core.store.read(unfinished({}))) await this.finish(fork).catch(warn);
+    } catch (error) {
+      warn(error);
+    }
+    if (!this.isClosed) this.timer = setTimeout(() => this.resume(), RESUME_MS);
+  }
+
+  private async finish(fork: Fork): Promise<ConversationRow> {
+    try {
+      return await this.copies.take(fork.ownerId, () => this.copy(fork));
+    } catch (error) {
+      if (error instanceof Refusal && LASTING_REFUSALS.includes(error.code)) await this.discard(fork);
+      throw error;
+    }
+  }
+
+  /** Half a fork would refuse prompts for ever. One that has been cleared meanwhile may be in use. */
+  private async discard({ id, agentId }: Fork): Promise<void> {
+    const isDeleted = await this.eraser.begin(agentId, async (state) => {
+      if (!(await state.findConversation(id))?.uncopied) return false;
+      await deleteConversation(state, id);
+      return true;
+    });
+    if (!isDeleted) return;
+    this.core.bus.publish(CONVERSATION_DELETED, { agentId, conversationId: id });
+    await this.eraser.erase(id);
   }
 
   private async requireQuotaFor(userId: string, sourceId: string, forkId: string): Promise<void> {
@@ -115,19 +181,16 @@ export class Forks {
     );
   }
 
-  private async copy(source: ConversationRow, forkId: string): Promise<ConversationRow> {
+  private async copy({ id: forkId, agentId }: Fork): Promise<ConversationRow> {
     const { store } = this.core;
-    let fork = await this.ledgers.run("read", source.agentId, async (state) => ({
-      ...(await state.conversation(forkId)),
-    }));
+    let fork = await this.ledgers.run("read", agentId, async (state) => ({ ...(await state.conversation(forkId)) }));
     if (fork.uncopied === null) return fork;
-    await this.requireQuotaFor(fork.ownerId, source.id, forkId);
+    const { sourceId }: Rest = JSON.parse(fork.uncopied);
+    await this.requireQuotaFor(fork.ownerId, sourceId, forkId);
     const copyId = (id: string): string => copyIdOf(id, forkId);
-    await stageCopies(store, source.id, forkId, copyId);
-    await copyFiles(store, source, forkId, copyId);
-    while (fork.uncopied !== null) {
-      fork = await this.ledgers.run("alone", source.agentId, (state) => copyPage(state, source, forkId));
-    }
+    await stageCopies(store, sourceId, forkId, copyId);
+    await copyFiles(store, sourceId, forkId, copyId);
+    while (fork.uncopied !== null) fork = await this.ledgers.run("alone", agentId, (state) => copyPage(state, forkId));
     return fork;
   }
 
@@ -150,7 +213,7 @@ export class Forks {
         title: title && title.slice(0, nameLength - TITLE_SUFFIX.length).toWellFormed() + TITLE_SUFFIX,
         settings,
         runtimeSessionId: sessionId,
-        uncopied: JSON.stringify({ after: 0, upTo: latestOffset } satisfies Rest),
+        uncopied: JSON.stringify({ sourceId: id, historyGeneration, after: 0, upTo: latestOffset } satisfies Rest),
       };
       return changeConversation(state, await state.conversation(created.id), copy, "activity");
     });

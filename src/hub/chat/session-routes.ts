@@ -8,7 +8,7 @@ import { type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import type { AgentAsker } from "./agent-requests.js";
 import { AgentSessions, CURSOR_LENGTH } from "./agent-sessions.js";
-import { Forks } from "./forks.js";
+import type { Forks } from "./forks.js";
 import { conversationSchema } from "./schemas.js";
 import { conversationView } from "./views.js";
 
@@ -21,11 +21,10 @@ const sessionPageSchema: z.ZodType<AgentSessionPage> = z.object({
 });
 
 /** What needs an agent's answer: its own sessions, and forks. */
-export function sessionRoutes(core: Core, access: Access, ledgers: Ledgers, asker: AgentAsker): Route[] {
+export function sessionRoutes(core: Core, access: Access, ledgers: Ledgers, asker: AgentAsker, forks: Forks): Route[] {
   const { store } = core;
   const line = lineSchema(core.limits.nameLength);
   const sessions = new AgentSessions(core, ledgers, asker);
-  const forks = new Forks(core, ledgers, asker);
   return [
     route({
       method: "GET",

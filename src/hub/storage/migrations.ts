@@ -138,6 +138,7 @@ const FORMAT_2_SETTINGS = `
   alter table conversations add column settings text;
   alter table conversations add column usage text;
   alter table conversations add column "offerVersion" bigint not null default 0;
+  create index conversations_copying on conversations (id) where uncopied is not null;
   create index conversations_of_session on conversations ("agentId", "runtimeSessionId")
     where "runtimeSessionId" is not null;
 
