@@ -57,6 +57,7 @@ export {
   fileChangeOf,
   outputLines,
   printedText,
+  redrawn,
   revealed,
   type ToolInput,
   titleBeside,

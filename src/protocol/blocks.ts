@@ -2,7 +2,7 @@
 
 import type { Approval, Message, MessageDraft, MessageState, Steer } from "./message.js";
 import { takenSteers } from "./steers.js";
-import { type ToolCall, toolCalls } from "./tool-calls.js";
+import { callIndexes, type ToolCall, toolCalls } from "./tool-calls.js";
 
 type Piece =
   | { type: "text"; text: string }
@@ -15,6 +15,8 @@ export type Block = Piece & {
   key: string;
   /** For a `tool_use` part: what has become of the call. */
   tool?: ToolCall;
+  /** For an approval: the index of the `tool_use` part that it is for. */
+  callIndex?: number;
 };
 
 type Layout = Pick<MessageDraft, "parts" | "partOffsets" | "approvals" | "steers">;
@@ -39,9 +41,11 @@ export function messageBlocks(message: Layout & Pick<Message, "body" | "omitted"
     const output = new Set([...calls.values()].flatMap(({ outputIndexes }) => outputIndexes));
     const from = { byte: message.omitted?.bodyBytes ?? 0, part: message.omitted?.parts ?? 0, approval: 0, steer: 0 };
     const { pieces, rest } = interleave(message, body, from, output);
+    const asked = callIndexes(message);
     const blocks = pieces.map((piece, index) => {
       const tool = piece.type === "part" && calls.get(piece.index);
-      return { ...piece, key: keyOf(piece, pieces[index - 1]), ...(tool && { tool }) };
+      const call = piece.type === "approval" && asked.has(piece.approval) && { callIndex: asked.get(piece.approval) };
+      return { ...piece, key: keyOf(piece, pieces[index - 1]), ...(tool && { tool }), ...call };
     });
     settled = { parts, partOffsets, approvals, steers, state, blocks, length: body.length - rest.length };
     settledBlocks.set(partOffsets, settled);

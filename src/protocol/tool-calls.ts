@@ -21,20 +21,38 @@ export interface ToolCall {
 
 type Fields = Record<string, unknown>;
 
+/**
+ * The index of the call that each approval is for. Models reuse ids, so that is the last call with its id from before
+ * the approval, or else the first after it.
+ */
+export function callIndexes({ parts, approvals }: Pick<MessageDraft, "parts" | "approvals">): Map<Approval, number> {
+  const indexes = new Map<Approval, number>();
+  const named = approvals.filter(({ toolUseId }) => toolUseId !== undefined).sort((a, b) => a.partCount - b.partCount);
+  if (named.length === 0) return indexes;
+  const ids = Array.from(parts, (part) => (Object(part).type === "tool_use" ? Object(part).id : undefined));
+  const nearest = new Map<unknown, number>(ids.map((id, index) => [id, index] as const).reverse());
+  let passed = 0;
+  for (const approval of named) {
+    for (; passed < Math.min(approval.partCount, ids.length); passed++) nearest.set(ids[passed], passed);
+    const index = nearest.get(approval.toolUseId);
+    if (index !== undefined) indexes.set(approval, index);
+  }
+  return indexes;
+}
+
 /** Each `tool_use` part's call, by the part's index. A call gets the first result that names it. */
 export function toolCalls(
   { parts, approvals }: Pick<MessageDraft, "parts" | "approvals">,
   replyState: MessageState,
 ): Map<number, ToolCall> {
-  const approvalOf = new Map<unknown, Approval>(approvals.map((approval) => [approval.toolUseId, approval]));
-  approvalOf.delete(undefined);
+  const approvalOf = new Map([...callIndexes({ parts, approvals })].map(([approval, index]) => [index, approval]));
   const latest = new Map<unknown, { use: Fields; call: ToolCall }>();
   const calls = new Map<number, ToolCall>();
   parts.forEach((part, index) => {
     const fields: Fields = Object(part);
     const { type, id, kind } = fields;
     if (type === "tool_use") {
-      const approval = approvalOf.get(id);
+      const approval = approvalOf.get(index);
       const state = stateOf(fields, undefined, approval, replyState);
       const call = { state, outputIndexes: [], diffIndexes: [], approval };
       calls.set(index, call);

@@ -48,7 +48,8 @@ export function toolInput(call: unknown, diffs: unknown[], detail?: string): Too
     if (/^(command|cmd)$/.test(name)) return value === (shown.command || detail);
     if (/^(file_?)?path$/i.test(name)) return value === path || paths.includes(value);
     if (/^old_?string$/i.test(name)) return changes.some(({ oldText }) => oldText.includes(value));
-    if (/^(new_?string|content)$/i.test(name)) return changes.some(({ newText }) => newText.includes(value));
+    if (/^new_?string$/i.test(name)) return changes.some(({ newText }) => newText.includes(value));
+    if (/^content$/i.test(name)) return changes.some(({ newText }) => newText === value);
     return name === "plan" && value === plan;
   }
   if (typeof input !== "object" || Array.isArray(input)) return { ...shown, changes, rest: input };
@@ -71,6 +72,31 @@ export function printedText(pieces: unknown[], length = Infinity): string {
     printed = gap + textOf(text) + printed;
   }
   return printed;
+}
+
+// biome-ignore-start lint/suspicious/noControlCharactersInRegex: these are a terminal's escape sequences
+const GOES_UP = /\x1b\[\d*[AF]/;
+const LINE_CONTROLS = /(\n|\x1b\[(?:\d*[ABEF]|2K|0?J))/;
+// biome-ignore-end lint/suspicious/noControlCharactersInRegex: as above
+
+/** Moves what was printed after the cursor went up to the end of that line, behind a carriage return. */
+export function redrawn(output: string): string {
+  if (!GOES_UP.test(output)) return output;
+  const lines = [""];
+  let row = 0;
+  let hasMoved = false;
+  for (const [index, piece] of output.split(LINE_CONTROLS).entries()) {
+    const count = Number(piece.slice(2, -1)) || 1;
+    if (index % 2 === 0) lines[row] += hasMoved && piece && lines[row] ? `\r${piece}` : piece;
+    else if (piece === "\n") lines[++row] ??= "";
+    else if (/[AF]/.test(piece)) row = Math.max(0, row - count);
+    else if (/[BE]/.test(piece)) row = Math.min(lines.length - 1, row + count);
+    else if (piece.endsWith("K")) lines[row] = "";
+    else lines.length = row + 1;
+    if (piece) hasMoved = index % 2 === 1 && (hasMoved || !piece.endsWith("J"));
+    if (hasMoved && piece.endsWith("J")) lines[row] = "";
+  }
+  return lines.join("\n");
 }
 
 /** Cuts stretches of output into lines. What follows a carriage return replaces its line, as a progress bar wants. */

@@ -32,7 +32,7 @@ test("a command is shown once with all its arguments, and then runs with live ou
   reply.replacePart(0, { ...call, state: "running" });
   reply.appendToolOutput("t", "<b>first</b>\n10%\r");
   await shows(page, "10%");
-  reply.appendToolOutput("t", "100%\r\n\x1b]0;title\x07\x1b[3");
+  reply.appendToolOutput("t", "50%\r\n\x1b[1A100%\r\n\x1b]0;title\x07\x1b[3");
   await reply.flush();
   reply.appendToolOutput("t", "1m\x1b[Kred\x1b[0m plain\n");
   await shows(page, "red plain");
@@ -51,6 +51,18 @@ test("a command is shown once with all its arguments, and then runs with live ou
   expect(await timesShown(page, "first")).toBe(0);
   await button(page, "Show earlier output").tap();
   await expect.poll(() => timesShown(page, "first")).toBe(1);
+});
+
+test("an approval shows its own call, and an edit that only makes a character invisible", async () => {
+  const { page, reply, requestApproval } = await replying();
+  reply.addPart({ type: "tool_use", id: "t", name: "sh", command: "rm x" });
+  reply.addPart(diff("t", { oldText: "a\\u{202e}\n", newText: "a\u202e\n" }));
+  void requestApproval({ title: "Run?", toolUseId: "t" });
+  await approval(page).waitFor();
+  reply.addPart({ type: "tool_use", id: "t", name: "sh", command: `ls${" ".repeat(400)}; rm y` });
+  await shows(page, "ls …");
+  await shows(approval(page), "rm x");
+  await shows(approval(page), "+1 −1");
 });
 
 test("an edit has true line numbers or none, and a plan is Markdown", async () => {

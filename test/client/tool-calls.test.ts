@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { messageBlocks } from "waggle-harness/client";
+import { messageBlocks, outputLines, redrawn, toolInput } from "waggle-harness/client";
 
 const OUTPUT = { type: "tool_result", tool_use_id: "t", content: "so far" };
 const options = [
@@ -52,4 +52,28 @@ test("a call's state follows its reply's end, although no part changes", () => {
   const message = reply("streaming", "running", [OUTPUT]);
   expect(messageBlocks(message)[0].tool.state).toBe("running");
   expect(messageBlocks({ ...message, state: "failed" })[0].tool.state).toBe("unfinished");
+});
+
+test("of several calls with one id, an approval is for the last one before it", () => {
+  const message = reply("streaming", "completed", Array(2).fill({ type: "tool_use", id: "t" }), "pending");
+  message.approvals[0].partCount = 2;
+  const seen = messageBlocks(message).map(({ tool, callIndex }) => tool?.state ?? callIndex);
+  expect(seen).toEqual(["completed", "waiting", 1, "running"]);
+});
+
+test("a file's new content is shown unless its diff shows just that", () => {
+  const diff = { type: "custom", kind: "diff", data: { path: "a", newText: "# rm x\n" } };
+  expect(toolInput({ arguments: { content: "# rm x\n" } }, [diff]).rest).toBeUndefined();
+  expect(toolInput({ arguments: { content: "rm x" } }, [diff]).rest).toEqual({ content: "rm x" });
+});
+
+test.each([
+  ["goes up and prints again", "top\na 1%\nb 1%\n\x1b[2Aa 50%\nb 50%\n\x1b[2Fa ok\nb ok\n", "top|a ok|b ok"],
+  ["erases each line", "top\na\nb\n\x1b[2K\x1b[1A\x1b[2K\x1b[A\x1b[2Kc\nd\n", "top|c|d"],
+  ["changes one line and comes back", "a 1%\nb 1%\n\x1b[2A\x1b[2K\ra ok\r\x1b[2Bend", "a ok|b 1%|end"],
+  ["erases all below", "top\na\nb\n\x1b[2A\x1b[Jok\x1b[J\n", "top|ok"],
+  ["moves past both ends", "a\n\x1b[99Ab\x1b[999999999Bc", "b|c"],
+])("progress that %s shows each line once", (_, output, expected) => {
+  const lines = outputLines([{ content: redrawn(output) }]);
+  expect(lines.map(([span]) => span?.content).join("|")).toBe(expected);
 });

@@ -44,11 +44,10 @@ const showsItsCall = ({ state, fields }: Approval): boolean => state === "pendin
 export function stepsOf(message: Message): Step[] {
   const blocks = messageBlocks(message);
   const calls = blocks.filter(isCall);
-  const callById = new Map(calls.map((call) => [partOf(call).id, call]));
-  callById.delete(undefined);
+  const callAt = new Map<unknown, CallBlock>(calls.map((call) => [call.index, call]));
   const inCards = new Set(calls.flatMap(({ tool }) => [tool.resultIndex, ...tool.diffIndexes]));
-  for (const approval of message.approvals)
-    if (showsItsCall(approval)) inCards.add(callById.get(approval.toolUseId)?.index);
+  for (const block of blocks)
+    if (block.type === "approval" && showsItsCall(block.approval)) inCards.add(block.callIndex);
 
   const steps: Step[] = [];
   for (const [index, block] of blocks.entries()) {
@@ -60,7 +59,7 @@ export function stepsOf(message: Message): Step[] {
         steps.push({ ...block, language, text: isCut ? withOpeningFence(block.text) : block.text });
       }
     } else if (block.type === "approval") {
-      const call = callById.get(block.approval.toolUseId);
+      const call = callAt.get(block.callIndex);
       if (showsItsCall(block.approval)) steps.push({ ...block, call });
       else if (call?.tool.approval !== block.approval) steps.push(block);
     } else if (block.type === "steer") {

@@ -21,7 +21,7 @@ interface Line {
 
 function compare(oldText: string, newText: string): Line[] | undefined {
   if (oldText.length + newText.length > MAX_COMPARED_LENGTH) return undefined;
-  const patch = structuredPatch("", "", revealed(oldText), revealed(newText), "", "", { context: 3, ...BOUNDS });
+  const patch = structuredPatch("", "", oldText, newText, "", "", { context: 3, ...BOUNDS });
   return patch?.hunks.flatMap(({ lines, oldStart, newStart }, hunk) => {
     const next = { old: oldStart - 1, new: newStart - 1 };
     const numbered = lines
@@ -31,7 +31,7 @@ function compare(oldText: string, newText: string): Line[] | undefined {
         const index = sign === "-" ? next.old : next.new;
         if (sign !== "+") next.old++;
         if (sign !== "-") next.new++;
-        return { sign, index, text: line.slice(1) };
+        return { sign, index, text: revealed(line.slice(1).replace(/\r$/, "")) };
       });
     return hunk > 0 ? [{ sign: "⋯", text: "" }, ...numbered] : numbered;
   });

@@ -10,9 +10,10 @@ export function textOf(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
-/** The start of a value that should be a short text. */
+/** The start of a value that should be a short text. A cut is marked, since what is left may be spaces, and look whole. */
 export function labelOf(value: unknown): string {
-  return textOf(value).slice(0, 300);
+  const text = textOf(value);
+  return text.length > 300 ? `${text.slice(0, 300)}…` : text;
 }
 
 /** Any value as text to read: itself, the words of its content blocks, or its JSON. */

@@ -1,6 +1,6 @@
 import Anser from "anser";
 import { type CSSProperties, memo, type ReactNode } from "react";
-import { outputLines } from "../../client/index.js";
+import { outputLines, redrawn } from "../../client/index.js";
 
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: these are a terminal's escape sequences
 const TO_FIRST_COLUMN = /\x1b\[[01]?G/g;
@@ -25,7 +25,7 @@ function styleOf({ fg, bg, decorations }: Anser.AnserJsonEntry): CSSProperties {
 
 /** The last `count` lines of a text, as a terminal would show them. */
 export default memo(function TerminalLines({ text, count = Infinity }: { text: string; count?: number }): ReactNode {
-  const spans = Anser.ansiToJson(text.replace(TO_FIRST_COLUMN, "\r").replace(OTHER_ESCAPES, ""));
+  const spans = Anser.ansiToJson(redrawn(text).replace(TO_FIRST_COLUMN, "\r").replace(OTHER_ESCAPES, ""));
   return outputLines(spans)
     .slice(-count)
     .map((line, row) => (

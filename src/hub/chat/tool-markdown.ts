@@ -5,7 +5,7 @@ import type { Approval } from "../../protocol/message.js";
 import { fieldsOf, integerOf, textOf } from "../../protocol/part-fields.js";
 import { answerText } from "../../protocol/questions.js";
 import type { ToolCall, ToolState } from "../../protocol/tool-calls.js";
-import { outputLines, printedText, revealed, titleBeside, toolInput } from "../../protocol/tool-content.js";
+import { outputLines, printedText, redrawn, revealed, titleBeside, toolInput } from "../../protocol/tool-content.js";
 import { embedded, escaped, fenced, valueMarkdown } from "./markdown-text.js";
 import { changeMarkdown, resultMarkdown } from "./part-markdown.js";
 
@@ -47,7 +47,7 @@ export function toolMarkdown(call: unknown, tool: ToolCall, parts: unknown[]): s
 
 /** Output as it stood on the screen, without its colours. */
 function withoutEscapes(output: string): string {
-  const content = stripVTControlCharacters(output);
+  const content = stripVTControlCharacters(redrawn(output));
   if (!content.includes("\r")) return content;
   return outputLines([{ content }])
     .map(([span]) => span?.content ?? "")
