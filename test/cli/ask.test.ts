@@ -223,6 +223,34 @@ test("fills in a question on a terminal, and declines it anywhere else", async (
   });
 });
 
+test("a secret is not shown as it is typed, and arrives as it was typed", async () => {
+  const { waggle, nextTurn } = await asking();
+  const terminal = waggle.onTerminal(["ask", "puppet", "go"]);
+  const turn = await nextTurn();
+  const fields = [
+    { id: "key", label: "Key", type: "text", secret: true },
+    { id: "count", label: "Count", type: "number" },
+  ];
+  const asked = turn.prompt.askQuestion({ title: "Which?", fields });
+  await terminal.shows("Enter to decline");
+  terminal.type("hunter3\x7f2 \r");
+  await terminal.shows("Type a number");
+  terminal.type("4711\r");
+  await terminal.shows("4711");
+  expect(terminal.output()).not.toContain("hunter");
+  expect((await asked).answers).toEqual({ key: "hunter2 ", count: 4711 });
+});
+
+test("an approval shows its own call, also when an earlier one had the same id", async () => {
+  const { waggle, nextTurn } = await asking();
+  const ask = waggle.start(["ask", "puppet", "go"]);
+  const turn = await nextTurn();
+  for (const command of ["ls", "rm x"]) turn.reply.addPart({ type: "tool_use", id: "t", name: "sh", command });
+  await Promise.all([1, 2].map(() => turn.prompt.requestApproval({ title: "Run?", toolUseId: "t" })));
+  turn.finish();
+  expect((await ask.exited).stderr.match(/\| .*/g)).toEqual(["| rm x", "| rm x"]);
+});
+
 test("follows the answer of an agent that gets no reply in advance", async () => {
   const { waggle, hub } = await asking();
   const keys = newKeys();

@@ -27,7 +27,12 @@ export function waggleOn(dataDir, defaults = {}) {
       isRunning = false;
     });
     onTestFinished(() => void (isRunning && pty.kill("SIGKILL")));
-    return { type: (keys) => pty.write(keys), shows: (text) => expect.poll(() => screen).toContain(text), exited };
+    return {
+      type: (keys) => pty.write(keys),
+      shows: (text) => expect.poll(() => screen).toContain(text),
+      output: () => screen,
+      exited,
+    };
   }
   return { start, run: (args, options) => start(args, options).exited, onTerminal };
 }

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import {
   type Approval,
   type ApprovalOption,
@@ -12,7 +11,8 @@ import {
 } from "../../client/index.js";
 import { diffOf } from "../../hub/chat/part-markdown.js";
 import { exitWithError, harmless, note, oneLine } from "../output.js";
-import { type AskLine, fillIn } from "./questions.js";
+import { type AskLine, onTerminal } from "./on-terminal.js";
+import { fillIn } from "./questions.js";
 
 /** Answers the approvals and questions of one reply, one at a time: by asking on a terminal, and by refusing anywhere else. */
 export class Approvals {
@@ -65,7 +65,9 @@ export class Approvals {
 
 /** All that would run or change, each thing once. */
 function describe({ id, title, detail }: Approval, reply?: Message): { heading: string; details: string[] } {
-  const block = reply && messageBlocks(reply).find(({ tool }) => tool?.approval?.id === id);
+  const blocks = reply ? messageBlocks(reply) : [];
+  const asking = blocks.find((block) => block.type === "approval" && block.approval.id === id);
+  const block = blocks.find((block) => block.type === "part" && block.index === asking?.callIndex);
   const diffs = block?.tool?.diffIndexes.map((index) => reply?.parts[index]) ?? [];
   const { command, plan, path, changes, rest } = toolInput(block?.type === "part" && block.part, diffs, detail);
   const details = [
@@ -80,20 +82,6 @@ function describe({ id, title, detail }: Approval, reply?: Message): { heading: 
     heading: titleBeside(title, command) || "Run this command?",
     details: details.flatMap((text) => text || []),
   };
-}
-
-async function onTerminal<T>(signal: AbortSignal, converse: (askLine: AskLine) => Promise<T>): Promise<T> {
-  // Not in terminal mode, so that Ctrl-C stays a signal.
-  const input = createInterface({ input: process.stdin, terminal: false, signal });
-  const lines = input[Symbol.asyncIterator]();
-  try {
-    return await converse(async (request) => {
-      process.stderr.write(request);
-      return (await lines.next()).value?.trim();
-    });
-  } finally {
-    input.close();
-  }
 }
 
 /** Nothing means no: that is what Enter and the end of the input give. */

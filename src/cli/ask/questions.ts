@@ -1,10 +1,9 @@
 // Fills in a question's form on a terminal.
 
 import { type Answers, answerProblem, type QuestionField, revealed } from "../../client/index.js";
+import { isSecret } from "../../protocol/questions.js";
 import { oneLine } from "../output.js";
-
-/** Asks for a line, and answers nothing at the end of the input. */
-export type AskLine = (request: string) => Promise<string | undefined>;
+import type { AskLine } from "./on-terminal.js";
 
 /** Answers nothing if the person declines, by leaving a field that needs an answer empty. */
 export async function fillIn(fields: QuestionField[], askLine: AskLine): Promise<Answers | undefined> {
@@ -15,6 +14,7 @@ export async function fillIn(fields: QuestionField[], askLine: AskLine): Promise
     for (let problem: string | undefined = ""; problem !== undefined; ) {
       const line = await askLine(
         `  ${problem && `That ${problem}. `}${hint(field)}, or Enter to ${field.optional ? "skip" : "decline"}: `,
+        isSecret(field),
       );
       if (line === undefined || (!line && !field.optional)) return undefined;
       if (!line) break;
@@ -38,8 +38,7 @@ function describe(field: QuestionField): string {
 
 function hint(field: QuestionField): string {
   if (field.type === "number") return "Type a number";
-  if (field.type === "text")
-    return field.secret ? "Type your answer (it shows here, but is not stored)" : "Type your answer";
+  if (field.type === "text") return field.secret ? "Type your answer (it is not shown)" : "Type your answer";
   return `${field.multiple ? "Choose numbers, with commas" : "Choose a number"}${field.other ? ", or type your own answer" : ""}`;
 }
 
