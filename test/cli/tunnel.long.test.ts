@@ -1,9 +1,10 @@
 // The tunnel programs here are stand-ins, which print what the real ones do.
 
-import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hubApi, scratchFolder } from "../support/hub.js";
+import { SCRIPTED_AGENT } from "../adapters/stage.js";
+import { hubApi, scratchFolder, testHub } from "../support/hub.js";
 import { expectFailure, waggleOn } from "./waggle.js";
 
 const TAILSCALE = `Available within your tailnet:
@@ -31,7 +32,12 @@ ${code === undefined ? "setInterval(() => {}, 1000);" : `process.exitCode = ${co
   writeFileSync(join(folder, name), script);
   chmodSync(join(folder, name), 0o755);
   const runs = () => (existsSync(log) ? readFileSync(log, "utf8").trim().split("\n").map(JSON.parse) : []);
-  return { runs, waggle: waggleOn(scratchFolder(), { PATH: folder, WAGGLE_PORT: "0", WAGGLE_LOG_LEVEL: "warn" }) };
+  const uninstall = () => rmSync(join(folder, name));
+  return {
+    runs,
+    uninstall,
+    waggle: waggleOn(scratchFolder(), { PATH: folder, WAGGLE_PORT: "0", WAGGLE_LOG_LEVEL: "warn" }),
+  };
 }
 
 const isRunning = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
@@ -90,4 +96,40 @@ test.each([
   const { waggle, runs } = standIn(program, text, code);
   expectFailure(await waggle.run(["serve", "--tunnel", name]), cause);
   expect(runs().filter(({ pid }) => isRunning(pid))).toEqual([]);
+});
+
+const AGENT = ["--", process.execPath, SCRIPTED_AGENT];
+
+test("Ctrl-C ends a command whose tunnel has no address yet", async () => {
+  const { waggle, runs } = standIn("tailscale", "");
+  const hub = waggle.start(["demo", "--tunnel", "tailscale"]);
+  await expect.poll(runs).toHaveLength(1);
+  expectFailure(await hub.kill("SIGINT"), /interrupted before tailscale gave an address/);
+  expect(isRunning(runs()[0].pid)).toBe(false);
+});
+
+test("refuses a tunnel that could not reach its hub", async () => {
+  const { waggle, runs } = standIn("tailscale", TAILSCALE);
+  const tunnel = ["--tunnel", "tailscale"];
+  const remote = ["--hub", (await testHub()).url];
+  expectFailure(await waggle.run(["run", ...remote, ...tunnel, ...AGENT]), /is for the command that runs the hub/);
+  expectFailure(await waggle.run(["serve", "--host", "127.0.0.2", ...tunnel]), /reaches only 127\.0\.0\.1/);
+  expect(runs()).toEqual([]);
+});
+
+test("a run that takes over the hub starts its tunnel, and hosts it even if that fails", async () => {
+  const { waggle, uninstall } = standIn("cloudflared", CLOUDFLARED);
+  async function online(...flags) {
+    const run = waggle.start(["run", ...flags, ...AGENT], { cwd: scratchFolder() });
+    await run.printed("#sign-in=");
+    return run;
+  }
+  const [first, second] = [await online("--tunnel", "cloudflare"), await online()];
+  await first.kill("SIGINT");
+  await second.printed(/run-number-2.*hosts it now.*waggle link/s);
+  const third = await online();
+  uninstall();
+  await second.kill("SIGINT");
+  await third.printed("hosts it now");
+  expect(third.output.stderr).toMatch(/cloudflared is not on PATH.*without its tunnel/);
 });

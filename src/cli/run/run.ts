@@ -22,6 +22,7 @@ export interface RunFlags extends HubFlags {
 export async function runCodingAgent(commandLine: [string, ...string[]], flags: RunFlags): Promise<void> {
   if (flags.token && !flags.hub) throw new Error("--token needs --hub, the URL of the hub that gave the token");
   if (flags.name && flags.hub) throw new Error('with --hub, the name is the one that "waggle agents add" was given');
+  if (flags.tunnel && flags.hub) throw new Error("--tunnel is for the command that runs the hub, so not with --hub");
   const remoteUrl = flags.hub === undefined ? undefined : originOf(flags.hub);
   const [command, ...args] = commandLine;
   const cwd = process.cwd();

@@ -5,7 +5,8 @@ import type { Hub } from "../../hub/index.js";
 import { isOwnProcess, readLine, readLocalHub, writeLine } from "../../hub/local-hub.js";
 import { pause } from "../../net/pause.js";
 import { dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
-import { note, print } from "../output.js";
+import { note, noteError, print } from "../output.js";
+import { offerSignInLink } from "../sign-in-link.js";
 import { TunnelError } from "../tunnel/programs.js";
 
 /** Names the `waggle run` that hosts the hub, and the settings that the next host must keep. */
@@ -87,8 +88,11 @@ export class SharedHub {
       if (!settings) continue;
       // If it fails, another process was quicker or the old host has not let go yet.
       const flags = { ...settings, data: this.dataDir, port: Number(new URL(this.url).port || 80) };
-      this.own = await host(flags).catch(() => undefined);
-      if (this.own) print(`The "waggle run" that hosted the hub has ended, so this one hosts it now, at ${this.url}`);
+      this.own = await takeOver(flags).catch(() => undefined);
+      if (!this.own) continue;
+      print(`The "waggle run" that hosted the hub has ended, so this one hosts it now, at ${this.url}`);
+      // The tunnel may have a new address, at which no phone is signed in.
+      if (flags.tunnel) await offerSignInLink(this.own).catch(noteError);
     }
     return undefined;
   }
@@ -99,6 +103,14 @@ async function host(flags: HubFlags, isReady?: () => boolean): Promise<Hub> {
   writeLine(dataDirOf(flags), HOST_FILE, JSON.stringify({ pid: process.pid, flags }));
   return hub;
 }
+
+/** The agents need their hub, whether or not a phone can reach it. */
+const takeOver = (flags: HubFlags): Promise<Hub> =>
+  host(flags).catch((error) => {
+    if (!(error instanceof TunnelError)) throw error;
+    note(`${error.message}; the hub goes on without its tunnel`);
+    return host({ ...flags, tunnel: undefined });
+  });
 
 /** The settings of the `waggle run` that hosts the hub, if one does. */
 function liveHostFlags(dataDir: string): HubFlags | undefined {

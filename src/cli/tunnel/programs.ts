@@ -16,7 +16,10 @@ export interface TunnelProgram {
 export const TUNNEL_PROGRAMS = {
   tailscale: {
     command: "tailscale",
-    args: ({ port }) => ["serve", port || "80"],
+    args({ hostname, port }) {
+      if (["127.0.0.1", "localhost", "0.0.0.0", "[::]"].includes(hostname)) return ["serve", port || "80"];
+      throw new TunnelError(`"tailscale serve" reaches only 127.0.0.1, and not ${hostname}; leave out --host`);
+    },
     address: /https:\/\/[a-z\d.-]+\.ts\.net(?::\d+)?(?=\/|\s|$)/i,
     problems: [
       [

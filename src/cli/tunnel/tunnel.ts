@@ -11,6 +11,7 @@ import { backoffMs } from "../../net/backoff.js";
 import { pause } from "../../net/pause.js";
 import { unlessAborted, within } from "../../net/waiting.js";
 import { messageOf } from "../../protocol/errors.js";
+import { shuttingDown } from "../signals.js";
 import { TunnelError, type TunnelProgram } from "./programs.js";
 
 const ADDRESS_WAIT_MS = 60_000;
@@ -80,7 +81,9 @@ export async function openTunnel(
   { onAddress, onTrouble }: TunnelListener,
 ): Promise<() => Promise<void>> {
   let current = run(program, hubUrl);
-  let address = await current.address.catch((error: unknown) => current.end().then(() => Promise.reject(error)));
+  let address = await unlessAborted(current.address, shuttingDown)
+    .then((found) => found ?? Promise.reject(new TunnelError(`interrupted before ${program.command} gave an address`)))
+    .catch((error: unknown) => current.end().then(() => Promise.reject(error)));
   onAddress(address);
   const closing = new AbortController();
   const { signal } = closing;
