@@ -58,6 +58,9 @@ test("a hub carries on in PostgreSQL with its history, files, canvases, tokens, 
     state: "completed",
   });
   expect(JSON.stringify(await agent.read())).toContain(waiting.replyId);
+  await expect
+    .poll(async () => (await hub.api("GET", "/search?q=slash", undefined, token)).results.map((one) => one.messageId))
+    .toEqual(expect.arrayContaining([replyId, reply.requestId, undefined]));
 });
 
 test("counts what users store once, not row by row, which in one transaction takes the square of their number", async () => {

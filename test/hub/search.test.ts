@@ -61,7 +61,7 @@ test("finds words in titles, prompts, replies and tool titles, in any case and s
   expect((await client.search("舞蹈")).results).toMatchObject([
     { conversationId, messageId: replyId, offset: 2, title: "Quarterly Übersicht" },
   ]);
-  await expect(client.search('"*" -')).rejects.toThrow(/must hold a letter/);
+  await expect(client.search('"*" -')).rejects.toThrow(/a search must hold a letter/);
 });
 
 test("indexes a reply when it ends, all of a long one, and a title under its latest name only", async () => {
@@ -81,6 +81,8 @@ test("indexes a reply when it ends, all of a long one, and a title under its lat
   const words = ["first", "last", "yearly", "quarterly"];
   expect(await Promise.all(words.map((word) => marked(word)))).toEqual([["first"], ["last"], ["Yearly"], []]);
   expect((await client.search("filler")).results).toHaveLength(1);
+  const { nextCursor: cursor } = await client.search("filler", { limit: 1 });
+  expect((await client.search("filler", { cursor })).results).toEqual([]);
 });
 
 test("a token finds only its user's conversations, with its own agents", async () => {
@@ -142,4 +144,32 @@ test("any words find, over all pages, exactly the prompts that hold them", async
     } while (cursor);
     expect(found).toEqual(ids.filter((_, at) => words.every((one) => texts[at].includes(one))).reverse());
   }
+});
+
+test("a long message enters the index in several commits, and goes on after one has failed", async () => {
+  const { hub, ask, indexed, client } = await stage();
+  // The commit that would store the end fails until the trigger is dropped.
+  const refuseEnd = hub.databaseUrl
+    ? `create function refuse() returns trigger language plpgsql as $$ begin raise 'no room'; end $$;
+       create trigger refuse before insert on passages for each row when (new.text like '%finis') execute function refuse()`
+    : "create trigger refuse before insert on passages when new.text like '%finis' begin select abs(-9223372036854775807 - 1); end";
+  await queryStore(hub, refuseEnd);
+  const { requestId } = await ask(`${"filler ".repeat(20)}incipit ${"filler ".repeat(60_000)}finis`);
+  const found = async (word) => (await client.search(word)).results.map(({ messageId }) => messageId);
+  await expect.poll(() => found("incipit"), { timeout: 20_000 }).toEqual([requestId]);
+  expect(await found("finis")).toEqual([]);
+  await queryStore(hub, hub.databaseUrl ? "drop trigger refuse on passages" : "drop trigger refuse");
+  await indexed();
+  expect(await found("finis")).toEqual([requestId]);
+  expect(await queryStore(hub, "select id from passages where text like '%incipit%'")).toHaveLength(1);
+});
+
+test("a clear that comes while a long message is being indexed leaves none of it", async () => {
+  const { hub, ask, indexed, clear } = await stage();
+  await ask(Array.from({ length: 100_000 }, (_, at) => `w${at}`).join(" "));
+  const passages = () => queryStore(hub, 'select id from passages where "offset" > 0');
+  await expect.poll(passages).not.toEqual([]);
+  await clear();
+  await indexed();
+  expect(await passages()).toEqual([]);
 });

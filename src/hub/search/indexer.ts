@@ -1,5 +1,6 @@
 // The commit that ends a message only notes it in `unindexed`. The index follows in the background, in small commits.
 
+import { sql } from "kysely";
 import type { Core } from "../core.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { fromRow } from "../ledger/stored-message.js";
@@ -16,13 +17,22 @@ export const TITLE = 0;
 
 const IDLE_MS = 1000;
 const BATCH_ROWS = 200;
-const BATCH_LENGTH = 128 * 1024;
+/** A commit ends once it holds this many characters of text and terms, even within a message. */
+const BATCH_LENGTH = 192 * 1024;
 const SLICE_MS = 2;
 
 type Place = Pick<UnindexedRow, "conversationId" | "offset">;
 
-const enqueue = query((db, p: Place & { queuedAt: number }) => db.insertInto("unindexed").values(p));
-const dequeue = query((db, p: { id: number }) => db.deleteFrom("unindexed").where("id", "=", p.id));
+const enqueue = query((db, p: Place & { queuedAt: number }) =>
+  db.insertInto("unindexed").values({ ...p, passagesDone: sql.lit(0) }),
+);
+// Either changes nothing if a clear has come first, or another node.
+const dequeue = query((db, p: { id: number; from: number }) =>
+  db.deleteFrom("unindexed").where("id", "=", p.id).where("passagesDone", "=", p.from),
+);
+const advance = query((db, p: { id: number; from: number; to: number }) =>
+  db.updateTable("unindexed").set({ passagesDone: p.to }).where("id", "=", p.id).where("passagesDone", "=", p.from),
+);
 const dequeueAll = query((db, p: { conversationId: string }) =>
   db.deleteFrom("unindexed").where("conversationId", "=", p.conversationId),
 );
@@ -86,25 +96,25 @@ async function indexBatch(core: Core): Promise<boolean> {
   const guards: Query[] = [];
   const writes: Query[] = [];
   let length = 0;
-  for (const { id, conversationId, offset } of waiting) {
+  for (const { id, conversationId, offset, passagesDone: from } of waiting) {
     if (length >= BATCH_LENGTH) break;
-    guards.push(mustChange(dequeue({ id })));
     if (offset === TITLE) writes.push(removeTitle({ conversationId }));
     const source = await sourceAt(core, { conversationId, offset });
-    if (!source) continue;
-    const { messageId, createdAt, ownerId } = source;
-    for (const text of passagesOf(source.text)) {
-      writes.push(
-        insertPassage({ conversationId, offset, messageId, createdAt, terms: termsColumn(text, ownerId), text }),
-      );
-      length += text.length;
+    const passages = passagesOf(source?.text ?? "");
+    let to = from;
+    for (; source && to < passages.length && length < BATCH_LENGTH; to++) {
+      const { messageId, createdAt, ownerId } = source;
+      const text = passages[to] as string;
+      const terms = termsColumn(text, ownerId);
+      writes.push(insertPassage({ conversationId, offset, messageId, createdAt, terms, text }));
+      length += text.length + terms.length;
       await pace();
     }
+    guards.push(mustChange(to < passages.length ? advance({ id, from, to }) : dequeue({ id, from })));
   }
   try {
     if (guards.length > 0) await core.store.commit([...guards, ...writes]);
   } catch (error) {
-    // A clear has come first, or another node.
     if (!(error instanceof Conflict)) throw error;
   }
   return waiting.length === BATCH_ROWS || length >= BATCH_LENGTH;

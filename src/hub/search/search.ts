@@ -96,18 +96,20 @@ export async function search(
     .split(/\s+/)
     .map(tokensOf)
     .filter((tokens) => tokens.length > 0);
-  if (words.length === 0) throw new Refusal("invalid_request", "q: must hold a letter, a digit or an emoji");
+  if (words.length === 0) throw new Refusal("invalid_request", "a search must hold a letter, a digit or an emoji");
   const terms = [
     ...new Set(words.flatMap((word) => [...termsOf(word)])),
     ...(person.owner ? [] : [ownerTerm(person.userId)]),
   ];
   const limit = Math.min(page.limit, core.limits.pageSize);
   const pace = paceOf(SLICE_MS);
-  const results = new Map<string, SearchResult>();
+  const results: SearchResult[] = [];
+  const listed = new Set<string>();
   let before: number | undefined = page.cursor ?? Number.MAX_SAFE_INTEGER;
   let checked = 0;
   let checkedLength = 0;
-  const isFull = (): boolean => results.size >= limit || checked >= MAX_CHECKED || checkedLength >= MAX_CHECKED_LENGTH;
+  const isFull = (): boolean =>
+    results.length >= limit || checked >= MAX_CHECKED || checkedLength >= MAX_CHECKED_LENGTH;
 
   async function check(id: number): Promise<void> {
     checked++;
@@ -116,15 +118,19 @@ export async function search(
     const { conversationId, agentId, messageId, offset, text } = passage;
     const mayRead = person.owner || (passage.ownerId === person.userId && reachesAgent(person, agentId));
     const key = `${conversationId} ${offset}`;
-    if (!mayRead || (offset !== TITLE && offset <= passage.boundaryOffset) || results.has(key)) return;
+    if (!mayRead || (offset !== TITLE && offset <= passage.boundaryOffset) || listed.has(key)) return;
     checkedLength += text.length;
     const found = snippetOf(text, words);
     const place = messageId === null ? {} : { messageId, offset };
     const title = passage.title ?? undefined;
-    if (found)
-      results.set(key, { conversationId, agentId, title, ...place, createdAt: isoTime(passage.createdAt), ...found });
+    if (!found) return;
+    listed.add(key);
+    results.push({ conversationId, agentId, title, ...place, createdAt: isoTime(passage.createdAt), ...found });
   }
 
+  // The page before may have ended within a long message, which it has listed.
+  if (page.cursor) await check(page.cursor);
+  results.length = 0;
   while (before !== undefined && !isFull()) {
     const { ids, isLast } = await candidates(store, terms, before);
     while (ids.length > 0 && !isFull()) {
@@ -136,5 +142,5 @@ export async function search(
   }
   const oldest = await readOne(store, oldestUnindexed({ limit: 1 }));
   const indexing = (oldest && store.now() - oldest.queuedAt > BACKLOG_MS) || undefined;
-  return { results: [...results.values()], nextCursor: before?.toString(), indexing };
+  return { results, nextCursor: before?.toString(), indexing };
 }

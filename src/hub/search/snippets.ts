@@ -10,12 +10,13 @@ const LENGTH = 180;
  */
 export function snippetOf(text: string, words: Token[][]): Pick<SearchResult, "snippet" | "matches"> | undefined {
   const tokens = tokensOf(text);
-  const found = words.map((word) =>
-    tokens.flatMap(({ start }, at) =>
-      word.every(({ term }, step) => tokens[at + step]?.term === term)
-        ? { start, end: (tokens[at + word.length - 1] as Token).end }
-        : [],
-    ),
+  const placesOf = new Map(words.map(([first]) => [first?.term, [] as number[]]));
+  for (const [at, { term }] of tokens.entries()) placesOf.get(term)?.push(at);
+  const distinct = new Map(words.map((word) => [word.map(({ term }) => term).join(" "), word]));
+  const found = [...distinct.values()].map((word) =>
+    (placesOf.get(word[0]?.term) ?? [])
+      .filter((at) => word.every(({ term }, step) => tokens[at + step]?.term === term))
+      .map((at) => ({ start: (tokens[at] as Token).start, end: (tokens[at + word.length - 1] as Token).end })),
   );
   if (found.some((places) => places.length === 0)) return undefined;
   const places = found.flat().sort((a, b) => a.start - b.start || b.end - a.end);

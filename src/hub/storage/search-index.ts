@@ -33,7 +33,8 @@ export const createSearchIndex: Query[] = [
     insert into "passageIndex" ("passageIndex", rowid, terms) values ('delete', old.id, old.terms); end`),
   statementFor(
     (dialect) => `create table unindexed (
-      id ${SERIAL[dialect]}, "conversationId" text not null, "offset" bigint not null, "queuedAt" bigint not null)`,
+      id ${SERIAL[dialect]}, "conversationId" text not null, "offset" bigint not null, "queuedAt" bigint not null,
+      "passagesDone" bigint not null default 0)`,
   ),
   statementFor(() => `create index unindexed_of_conversation on unindexed ("conversationId", id)`),
 ];

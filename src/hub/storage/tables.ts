@@ -275,6 +275,8 @@ export interface PassageRow {
 /** A title or a message that waits to be indexed. */
 export interface UnindexedRow extends Pick<PassageRow, "id" | "conversationId" | "offset"> {
   queuedAt: number;
+  /** How many of its passages are in the index already. */
+  passagesDone: number;
 }
 
 /** Work that follows from a commit. It holds no text. */
