@@ -5,10 +5,11 @@ import { aborted, served } from "../harness/agent.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
 
 async function onPrompt({ text, reply, signal, requestApproval }) {
-  reply.appendBody("Looking.\n\n- **Found** `it`\n```\n");
+  reply.appendBody("Looking.\n\n- **Found** [`it`](https://example.com)\n```\n");
   if (text === "approve") await requestApproval({ title: "May I?" });
-  if (text === "work") await aborted(signal);
-  if (text === "fail") throw new Error("no");
+  if (text === "approve, work" || text === "approve, fail") await requestApproval({ title: "May I?" });
+  if (text.endsWith("work")) await aborted(signal);
+  if (text.endsWith("fail")) throw new Error("no");
 }
 
 const SETTLED = { approve: "waiting", work: "working", fail: "failed", finish: "unread" };
@@ -27,15 +28,19 @@ async function stage() {
     const { id } = await client.createConversation(agents[agent].agentId);
     const { replyId } = await client.send(id, text);
     await expect.poll(() => client.getMessage(id, replyId)).toMatchObject({ queued: false });
-    await expect.poll(() => client.getConversation(id)).toMatchObject({ attention: SETTLED[text] });
+    await expect.poll(() => client.getConversation(id)).toMatchObject({ attention: SETTLED[text] ?? "waiting" });
     return { id, replyId };
+  }
+  async function approve({ id, replyId }) {
+    const [approval] = (await owner.getMessage(id, replyId)).approvals;
+    await owner.answerApproval(id, replyId, approval.id, approval.options[0].id);
   }
   function watching(client, options) {
     const view = client.watchInbox(options);
     view.subscribe(() => {});
     return () => view.getSnapshot().conversations;
   }
-  return { hub, agentIds: agents.map(({ agentId }) => agentId), owner, clientWith, converse, watching };
+  return { hub, agentIds: agents.map(({ agentId }) => agentId), owner, clientWith, converse, approve, watching };
 }
 
 test("lists what waits, then what has failed, then the rest by time, over all agents and in pages", async () => {
@@ -73,6 +78,45 @@ test("what one device reads is read on the other, but news that it has not shown
   expect(await owner.getConversation(id)).toMatchObject({ attention: "unread" });
   await owner.markRead(id, { lastActivityAt });
   await expect.poll(other).toMatchObject([{ attention: "idle", lastActivityAt }]);
+});
+
+test.each([
+  ["work", "streaming", "working"],
+  ["finish", "completed", "idle"],
+])("a failure stays until it is read, though the queued prompt %j goes on", async (text, state, afterwards) => {
+  const { owner, converse, approve } = await stage();
+  const first = await converse("approve, fail");
+  const { replyId } = await owner.send(first.id, text);
+  await approve(first);
+  await expect.poll(() => owner.getMessage(first.id, replyId)).toMatchObject({ state, queued: false });
+  expect(await owner.getConversation(first.id)).toMatchObject({ attention: "failed", unseen: true });
+  expect(await owner.markRead(first.id)).toMatchObject({ attention: afterwards });
+});
+
+test("neither an answered approval nor a withdrawn prompt stays as the last line", async () => {
+  const { owner, converse, approve } = await stage();
+  const first = await converse("approve, work");
+  const expected = { attention: "working", lastLine: "approve, work" };
+  await approve(first);
+  expect(await owner.getConversation(first.id)).toMatchObject(expected);
+  await owner.stop(first.id, (await owner.send(first.id, "taken back")).replyId);
+  expect(await owner.getConversation(first.id)).toMatchObject(expected);
+});
+
+test("a history that is continued or forked can be found, and is no news", async () => {
+  const { hub, owner } = await stage();
+  const history = () => [
+    { role: "user", content: "Which bee?" },
+    { role: "agent", content: "The queen." },
+  ];
+  const sessions = { list: () => ({ sessions: [] }), history, fork: () => "copy" };
+  const source = await owner.continueSession((await served(hub, onPrompt, { sessions })).agentId, "s1");
+  const ids = [(await owner.forkConversation(source.id)).id, source.id];
+  for (const id of ids)
+    expect(await owner.getConversation(id)).toMatchObject({ attention: "idle", lastLine: "The queen." });
+  await expect
+    .poll(async () => (await owner.search("queen")).results.map((found) => found.conversationId))
+    .toEqual(ids);
 });
 
 test("an archived conversation leaves the inbox until it is active again, and a clear takes its last line", async () => {
@@ -128,7 +172,8 @@ test("after any steps, a live inbox equals the hub's, and each attention agrees 
         for (const { id, attention } of conversations) {
           const replies = await streamingIn(id);
           const waits = replies.some(({ approvals }) => approvals.some(({ state }) => state === "pending"));
-          expect(waits ? ["waiting"] : replies[0] ? ["working"] : ["failed", "unread", "idle"]).toContain(attention);
+          const otherwise = replies[0] ? ["working"] : ["unread", "idle"];
+          expect(waits ? ["waiting"] : ["failed", ...otherwise]).toContain(attention);
         }
         return conversations.length;
       })

@@ -60,6 +60,7 @@ test.each([
   ["has been cleared", ({ clear }) => clear()],
   ["has been deleted", ({ hub, conversationId }) => hub.api("DELETE", `/conversations/${conversationId}`)],
   ["is for a device that has signed out", ({ hub, device }) => hub.api("DELETE", "/session", undefined, device)],
+  ["is for a device of an admin key that has been replaced", ({ hub }) => hub.api("POST", "/admin/key", {})],
   ["is for a device that has unsubscribed", ({ hub, device }) => hub.api("DELETE", "/session/push", undefined, device)],
 ])("nothing is pushed of an approval that %s", async (_, act) => {
   const scene = await stage();

@@ -99,3 +99,21 @@ test("a plain copy from before the upgrade counts as restored in the folder of a
   const { queued, replyOf } = await upgraded({ dataDir: hub.dataDir, databaseUrl });
   expect(await replyOf(queued)).toMatchObject({ state: "failed", stopReason: "restored" });
 });
+
+test("its conversations get their attention and last line, and can be found", async () => {
+  const { hub, streaming, withdrawn, stopped } = await upgraded();
+  const read = ({ conversationId }) => hub.api("GET", `/conversations/${conversationId}`);
+  await eventually(async () => {
+    expect(await Promise.all([streaming, withdrawn, stopped].map(read))).toMatchObject([
+      { attention: "working", lastLine: "queued" },
+      { attention: "idle" },
+      { attention: "idle", lastLine: expect.any(String) },
+    ]);
+    const { results, indexing } = await hub.api("GET", "/search?q=HELLO&limit=100");
+    expect([results.map(({ messageId }) => messageId), indexing]).toEqual([
+      expect.arrayContaining([stopped.requestId, undefined]),
+      undefined,
+    ]);
+  });
+  expect(await read(withdrawn)).not.toHaveProperty("lastLine");
+});

@@ -13,5 +13,7 @@ export function requireWhole({ uncopied }: ConversationRow): void {
 }
 
 /** Ends a page. Without a `rest`, the conversation is whole. */
-export const endPage = (state: AgentState, conversation: ConversationRow, rest?: object): ConversationRow =>
-  changeConversation(state, conversation, { uncopied: rest ? JSON.stringify(rest) : null }, "activity");
+export function endPage(state: AgentState, conversation: ConversationRow, rest?: object): ConversationRow {
+  state.milestones.rewritten.add(conversation.id);
+  return changeConversation(state, conversation, { uncopied: rest ? JSON.stringify(rest) : null }, "activity");
+}

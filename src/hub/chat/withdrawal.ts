@@ -11,6 +11,7 @@ import { titleFrom } from "./titles.js";
 export async function withdrawPrompt(state: AgentState, conversationId: string, id: string): Promise<void> {
   const prompt = await findMessage(state, conversationId, id);
   restate(state, prompt, "cancelled", WITHDRAWN);
+  state.milestones.rewritten.add(conversationId);
   const conversation = await state.conversation(conversationId);
   // The agent can read the title.
   if (!conversation.titleChosen && conversation.title === titleFrom(promptText(prompt))) {

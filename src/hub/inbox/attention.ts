@@ -1,7 +1,6 @@
 // Keeps each conversation's attention and last line in step with its messages, in the commit that changes them.
 
 import type { Attention } from "../../protocol/inbox.js";
-import { isWithdrawn } from "../../protocol/message.js";
 import { STEERED } from "../../protocol/steers.js";
 import { changeConversation } from "../chat/conversations.js";
 import { isPrompt } from "../chat/queue.js";
@@ -9,7 +8,7 @@ import { runningReply } from "../chat/replies.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import type { ConversationRow } from "../storage/tables.js";
-import { lastLineOf, shortLine } from "./last-line.js";
+import { lineAmong, shortLine, storedLine } from "./last-line.js";
 
 export type Standing = Pick<ConversationRow, "waitingReplyId" | "lastLine"> & { attention: Attention };
 
@@ -26,25 +25,34 @@ export async function standingOf(
     const asked = reply.approvals.find((approval) => approval.state === "pending");
     if (asked) return { attention: "waiting", waitingReplyId: reply.id, lastLine: shortLine(asked.title) };
   }
-  const ended = messages.filter(
-    (message) => message.state !== "streaming" && message.stopReason !== STEERED && !isWithdrawn(message),
-  );
-  let lastLine: string | null = null;
-  for (const message of ended.toReversed()) lastLine ??= await lastLineOf(state.session, message);
-  const isWorking = streaming.length > 0 || (await state.deliveries()).of(id).some(isPrompt);
-  const attention = isWorking ? "working" : outcomeOf(ended.findLast(({ role }) => role === "agent"));
-  return { attention, waitingReplyId: null, lastLine: lastLine ?? conversation.lastLine };
+  const isRewritten = state.milestones.rewritten.has(id);
+  // The prompts that were queued behind a failure do not hide it. Only a new message does.
+  if (conversation.attention === "failed" && !isRewritten && messages.every(({ revision }) => revision > 1)) {
+    return { attention: "failed", waitingReplyId: null, lastLine: conversation.lastLine };
+  }
+  const isLineStale = isRewritten || waitingReplyId !== null || conversation.attention === null;
+  const lastLine =
+    (await lineAmong(state.session, messages)) ??
+    (isLineStale ? await storedLine(state, conversation) : conversation.lastLine);
+  const outcomes = isRewritten ? [] : messages.map(outcomeOf);
+  let attention: Attention = outcomes.includes("unread") ? "unread" : "idle";
+  if (streaming.length > 0 || (await hasPrompts(state, id))) attention = "working";
+  if (outcomes.includes("failed")) attention = "failed";
+  return { attention, waitingReplyId: null, lastLine };
 }
 
+const hasPrompts = async (state: AgentState, id: string): Promise<boolean> =>
+  (await state.deliveries()).of(id).some(isPrompt);
+
 /** Someone who has pressed Stop needs no telling. */
-function outcomeOf(reply: StoredMessage | undefined): Attention {
-  if (!reply || reply.stopReason === "user_stop") return "idle";
-  return reply.state === "failed" || reply.state === "cancelled" ? "failed" : "unread";
+function outcomeOf({ role, state, stopReason }: StoredMessage): Attention {
+  if (role !== "agent" || state === "streaming" || stopReason === "user_stop" || stopReason === STEERED) return "idle";
+  return state === "failed" || state === "cancelled" ? "failed" : "unread";
 }
 
 /** Answers the conversations that now have something new to tell their person. */
 export async function updateAttention(state: AgentState): Promise<ConversationRow[]> {
-  const changed = new Map<string, StoredMessage[]>();
+  const changed = new Map<string, StoredMessage[]>([...state.milestones.rewritten].map((id) => [id, []]));
   for (const message of state.milestones.messages) {
     const { conversationId } = message;
     if (!changed.get(conversationId)?.push(message)) changed.set(conversationId, [message]);
@@ -73,8 +81,13 @@ export async function updateAttention(state: AgentState): Promise<ConversationRo
 }
 
 /** Notes that its person has seen a conversation, as it was at `seenAt`. Later news stays unseen. */
-export function markRead(state: AgentState, conversation: ConversationRow, seenAt = Infinity): ConversationRow {
+export async function markRead(
+  state: AgentState,
+  conversation: ConversationRow,
+  seenAt = Infinity,
+): Promise<ConversationRow> {
   if (!conversation.unseen || conversation.lastActivityAt > seenAt) return { ...conversation };
-  const attention = conversation.attention === "waiting" ? "waiting" : "idle";
+  const otherwise = (await hasPrompts(state, conversation.id)) ? "working" : "idle";
+  const attention = conversation.attention === "waiting" ? "waiting" : otherwise;
   return changeConversation(state, conversation, { attention, unseen: 0 }, "activity");
 }

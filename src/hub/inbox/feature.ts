@@ -26,12 +26,12 @@ export function inboxFeature(core: Core, { person: auth }: Access, ledgers: Ledg
   async function changeOwn(
     caller: Person,
     conversationId: string,
-    change: (state: AgentState, conversation: ConversationRow) => ConversationRow,
+    change: (state: AgentState, conversation: ConversationRow) => Promise<ConversationRow>,
   ): Promise<Conversation> {
     const { agentId, id, ownerId } = await conversationFor(core.store, caller, conversationId, "chat");
     if (ownerId !== caller.userId) throw new Refusal("forbidden", "this conversation is in another user's inbox");
     return ledgers.run("write", agentId, async (state) =>
-      conversationView(change(state, await state.conversation(id))),
+      conversationView(await change(state, await state.conversation(id))),
     );
   }
 
@@ -75,8 +75,8 @@ export function inboxFeature(core: Core, { person: auth }: Access, ledgers: Ledg
         body: z.object({ archived: z.boolean() }),
         answer: conversationSchema,
         handle: ({ caller, params, body: { archived } }) =>
-          changeOwn(caller, params.conversationId, (state, row) => {
-            if (archived) markRead(state, row);
+          changeOwn(caller, params.conversationId, async (state, row) => {
+            if (archived) await markRead(state, row);
             return changeConversation(state, row, { archived: archived ? 1 : 0 }, "activity");
           }),
       }),

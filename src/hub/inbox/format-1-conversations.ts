@@ -21,19 +21,11 @@ const undescribed = query((db, _: object) =>
     .limit(AT_ONCE),
 );
 
-const lastTwo = query((db, p: { id: string }) =>
-  db.selectFrom("messages").select("id").where("conversationId", "=", p.id).orderBy("offset", "desc").limit(2),
-);
-
 async function describe(state: AgentState, id: string): Promise<void> {
   const conversation = await state.findConversation(id);
   if (conversation?.attention !== null) return;
-  const found = await Promise.all((await state.session.read(lastTwo({ id }))).map((row) => state.message(id, row.id)));
-  const messages = found.flatMap((message) => (message?.clearId === null ? message : [])).reverse();
-  const standing = await standingOf(state, conversation, messages);
   // What had ended by the upgrade counts as read.
-  const attention = standing.attention === "waiting" || standing.attention === "working" ? standing.attention : "idle";
-  changeConversation(state, conversation, { ...standing, attention }, "activity");
+  changeConversation(state, conversation, await standingOf(state, conversation, []), "activity");
 }
 
 /** Gives the function that stops it. */

@@ -51,6 +51,8 @@ export class AgentState {
     /** The ids of conversations. */
     retitled: new Set<string>(),
     emptied: new Set<string>(),
+    /** Their person has changed their history, by copying it or by withdrawing a prompt. That is no news. */
+    rewritten: new Set<string>(),
   };
   private deliveryQueue?: DeliveryQueue;
 
@@ -100,8 +102,8 @@ export class AgentState {
   }
 
   get hasMilestones(): boolean {
-    const { messages, retitled, emptied } = this.milestones;
-    return messages.size + retitled.size + emptied.size > 0;
+    const { messages, retitled, emptied, rewritten } = this.milestones;
+    return messages.size + retitled.size + emptied.size + rewritten.size > 0;
   }
 
   /** One of this agent's conversations. */
