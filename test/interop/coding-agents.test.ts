@@ -8,7 +8,7 @@ import { offlineStage } from "./offline-stage.js";
 describe.each(AGENTS)("$name", { timeout: 600_000 }, (agent) => {
   // One test, because starting an agent costs more than all of its steps.
   test("goes through every step that it has the feature for", async () => {
-    const stage = await offlineStage([agent.name]);
+    const stage = await offlineStage([agent.name, ...(agent.args ?? [])]);
     expect(stage.run.output.stderr).toBe("");
     const scene = sceneOf(agent, stage, await stage.converse());
     for (const { name, needs, run } of STEPS) {

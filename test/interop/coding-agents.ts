@@ -77,7 +77,9 @@ export const AGENTS = [
   },
   {
     name: "opencode",
-    has: ["exit code", "colours", "live output", "usage", "cost", "sessions", "fork"],
+    // Waggle knows it by its command line.
+    args: ["acp"],
+    has: ["exit code", "colours", "live output", "usage", "cost", "sessions", "fork", "own rules"],
     modes: { asking: "ask", unasking: "build" },
     command: "init",
     // Its commands are prompts for the model.

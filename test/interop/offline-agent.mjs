@@ -1,4 +1,4 @@
-// Runs a coding agent beside a mock of its model: `offline-agent.mjs NAME [VARIABLE=value…]`. The agent gets an environment
+// Runs a coding agent beside a mock of its model: `offline-agent.mjs NAME [ARGUMENT…] [VARIABLE=value…]`. The agent gets an environment
 // with only what is listed here, and is not started unless loopback is the only network there is.
 
 import { spawn } from "node:child_process";
@@ -41,7 +41,7 @@ const agents = {
     },
   },
   opencode: {
-    line: ["opencode", "acp"],
+    line: ["opencode"],
     env: {
       OPENCODE_DISABLE_MODELS_FETCH: "1",
       OPENCODE_DISABLE_AUTOUPDATE: "1",
@@ -50,6 +50,12 @@ const agents = {
     files: {
       ".config/opencode/opencode.json": {
         model: "mock/small",
+        permission: { bash: { "*": "allow", "touch denied*": "deny", "cat *secret": "deny" } },
+        // Settings this long do not come whole through a pipe.
+        agent: {
+          wordy: { prompt: "Think. ".repeat(60_000) },
+          build: { permission: { "b*": { "mkdir denied*": "deny" } } },
+        },
         provider: {
           mock: {
             npm: "@ai-sdk/openai-compatible",
@@ -74,7 +80,9 @@ const agents = {
   },
 };
 
-const [name, ...overrides] = process.argv.slice(2);
+const [name, ...words] = process.argv.slice(2);
+const overrides = words.filter((word) => word.includes("="));
+const args = words.filter((word) => !word.includes("="));
 const { line, env: settings, files = {} } = agents[name];
 const { HOME, PATH, ACP_PROCESS_TREE, OPENCODE_CONFIG_CONTENT } = process.env;
 for (const [path, content] of Object.entries(files)) {
@@ -92,4 +100,4 @@ const env = {
   ...settings,
   ...Object.fromEntries(overrides.map((pair) => pair.split("="))),
 };
-spawn(line[0], line.slice(1), { env, stdio: "inherit" }).on("exit", (code) => process.exit(code ?? 1));
+spawn(line[0], [...line.slice(1), ...args], { env, stdio: "inherit" }).on("exit", (code) => process.exit(code ?? 1));

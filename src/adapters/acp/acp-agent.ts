@@ -13,7 +13,7 @@ import { inFull } from "./agent-process.js";
 import { AttachmentFiles } from "./attachment-files.js";
 import { CanvasServer } from "./canvas-server.js";
 import { commandsOf } from "./commands.js";
-import { ASKING_MODE_ENVIRONMENT } from "./modes.js";
+import { askingModeEnvironment } from "./opencode.js";
 import { resumeTurn } from "./resume.js";
 import { Sessions } from "./sessions.js";
 import { storedSessions } from "./stored-sessions.js";
@@ -67,13 +67,16 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
   const report = options.onError ?? ((error: Error) => process.emitWarning(error));
   const canvases = await CanvasServer.listen();
   const files = new AttachmentFiles();
-  const inherited = process.env.OPENCODE_CONFIG_CONTENT ? {} : ASKING_MODE_ENVIRONMENT;
-  const env = { ...inherited, ...options.env };
+  const launch = { command, args, cwd, env: options.env, scratch: canvases.folder };
+  const added = await askingModeEnvironment(launch, startTimeoutMs).catch(async (error: unknown) => {
+    await canvases.close();
+    throw inFull(error);
+  });
   let settings: Setting[] = [];
   let commands: Command[] = [];
   let served: ServedAgent | undefined;
   const sessions = new Sessions(
-    { command, args, cwd, env, scratch: canvases.folder, startTimeoutMs, stopTimeoutMs, report, onCommands },
+    { ...launch, env: { ...options.env, ...added }, startTimeoutMs, stopTimeoutMs, report, onCommands },
     { cwd, canvases, files, startingValues: {} },
   );
 

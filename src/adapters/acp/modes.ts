@@ -13,19 +13,6 @@ const REPLACED_DEFAULTS: Record<string, Record<string, string>> = {
   OpenCode: { build: "ask" },
 };
 
-/** OpenCode has no mode that asks, so it is given one. A command line does not tell which agent it starts. */
-export const ASKING_MODE_ENVIRONMENT = {
-  OPENCODE_CONFIG_CONTENT: JSON.stringify({
-    agent: {
-      ask: {
-        mode: "primary",
-        description: "Asks before it edits a file, runs a command, fetches a page or starts a subagent.",
-        permission: { edit: "ask", bash: "ask", webfetch: "ask", task: "ask" },
-      },
-    },
-  }),
-};
-
 export function skipsApprovals(agentName: string | undefined, mode: string): boolean {
   // OpenCode's plan mode refuses edits, but runs commands unasked.
   return !ASKING_MODES.includes(mode) || (agentName === "OpenCode" && mode === "plan");
