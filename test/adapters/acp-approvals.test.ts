@@ -145,3 +145,13 @@ test("closes such a question when the agent exits", async () => {
   writeFileSync(join(cwd, "exit"), "");
   expect((await reply.ended()).approvals).toMatchObject([{ state: "cancelled" }]);
 });
+
+test("says why a turn has ended that the agent gives up after a rejection", async () => {
+  const { chat } = await acpStage();
+  const reply = await chat.start([removal, ["stop", "cancelled"]]);
+  await reply.answer("reject_once");
+  expect(await reply.ended()).toMatchObject({
+    state: "completed",
+    parts: [{ state: "failed" }, custom("notice", { message: expect.stringMatching(/what to do instead/) })],
+  });
+});

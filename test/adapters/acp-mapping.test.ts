@@ -213,18 +213,23 @@ test("shows the raw output of a call that has the id of an ended one", async () 
   expect(parts.flatMap(({ content }) => content ?? [])).toEqual(["first", "second"]);
 });
 
+const MODEL_FAILED = custom("error", { message: expect.stringMatching(/model failed/) });
+
 test("gives the operator alone the API error that Claude sends as a message, and keeps what its model says", async () => {
   const { chat, errors } = await acpStage({ name: "@agentclientprotocol/claude-agent-acp" });
   const message = (text, messageId) => update("agent_message_chunk", { content: textBlock(text), messageId });
+  const failure = message("Failed to authenticate. API Error: 401 key sk-123 of Acme", crypto.randomUUID());
   const reply = await chat.ask([
     message("API Error: 500 is what your server logs.", "msg_1"),
-    message("Failed to authenticate. API Error: 401 key sk-123 of Acme", crypto.randomUUID()),
+    failure,
+    ["fail", { code: -32603, message: "API Error: 401" }],
   ]);
-  expect(inOrder(reply)).toEqual([
-    "API Error: 500 is what your server logs.",
-    custom("notice", { message: "The agent's model failed.", severity: "error" }),
-  ]);
-  expect(errors).toEqual([expect.stringContaining("sk-123")]);
+  expect(inOrder(reply)).toEqual(["API Error: 500 is what your server logs.", MODEL_FAILED]);
+  expect(errors[0]).toContain("sk-123");
+
+  const loggedOut = await chat.ask([failure, ["fail", { code: -32000, message: "Authentication required" }]]);
+  expect(loggedOut.parts).toEqual([custom("error", { message: expect.stringContaining("wants a login") })]);
+  expect(await chat.ask([failure, message("It went on.", "msg_2")])).toMatchObject({ state: "completed" });
 });
 
 test("fails the reply whose model error Codex sends as a message, and gives that to the operator alone", async () => {
@@ -236,7 +241,7 @@ test("fails the reply whose model error Codex sends as a message, and gives that
     status("systemError"),
     ["say", '{"key":"sk-123"}'],
   ]);
-  expect(reply).toMatchObject({ state: "failed", body: "So far. " });
+  expect(reply).toMatchObject({ state: "failed", body: "So far. ", parts: [MODEL_FAILED] });
   expect(errors[0]).toContain("sk-123");
   expect(await chat.ask([["say", "fine"]])).toMatchObject({ state: "completed", body: "fine" });
 });

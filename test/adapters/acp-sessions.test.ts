@@ -24,6 +24,32 @@ test("gives the conversation the session's title, on one line", async () => {
   expect((await client.getConversation(chat.id)).title).toBe("Fix the build");
 });
 
+test("keeps the title when the agent only names its session after the latest prompt", async () => {
+  const { chat, client } = await acpStage();
+  await chat.ask("Fix the build");
+  const long = "Now the tests. ".repeat(20);
+  await chat.ask(long);
+  await chat.ask("Yes,\nplease");
+  await chat.ask([`${long.slice(0, 200)}…`, "Yes, please"].map((title) => update("session_info_update", { title })));
+  expect((await client.getConversation(chat.id)).title).toBe("Fix the build");
+});
+
+test("closes Codex's session when Stop leaves a command running there, and then resumes it", async () => {
+  const { chat, received, whenReceived } = await acpStage({ name: "@agentclientprotocol/codex-acp", ...RESUMES });
+  const sessionId = await sessionOf(chat);
+  async function stopAfter(...steps) {
+    const reply = await chat.start([...steps, ["say", "busy"], ["untilCancelled"]]);
+    await reply.speaks();
+    await reply.stop();
+    await reply.ended();
+  }
+  await stopAfter(update("tool_call", { toolCallId: "p", title: "make", status: "pending" }));
+  expect([await sessionOf(chat), received("session/close")]).toEqual([sessionId, []]);
+  await stopAfter(update("tool_call", { toolCallId: "t", title: "make", kind: "execute", status: "in_progress" }));
+  expect(await whenReceived("session/close")).toEqual({ sessionId });
+  expect(await sessionOf(chat)).toBe(sessionId);
+});
+
 test.each([
   ["session/resume", RESUMES],
   ["session/load", LOADS],

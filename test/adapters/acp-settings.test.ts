@@ -107,3 +107,10 @@ test("offers the commands that can be typed, and follows them and the usage", as
   const { usage } = await client.getConversation(chat.id);
   expect([usage, errors]).toEqual([{ contextUsed: 7, contextSize: 100, cost: { amount: 0.25, currency: "USD" } }, []]);
 });
+
+test("says which setting a turn has changed, if it says nothing else", async () => {
+  const { chat } = await acpStage(claudeIn("auto"));
+  const changeTo = (currentModeId) => update("current_mode_update", { currentModeId });
+  expect((await chat.ask([changeTo("plan")])).parts).toMatchObject([{ data: { message: "mode is now plan." } }]);
+  expect((await chat.ask([changeTo("default"), ["say", "Done."]])).parts).toEqual([]);
+});

@@ -1,7 +1,7 @@
 // What every real agent is taken through, in this order and in one process until a step restarts it.
 // A step that `needs` something runs only for the agents that have it.
 
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { readCanvas } from "waggle-harness/client";
@@ -12,6 +12,18 @@ const partsOf = (message, type) => message.parts.filter((part) => part.type === 
 const outputOf = ({ parts }) => parts.map((part) => (part.tool_use_id && (part.text ?? part.content)) ?? "").join("");
 /** A command that goes on until the test makes this file. */
 const until = (file) => `until [ -e ${file} ]; do sleep 0.1; done`;
+
+/** The command lines of the processes that work in a folder. */
+function processesIn(folder) {
+  return readdirSync("/proc").flatMap((pid) => {
+    try {
+      if (readlinkSync(`/proc/${pid}/cwd`) !== folder) return [];
+      return readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim();
+    } catch {
+      return [];
+    }
+  });
+}
 
 /** The steps' ways to the agent's folder and to one conversation. */
 export function sceneOf(agent, stage, chat) {
@@ -76,8 +88,19 @@ export const STEPS = [
       ]);
       expect(detail).not.toContain("touch");
       await reply.answer("reject_once");
-      expect((await reply.ended()).parts[0].state).toBe("failed");
+      expect(await reply.ended()).toMatchObject({ state: "completed", parts: { 0: { state: "failed" } } });
       expect(exists("rejected")).toBe(false);
+    },
+  },
+  {
+    name: "still refuses what its user's own rules deny",
+    needs: "own rules",
+    async run({ agent, chat, exists }) {
+      for (const command of ["touch denied", "mkdir denied", "cat a-secret"]) {
+        const reply = await chat.start(agent.shell(command));
+        const { type } = await reply.next(({ type, approval }) => type === "end" || approval);
+        expect([type, exists("denied")]).toEqual(["end", false]);
+      }
     },
   },
   {
@@ -150,17 +173,17 @@ export const STEPS = [
   },
   {
     name: "stops an answer and a command",
-    async run({ chat, allow, exists, touch }) {
+    async run({ chat, allow, stage }) {
       const talking = await chat.start("HANG");
       await talking.speaks();
       await talking.stop();
       expect(await talking.ended()).toMatchObject({ state: "cancelled", body: "This will take a while" });
-      const working = await allow(`touch started; ${until("stopped")}`);
-      await expect.poll(() => exists("started")).toBe(true);
+      const working = await allow("touch started; sleep 300");
+      await expect.poll(() => processesIn(stage.cwd)).toContain("sleep 300");
       await working.stop();
       expect(await working.ended()).toMatchObject({ state: "cancelled", parts: { 0: { state: "failed" } } });
+      await expect.poll(() => processesIn(stage.cwd)).not.toContain("sleep 300");
       expect(await chat.ask("And #tagTwo")).toMatchObject({ state: "completed", body: "Tags: #tagOne,#tagTwo" });
-      touch("stopped");
     },
   },
   {
@@ -195,8 +218,9 @@ export const STEPS = [
       const reply = await chat.start(agent.plan);
       const { toolUseId, detail } = await reply.asks();
       const { body, parts } = await stored(reply);
-      const { plan = "" } = parts.find(({ id }) => id === toolUseId);
+      const { plan = "", name } = parts.find(({ id }) => id === toolUseId);
       expect([(body + plan).trim(), detail]).toEqual([PLAN, undefined]);
+      expect(name).not.toBe("switch_mode");
       await reply.answer("allow_once");
       await reply.ended();
       expect((await chat.offer()).settings.map(({ value }) => value)).not.toContain("plan");
@@ -307,7 +331,7 @@ export const STEPS = [
       expect(stage.run.output.stderr).toBe("");
       const chat = await stage.converse();
       const reply = await chat.ask("REFUSE 400 organisation Acme has no credit");
-      expect(reply).toMatchObject({ state: "failed", body: "" });
+      expect(reply).toMatchObject({ state: "failed", body: "", parts: [{ kind: "error" }] });
       expect(JSON.stringify(reply)).not.toContain("Acme");
       await stage.run.printed("Acme has no credit");
       expect(await chat.ask("SAY Back.")).toMatchObject({ state: "completed", body: "Back." });

@@ -13,6 +13,8 @@ import { ReplyContent } from "./reply-content.js";
 import type { ToolCalls } from "./tool-calls.js";
 
 export class AgentReply extends ReplyContent {
+  /** Whether the latest request for permission was answered with a no. */
+  wasRejected = false;
   readonly #questions = new Set<Promise<unknown>>();
 
   constructor(
@@ -21,6 +23,11 @@ export class AgentReply extends ReplyContent {
     private readonly report: (error: Error) => void,
   ) {
     super(context.reply, calls);
+  }
+
+  get isEmpty(): boolean {
+    const { body, partCount } = this.context.reply;
+    return !body && partCount === 0;
   }
 
   get hasOpenQuestion(): boolean {
@@ -82,6 +89,7 @@ export class AgentReply extends ReplyContent {
       detail: [use.title, use.command, use.plan].includes(reason) ? undefined : reason,
       options: options.map(({ optionId, name, kind }) => ({ id: optionId, label: name.toWellFormed() || kind, kind })),
     });
+    this.wasRejected = Boolean(option) && !allowed;
     // Claude, for one, says nothing more of a call until it has ended.
     if (option && this.calls.isOpen(toolCallId))
       this.showCall({ toolCallId, status: allowed ? "in_progress" : "failed" });

@@ -27,6 +27,10 @@ export class ReplyContent {
     return [...this.#ownCalls].some((id) => this.calls.isOpen(id));
   }
 
+  get hasRunningCall(): boolean {
+    return [...this.#ownCalls].some((id) => this.calls.isRunning(id));
+  }
+
   update(update: SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":

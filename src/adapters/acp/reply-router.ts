@@ -20,12 +20,15 @@ const CHECK_EVERY_MS = 100;
 const RETRY_MS = 2000;
 
 const START_FAILED = "could not start a reply for what the coding agent did on its own; trying again";
+const ENDED_BY_REJECTION = "The agent ended its turn when its request was denied. Tell it what to do instead.";
 const SHOWN_ABOVE = "The agent worked on its own here. That work is shown in the reply above.";
 
 /** Sends a prompt into the running turn, and answers whether the agent took it. */
 export type Steer = (prompt: Parameters<SteerHandler>[0], conversationId: string) => Promise<boolean>;
 
 export class ReplyRouter {
+  /** Whether Stop has ever come while a tool call was running. */
+  hasStoppedCall = false;
   readonly #calls: ToolCalls;
   #reply: AgentReply | undefined;
   /** What has arrived while no reply was open. Each entry is called with the next reply, or with none if it is dropped. */
@@ -78,6 +81,7 @@ export class ReplyRouter {
     const { signal } = context;
     const reply = new AgentReply(context, this.#calls, this.connection.options.report);
     const stop = (): void => {
+      this.hasStoppedCall ||= reply.hasRunningCall;
       // Now, because the reply may end before the agent does.
       reply.endCalls({ isCutShort: true });
       this.#lastActivityAt = performance.now();
@@ -101,7 +105,10 @@ export class ReplyRouter {
       await steering?.catch(() => {});
       // Work in the background may have asked just before the end, and ending the reply would answer for the user.
       if (stopReason === "end_turn") await reply.questionsClosed();
-      return stopReason;
+      if (stopReason !== "cancelled" || signal.aborted || !reply.wasRejected) return stopReason;
+      // Codex takes a rejection as the end of its turn, though nobody has pressed Stop.
+      reply.parts.notice(ENDED_BY_REJECTION);
+      return "end_turn";
     } finally {
       signal.removeEventListener("abort", stop);
       this.#reply = undefined;

@@ -59,6 +59,13 @@ export class SessionSettings {
     return this.#models?.availableModels.find(({ modelId }) => modelId === current)?._meta?.contextLimit;
   }
 
+  /** A sentence for each setting that no longer has its earlier value. */
+  changesSince(earlier: SettingValues): string[] {
+    return this.list
+      .filter(({ id, value }) => earlier[id] !== value)
+      .map(({ name, value, options }) => `${name} is now ${options.find((option) => option.value === value)?.name}.`);
+  }
+
   update(update: SessionUpdate): void {
     if (update.sessionUpdate === "config_option_update") this.#replace(update.configOptions);
     if (update.sessionUpdate !== "current_mode_update") return;

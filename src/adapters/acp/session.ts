@@ -3,6 +3,7 @@
 import type { RequestPermissionRequest, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
 import { type AgentCanvas, type Prompt, type SettingValues, UserFacingError } from "../../harness/index.js";
 import { AgentError, inFull } from "./agent-process.js";
+import type { AgentReply } from "./agent-reply.js";
 import type { AttachmentFiles } from "./attachment-files.js";
 import type { CanvasPass, CanvasServer } from "./canvas-server.js";
 import { startsBackgroundCommand } from "./claude.js";
@@ -43,6 +44,8 @@ export class Session implements SessionListener {
   #conversation: Pick<Prompt, "syncConversation" | "updateConversation"> | undefined;
   #syncing: Promise<void> = Promise.resolve();
   #backgroundCommandUntil = 0;
+  /** An agent that has no title for its session gives its latest prompt as one, often a turn late. */
+  readonly #promptStarts = new Set<string>();
 
   private constructor(
     private readonly connection: AgentConnection,
@@ -103,6 +106,11 @@ export class Session implements SessionListener {
     return Boolean(connection.capabilities.sessionCapabilities?.close) && restoringMethods(connection).length > 0;
   }
 
+  /** Whether Stop has left a command running, which only closing the session ends. */
+  get hasStrayCommand(): boolean {
+    return this.#dialect.keepsCommandsAfterStop && Boolean(this.#router?.hasStoppedCall);
+  }
+
   async answer(prompt: Prompt): Promise<StopReason> {
     const { connection, id: sessionId } = this;
     const { signal, runtimeSessionId, syncConversation, updateConversation } = prompt;
@@ -113,10 +121,14 @@ export class Session implements SessionListener {
     signal.throwIfAborted();
     const steer = connection.takesSteering ? this.#steer : undefined;
     this.#router ??= new ReplyRouter(connection, sessionId, prompt.startReply, steer);
-    const send = async (): Promise<StopReason> => {
-      this.#dialect.takeFailure();
-      const answer = await connection.request("session/prompt", { sessionId, prompt: blocks });
-      if (this.#dialect.takeFailure()) throw new UserFacingError("The coding agent answered with an error.");
+    this.#promptStarts.add(startOf(prompt.text));
+    const send = async (reply: AgentReply): Promise<StopReason> => {
+      const before = this.settings.values;
+      const answer = await this.#dialect.turn(() =>
+        connection.request("session/prompt", { sessionId, prompt: blocks }),
+      );
+      // A command such as Codex's /plan changes a setting, and says nothing.
+      if (reply.isEmpty) for (const change of this.settings.changesSince(before)) reply.parts.notice(change);
       return answer?.stopReason ?? "end_turn";
     };
     return this.#router.write(prompt, send).finally(() => this.#syncing);
@@ -130,6 +142,7 @@ export class Session implements SessionListener {
   update(received: SessionUpdate): void {
     if (this.#transcript) return void this.#transcript.update(received);
     const update = this.#dialect.update(received);
+    if (!update) return;
     if (startsBackgroundCommand(update)) this.#backgroundCommandUntil = Date.now() + BACKGROUND_COMMAND_MS;
     switch (update.sessionUpdate) {
       case "session_info_update":
@@ -210,6 +223,7 @@ export class Session implements SessionListener {
 
   readonly #steer: Steer = async (prompt, conversationId) => {
     const { connection, resources } = this;
+    this.#promptStarts.add(startOf(prompt.text));
     const { outcome } = await connection.extension<{ outcome: string }>("_session/steering", {
       sessionId: this.id,
       prompt: await promptBlocks({ ...prompt, conversationId }, resources.files, connection),
@@ -231,11 +245,14 @@ export class Session implements SessionListener {
 
   #setTitle(title: string): void {
     const sync = this.#conversation?.syncConversation;
-    if (!title || !sync) return;
+    if (!title || !sync || this.#promptStarts.has(startOf(title))) return;
     // A title is not worth failing a reply for.
     this.#syncing = this.#syncing.then(() => sync({ runtimeSessionId: this.id, title })).catch(() => {});
   }
 }
+
+/** Agents shorten a prompt that they use as a title, but not below this. */
+const startOf = (text: string): string => nameOf(text).slice(0, 50);
 
 /** Resuming comes first, because loading replays the whole history. */
 function restoringMethods({ capabilities }: AgentConnection): ("session/resume" | "session/load")[] {

@@ -71,7 +71,7 @@ export class Sessions {
       } finally {
         this.#answering.delete(conversationId);
         this.#idle.set(conversationId, session);
-        if (!connection.isOpen) this.#closeSession(conversationId);
+        if (!connection.isOpen || session.hasStrayCommand) this.#closeSession(conversationId);
         for (const [id, { canSuspend }] of [...this.#idle].slice(0, -MAX_IDLE_SESSIONS)) {
           if (canSuspend) this.#closeSession(id);
         }

@@ -37,6 +37,10 @@ export class ToolCalls {
     return call !== undefined && !hasEnded(call);
   }
 
+  isRunning(id: string): boolean {
+    return this.#calls.get(id)?.status === "in_progress";
+  }
+
   /** Applies an update and answers the whole call. An announcement with the id of an ended call is a new call. */
   merge(update: ToolCallUpdate, { isAnnouncement = false } = {}): ToolCall {
     const { toolCallId } = update;

@@ -23,7 +23,7 @@ export function cardOf(call: ToolCall, cwd: string | undefined): ToolChange {
     ...(call.diffs.length > 0 && { replace_all: false, diff: input.diff, filepath: call.diffs[0]?.path }),
   };
   return {
-    name: call.name ?? asText(call._meta?.toolName) ?? kind ?? undefined,
+    name: call.name ?? asText(call._meta?.toolName) ?? (kind === "switch_mode" ? call.title : kind) ?? undefined,
     title: description ?? call.title ?? undefined,
     kind: kind === "switch_mode" ? "other" : (kind ?? undefined),
     command,
