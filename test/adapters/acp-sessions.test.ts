@@ -25,10 +25,11 @@ test("gives the conversation the session's title, on one line", async () => {
 });
 
 test("keeps the title when the agent only names its session after the latest prompt", async () => {
-  const { chat, client } = await acpStage();
+  const { chat, client, restart } = await acpStage(RESUMES);
   await chat.ask("Fix the build");
   const long = "Now the tests. ".repeat(20);
   await chat.ask(long);
+  await restart();
   await chat.ask("Yes,\nplease");
   await chat.ask([`${long.slice(0, 200)}…`, "Yes, please"].map((title) => update("session_info_update", { title })));
   expect((await client.getConversation(chat.id)).title).toBe("Fix the build");

@@ -20,7 +20,7 @@ const INSTRUCTION =
   "You were restarted while you worked on the request below. Check what has already been done, and continue from there.";
 
 export function resumeTurn(prompt: ResumedPrompt, sessions: Sessions): Promise<StopReason> {
-  const { reply, stored, text } = prompt;
+  const { reply, stored } = prompt;
   markInterruptedCalls(reply, stored);
   // After another restart, a question that is still open keeps its id, and so stays the same question.
   const closed = stored.approvals.filter(({ id, state }) => id.startsWith(ID_START) && state !== "pending");
@@ -29,7 +29,7 @@ export function resumeTurn(prompt: ResumedPrompt, sessions: Sessions): Promise<S
     prompt,
     async (session) => {
       const { allowed } = await prompt.requestApproval({ id, ...QUESTION });
-      return allowed ? session.answer({ ...prompt, text: `${INSTRUCTION}\n\n${text}` }) : "cancelled";
+      return allowed ? session.answer(prompt, `${INSTRUCTION}\n\n`) : "cancelled";
     },
     { wasBegun: true },
   );

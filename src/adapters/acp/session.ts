@@ -20,6 +20,9 @@ import type { Transcript } from "./transcript.js";
 /** Nothing in ACP says when a background command has ended, so it is taken to last this long. */
 const BACKGROUND_COMMAND_MS = 24 * 60 * 60 * 1000;
 
+/** How far back a restored session looks for the prompts that its agent may give as a title. */
+const RECENT_MESSAGES = 6;
+
 /** What the sessions of one agent share. */
 export interface SessionResources {
   cwd: string;
@@ -111,17 +114,24 @@ export class Session implements SessionListener {
     return this.#dialect.keepsCommandsAfterStop && Boolean(this.#router?.hasStoppedCall);
   }
 
-  async answer(prompt: Prompt): Promise<StopReason> {
+  /** `preamble` goes to the agent before the prompt's text. */
+  async answer(prompt: Prompt, preamble = ""): Promise<StopReason> {
     const { connection, id: sessionId } = this;
     const { signal, runtimeSessionId, syncConversation, updateConversation } = prompt;
     if (runtimeSessionId !== sessionId) await syncConversation({ runtimeSessionId: sessionId });
-    const blocks = await promptBlocks(prompt, this.resources.files, connection);
+    else if (!this.#router) {
+      for (const { role, text } of await prompt.history({ limit: RECENT_MESSAGES })) {
+        if (role === "user") this.#promptStarts.add(startOf(text));
+      }
+    }
+    const text = preamble + prompt.text;
+    this.#promptStarts.add(startOf(prompt.text)).add(startOf(text));
+    const blocks = await promptBlocks({ ...prompt, text }, this.resources.files, connection);
     this.#conversation = { syncConversation, updateConversation };
     await this.#prepareFor(prompt);
     signal.throwIfAborted();
     const steer = connection.takesSteering ? this.#steer : undefined;
     this.#router ??= new ReplyRouter(connection, sessionId, prompt.startReply, steer);
-    this.#promptStarts.add(startOf(prompt.text));
     const send = async (reply: AgentReply): Promise<StopReason> => {
       const before = this.settings.values;
       const answer = await this.#dialect.turn(() =>
