@@ -70,18 +70,43 @@ export const EMPTY_COLUMNS = {
   bodyStart: null,
 } satisfies Partial<MessageRow>;
 
-export function fromRow({ size, bodyStart, ...row }: MessageRow): StoredMessage {
+type SameColumns = Omit<MessageRow, Exclude<keyof typeof EMPTY_COLUMNS, "content"> | "stopReason">;
+
+/** What a row and a message hold alike. Named one by one, because a rest pattern this wide is many times slower. */
+const sameColumns = (from: SameColumns): SameColumns => ({
+  conversationId: from.conversationId,
+  id: from.id,
+  agentId: from.agentId,
+  ownerId: from.ownerId,
+  offset: from.offset,
+  historyGeneration: from.historyGeneration,
+  type: from.type,
+  role: from.role,
+  senderId: from.senderId,
+  replyTo: from.replyTo,
+  replyId: from.replyId,
+  state: from.state,
+  revision: from.revision,
+  version: from.version,
+  writerEpoch: from.writerEpoch,
+  stopAt: from.stopAt,
+  awayUntil: from.awayUntil,
+  clearId: from.clearId,
+  createdAt: from.createdAt,
+  updatedAt: from.updatedAt,
+  content: from.content,
+});
+
+export function fromRow(row: MessageRow): StoredMessage {
   const partOf = (line: string): StoredPart => (line[0] === SPAN_MARK ? JSON.parse(line.slice(1)) : line);
   const parts = row.parts === "" ? [] : row.parts.split("\n").map(partOf);
   const { steers, steerable } = JSON.parse(row.steers ?? "{}");
-  const start: Piece[] = bodyStart === null ? [] : JSON.parse(bodyStart);
-  return {
-    ...row,
+  const start: Piece[] = row.bodyStart === null ? [] : JSON.parse(row.bodyStart);
+  return Object.assign(sameColumns(row), messageText([...start, asBuffer(row.body).toString()], parts), {
     stopReason: row.stopReason ?? undefined,
     queued: row.state === "streaming" && row.writerEpoch === null,
     stopRequested: row.stopAt !== null,
     away: row.state === "streaming" && row.awayUntil !== null,
-    ...messageText([...start, asBuffer(row.body).toString()], parts),
     bodyBytes: sumOf(start) + row.body.length,
     blobIds: blobIdsOf([...start, ...parts]),
     approvalsLength: row.approvals.length,
@@ -91,37 +116,23 @@ export function fromRow({ size, bodyStart, ...row }: MessageRow): StoredMessage 
     steers,
     steerable,
     receipts: new Receipts(asBuffer(row.receipts)),
-  };
+  });
 }
 
 export function toRow(message: StoredMessage): MessageRow {
-  const {
-    queued,
-    stopRequested,
-    away,
-    bodyBytes,
-    partsBytes,
-    inlineBytes,
-    approvalsLength,
-    blobIds,
-    countedBytes,
-    steerable,
-    ...columns
-  } = message;
   const last = message.body.at(-1);
   const [start, end] = typeof last === "string" ? [message.body.slice(0, -1), last] : [message.body, ""];
-  return {
-    ...columns,
+  return Object.assign(sameColumns(message), {
     stopReason: message.stopReason ?? null,
     size: sizeOf(message),
     partOffsets: JSON.stringify(message.partOffsets),
     approvals: JSON.stringify(message.approvals),
-    steers: message.steers ? JSON.stringify({ steerable, steers: message.steers }) : null,
+    steers: message.steers ? JSON.stringify({ steerable: message.steerable, steers: message.steers }) : null,
     parts: message.parts.map((part) => (typeof part === "string" ? part : SPAN_MARK + JSON.stringify(part))).join("\n"),
     receipts: message.receipts.toBytes(),
     body: encoder.encode(end),
     bodyStart: start.length > 0 ? JSON.stringify(start) : null,
-  };
+  });
 }
 
 /** A patch's idempotency key and content, as fingerprints. */
