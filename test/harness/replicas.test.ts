@@ -38,6 +38,25 @@ test("a draining process keeps its reply, approval and canvas, while its success
   expect([await old.agent.closed, old.errors]).toEqual([undefined, []]);
 });
 
+test.each([
+  ["returns within its grace finishes its reply", 0, "completed"],
+  ["stays away loses its reply when its grace has passed", 70_000, "failed"],
+])("a draining process that is cut off and %s", async (_, awayMs, state) => {
+  const { start, ask, answer, passLease, passTime } = await processesOfOneAgent();
+  const old = await start(worker("old"));
+  const prompt = await ask("ask");
+  const approval = await pendingApproval(prompt);
+  await old.drain({ graceMs: 60_000 });
+  await start(worker("new"));
+  old.cutOff();
+  await passLease();
+  await prompt.reaches({ away: true });
+  await answer(prompt, approval, "allow");
+  if (awayMs) passTime(awayMs);
+  else old.reconnect();
+  expect((await prompt.ended()).state).toBe(state);
+});
+
 test("a draining process still writes the replies that it had asked for", async () => {
   const { hub, start, ask, conversationId } = await processesOfOneAgent();
   const old = await start(worker("old"));

@@ -76,10 +76,10 @@ export class Dispatcher {
   }
 
   /** Takes no more prompts, and resolves when those that have started, and the replies that it has asked for, are done. */
-  async drain(): Promise<void> {
+  async drain(graceMs: number): Promise<void> {
     if (!this.#isDraining && this.context.authority.features.has(FEATURES.drain)) {
       // It fails only with the lease, which frees the prompts too.
-      this.#calls?.json("POST", RUNTIME_PATHS.drain, {}).catch(() => {});
+      this.#calls?.json("POST", RUNTIME_PATHS.drain, { graceMs }).catch(() => {});
     }
     this.#isDraining = true;
     for (const [deliveryId, run] of this.#waiting)

@@ -1,4 +1,4 @@
-import { within } from "../../net/waiting.js";
+import { MAX_TIMER_MS, within } from "../../net/waiting.js";
 import { CAPABILITIES, FEATURES } from "../../protocol/runtime-api.js";
 import type { Offer } from "../../protocol/settings.js";
 import { type AgentCanvas, connectCanvases } from "../canvas/index.js";
@@ -140,7 +140,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   });
 
   async function stop({ graceMs = DEFAULT_GRACE_MS } = {}): Promise<void> {
-    const drained = Promise.race([dispatcher.drain(), closed]);
+    const lastsMs = Math.min(Math.ceil(Math.max(graceMs || 0, 0)) + WIND_DOWN_MS, MAX_TIMER_MS);
+    const drained = Promise.race([dispatcher.drain(lastsMs), closed]);
     await untilSecondInterrupt(within(drained, graceMs));
     dispatcher.leaveRuns();
     await within(drained, WIND_DOWN_MS);

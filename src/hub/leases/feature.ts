@@ -86,8 +86,15 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         path: RUNTIME_PATHS.drain,
         summary: "Keep the caller's replies, and give new prompts to other processes",
         auth: access.lease,
-        async handle({ caller }) {
-          await ledgers.run("alone", caller, drainLease);
+        body: z.object({
+          graceMs: z
+            .int()
+            .min(0)
+            .max(1000 * MAX_AWAY_SECONDS)
+            .default(0),
+        }),
+        async handle({ caller, body }) {
+          await ledgers.run("alone", caller, (state) => drainLease(state, body.graceMs));
           await announceAgent(core, caller.agentId);
         },
       }),

@@ -123,9 +123,9 @@ export async function returnLease(state: AgentState): Promise<void> {
 }
 
 /** Lets a lease finish what it has started, while new prompts go to others. */
-export async function drainLease(state: AgentState): Promise<void> {
+export async function drainLease(state: AgentState, graceMs: number): Promise<void> {
   const lease = state.caller;
-  state.leases.update(lease, { draining: 1 });
+  state.leases.update(lease, { draining: state.now + graceMs });
   await returnUnstarted(state, lease);
   await endLeases(state, []);
 }
@@ -138,16 +138,18 @@ export async function expireLeases(state: AgentState): Promise<void> {
     const { agentId, epoch } = lease;
     state.core.log.info({ agentId, epoch }, ending.includes(lease) ? "a lease expired" : "an agent's process is away");
     if (ending.includes(lease)) continue;
-    state.leases.update(lease, { away: 1, expiresAt: state.now + lease.awayMs });
+    const until = state.now + lease.awayMs;
+    // A process that was draining does not come back after its grace, though a successor may still resume its replies.
+    state.leases.update(lease, { away: 1, expiresAt: Math.min(until, lease.draining || Infinity) });
     await returnUnstarted(state, lease);
-    await markAway(state, lease, lease.expiresAt);
+    await markAway(state, lease, until);
   }
   await endLeases(state, ending);
 }
 
-/** A process that is away has lost its place to one that can resume its replies, or to any other if it was draining. */
+/** A process that is away has lost its place to one that can resume its replies. */
 const isTakenOver = (state: AgentState, lease: LeaseRow): boolean =>
-  lease.away === 1 && state.leases.takers.some((taker) => can(taker, "resumeReplies") || lease.draining);
+  lease.away === 1 && state.leases.takers.some((taker) => can(taker, "resumeReplies"));
 
 /** Ends these leases and those that have been taken over. Every change to the leases finishes with it. */
 export async function endLeases(state: AgentState, leases: readonly LeaseRow[]): Promise<void> {

@@ -8,7 +8,7 @@ import type { Session } from "../storage/store.js";
 import { termsOf, tokensOf } from "./tokens.js";
 
 /** Of a longer message, only the start can be found. Its index would hold up other writes. */
-export const INDEXED_BYTES = 1024 * 1024;
+const INDEXED_BYTES = 1024 * 1024;
 
 const PASSAGE_LENGTH = 16 * 1024;
 /** So that a word which one passage cuts is whole in the next. */

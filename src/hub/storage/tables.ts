@@ -50,6 +50,7 @@ export interface LeaseRow extends Pick<AgentRow, "epoch" | "methods" | "capabili
   awayMs: number;
   /** 1 or 0. */
   away: number;
+  /** 0 unless it drains, and then the time at which its grace ends. */
   draining: number;
   /** How many prompts it runs at once, if it has said so. */
   concurrency: number | null;
