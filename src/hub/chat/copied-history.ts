@@ -8,7 +8,7 @@ import { changeConversation } from "./conversations.js";
 
 export function requireWhole({ uncopied }: ConversationRow): void {
   if (uncopied === null) return;
-  const advice = "wait for it or, if it was cut off, continue or fork the session again";
+  const advice = "wait for it or, if it is a session that was cut off, continue that again";
   throw new Refusal("conversation_busy", `this conversation's history is still being copied; ${advice}`);
 }
 

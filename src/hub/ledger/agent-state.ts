@@ -182,6 +182,10 @@ export class AgentState {
       // Commits of patches alone are left out, since they are many and start no prompt.
       if (writes.length > 0) this.core.progress.note(id, version);
     }
+    if (this.deliveryQueue?.takeDroppedAnswers()) {
+      const { store, log } = this.core;
+      store.scrub().catch((err) => log.warn({ err }, "a secret answer may stay in the database's log for a while"));
+    }
     this.messages.settle();
     if (this.hasMilestones) for (const noted of Object.values(this.milestones)) noted.clear();
     this.conversations.clear();

@@ -33,6 +33,7 @@ export class DeliveryQueue {
   private readonly owners = new Map<DeliveryRow, string>();
   private readonly countByOwner = new Map<string, number>();
   private readonly changed = new Set<DeliveryRow>();
+  private hasDroppedAnswers = false;
 
   /** `version` is the agent's `queueVersion`. */
   private constructor(
@@ -83,6 +84,7 @@ export class DeliveryQueue {
 
   remove(row: DeliveryRow): void {
     this.byId.delete(row.id);
+    this.hasDroppedAnswers ||= row.method === "session/approval" && "answers" in JSON.parse(row.params);
     const ownerId = this.owners.get(row);
     this.owners.delete(row);
     if (ownerId) this.count(ownerId, -1);
@@ -97,6 +99,13 @@ export class DeliveryQueue {
     const writes = [...this.changed].map((row) => (this.byId.get(row.id) === row ? upsert(row) : remove(row)));
     this.changed.clear();
     return writes;
+  }
+
+  /** Whether the answers to a question, which may hold secrets, have left the queue since the last call. */
+  takeDroppedAnswers(): boolean {
+    const { hasDroppedAnswers } = this;
+    this.hasDroppedAnswers = false;
+    return hasDroppedAnswers;
   }
 
   private count(ownerId: string, change: number): void {
