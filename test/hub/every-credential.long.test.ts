@@ -224,7 +224,7 @@ async function world() {
       messageId: reply.replyId,
       approvalId: "a",
       promptId: steer.requestId,
-      attachmentId: (await hub.api("POST", `${path}/attachments?name=f&q=f`, "bytes")).id,
+      attachmentId: (await hub.api("POST", `${path}/attachments?name=f`, "bytes")).id,
       shareId: share.id,
       deviceId: (await hub.api("GET", "/devices")).devices[0].id,
       registrationId: encodeURIComponent(agent.payload.registrationId),
@@ -250,7 +250,7 @@ async function statusOf(w, route, name) {
   const path = fill(template, w);
   const body = method === "GET" ? undefined : JSON.stringify(ROUTES[route][1]?.(w) ?? {});
   const headers = { "idempotency-key": crypto.randomUUID(), ...headersOf(w, name, method, path, body) };
-  const response = await fetch(`${w.hub.url}${path}?name=f`, { method, body, headers });
+  const response = await fetch(`${w.hub.url}${path}?name=f&q=f`, { method, body, headers });
   await response.body.cancel();
   return response.status;
 }
