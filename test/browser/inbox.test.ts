@@ -55,7 +55,8 @@ test("the inbox puts first what needs you, counts it everywhere, and takes the a
   await button(waiting, "Review").tap();
   await shows(waiting, "<b>end</b>");
   await expect.poll(async () => (await stored(hub, conversationId)).unseen).toBeUndefined();
-  await button(waiting, "Allow").tap();
+  // By key, since a long command is laid out only as it scrolls into view, which would move the button under a tap.
+  await button(waiting, "Allow").press("Enter");
   expect((await asking).allowed).toBe(true);
   await expect.poll(() => page.title()).toBe("Inbox · Waggle");
   expect(await page.evaluate(() => window.badge)).toBe(0);

@@ -16,6 +16,7 @@ async function openChat(options) {
     async function finish() {
       end();
       await article.locator("time").waitFor();
+      await expect.poll(() => article.locator(".loading-part").count()).toBe(0);
     }
     return { reply, finish, markdown: article.locator(".markdown") };
   }

@@ -46,8 +46,10 @@ function drawKnown({ part }: PartProps): ReactNode {
   if (type === "file" && textOf(url).startsWith("data:"))
     return <InlineFile part={part} name={labelOf(name) || "file"} />;
   if (isSummary(part) && DRAWN_OPEN.has(type === "custom" ? kind : type)) {
+    // Not as Markdown, whose button would copy half of a code block.
+    const start = type === "text" && <p className="muted">{textOf(text)}</p>;
     return (
-      <WholeParts parts={[part]} preview={type === "text" && <Markdown text={textOf(text)} />}>
+      <WholeParts parts={[part]} preview={start}>
         {([whole]) => <PartView part={isSummary(whole) ? { ...whole, omitted: undefined } : whole} />}
       </WholeParts>
     );

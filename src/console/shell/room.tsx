@@ -1,6 +1,5 @@
 import { lazy, type ReactNode, Suspense, useEffect, useLayoutEffect, useMemo, useState } from "react";
 import type { Agent, Client } from "../../client/index.js";
-import { uploadSavedEdits } from "../canvas/upload-saved-edits.js";
 import { Chat } from "../chat/chat.js";
 import { moveDraft } from "../chat/draft.js";
 import type { Outbox } from "../chat/outbox.js";
@@ -53,7 +52,6 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
     });
   }, [outbox, agentId, conversationId, pane]);
   useEffect(() => () => void (firstAgentId && outbox.forgetNextConversation(firstAgentId)), [outbox, firstAgentId]);
-  useEffect(() => void uploadSavedEdits(client), [client]);
   useLayoutEffect(() => void (agentId && onAgent(agentId)), [agentId, onAgent]);
 
   if (!agents || !agentId || snapshot?.error) {

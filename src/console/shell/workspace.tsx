@@ -1,6 +1,7 @@
 import { Plus } from "lucide-react";
 import { lazy, type ReactNode, Suspense, useCallback, useEffect, useMemo, useState, useSyncExternalStore } from "react";
 import type { Client } from "../../client/index.js";
+import { uploadSavedEdits } from "../canvas/upload-saved-edits.js";
 import { removeAbandonedFiles } from "../chat/draft.js";
 import { Outbox } from "../chat/outbox.js";
 import { Boundary } from "../controls/boundary.js";
@@ -34,6 +35,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
   const isLoading = status === "loading";
   useEffect(() => (isLoading ? undefined : outbox.subscribe(() => {})), [outbox, isLoading]);
   useEffect(() => void removeAbandonedFiles(), []);
+  useEffect(() => void uploadSavedEdits(client), [client]);
   const inbox = useMemo(() => client.watchInbox({ pageSize: INBOX_PAGE_SIZE }), [client]);
   // Not through `useView`: a hidden page draws no frames, and its title must still count.
   const waiting = useSyncExternalStore(inbox.subscribe, () => countWaiting(inbox.getSnapshot().conversations));
