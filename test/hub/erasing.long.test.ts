@@ -26,7 +26,9 @@ const fileSize = ({ dataDir }, name) => statSync(join(dataDir, name)).size;
 
 async function storeBytes(hub) {
   if (!hub.databaseUrl) return fileSize(hub, "waggle.db") + fileSize(hub, "waggle.db-wal");
-  return Number((await queryStore(hub, "select pg_database_size(current_database()) as size"))[0].size);
+  // PostgreSQL never shrinks a GIN index, and how far the search index has come depends on the moment.
+  const size = "pg_database_size(current_database()) - pg_total_relation_size('passages')";
+  return Number((await queryStore(hub, `select ${size} as size`))[0].size);
 }
 
 function expectNoSecret(hub) {

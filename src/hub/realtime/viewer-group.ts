@@ -1,3 +1,4 @@
+import { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { corkUntilNextTick } from "../../net/corking.js";
 import type { ChatEvent } from "../ledger/events.js";
@@ -114,8 +115,10 @@ export class ViewerGroup {
 
   private write(message: Outgoing): void {
     for (const viewer of this.viewers) {
-      // One socket may follow many conversations that all have news.
-      corkUntilNextTick(viewer.outbox.stream);
+      // One socket may follow many conversations that all have news. A response corks itself, and on Node 24 one that
+      // was corked from outside never emits `drain`.
+      const { stream } = viewer.outbox;
+      if (!(stream instanceof ServerResponse)) corkUntilNextTick(stream);
       viewer.write(message);
     }
   }
