@@ -139,6 +139,21 @@ test("a subscription is renewed when it has changed and after a new sign-in, and
   expect(await page.evaluate(() => localStorage.subscription)).toBeUndefined();
 });
 
+test("a sign-out ends the browser's subscription, also when the hub cannot be told", async () => {
+  const service = await pushService();
+  const { hub } = await stage({ hubOptions: { pushHosts: [service.host] } });
+  const { page } = await device(hub);
+  await offer(page, `${service.origin}/phone`);
+  await button(page, "Notifications: off").click();
+  await button(page, "Notifications: on").waitFor();
+  await button(page, "Sign out").click();
+  await page.getByRole("dialog").waitFor();
+  await page.context().setOffline(true);
+  await button(page.getByRole("dialog"), "Sign out").click();
+  await shows(page, "Sign in to Waggle");
+  await expect.poll(() => page.evaluate(() => localStorage.subscription)).toBeUndefined();
+});
+
 test("without push the bell says so, an open console notifies, and reading closes the notification", async () => {
   const { hub, conversationId, nextPrompt } = await stage();
   const { page, shown, remaining } = await device(hub);

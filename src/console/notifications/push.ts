@@ -3,6 +3,7 @@
 import { type Client, createClient, HubError, messageOf } from "../../client/index.js";
 import { sessionView } from "../session/session.js";
 import { choice } from "./choice.js";
+import { endSubscription } from "./end-subscription.js";
 
 /** A subscription belongs to the sign-in, so it takes the lasting credential. */
 function deviceClient(): Client {
@@ -38,8 +39,7 @@ export async function subscribe(): Promise<string | undefined> {
 
 /** If the hub cannot be told, it learns from the push service that the subscription has gone. */
 export async function unsubscribe(): Promise<void> {
-  const { pushManager } = await navigator.serviceWorker.ready;
-  await (await pushManager?.getSubscription())?.unsubscribe();
+  await endSubscription();
   choice.set("off");
   await deviceClient()
     .setPushSubscription(null)

@@ -11,6 +11,7 @@ import {
   signOut,
 } from "../../client/index.js";
 import { forgetDrafts } from "../chat/draft.js";
+import { endSubscription } from "../notifications/end-subscription.js";
 import { canStore, storedValue } from "./stored-value.js";
 
 /** What the hub puts in its links. A chat program or a narrow terminal may have cut one off. */
@@ -51,6 +52,8 @@ function forget(credential: string, reason?: string): void {
   // Another tab may have signed in anew.
   if (storedCredential.get() !== credential) return;
   storedCredential.set(null);
+  // A hub that does not hear of the sign-out would go on pushing.
+  endSubscription().catch(() => {});
   resumeOwner(reason);
 }
 
