@@ -34,7 +34,7 @@ test("the inbox puts first what needs you, counts it everywhere, and takes the a
   const { reply, requestApproval, askQuestion } = await nextPrompt();
   const command = `rm -r ${"build ".repeat(2000)}<b>end</b>`;
   reply.addPart({ type: "tool_use", id: "t", name: "sh", kind: "execute", command, state: "pending" });
-  const asking = requestApproval({ title: "Remove the builds?", toolUseId: "t" });
+  const asking = requestApproval({ title: "Remove the \u202ebuilds?", toolUseId: "t" });
   await expect.poll(() => page.title()).toBe("(1) Inbox · Waggle");
   expect(await page.evaluate(() => window.badge)).toBe(1);
   await page.evaluate(() => {
@@ -47,7 +47,7 @@ test("the inbox puts first what needs you, counts it everywhere, and takes the a
   await hub.send(await hub.newConversation(agentId), "Latest");
   await expect.poll(() => titles(page)).toEqual(["Clean up", "Later", "Latest"]);
   const waiting = rows(page, "Needs you").first();
-  expect(await waiting.textContent()).toMatch(/Clean up.*Waiting.*Remove the builds\?.*bee/);
+  expect(await waiting.textContent()).toMatch(/Clean up.*Waiting.*Remove the \\u\{202e\}builds\?.*bee/);
   await shows(rows(page, "Needs you").last(), "Failed");
   await shows(rows(page, "Today"), "Working");
   await shows(page.getByRole("main").locator("header"), "1 waiting");

@@ -1,6 +1,6 @@
 import { Archive, ArchiveRestore } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { Agent, Client, Conversation, ConversationListView } from "../../client/index.js";
+import { type Agent, type Client, type Conversation, type ConversationListView, revealed } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { EmptyState, Loading } from "../controls/empty-state.js";
@@ -56,7 +56,7 @@ export function ConversationList({ client, agents, view, isArchive }: Conversati
           timeText={needsYou(conversation) ? shortTimeText(time) : clockText(time)}
           mark={<AttentionMark attention={attention} />}
         >
-          {lastLine}
+          {isWaiting ? revealed(lastLine ?? "") : lastLine}
         </RowLink>
         {isWaiting && (
           <Button aria-expanded={isOpen} onClick={() => setOpenId(isOpen ? undefined : id)}>
