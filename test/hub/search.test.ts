@@ -173,3 +173,18 @@ test("a clear that comes while a long message is being indexed leaves none of it
   await indexed();
   expect(await passages()).toEqual([]);
 });
+
+test("cuts Chinese into passages no larger than those of English, and finds a word at any cut", async () => {
+  const { hub, ask, indexed, marked } = await stage();
+  const text = Array.from({ length: 20_000 }, (_, at) => String.fromCharCode(0x4e00 + at)).join("");
+  await ask(text);
+  await ask("filler ".repeat(3000));
+  await indexed();
+  const passages = await queryStore(hub, 'select text from passages where "offset" > 0 order by id');
+  const chinese = passages.map((row) => row.text).filter((one) => !one.includes("filler"));
+  const largest = (texts) => Math.max(...texts.map((one) => Buffer.byteLength(one)));
+  const english = passages.map((row) => row.text).filter((one) => one.includes("filler"));
+  expect(largest(chinese)).toBeLessThan(1.1 * largest(english));
+  const words = chinese.map((one) => text.slice(text.indexOf(one) + one.length - 2).slice(0, 4));
+  expect(await Promise.all(words.map((word) => marked(word)))).toEqual(words.map((word) => [word]));
+});

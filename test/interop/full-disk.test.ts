@@ -109,6 +109,24 @@ test.each([
   );
 });
 
+test("on a full disk, a clear removes what is in the index and what waits for it, and the index goes on", async () => {
+  const disk = await smallDisk(24);
+  const hub = await hubOn(disk);
+  const { agentId } = await plainAgent(hub);
+  const [cleared, kept] = [await hub.newConversation(agentId), await hub.newConversation(agentId)];
+  const words = (last) => `${Array.from({ length: 30_000 }, (_, at) => `w${at}`).join(" ")} ${last}`;
+  const found = async (word) => (await hub.api("GET", `/search?q=${word}`)).results.length;
+  await hub.send(cleared, words("indexed"));
+  await expect.poll(() => found("indexed")).toBe(1);
+  await hub.send(cleared, words("waiting"));
+  await hub.send(kept, words("kept"));
+  await disk.fill();
+
+  await hub.api("POST", `/conversations/${cleared}/clear`);
+  disk.unfill();
+  await expect.poll(() => Promise.all(["indexed", "waiting", "kept"].map(found))).toEqual([0, 0, 1]);
+});
+
 test.each(["SIGTERM", "SIGKILL"])(
   "after %s, it starts on a disk that another program keeps full, and deletes",
   async (signal) => {

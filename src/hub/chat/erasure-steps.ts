@@ -114,7 +114,7 @@ const deleteShare = query((db, p: { id: string }) => db.deleteFrom("credentials"
 const erasedPassages = query((db, p: ErasureRow) =>
   db
     .selectFrom("passages")
-    .select(["id", sql<number>`64 * length(terms)`.as("size")])
+    .select(["id", sql<number>`128 * length(terms)`.as("size")])
     .where("conversationId", "=", p.conversationId)
     .where("offset", ">", 0)
     .where("offset", "<=", p.boundaryOffset)

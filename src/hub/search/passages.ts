@@ -10,7 +10,8 @@ import { termsOf, tokensOf } from "./tokens.js";
 /** Of a longer message, only the start can be found. Its index would hold up other writes. */
 const INDEXED_BYTES = 1024 * 1024;
 
-const PASSAGE_LENGTH = 16 * 1024;
+/** In bytes, since a script whose characters take three has about that many more terms. */
+const PASSAGE_BYTES = 16 * 1024;
 /** So that a word which one passage cuts is whole in the next. */
 const OVERLAP = 256;
 
@@ -20,12 +21,16 @@ export const ownerTerm = (ownerId: string): string => `§${sha256(ownerId).slice
 export const termsColumn = (text: string, ownerId: string): string =>
   [ownerTerm(ownerId), ...termsOf(tokensOf(text))].join(" ");
 
+const room = new Uint8Array(PASSAGE_BYTES);
+
 export function passagesOf(whole: string): string[] {
   // PostgreSQL's `text` refuses NUL.
   const text = whole.replace(/[\s\p{Cc}]+/gu, " ").trim();
   const passages: string[] = [];
-  for (let start = 0; start < text.length && (start === 0 || start + OVERLAP < text.length); start += PASSAGE_LENGTH) {
-    passages.push(text.slice(start, start + PASSAGE_LENGTH + OVERLAP).toWellFormed());
+  for (let start = 0; start < text.length && (start === 0 || start + OVERLAP < text.length); ) {
+    const { read } = new TextEncoder().encodeInto(text.slice(start), room);
+    passages.push(text.slice(start, start + read + OVERLAP).toWellFormed());
+    start += read;
   }
   return passages;
 }
