@@ -54,6 +54,8 @@ test("the shell opens without the hub, holds nothing of the API, and fills when 
 
   await hub.stop();
   await (await page.context().newCDPSession(page)).send("Network.clearBrowserCache");
+  await page.getByRole("link", { name: /^Inbox/ }).click();
+  await page.getByPlaceholder("Search all conversations").waitFor();
   await page.goto(`${hub.url}/conversations/${conversationId}`);
   await shows(page, "The hub does not answer");
   await hub.start();

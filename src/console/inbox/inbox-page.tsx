@@ -34,6 +34,7 @@ function SearchField({ query }: { query: string }): ReactNode {
       type="search"
       aria-label="Search"
       placeholder="Search all conversations"
+      maxLength={256}
       value={text}
       onChange={({ target }) => setText(target.value)}
     />
@@ -80,7 +81,7 @@ interface InboxPageProps {
 }
 
 /** The conversations with all agents, and the search through them. */
-export default function InboxPage({ client, agents, inbox, onAddAgent }: InboxPageProps): ReactNode {
+export function InboxPage({ client, agents, inbox, onAddAgent }: InboxPageProps): ReactNode {
   const query = useParameter("q") ?? "";
   const named = useParameter("agent");
   const agentId = agents.find(({ id }) => id === named)?.id;

@@ -1,14 +1,14 @@
 import { Plus } from "lucide-react";
-import { lazy, type ReactNode, Suspense, useCallback, useEffect, useMemo, useState, useSyncExternalStore } from "react";
+import { type ReactNode, useCallback, useEffect, useMemo, useState, useSyncExternalStore } from "react";
 import type { Client } from "../../client/index.js";
 import { uploadSavedEdits } from "../canvas/upload-saved-edits.js";
 import { removeAbandonedFiles } from "../chat/draft.js";
 import { Outbox } from "../chat/outbox.js";
-import { Boundary } from "../controls/boundary.js";
 import { Button } from "../controls/button.js";
-import { EmptyState, Loading, NeedsReload } from "../controls/empty-state.js";
+import { EmptyState, Loading } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
 import { lazyDialog } from "../dialogs/lazy-dialog.js";
+import { InboxPage } from "../inbox/inbox-page.js";
 import { followInbox } from "../notifications/follow-inbox.js";
 import { ConnectionBanner } from "./connection-banner.js";
 import { Room } from "./room.js";
@@ -18,7 +18,6 @@ import { countWaiting, useTabTitle, WaitingCount } from "./waiting.js";
 import "./shell.css";
 import "./sidebar.css";
 
-const InboxPage = lazy(() => import("../inbox/inbox-page.js"));
 const AddAgent = lazyDialog(() => import("../dialogs/add-agent.js"));
 
 /** Every load of the console reads one page, also on a slow link. */
@@ -109,13 +108,7 @@ export function Workspace({ client }: { client: Client }): ReactNode {
       );
     }
     if (!route.isInbox || error) return <BarePage>{withoutRoom()}</BarePage>;
-    return (
-      <Boundary fallback={<NeedsReload title="The inbox could not be shown" />}>
-        <Suspense fallback={<Loading />}>
-          <InboxPage client={client} agents={agents} inbox={inbox} onAddAgent={addAgent} />
-        </Suspense>
-      </Boundary>
-    );
+    return <InboxPage client={client} agents={agents} inbox={inbox} onAddAgent={addAgent} />;
   }
 
   return (
