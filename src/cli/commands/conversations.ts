@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import type { AgentSession, Conversation } from "../../client/index.js";
 import { FINDING_THE_HUB, findAgent, findAgentEvenIfRevoked, hubClient } from "../hub-client.js";
 import { type DataFlag, dataOption } from "../hub-flags.js";
 import { oneLine, print, printTable } from "../output.js";
@@ -29,16 +28,24 @@ export function addConversationsCommand(program: Command): void {
     .action(remove);
 }
 
+async function allPages<Page extends { nextCursor?: string }>(
+  read: (cursor?: string) => Promise<Page>,
+): Promise<Page[]> {
+  const pages: Page[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await read(cursor);
+    pages.push(page);
+    cursor = page.nextCursor;
+  } while (cursor);
+  return pages;
+}
+
 async function list(nameOrId: string, flags: DataFlag & { json?: boolean }): Promise<void> {
   const client = await hubClient(flags);
   const agent = await findAgentEvenIfRevoked(client, nameOrId);
-  const conversations: Conversation[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await client.listConversations(agent.id, { cursor });
-    conversations.push(...page.conversations);
-    cursor = page.nextCursor;
-  } while (cursor);
+  const pages = await allPages((cursor) => client.listConversations(agent.id, { cursor }));
+  const conversations = pages.flatMap((page) => page.conversations);
   if (flags.json) return print(JSON.stringify(conversations));
   if (conversations.length === 0) return print(oneLine(`${agent.name} has no conversation yet.`));
   const rows = conversations.map(({ id, lastActivityAt, title = "Untitled" }) => [id, lastActivityAt, title]);
@@ -48,13 +55,8 @@ async function list(nameOrId: string, flags: DataFlag & { json?: boolean }): Pro
 async function listSessions(nameOrId: string, flags: DataFlag & { json?: boolean }): Promise<void> {
   const client = await hubClient(flags);
   const agent = await findAgent(client, nameOrId);
-  const sessions: AgentSession[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await client.listSessions(agent.id, { cursor });
-    sessions.push(...page.sessions);
-    cursor = page.nextCursor;
-  } while (cursor);
+  const pages = await allPages((cursor) => client.listSessions(agent.id, { cursor }));
+  const sessions = pages.flatMap((page) => page.sessions);
   if (flags.json) return print(JSON.stringify(sessions));
   if (sessions.length === 0) return print(oneLine(`${agent.name} has no session yet.`));
   const rows = sessions.map(({ id, updatedAt = "-", conversationId = "-", title = "Untitled" }) => [
