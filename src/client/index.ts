@@ -63,6 +63,15 @@ export {
   titleBeside,
   toolInput,
 } from "../protocol/tool-content.js";
+export {
+  type Folder,
+  type FolderListing,
+  type Host,
+  isHost,
+  type Workspace,
+  type WorkspaceChoice,
+  workingFolder,
+} from "../protocol/workspaces.js";
 export type { HubAddress } from "./api.js";
 export * from "./canvas/index.js";
 export {
@@ -88,6 +97,7 @@ export type {
   PageOptions,
   RequestSignal,
   SendOptions,
+  SessionPlace,
   TokenRequest,
 } from "./routes.js";
 export { mintOwnerToken, type OwnerSession, type SignInOptions, signIn, signOut } from "./sign-in.js";

@@ -18,6 +18,7 @@ import type { SearchPage } from "../protocol/inbox.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
 import type { Answers } from "../protocol/questions.js";
 import type { Offer, SettingValues } from "../protocol/settings.js";
+import type { FolderListing, Host, WorkspaceChoice } from "../protocol/workspaces.js";
 import { type Api, path } from "./api.js";
 import { newIdempotencyKey } from "./idempotency-key.js";
 
@@ -62,7 +63,12 @@ export interface CreateConversationOptions extends IdempotentOptions {
   title?: string;
   /** Values for some of the settings that `getAgentOffer` gives. */
   settings?: SettingValues;
+  /** For a host, which must be online: where to work, and with which coding agent. */
+  workspace?: WorkspaceChoice;
 }
+
+/** For a host: whose sessions are meant. */
+export type SessionPlace = Omit<WorkspaceChoice, "worktree">;
 
 /** Which agents to list. */
 export interface AgentListOptions {
@@ -192,9 +198,29 @@ export class Routes {
   async createConversation(agentId: string, options: CreateConversationOptions = {}): Promise<Conversation> {
     return this.#storeOnce(
       path`/agents/${agentId}/conversations`,
-      { title: options.title, settings: options.settings },
+      { title: options.title, settings: options.settings, workspace: options.workspace },
       options,
+      AGENT_MS,
     );
+  }
+
+  /** What a host offers for a new conversation. This and the next two need the hub's owner, and the host online. */
+  async getHost(agentId: string, { signal }: RequestSignal = {}): Promise<Host> {
+    return this.api.request("GET", path`/agents/${agentId}/host`, { signal, heldMs: AGENT_MS });
+  }
+
+  /** A folder inside a host's roots, with the folders in it. */
+  async listFolders(agentId: string, folder: string, { signal }: RequestSignal = {}): Promise<FolderListing> {
+    return this.api.request("GET", path`/agents/${agentId}/host/folders`, {
+      query: { folder },
+      signal,
+      heldMs: AGENT_MS,
+    });
+  }
+
+  /** The settings and commands of one of a host's coding agents, apart from what a project adds. It may start it. */
+  async getHostOffer(agentId: string, agent?: string, { signal }: RequestSignal = {}): Promise<Offer> {
+    return this.api.request("GET", path`/agents/${agentId}/host/offer`, { query: { agent }, signal, heldMs: AGENT_MS });
   }
 
   /** A page of an agent's conversations, the most recently active first. */
@@ -236,9 +262,12 @@ export class Routes {
   }
 
   /** A page of the sessions that an agent keeps by itself. Needs the hub's owner, and the agent must be online. */
-  async listSessions(agentId: string, { signal, cursor }: Omit<PageOptions, "limit"> = {}): Promise<AgentSessionPage> {
+  async listSessions(
+    agentId: string,
+    { signal, cursor, folder, agent }: Omit<PageOptions, "limit"> & SessionPlace = {},
+  ): Promise<AgentSessionPage> {
     return this.api.request("GET", path`/agents/${agentId}/sessions`, {
-      query: { cursor },
+      query: { cursor, folder, agent },
       signal,
       heldMs: AGENT_MS,
     });
@@ -248,9 +277,9 @@ export class Routes {
   async continueSession(
     agentId: string,
     sessionId: string,
-    { title, signal }: RequestSignal & { title?: string } = {},
+    { title, folder, agent, signal }: RequestSignal & SessionPlace & { title?: string } = {},
   ): Promise<Conversation> {
-    const request = { body: { sessionId, title }, repeatable: true, signal, heldMs: AGENT_MS };
+    const request = { body: { sessionId, title, folder, agent }, repeatable: true, signal, heldMs: AGENT_MS };
     return this.api.request("POST", path`/agents/${agentId}/sessions`, request);
   }
 

@@ -1,5 +1,7 @@
 // What a hub can ask of an agent. A request is a delivery, and the agent puts its answer to `RUNTIME_PATHS.answer`.
 
+import type { Workspace } from "./workspaces.js";
+
 /** A session that an agent keeps by itself, such as one that began in a terminal. */
 export interface AgentSession {
   id: string;
@@ -42,6 +44,8 @@ export interface AgentRequest {
   requestId: string;
   name: AgentRequestName;
   input: unknown;
+  /** For a host: the workspace that the request is about. */
+  workspace?: Workspace;
   /** How long the hub waits for the answer. */
   timeoutMs: number;
   /** The most that the answer's JSON may hold. */

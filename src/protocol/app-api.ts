@@ -3,6 +3,7 @@
 import type { Attention } from "./inbox.js";
 import type { Message } from "./message.js";
 import type { SettingValues, Usage } from "./settings.js";
+import type { Workspace } from "./workspaces.js";
 
 /** Where the app API starts. */
 export const API_PREFIX = "/api/v1";
@@ -40,6 +41,8 @@ export interface Conversation {
   usage?: Usage;
   /** The id of the agent's own session. */
   sessionId?: string;
+  /** Set if its agent is a host. A share link does not see it. */
+  workspace?: Workspace;
   /** Set while its history is being copied from a session or another conversation. It takes no prompt until then. */
   copying?: true;
   /** What it asks of the person whose it is. A share link sees neither this nor the next four. */

@@ -94,13 +94,13 @@ class LiveSession implements TerminalSession {
 
   /** One ticket and its socket. Returns when another is worth trying. */
   async #connect(api: Api, { signal, failures, succeeded }: Attempt, onOpened: () => void): Promise<void> {
-    const { agentId, mode, onOutput } = this.options;
+    const { agentId, conversationId, mode, onOutput } = this.options;
     const onShown = (): void => {
       this.#hasOpened = true;
       succeeded();
       onOpened();
     };
-    const body = { mode, takeOver: this.#wish === "take", resumeToken: this.state.resumeToken };
+    const body = { conversationId, mode, takeOver: this.#wish === "take", resumeToken: this.state.resumeToken };
     const request = { body, repeatable: !this.#hasOpened, signal };
     const ticket = await api
       .request<{ url: string }>("POST", path`/agents/${agentId}/terminal-sessions`, request)

@@ -3,6 +3,8 @@ import type { TerminalMode, TerminalSize, TerminalStatus } from "../../protocol/
 /** Which terminal to open, and where its output goes. */
 export interface OpenTerminalOptions {
   agentId: string;
+  /** For a host, which has a terminal for each conversation, in its folder or worktree. */
+  conversationId?: string;
   /** `control` needs the scope `terminal:control`; `watch` needs that or `terminal:watch`. */
   mode: TerminalMode;
   /** With `false`, control mode waits until nobody else is in control. Default: `true`. */
