@@ -13,7 +13,9 @@ export type {
   SettingValues,
   Usage,
 } from "../protocol/settings.js";
+export type { Workspace } from "../protocol/workspaces.js";
 export type { ChangedSettings, SettingsContext, SettingsOptions } from "./agent/agent-settings.js";
+export type { HostHandlers } from "./agent/host.js";
 export type {
   ApprovalResult,
   AskQuestionOptions,

@@ -124,7 +124,7 @@ async function serveFeatures(
     pushFeature(core, access, settings.pushHosts),
     realtimeFeature(core, access, ledgers),
     canvasFeature(core, access),
-    terminalFeature(core, access),
+    terminalFeature(core, access, ledgers),
     operationsFeature(core, access, metrics, () => features, settings.isReady),
     {
       routes: [],

@@ -1,6 +1,6 @@
 // What a hub can ask of an agent. A request is a delivery, and the agent puts its answer to `RUNTIME_PATHS.answer`.
 
-import type { Workspace } from "./workspaces.js";
+import type { HostRequests, Workspace } from "./workspaces.js";
 
 /** A session that an agent keeps by itself, such as one that began in a terminal. */
 export interface AgentSession {
@@ -27,7 +27,7 @@ export interface SessionMessage {
 }
 
 /** The input and the result of each request. An agent names those that it answers among its `capabilities`. */
-export interface AgentRequests {
+export interface AgentRequests extends HostRequests {
   "sessions/list": { input: { cursor?: string }; result: AgentSessionPage };
   "sessions/history": {
     /** `from` counts the messages to leave out. */

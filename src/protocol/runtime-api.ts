@@ -6,6 +6,7 @@ import type { ErrorDetail } from "./errors.js";
 import type { ApprovalAnswer } from "./message.js";
 import type { Patch } from "./patch.js";
 import type { VersionedValues } from "./settings.js";
+import type { Workspace, WorkspaceUse } from "./workspaces.js";
 
 const RUNTIME = `${API_PREFIX}/runtime`;
 const segment = encodeURIComponent;
@@ -144,6 +145,8 @@ export interface DeliveryParams {
     settings?: VersionedValues;
     /** Set if another process has started this reply: 1 for its first resume. */
     resumes?: number;
+    /** Set for a host. */
+    workspace?: Workspace;
   };
   "session/cancel": { conversationId: string; replyMessageId: string };
   /** `historyGeneration`, an addition, is the new one: prompts of older generations are gone. */
@@ -153,7 +156,9 @@ export interface DeliveryParams {
     deleted?: boolean;
     runtimeSessionId?: string;
     keepSession?: boolean;
-  };
+  } & Partial<WorkspaceUse>;
+  /** Only a host gets it. */
+  "session/archive": { conversationId: string } & WorkspaceUse;
   "session/settings": { conversationId: string; settings: VersionedValues };
   "agent/request": AgentRequest;
   "session/approval": { conversationId: string; replyMessageId: string; approvalId: string } & ApprovalAnswer;

@@ -46,6 +46,8 @@ export interface TerminalAgentAuthFrame {
   leaseId: string;
   /** The additions that the agent speaks. `auth_ok` repeats those that the bridge speaks too. */
   features?: string[];
+  /** Set by a host, which has a terminal for each conversation. */
+  conversationId?: string;
 }
 
 /** The text that an `agent_auth` frame's signature covers. It leaves out `instance_id`. */

@@ -1,6 +1,7 @@
 // A host is an agent that runs coding agents on its machine. Each of its conversations has a workspace.
 
 import type { Agent } from "./app-api.js";
+import type { Offer } from "./settings.js";
 
 /** Where a conversation with a host works, and with which coding agent. It never changes. */
 export interface Workspace {
@@ -59,3 +60,33 @@ export const isHost = ({ capabilities }: Pick<Agent, "capabilities">): boolean =
 
 /** The folder in which a conversation's coding agent and terminal run. */
 export const workingFolder = ({ folder, worktree }: Workspace): string => worktree?.path ?? folder;
+
+/** What a host is told when a conversation is cleared, deleted or archived. */
+export interface WorkspaceUse {
+  workspace: Workspace;
+  /** Set if every conversation in it is archived or deleted. A fork shares its source's workspace. */
+  vacant?: true;
+}
+
+/** How a folder stands to git. It has one of the two. */
+export interface GitStanding {
+  /** The top folder of its repository, if that can have worktrees. */
+  top?: string;
+  worktreeProblem?: string;
+}
+
+type Nothing = Record<string, never>;
+
+/** What a hub asks of a host. */
+export interface HostRequests {
+  /** The result's `recent` are those of the input's that are still there. */
+  "host/describe": { input: { recent: string[] }; result: Omit<Host, "recent"> & { recent: Folder[] } };
+  "host/folders": { input: { folder: string }; result: Omit<FolderListing, "worktreeByDefault"> & GitStanding };
+  "host/offer": { input: { agent?: string }; result: Offer };
+  /** Checks a choice, and changes nothing. With a `seed`, it also names a worktree: the same for the same seed. */
+  "host/locate": { input: { folder?: string; agent?: string; seed?: string }; result: Workspace & GitStanding };
+  /** Makes the request's workspace ready, and starts its coding agent. */
+  "host/start": { input: Nothing; result: Offer };
+  /** Shares a terminal for the conversation, unless it does already. */
+  "host/terminal": { input: { conversationId: string }; result: Nothing };
+}

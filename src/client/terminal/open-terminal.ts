@@ -13,6 +13,7 @@ import { ViewerSocket } from "./viewer-socket.js";
 const MAX_DELAY_MS = 3000;
 /** Sockets that may fail before the terminal has ever shown. */
 const OPENING_TRIES = 4;
+const PASSING_REFUSALS = ["terminal_unavailable", "agent_offline", "agent_timeout"];
 const NOBODY = { online: false, controller: null, controlling: false };
 
 /** Resolves when the first screen has come, or word that the agent is offline. */
@@ -106,7 +107,7 @@ class LiveSession implements TerminalSession {
       .request<{ url: string }>("POST", path`/agents/${agentId}/terminal-sessions`, request)
       .catch((error: unknown) => {
         // After a restart of the hub, a viewer may be back before the agent is.
-        if (!this.#hasOpened || (isFinalRefusal(error) && error.code !== "terminal_unavailable")) throw error;
+        if (!this.#hasOpened || (isFinalRefusal(error) && !PASSING_REFUSALS.includes(error.code))) throw error;
       });
     if (!ticket || signal.aborted) return;
     this.#socket = new ViewerSocket(

@@ -37,6 +37,8 @@ export class ConversationOrder {
     deleted = false,
     runtimeSessionId,
     keepSession,
+    workspace,
+    vacant,
   }: DeliveryParams["session/clear"]): Promise<void> {
     const known = this.#generationsOf(conversationId);
     if (deleted) this.#generations.delete(conversationId);
@@ -44,7 +46,9 @@ export class ConversationOrder {
       if (historyGeneration <= known.cleared) return;
       known.cleared = historyGeneration;
     }
-    await this.#enqueue(conversationId, () => this.onClear({ conversationId, deleted, runtimeSessionId, keepSession }));
+    await this.#enqueue(conversationId, () =>
+      this.onClear({ conversationId, deleted, runtimeSessionId, keepSession, workspace, vacant }),
+    );
   }
 
   #generationsOf(conversationId: string): Generations {

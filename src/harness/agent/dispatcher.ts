@@ -24,6 +24,7 @@ export const CONTROL_METHODS: DeliveryMethod[] = [
   "session/settings",
   "agent/request",
   "session/steer",
+  "session/archive",
 ];
 
 const RENEW_EVERY_MS = 20_000;
@@ -39,7 +40,7 @@ export class Dispatcher {
   readonly #waiting = new Map<string, Run>();
   /** The replies that `startReply` has asked for and that are not done, by their id. */
   readonly #unprompted = new Map<string, { handler: Handler; done(): void }>();
-  /** The clears whose `onClear` has not returned, by their delivery's id. */
+  /** The clears and archivings whose handler has not returned, by their delivery's id. */
   readonly #clearing = new Set<string>();
   /** What a drain waits for besides the runs. */
   readonly #unfinished = new Set<Promise<unknown>>();
@@ -162,6 +163,7 @@ export class Dispatcher {
       const { request } = message;
       if (request.method === "session/prompt") this.#admit(calls, deliveryId, request.params);
       else if (request.method === "session/clear") this.#clear(calls, deliveryId, request.params);
+      else if (request.method === "session/archive") this.#archive(calls, deliveryId, request.params);
       else done.push(deliveryId);
       if (request.method === "session/cancel") this.#cancel(request.params.replyMessageId);
       if (request.method === "session/settings") this.context.settings.hear(request.params);
@@ -205,7 +207,17 @@ export class Dispatcher {
       const { conversationId, historyGeneration = -1 } = run.params;
       if (conversationId === clear.conversationId && historyGeneration < generation) run.clear();
     }
-    const acking = this.context.order.clear(clear).then(() => ackDeliveries(calls, [deliveryId]));
+    this.#ackAfter(this.context.order.clear(clear), calls, deliveryId);
+  }
+
+  #archive(calls: LeaseCalls, deliveryId: string, archived: DeliveryParams["session/archive"]): void {
+    if (this.#clearing.has(deliveryId)) return;
+    this.#clearing.add(deliveryId);
+    this.#ackAfter(this.context.onArchive(archived).catch(this.context.report), calls, deliveryId);
+  }
+
+  #ackAfter(work: Promise<void>, calls: LeaseCalls, deliveryId: string): void {
+    const acking = work.then(() => ackDeliveries(calls, [deliveryId]));
     // Without the ack it comes again.
     void this.#holdDrainFor(acking.catch(() => {})).then(() => this.#clearing.delete(deliveryId));
   }

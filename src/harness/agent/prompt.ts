@@ -2,6 +2,7 @@
 
 import type { ApprovalOption, Message } from "../../protocol/message.js";
 import type { Answers, QuestionField } from "../../protocol/questions.js";
+import type { Workspace, WorkspaceUse } from "../../protocol/workspaces.js";
 import type { AgentCanvas } from "../canvas/index.js";
 import type { RuntimeChatHistoryMessage } from "../replies/row-types.js";
 import type { SharedTerminal } from "../terminal/index.js";
@@ -73,6 +74,8 @@ export interface ReplyContext extends SettingsContext {
   /** Aborts on Stop, on a clear, when the agent stops or loses its lease, and when the reply cannot be written. */
   signal: AbortSignal;
   conversationId: string;
+  /** Where the conversation works, if the agent is a host. */
+  workspace?: Workspace;
   /** The agent's terminal, if it shares one. */
   terminal?: SharedTerminal;
   /** What `syncConversation` last recorded for this conversation. A clear forgets it. */
@@ -110,7 +113,7 @@ export interface ResumedPrompt extends Prompt {
 }
 
 /** A conversation whose history is gone. */
-export interface ClearedConversation {
+export interface ClearedConversation extends Partial<WorkspaceUse> {
   conversationId: string;
   /** Whether the conversation itself is gone too. */
   deleted: boolean;

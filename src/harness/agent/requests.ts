@@ -2,6 +2,7 @@
 
 import type { AgentAnswer, AgentRequest, AgentRequestName, AgentRequests } from "../../protocol/agent-requests.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
+import type { Workspace } from "../../protocol/workspaces.js";
 import type { AgentCall } from "./agent-calls.js";
 import { UserFacingError, userFacingMessage } from "./user-facing-error.js";
 
@@ -9,6 +10,8 @@ import { UserFacingError, userFacingMessage } from "./user-facing-error.js";
 interface RequestBounds {
   signal: AbortSignal;
   maxBytes: number;
+  /** For a host: the workspace that the request is about. */
+  workspace?: Workspace;
 }
 
 /** A function for each request that an agent answers. */
@@ -28,11 +31,14 @@ export function answering(
   /** A delivery comes again if its ack is late. */
   const seen = new Set<string>();
 
-  async function answerTo({ name, input, maxBytes }: AgentRequest, signal: AbortSignal): Promise<AgentAnswer> {
+  async function answerTo(
+    { name, input, maxBytes, workspace }: AgentRequest,
+    signal: AbortSignal,
+  ): Promise<AgentAnswer> {
     try {
       const handler = handlers[name];
       if (!handler) throw new UserFacingError("This process of the agent cannot do that.");
-      const answer = { result: await handler(input as never, { signal, maxBytes }) };
+      const answer = { result: await handler(input as never, { signal, maxBytes, workspace }) };
       if (Buffer.byteLength(JSON.stringify(answer)) <= maxBytes) return answer;
       throw new UserFacingError(`The agent's answer is larger than the ${maxBytes} bytes that the hub takes.`);
     } catch (error) {

@@ -31,6 +31,7 @@ export interface RunContext {
   order: ConversationOrder;
   settings: AgentSettings;
   takeRequest(request: DeliveryParams["agent/request"]): void;
+  onArchive(archived: DeliveryParams["session/archive"]): Promise<void>;
   onResume: ((prompt: ResumedPrompt) => unknown) | undefined;
   startReply(conversationId: string, handler: Handler): Promise<void>;
   report(error: unknown): void;
@@ -204,6 +205,7 @@ export class Run {
           size,
           read: () => calls.download(url, signal),
         })),
+      workspace: params.workspace,
       terminal: context.terminal,
       runtimeSessionId: params.runtimeSessionId,
       settings: this.#settings.settings,

@@ -9,6 +9,7 @@ import { agentCalls } from "./agent-calls.js";
 import { AgentSettings, makesOffer, type SettingsOptions } from "./agent-settings.js";
 import { ConversationOrder } from "./conversation-order.js";
 import { CONTROL_METHODS, Dispatcher } from "./dispatcher.js";
+import type { HostHandlers } from "./host.js";
 import type { ClearedConversation, Prompt, ReplyContext, ResumedPrompt } from "./prompt.js";
 import { answering } from "./requests.js";
 import type { Handler } from "./run.js";
@@ -40,6 +41,8 @@ export interface ServeAgentOptions extends AgentConnectionOptions, SettingsOptio
   awaySeconds?: number;
   /** Shares a terminal, with a shell unless the options say otherwise. Default: none. */
   terminal?: boolean | TerminalOptions;
+  /** Makes the agent a host, whose conversations each have a workspace. `waggle host` sets it. */
+  host?: HostHandlers;
 }
 
 /** An agent that is serving prompts. */
@@ -84,7 +87,7 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   }
   const report = reporter(options.onError);
   const terms = { awaySeconds, concurrency: Number.isSafeInteger(concurrency) ? concurrency : undefined };
-  const requests = sessionRequests(options.sessions);
+  const requests = { ...sessionRequests(options.sessions), ...options.host?.requests };
   const authority = await holdLeaseOn(terms, {
     ...options,
     methods: ["session/prompt", ...CONTROL_METHODS],
@@ -94,7 +97,7 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
       CAPABILITIES.canvas,
       ...(makesOffer(options) ? [CAPABILITIES.offer] : []),
       ...Object.keys(requests),
-      ...(options.terminal ? [CAPABILITIES.terminal] : []),
+      ...(options.terminal || "host/terminal" in requests ? [CAPABILITIES.terminal] : []),
       ...(options.replicas ? [CAPABILITIES.replicas] : []),
       ...(options.onResume ? [CAPABILITIES.resumeReplies] : []),
     ],
@@ -130,7 +133,19 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     dispatcher.startReply(conversationId, handler);
   const onResume = options.onResume?.bind(options);
   const takeRequest = answering(requests, call, report);
-  const context = { authority, canvases, terminal, order, settings, takeRequest, onResume, startReply, report };
+  const onArchive: HostHandlers["onArchive"] = async (archived) => options.host?.onArchive(archived);
+  const context = {
+    authority,
+    canvases,
+    terminal,
+    order,
+    settings,
+    takeRequest,
+    onArchive,
+    onResume,
+    startReply,
+    report,
+  };
   const dispatcher: Dispatcher = new Dispatcher(context, endpoint, (prompt) => options.onPrompt(prompt), concurrency);
 
   const closed = authority.closed.then(async (reason) => {

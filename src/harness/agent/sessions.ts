@@ -1,6 +1,7 @@
 // The sessions that an agent keeps by itself, as the hub asks for them.
 
 import type { AgentSessionPage, SessionMessage } from "../../protocol/agent-requests.js";
+import type { Workspace } from "../../protocol/workspaces.js";
 import type { MessagePart } from "../replies/parts.js";
 import type { RequestHandlers } from "./requests.js";
 
@@ -18,14 +19,21 @@ export type PastMessage =
 
 type Awaitable<Value> = Value | Promise<Value>;
 
-/** What people can do with an agent's own sessions. `signal` aborts when the hub has stopped waiting. */
+interface SessionRequest {
+  /** Aborts when the hub has stopped waiting. */
+  signal: AbortSignal;
+  /** For a host: whose sessions are meant. */
+  workspace?: Workspace;
+}
+
+/** What people can do with an agent's own sessions. */
 export interface SessionHandlers {
   /** A page of sessions, the newest first. It needs `history`. */
-  list?(request: { cursor?: string; signal: AbortSignal }): Awaitable<AgentSessionPage>;
+  list?(request: SessionRequest & { cursor?: string }): Awaitable<AgentSessionPage>;
   /** A whole session, oldest first. Throw if `list` would not offer it. */
-  history?(request: { sessionId: string; signal: AbortSignal }): Awaitable<PastMessage[]>;
+  history?(request: SessionRequest & { sessionId: string }): Awaitable<PastMessage[]>;
   /** Copies the session that `syncConversation` has recorded, and answers the copy's id. */
-  fork?(request: { sessionId: string; signal: AbortSignal }): Awaitable<string>;
+  fork?(request: SessionRequest & { sessionId: string }): Awaitable<string>;
 }
 
 const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
@@ -69,12 +77,12 @@ function pageFrom(all: SessionMessage[], from: number, maxBytes: number): Sessio
 /** Reading a history may take an agent long, so it is read once for all its pages. */
 function pagedHistory(history: NonNullable<SessionHandlers["history"]>): RequestHandlers["sessions/history"] {
   const kept = new Map<string, { all: SessionMessage[]; timer: NodeJS.Timeout }>();
-  return async ({ sessionId, from }, { signal, maxBytes }) => {
+  return async ({ sessionId, from }, { signal, maxBytes, workspace }) => {
     // The other half is room for the JSON around the text.
     const room = maxBytes / 2;
     const all =
       (from > 0 && kept.get(sessionId)?.all) ||
-      (await history({ sessionId, signal })).flatMap((message) => toMessages(message, room));
+      (await history({ sessionId, signal, workspace })).flatMap((message) => toMessages(message, room));
     const messages = pageFrom(all, from, Math.min(room, PAGE.bytes));
     const hasMore = from + messages.length < all.length;
     clearTimeout(kept.get(sessionId)?.timer);
@@ -91,8 +99,12 @@ export function sessionRequests(sessions: SessionHandlers = {}): RequestHandlers
   const fork = sessions.fork?.bind(sessions);
   if (list && !history) throw new TypeError("sessions.list needs sessions.history, with which one is continued");
   const handlers: RequestHandlers = {};
-  if (list) handlers["sessions/list"] = async ({ cursor }, { signal }) => list({ cursor, signal });
+  if (list)
+    handlers["sessions/list"] = async ({ cursor }, { signal, workspace }) => list({ cursor, signal, workspace });
   if (history) handlers["sessions/history"] = pagedHistory(history);
-  if (fork) handlers["sessions/fork"] = async (input, { signal }) => ({ sessionId: await fork({ ...input, signal }) });
+  if (fork)
+    handlers["sessions/fork"] = async (input, { signal, workspace }) => ({
+      sessionId: await fork({ ...input, signal, workspace }),
+    });
   return handlers;
 }

@@ -26,6 +26,8 @@ export interface TerminalBridgeClientOptions {
   bridgeUrl: string;
   keys: AgentKeyPair;
   lease: TerminalAuthLease;
+  /** For a host: the conversation whose terminal this is. */
+  conversationId?: string;
   /** The time in milliseconds. */
   now?: () => number;
   nonce?: () => string;
@@ -59,6 +61,7 @@ export class TerminalBridgeClient {
     const url = terminalAgentWebSocketUrl(bridgeUrl);
     const auth = createTerminalAgentAuth({ lease, keys, timestamp: Math.floor(now() / 1000), nonce: nonce?.() });
     if (rest.onControl) auth.features = [TERMINAL_CONTROL_FEATURE];
+    if (rest.conversationId) auth.conversationId = rest.conversationId;
     let onFrame: (frame: Frame) => void;
     await this.#connection.connect({
       timeoutMs: rest.authTimeoutMs,

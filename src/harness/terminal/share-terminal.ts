@@ -39,6 +39,8 @@ export interface ShareTerminalOptions extends TerminalOptions {
   keys: AgentKeyPair;
   /** The source of the lease, such as what `holdLease` gives. */
   authority: RuntimeChatAuthorityPort;
+  /** For a host: the conversation whose terminal this is. */
+  conversationId?: string;
 }
 
 /** A terminal that people can watch and control through the hub. */
@@ -103,6 +105,7 @@ export async function shareTerminal(options: ShareTerminalOptions): Promise<Shar
   const uplink: UplinkOptions = {
     hubUrl,
     keys,
+    conversationId: options.conversationId,
     sender,
     onInput: (text) =>
       shielded(() => {

@@ -13,6 +13,7 @@ import type { OutputSender } from "./output-sender.js";
 export interface UplinkOptions {
   hubUrl: string;
   keys: AgentKeyPair;
+  conversationId?: string;
   sender: OutputSender;
   onInput(text: string): void;
   onResize(size: TerminalSize): void;
@@ -27,7 +28,7 @@ const STAND_BY_MS = 5000;
 
 /** Opens one socket to the bridge, and gives it to the sender for as long as it lasts. */
 export async function connectUplink(
-  { hubUrl, keys, sender, ...listener }: UplinkOptions,
+  { hubUrl, keys, conversationId, sender, ...listener }: UplinkOptions,
   attempt: Attempt,
 ): Promise<void> {
   const { lease, signal } = attempt;
@@ -49,6 +50,7 @@ export async function connectUplink(
     bridgeUrl: config.url,
     keys,
     lease,
+    conversationId,
     socketFactory(url) {
       socket = openWebSocket(url);
       return socket.once("upgrade", (response) => response.socket.on("drain", () => sender.pace()));

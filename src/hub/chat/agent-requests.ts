@@ -4,8 +4,9 @@
 import type { ServerResponse } from "node:http";
 import { z } from "zod";
 import { within } from "../../net/waiting.js";
-import type { AgentAnswer, AgentRequestName, AgentRequests } from "../../protocol/agent-requests.js";
+import type { AgentAnswer, AgentRequest, AgentRequestName, AgentRequests } from "../../protocol/agent-requests.js";
 import { messageOf, Refusal } from "../../protocol/errors.js";
+import { isHost, type Workspace } from "../../protocol/workspaces.js";
 import type { Access } from "../access/access.js";
 import type { Topic } from "../bus/bus.js";
 import type { Core } from "../core.js";
@@ -17,6 +18,7 @@ import type { Ledgers } from "../ledger/ledgers.js";
 import { agentView } from "../records/agents.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { enqueue, requireRoom } from "./queue.js";
+import { workspaceIn } from "./workspaces.js";
 
 const ERROR_LENGTH = 2000;
 
@@ -34,6 +36,10 @@ export interface Asking {
   agentId: string;
   userId: string;
   response: ServerResponse;
+  /** For a host. Default: that of the conversation which the request's input names as `conversationId`. */
+  workspace?: Workspace;
+  /** Default: the limit `agentRequestMs`. */
+  timeoutMs?: number;
 }
 
 export class AgentAsker {
@@ -91,8 +97,8 @@ export class AgentAsker {
     for (const end of this.enders) end();
   }
 
-  private async exchange({ agentId, response }: Asking, name: string, input: object): Promise<AgentAnswer> {
-    const { agentRequestMs } = this.core.limits;
+  private async exchange(asking: Asking, name: AgentRequestName, input: object): Promise<AgentAnswer> {
+    const { agentId, response, workspace, timeoutMs = this.core.limits.agentRequestMs } = asking;
     const requestId = newId("op");
     let settle: (answer: AgentAnswer | Refusal) => void = () => {};
     const settled = new Promise<AgentAnswer | Refusal>((resolve) => {
@@ -104,11 +110,13 @@ export class AgentAsker {
     this.enders.add(end);
     try {
       await subscription.ready;
-      await this.ledgers.run("write", agentId, (state) => queueRequest(state, requestId, name, input));
-      const outcome = await within(settled, agentRequestMs);
+      await this.ledgers.run("write", agentId, (state) =>
+        queueRequest(state, { requestId, name, input, workspace, timeoutMs }),
+      );
+      const outcome = await within(settled, timeoutMs);
       if (outcome && !(outcome instanceof Refusal)) return outcome;
       await this.ledgers.run("write", agentId, (state) => withdrawRequest(state, requestId));
-      throw outcome ?? new Refusal("agent_timeout", `the agent did not answer within ${agentRequestMs / 1000} s`);
+      throw outcome ?? new Refusal("agent_timeout", `the agent did not answer within ${timeoutMs / 1000} s`);
     } finally {
       subscription.close();
       response.off("close", end);
@@ -117,13 +125,16 @@ export class AgentAsker {
   }
 }
 
-async function queueRequest(state: AgentState, requestId: string, name: string, input: object): Promise<void> {
+async function queueRequest(state: AgentState, request: Omit<AgentRequest, "maxBytes">): Promise<void> {
+  const { requestId, name, timeoutMs } = request;
   const agent = agentView(state.agent);
   if (!agent.capabilities.includes(name)) throw new Refusal("not_offered", `${agent.name} does not offer ${name}`);
   if (!agent.online) throw new Refusal("agent_offline", `${agent.name} is offline; try again when it is back`);
   await requireRoom(state);
-  const { agentRequestMs: timeoutMs, agentAnswerBytes: maxBytes } = state.core.limits;
-  const params = { requestId, name, input, timeoutMs, maxBytes, dueAt: state.now + timeoutMs };
+  const { conversationId } = Object(request.input);
+  const workspace =
+    conversationId && isHost(agent) ? workspaceIn(await state.conversation(conversationId)) : request.workspace;
+  const params = { ...request, workspace, maxBytes: state.core.limits.agentAnswerBytes, dueAt: state.now + timeoutMs };
   await enqueue(state, "agent/request", "", { id: requestId, params });
 }
 

@@ -5,6 +5,7 @@ import type { AgentRequests, AgentSessionPage, SessionMessage } from "../../prot
 import { onOneLine } from "../../protocol/json-text.js";
 import type { Limits } from "../../protocol/limits.js";
 import { PROMPT_TYPE, type PromptContent, REPLY_TYPE } from "../../protocol/message.js";
+import type { Offer } from "../../protocol/settings.js";
 import type { Core } from "../core.js";
 import { lineSchema, parseJson, textSchema } from "../http/json-input.js";
 import type { AgentState } from "../ledger/agent-state.js";
@@ -19,6 +20,7 @@ import { changeConversation, createConversation } from "./conversations.js";
 import { endPage } from "./copied-history.js";
 import { addMessage } from "./messages.js";
 import { titleFrom } from "./titles.js";
+import { workspaceColumn } from "./workspaces.js";
 
 const SESSIONS_PER_PAGE = 10_000;
 export const CURSOR_LENGTH = 4096;
@@ -65,7 +67,11 @@ function historySchema(limits: Limits): z.ZodType<HistoryPage> {
 }
 
 /** The conversations that these sessions already are, by session id. */
-async function conversationsOf(session: Session, agentId: string, ids: string[]): Promise<Map<string | null, string>> {
+async function conversationsOf(
+  session: Session,
+  { agentId, workspace }: Asking,
+  ids: string[],
+): Promise<Map<string | null, string>> {
   if (ids.length === 0) return new Map();
   const rows = await session.read(
     adHoc((db) =>
@@ -74,14 +80,19 @@ async function conversationsOf(session: Session, agentId: string, ids: string[])
         .select(["id", "runtimeSessionId"])
         .where("agentId", "=", agentId)
         .where("runtimeSessionId", "in", ids)
+        .where("workspace", workspace ? "=" : "is", workspaceColumn(workspace))
         .where(IS_NOT_DELETED),
     ),
   );
   return new Map(rows.map(({ id, runtimeSessionId }) => [runtimeSessionId, id]));
 }
 
-async function conversationOf(state: AgentState, sessionId: string): Promise<ConversationRow | undefined> {
-  const id = (await conversationsOf(state.session, state.agent.id, [sessionId])).get(sessionId);
+async function conversationOf(
+  state: AgentState,
+  asking: Asking,
+  sessionId: string,
+): Promise<ConversationRow | undefined> {
+  const id = (await conversationsOf(state.session, asking, [sessionId])).get(sessionId);
   return id === undefined ? undefined : { ...(await state.conversation(id)) };
 }
 
@@ -115,7 +126,7 @@ export class AgentSessions {
   async list(asking: Asking, cursor?: string): Promise<AgentSessionPage> {
     const { sessions, nextCursor } = await this.asker.ask(asking, "sessions/list", { cursor }, this.schemas.page);
     const ids = sessions.map(({ id }) => id);
-    const conversations = await conversationsOf(this.core.store, asking.agentId, ids);
+    const conversations = await conversationsOf(this.core.store, asking, ids);
     return {
       sessions: sessions.map(({ id, title = "", updatedAt }) => ({
         id,
@@ -128,17 +139,21 @@ export class AgentSessions {
   }
 
   /** The conversation that goes on with a session. It is made, with the session's history, unless there is one. */
-  async continue(asking: Asking, sessionId: string, title?: string): Promise<ConversationRow> {
-    const { agentId, userId: ownerId } = asking;
-    let known = await this.ledgers.run("read", agentId, (state) => conversationOf(state, sessionId));
+  async continue(
+    asking: Asking,
+    sessionId: string,
+    { title, offer }: { title?: string; offer?: Offer },
+  ): Promise<ConversationRow> {
+    const { agentId, userId: ownerId, workspace } = asking;
+    let known = await this.ledgers.run("read", agentId, (state) => conversationOf(state, asking, sessionId));
     while (!known || (known.keepsSession && known.uncopied !== null)) {
       const [id, from] = [known?.id, known?.latestOffset ?? 0];
       const page = await this.asker.ask(asking, "sessions/history", { sessionId, from }, this.schemas.history);
       await requireQuota(this.core.store, this.core.limits, ownerId, JSON.stringify(page).length);
       known = await this.ledgers.run("alone", agentId, async (state) => {
-        let found = id ? await state.conversation(id) : await conversationOf(state, sessionId);
+        let found = id ? await state.conversation(id) : await conversationOf(state, asking, sessionId);
         if (!found) {
-          const created = await state.conversation((await createConversation(state, { ownerId })).id);
+          const created = await state.conversation((await createConversation(state, { ownerId, workspace, offer })).id);
           const session = { runtimeSessionId: sessionId, keepsSession: 1, uncopied: "{}", title: title ?? null };
           found = changeConversation(state, created, session, "activity");
         }

@@ -13,6 +13,7 @@ import { clearConversation, createConversation, deleteConversation, renameConver
 import type { Eraser } from "./eraser.js";
 import { EXPORT_FORMATS, type Exports } from "./export.js";
 import { streamingIn, withdrawnIn } from "./history.js";
+import { choiceSchema, type Hosts, needsWorkspace } from "./hosts.js";
 import { queryNumbers } from "./query-numbers.js";
 import { conversationPageSchema, conversationSchema, headSchema, pageLimit } from "./schemas.js";
 import { requireChoosable } from "./settings.js";
@@ -28,6 +29,7 @@ export function conversationRoutes(
   ledgers: Ledgers,
   exports: Exports,
   eraser: Eraser,
+  hosts: Hosts,
 ): Route[] {
   const { store, bus } = core;
   const title = lineSchema(core.limits.nameLength);
@@ -38,11 +40,20 @@ export function conversationRoutes(
       summary: "Start a conversation",
       auth,
       headers: { "Idempotency-Key": "Sending the same key again gives the same conversation." },
-      body: z.object({ title: title.optional(), settings: settingsSchemas(core.limits.nameLength).values.optional() }),
+      body: z.object({
+        title: title.optional(),
+        settings: settingsSchemas(core.limits.nameLength).values.optional(),
+        workspace: choiceSchema.optional(),
+      }),
       answer: conversationSchema,
-      async handle({ caller, params, body, incoming }) {
-        const { id } = await agentFor(store, caller, params.agentId, "chat");
+      async handle({ caller, params, body: { workspace, ...body }, incoming, response }) {
+        const agent = await agentFor(store, caller, params.agentId, "chat");
+        const { id } = agent;
         const request = { ownerId: caller.userId, ...body, key: idempotencyKey(incoming, title) };
+        if (needsWorkspace(agent, caller, workspace)) {
+          const asking = { agentId: id, userId: caller.userId, response };
+          return conversationView(await hosts.createConversation(asking, request, workspace));
+        }
         return ledgers.run("write", id, async (state) => {
           if (body.settings) await requireChoosable(state, caller, body.settings);
           return conversationView(await createConversation(state, request));
@@ -141,7 +152,7 @@ export function conversationRoutes(
         const body = compressing(response);
         beginDownload(response, `${conversation.id}.${format.extension}`, format.contentType);
         // An export is made to be passed on.
-        const exported = { ...conversation, runtimeSessionId: null, usage: null };
+        const exported = { ...conversation, runtimeSessionId: null, usage: null, workspace: null };
         await sendChunks(exports[query.format](exported), body);
       },
     }),

@@ -1,7 +1,8 @@
 // Creating, renaming, clearing and deleting a conversation.
 
 import { Refusal } from "../../protocol/errors.js";
-import type { SettingValues } from "../../protocol/settings.js";
+import type { Offer, SettingValues } from "../../protocol/settings.js";
+import type { Workspace } from "../../protocol/workspaces.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { EMPTY_COLUMNS, fromRow, toRow } from "../ledger/stored-message.js";
@@ -13,9 +14,11 @@ import type { ConversationRow } from "../storage/tables.js";
 import { charge } from "./charges.js";
 import { hideContent } from "./hiding.js";
 import { streamingIn } from "./history.js";
+import { storeOwnOffer } from "./offers.js";
 import { enqueue, enqueueForAll, isPrompt, requireRoom, takes } from "./queue.js";
 import { sessionOperationId } from "./session-operations.js";
 import { conversationView } from "./views.js";
+import { workspaceColumn, workspaceUse } from "./workspaces.js";
 
 const NO_NEWS = { attention: "idle", lastLine: null, waitingReplyId: null, unseen: 0 } as const;
 
@@ -49,10 +52,20 @@ function emit(
 export const conversationIdFor = (agentId: string, { ownerId, key }: { ownerId: string; key?: string }): string =>
   newId("conv", key && JSON.stringify([agentId, ownerId, key]));
 
+export interface NewConversation {
+  ownerId: string;
+  title?: string;
+  key?: string;
+  settings?: SettingValues;
+  workspace?: Workspace;
+  /** What it offers in place of its agent's lists. With this, the rule must run alone. */
+  offer?: Partial<Offer>;
+}
+
 /** With the same `key`, the same person gets the same conversation again. */
 export async function createConversation(
   state: AgentState,
-  { ownerId, title, key, settings }: { ownerId: string; title?: string; key?: string; settings?: SettingValues },
+  { ownerId, title, key, settings, workspace, offer }: NewConversation,
 ): Promise<ConversationRow> {
   const id = conversationIdFor(state.agent.id, { ownerId, key });
   const earlier = key && (await state.findConversation(id));
@@ -76,8 +89,9 @@ export async function createConversation(
     keepsSession: 0,
     uncopied: null,
     settings: settings ? JSON.stringify(settings) : null,
+    workspace: workspaceColumn(workspace),
     usage: null,
-    offerVersion: 0,
+    offerVersion: offer ? 1 : 0,
     metadataVersion: 0,
     historyGeneration: 1,
     boundaryOffset: 0,
@@ -85,6 +99,7 @@ export async function createConversation(
     createdAt: state.now,
     lastActivityAt: state.now,
   };
+  if (offer) state.write(storeOwnOffer(id, offer));
   await enqueue(state, "session/new", conversation.id, { id: sessionOperationId(conversation.id), ownerId });
   return changeConversation(state, conversation, { title: title ?? null }, "activity");
 }
@@ -124,7 +139,8 @@ export async function clearConversation(state: AgentState, id: string): Promise<
   const written = (await streamingIn(state, conversation)).filter((reply) => state.leases.get(reply.writerEpoch));
   const historyGeneration = hideContent(state, conversation, { id: clearId, deletes: false });
   state.milestones.emptied.add(id);
-  state.write(deleteOffer({ id }));
+  // A host has no lists of its own to go back to.
+  if (conversation.workspace === null) state.write(deleteOffer({ id }));
   for (const reply of written) state.messages.save(fromRow({ ...toRow(reply), ...EMPTY_COLUMNS, clearId }));
 
   await resetQueue(state, conversation, { historyGeneration });
@@ -154,9 +170,10 @@ export async function deleteConversation(state: AgentState, id: string): Promise
 
 async function resetQueue(
   state: AgentState,
-  { id, runtimeSessionId, keepsSession }: ConversationRow,
+  conversation: ConversationRow,
   params: { historyGeneration: number; deleted?: true },
 ): Promise<void> {
+  const { id, runtimeSessionId, keepsSession, archived } = conversation;
   const queue = await state.deliveries();
   let session = { runtimeSessionId: runtimeSessionId ?? undefined, keepSession: keepsSession === 1 || undefined };
   for (const delivery of queue.of(id)) {
@@ -169,5 +186,6 @@ async function resetQueue(
     if (isAwaited)
       await enqueue(state, "session/cancel", id, { replyId: delivery.replyId as string, epoch: delivery.epoch });
   }
-  await enqueueForAll(state, "session/clear", id, { ...session, ...params });
+  const use = await workspaceUse(state, conversation, params.deleted ?? archived === 1);
+  await enqueueForAll(state, "session/clear", id, { ...session, ...params, vacant: undefined, ...use });
 }

@@ -17,6 +17,7 @@ import { Routing } from "./routing.js";
 import { sessionOperationId } from "./session-operations.js";
 import { currentValues } from "./settings.js";
 import { runtimeRowJson } from "./views.js";
+import { workspaceIn } from "./workspaces.js";
 
 /** The longest text that goes in a delivery to an agent that can fetch it. */
 const INLINE_TEXT_BYTES = 16 * 1024;
@@ -105,6 +106,7 @@ async function startPrompt(
     runtimeSessionId: conversation.runtimeSessionId ?? undefined,
     settings: await currentValues(state, conversation),
     resumes: row.starts || undefined,
+    workspace: workspaceIn(conversation),
   };
 }
 

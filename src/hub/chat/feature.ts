@@ -11,6 +11,8 @@ import { Eraser } from "./eraser.js";
 import { Exports } from "./export.js";
 import { Forks } from "./forks.js";
 import { HeavyRequests } from "./heavy-requests.js";
+import { hostRoutes } from "./host-routes.js";
+import { Hosts } from "./hosts.js";
 import { LongPolls } from "./long-poll.js";
 import { messageRoutes } from "./message-routes.js";
 import { patchRoutes } from "./patch-routes.js";
@@ -28,15 +30,17 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
   const exports = new Exports(core, ledgers);
   const eraser = new Eraser(core, ledgers);
   const asker = new AgentAsker(core, ledgers);
+  const hosts = new Hosts(core, ledgers, asker);
   const forks = new Forks(core, ledgers, asker, eraser);
   const stopSweeping = keepSweeping(core.store);
   return {
     routes: [
-      ...conversationRoutes(core, access, ledgers, exports, eraser),
+      ...conversationRoutes(core, access, ledgers, exports, eraser, hosts),
       ...messageRoutes(core, access, ledgers),
       ...abridgedRoutes(core, access, ledgers),
       ...settingsRoutes(core, access, ledgers),
-      ...sessionRoutes(core, access, ledgers, asker, forks),
+      ...sessionRoutes(core, access, ledgers, asker, forks, hosts),
+      ...hostRoutes(core, access, hosts),
       asker.answerRoute(access),
       ...runtimeRoutes(core, access, ledgers, heavy),
       ...patchRoutes(access, patches),

@@ -23,7 +23,9 @@ import { endPage, requireWhole } from "./copied-history.js";
 import type { Eraser } from "./eraser.js";
 import { readPage, streamingIn } from "./history.js";
 import { addMessage } from "./messages.js";
+import { ownOffer } from "./offers.js";
 import { CONVERSATION_DELETED } from "./topics.js";
+import { workspaceIn } from "./workspaces.js";
 
 const TITLE_SUFFIX = " (fork)";
 
@@ -200,13 +202,16 @@ export class Forks {
     const answer = z.object({
       sessionId: lineSchema(nameLength).refine((copy) => copy !== source.runtimeSessionId, "must name a new session"),
     });
-    const { sessionId } = await this.asker.ask(asking, "sessions/fork", { sessionId: source.runtimeSessionId }, answer);
-    return this.ledgers.run("write", asking.agentId, async (state) => {
+    const workspace = workspaceIn(source);
+    const input = { sessionId: source.runtimeSessionId };
+    const { sessionId } = await this.asker.ask({ ...asking, workspace }, "sessions/fork", input, answer);
+    return this.ledgers.run("alone", asking.agentId, async (state) => {
       const { latestOffset, historyGeneration, title, settings } = await state.conversation(id);
       if (latestOffset !== source.latestOffset || historyGeneration !== source.historyGeneration) {
         throw changedMeanwhile();
       }
-      const created = await createConversation(state, request);
+      const offer = workspace && (await ownOffer(state, source));
+      const created = await createConversation(state, { ...request, workspace, offer });
       // A repeat of this request came first.
       if (created.runtimeSessionId !== null) return created;
       const copy = {

@@ -19,6 +19,7 @@ import {
 } from "../../protocol/message.js";
 import { answersSchema, fieldsSchema } from "./question-schemas.js";
 import { usageSchema } from "./settings-schemas.js";
+import { workspaceSchema } from "./workspaces.js";
 
 const count = z.int().nonnegative();
 const time = z.iso.datetime();
@@ -32,6 +33,7 @@ export const conversationSchema: z.ZodType<Conversation> = z.object({
   offerVersion: count.optional(),
   usage: usageSchema.optional(),
   sessionId: z.string().optional(),
+  workspace: workspaceSchema.optional(),
   copying: z.literal(true).optional(),
   attention: z.enum(ATTENTIONS).optional(),
   lastLine: z.string().optional(),

@@ -28,7 +28,7 @@ function listed(names: string[]): string {
 }
 
 /** Refuses values that are not offered. Answers the settings that they would leave in a mode that does not ask. */
-function requireOffered(settings: Setting[], values: SettingValues): Setting[] {
+export function requireOffered(settings: Setting[], values: SettingValues): Setting[] {
   return Object.entries(values).flatMap(([id, value]) => {
     const setting = settings.find((offered) => offered.id === id);
     if (!setting) {

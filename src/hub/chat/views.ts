@@ -21,6 +21,7 @@ export function conversationView(row: ConversationRow): Conversation {
     offerVersion: row.offerVersion || undefined,
     usage: row.usage === null ? undefined : JSON.parse(row.usage),
     sessionId: row.runtimeSessionId ?? undefined,
+    workspace: row.workspace === null ? undefined : JSON.parse(row.workspace),
     copying: row.uncopied !== null || undefined,
     attention: row.attention ?? "idle",
     lastLine: row.lastLine ?? undefined,
@@ -37,7 +38,7 @@ export function conversationView(row: ConversationRow): Conversation {
 
 /** What may be passed on: to a share link, or in an export. */
 export function sharedView({ settings, offerVersion, usage, sessionId, ...rest }: Conversation): Conversation {
-  const { attention, lastLine, waitingReplyId, unseen, archived, ...shared } = rest;
+  const { attention, lastLine, waitingReplyId, unseen, archived, workspace, ...shared } = rest;
   return shared;
 }
 

@@ -6,6 +6,7 @@ import { agentEvenIfRevoked, conversationFor, type Person, requireScope } from "
 import { changeConversation } from "../chat/conversations.js";
 import { conversationPageSchema, conversationSchema, pageLimit } from "../chat/schemas.js";
 import { conversationView } from "../chat/views.js";
+import { leaveWorkspace } from "../chat/workspaces.js";
 import type { Core } from "../core.js";
 import { type Feature, route } from "../http/route.js";
 import type { AgentState } from "../ledger/agent-state.js";
@@ -77,6 +78,7 @@ export function inboxFeature(core: Core, { person: auth }: Access, ledgers: Ledg
         handle: ({ caller, params, body: { archived } }) =>
           changeOwn(caller, params.conversationId, async (state, row) => {
             if (archived) await markRead(state, row);
+            if (archived) await leaveWorkspace(state, row);
             return changeConversation(state, row, { archived: archived ? 1 : 0 }, "activity");
           }),
       }),

@@ -172,6 +172,7 @@ const FORMAT_2_INBOX = `
   alter table conversations add column "lastLine" text;
   alter table conversations add column "waitingReplyId" text;
   alter table conversations add column unseen bigint not null default 0;
+  alter table conversations add column workspace text;
   alter table conversations add column archived bigint not null default 0;
   create index conversations_inbox on conversations ("ownerId", archived, "lastActivityAt", id);
   create index conversations_urgent on conversations ("ownerId", archived, attention, "lastActivityAt", id)

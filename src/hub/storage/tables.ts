@@ -84,6 +84,8 @@ export interface ConversationRow {
   uncopied: string | null;
   /** JSON: the values that have been chosen for its settings. */
   settings: string | null;
+  /** JSON: where it works, if its agent is a host. */
+  workspace: string | null;
   /** JSON: what the agent has reported. */
   usage: string | null;
   /** Grows with each change to its row of `offers`; 0 if it never had one. */

@@ -40,6 +40,7 @@ export class AgentSocket {
     private readonly connection: Connection,
     readonly lease: Lease,
     readonly speaksControl: boolean,
+    readonly terminalId: string,
   ) {}
 
   listen(listener: Listener): void {

@@ -9,10 +9,13 @@ import { isLeaseId } from "../access/lease-credential.js";
 import type { Core } from "../core.js";
 import type { Connection } from "../http/connection.js";
 import { type Route, route, type SocketRoute, socketRoute } from "../http/route.js";
+import { conversationById, noSuchConversation } from "../records/conversations.js";
 import { can, type Lease, leasesOf, takesWork } from "../records/leases.js";
+import { readOne } from "../storage/store.js";
 import { AgentSocket, TERMINAL_SOCKET } from "./agent-socket.js";
 import { authSchema, parseFrame } from "./frames.js";
 import type { Hosts } from "./hosts.js";
+import { terminalIdOf } from "./messages.js";
 
 const BRIDGE_PATH = "/ws/terminal";
 
@@ -62,13 +65,19 @@ export function agentSocket(core: Core, access: Access, hosts: Hosts): SocketRou
     if (await standsBy(core, lease)) {
       return connection.close(TERMINAL_CLOSE.replaced, "another process of this agent shares its terminal");
     }
+    const { conversationId } = auth;
+    if (conversationId) {
+      const found = await readOne(core.store, conversationById({ id: conversationId }));
+      if (found?.agentId !== lease.agentId || found.workspace === null) throw noSuchConversation(conversationId);
+    }
     // A hub that never sees a terminal never loads the emulator.
     const { TerminalScreen } = await import("../../screen/screen.js");
     if (!connection.isOpen) return;
     connection.admit(lease);
     const speaksControl = auth.features?.includes(TERMINAL_CONTROL_FEATURE) ?? false;
     const features = speaksControl ? [TERMINAL_CONTROL_FEATURE] : undefined;
-    connection.onEnd(hosts.open(new AgentSocket(core, connection, lease, speaksControl), TerminalScreen));
+    const terminalId = terminalIdOf({ agentId: lease.agentId, conversationId });
+    connection.onEnd(hosts.open(new AgentSocket(core, connection, lease, speaksControl, terminalId), TerminalScreen));
     connection.socket.send(JSON.stringify({ type: "auth_ok", features }));
   }
 

@@ -21,6 +21,10 @@ export const authSchema = z.object({
   runtimeEpoch: z.string(),
   leaseId: z.string(),
   features: z.array(z.string()).optional(),
+  conversationId: z
+    .string()
+    .regex(/^\w{1,100}$/)
+    .optional(),
 });
 
 export const resizeSchema = z.object({ type: z.literal("resize"), cols: z.int().min(1), rows: z.int().min(1) });

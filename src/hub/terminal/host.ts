@@ -37,7 +37,7 @@ export class Host {
     private readonly agent: AgentSocket,
     readonly screen: TerminalScreen,
   ) {
-    const { agentId, epoch } = agent.lease;
+    const { epoch } = agent.lease;
     this.#name = { id: crypto.randomUUID(), node: bus.node, epoch, startedAt: core.store.now() };
     this.#control = new Control(() => core.store.now());
     this.#viewers = new Broadcaster(screen, core.limits.viewerBacklogBytes, {
@@ -46,8 +46,8 @@ export class Host {
     });
     const announce = (): void => this.#announce("open");
     this.#subscriptions = [
-      bus.shared.subscribe(hostTopic(agentId), (message) => this.#hear(message), announce),
-      bus.shared.subscribe(announcementTopic(agentId), (announcement) => this.#yieldTo(announcement)),
+      bus.shared.subscribe(hostTopic(agent.terminalId), (message) => this.#hear(message), announce),
+      bus.shared.subscribe(announcementTopic(agent.terminalId), (announcement) => this.#yieldTo(announcement)),
     ];
     void Promise.all(this.#subscriptions.map(({ ready }) => ready)).then(announce);
     agent.listen({ output: (bytes) => this.#viewers.show(bytes), resized: (size) => this.#resized(size) });
@@ -65,8 +65,7 @@ export class Host {
   }
 
   #announce(type: Announcement["type"]): void {
-    if (!this.#isClosed)
-      this.bus.shared.publish(announcementTopic(this.agent.lease.agentId), { type, host: this.#name });
+    if (!this.#isClosed) this.bus.shared.publish(announcementTopic(this.agent.terminalId), { type, host: this.#name });
   }
 
   #yieldTo({ type, host }: Announcement): void {

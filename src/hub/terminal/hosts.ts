@@ -38,7 +38,7 @@ export class Hosts {
   /** Hosts an agent's terminal in place of any earlier one. Gives the function to call when its socket closes. */
   open(agent: AgentSocket, Screen: typeof TerminalScreen): () => void {
     const { agentId, epoch } = agent.lease;
-    const earlier = this.#entries.get(agentId);
+    const earlier = this.#entries.get(agent.terminalId);
     const goesOn = earlier?.agent.lease.epoch === epoch && !earlier.agent.speaksControl && !agent.speaksControl;
     const memory = this.core.memory.hold(agentId, "this terminal");
     if (!earlier) memory.resize(ROOM_BYTES);
@@ -47,10 +47,10 @@ export class Hosts {
       ? earlier.host.screen
       : new Screen(DEFAULT_TERMINAL_SIZE, this.core.limits.terminalScrollbackLines);
     const entry: Entry = { agent, memory, host: new Host(this.core, this.bus, agent, screen) };
-    this.#entries.set(agentId, entry);
+    this.#entries.set(agent.terminalId, entry);
     return () => {
       entry.host.close();
-      if (this.#entries.get(agentId) !== entry) return;
+      if (this.#entries.get(agent.terminalId) !== entry) return;
       if (agent.speaksControl) this.#remove(entry);
       else entry.timer ??= setTimeout(() => this.#remove(entry), KEEP_SCREEN_MS);
     };
@@ -95,7 +95,7 @@ export class Hosts {
   #remove({ host, agent, memory, timer }: Entry, { keepScreen = false } = {}): void {
     clearTimeout(timer);
     memory.set(0);
-    this.#entries.delete(agent.lease.agentId);
+    this.#entries.delete(agent.terminalId);
     host.close();
     if (!keepScreen) host.screen.dispose();
   }

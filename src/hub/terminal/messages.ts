@@ -70,8 +70,12 @@ export interface StreamMessage {
   content: StreamContent;
 }
 
-export const announcementTopic = (agentId: string): Topic<Announcement> => ({ name: `terminal:${agentId}` });
-export const hostTopic = (agentId: string): Topic<ViewerMessage> => ({ name: `terminal-host:${agentId}` });
+/** An agent has one terminal, but `waggle host` has one for each conversation. */
+export const terminalIdOf = ({ agentId, conversationId }: { agentId: string; conversationId?: string }): string =>
+  conversationId ? `${agentId}:${conversationId}` : agentId;
+
+export const announcementTopic = (terminalId: string): Topic<Announcement> => ({ name: `terminal:${terminalId}` });
+export const hostTopic = (terminalId: string): Topic<ViewerMessage> => ({ name: `terminal-host:${terminalId}` });
 export const viewerTopic = (viewerId: string): Topic<StreamMessage> => ({ name: `terminal-viewer:${viewerId}` });
 
 /** The hub's bus, with a name for this node. */

@@ -26,6 +26,7 @@ import {
   MISSED_HEARTBEATS,
   type StreamMessage,
   type TerminalBus,
+  terminalIdOf,
   type ViewerMessage,
   viewerTopic,
 } from "./messages.js";
@@ -42,6 +43,7 @@ const isInsideCharacter = (byte = 0): boolean => byte >> 6 === 2;
 /** What a ticket allows. */
 export interface ViewerGrant {
   agentId: string;
+  conversationId?: string;
   userId: string;
   mode: TerminalMode;
   takeOver: boolean;
@@ -76,7 +78,7 @@ export class ViewerSocket {
     const report = (): void => this.#report();
     this.#subscriptions = [
       bus.shared.subscribe(viewerTopic(this.#id), (message) => this.#follow(message), report),
-      bus.shared.subscribe(announcementTopic(grant.agentId), (announcement) => this.#hear(announcement)),
+      bus.shared.subscribe(announcementTopic(terminalIdOf(grant)), (announcement) => this.#hear(announcement)),
     ];
     // Read no keys until the host has had a report, and its answers can be heard.
     connection.socket.pause();
@@ -209,7 +211,7 @@ export class ViewerSocket {
   }
 
   #send(message: ViewerMessage): void {
-    this.bus.send(this.#host?.node, hostTopic(this.grant.agentId), message);
+    this.bus.send(this.#host?.node, hostTopic(terminalIdOf(this.grant)), message);
   }
 
   #close(): void {
