@@ -74,6 +74,9 @@ const ROUTES = {
   [`PATCH ${CONVERSATION}`]: [CHATTERS, () => ({ title: "renamed" })],
   [`DELETE ${CONVERSATION}`]: [CHATTERS],
   "GET /api/v1/agents/{agentId}/offer": [[...CHATTERS, "other user"]],
+  "GET /api/v1/agents/{agentId}/host": [OWNERS],
+  "GET /api/v1/agents/{agentId}/host/folders": [OWNERS],
+  "GET /api/v1/agents/{agentId}/host/offer": [OWNERS],
   "GET /api/v1/agents/{agentId}/sessions": [OWNERS],
   "POST /api/v1/agents/{agentId}/sessions": [OWNERS, () => ({ sessionId: "own" })],
   [`GET ${CONVERSATION}/offer`]: [CHATTERS],
@@ -250,7 +253,11 @@ async function statusOf(w, route, name) {
   const path = fill(template, w);
   const body = method === "GET" ? undefined : JSON.stringify(ROUTES[route][1]?.(w) ?? {});
   const headers = { "idempotency-key": crypto.randomUUID(), ...headersOf(w, name, method, path, body) };
-  const response = await fetch(`${w.hub.url}${path}?name=f&q=f`, { method, body, headers });
+  const response = await fetch(`${w.hub.url}${path}?name=f&q=f${route.endsWith("/folders") ? "&folder=f" : ""}`, {
+    method,
+    body,
+    headers,
+  });
   await response.body.cancel();
   return response.status;
 }
@@ -338,7 +345,7 @@ describe("every route lets its own credentials in", () => {
       for (const name of allowed === "anyone" ? ["nothing"] : allowed) {
         const status = await statusOf(w, route, name);
         // This agent offers no sessions and a reply is no prompt to send in, which only those who get in are told.
-        const expected = /agents.*\/sessions$|fork$|steer$/.test(route) ? 409 : 200;
+        const expected = /agents.*\/(sessions$|host)|fork$|steer$/.test(route) ? 409 : 200;
         if (status !== expected) keptOut.push(`${route} with ${name}: ${status}`);
       }
     }

@@ -103,12 +103,12 @@ class LiveSession implements TerminalSession {
     };
     const body = { conversationId, mode, takeOver: this.#wish === "take", resumeToken: this.state.resumeToken };
     const request = { body, repeatable: !this.#hasOpened, signal };
-    const ticket = await api
-      .request<{ url: string }>("POST", path`/agents/${agentId}/terminal-sessions`, request)
-      .catch((error: unknown) => {
-        // After a restart of the hub, a viewer may be back before the agent is.
-        if (!this.#hasOpened || (isFinalRefusal(error) && !PASSING_REFUSALS.includes(error.code))) throw error;
-      });
+    const getTicket = (): Promise<{ url: string; onDemand?: true }> =>
+      api.request("POST", path`/agents/${agentId}/terminal-sessions`, request);
+    const ticket = await getTicket().catch((error: unknown) => {
+      // After a restart of the hub, a viewer may be back before the agent is.
+      if (!this.#hasOpened || (isFinalRefusal(error) && !PASSING_REFUSALS.includes(error.code))) throw error;
+    });
     if (!ticket || signal.aborted) return;
     this.#socket = new ViewerSocket(
       ticket.url,
@@ -130,7 +130,9 @@ class LiveSession implements TerminalSession {
       },
       signal,
     );
-    const close = await this.#socket.ended;
+    // A host that has been restarted opens a conversation's terminal only when someone asks for it again.
+    const asking = ticket.onDemand && setInterval(() => this.state.online || getTicket().catch(() => {}), MAX_DELAY_MS);
+    const close = await this.#socket.ended.finally(() => clearInterval(asking));
     if (this.#socket.hasUnansweredKeys && !signal.aborted) this.options.onKeysLost?.();
     const { code } = close;
     // After a refusal, asking for the next ticket tells whether a new token helps.

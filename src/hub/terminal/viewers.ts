@@ -38,7 +38,7 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts, asker: Ag
       takeOver: z.boolean().default(true),
       resumeToken: z.string().max(100).optional(),
     }),
-    answer: z.object({ url: z.string(), expiresAt: z.string() }),
+    answer: z.object({ url: z.string(), expiresAt: z.string(), onDemand: z.literal(true).optional() }),
     async handle({ caller, params, body, incoming, response }) {
       // Whoever may control may also just watch.
       const mayControl = body.mode === "control" || caller.scopes.includes("terminal:control");
@@ -54,7 +54,9 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts, asker: Ag
       if (isHost(agent)) {
         if (!conversationId)
           throw new Refusal("invalid_request", `${agent.name} has a terminal for each conversation; name one`);
-        await conversationFor(core.store, caller, conversationId, scope);
+        const { archived } = await conversationFor(core.store, caller, conversationId, scope);
+        if (archived)
+          throw new Refusal("terminal_unavailable", "an archived conversation has no terminal; put it back first");
         const asking = { agentId: agent.id, userId: caller.userId, response };
         await asker.ask(asking, "host/terminal", { conversationId }, z.object({}));
       }
@@ -65,6 +67,7 @@ export function sessionRoute(core: Core, access: Access, hosts: Hosts, asker: Ag
       return {
         url: `${incoming.socketOrigin}${VIEWER_PATH}?ticket=${ticket.token}`,
         expiresAt: isoTime(ticket.expiresAt),
+        onDemand: isHost(agent) || undefined,
       };
     },
   });
