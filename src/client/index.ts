@@ -19,6 +19,7 @@ export {
   type Share,
 } from "../protocol/app-api.js";
 export { type Block, messageBlocks } from "../protocol/blocks.js";
+export type { ChangedFile, Changes, FileDiff } from "../protocol/changes.js";
 export { type ErrorCode, messageOf } from "../protocol/errors.js";
 export type { RealtimeEvent } from "../protocol/events.js";
 export { type Attention, notificationOf, type SearchPage, type SearchResult } from "../protocol/inbox.js";

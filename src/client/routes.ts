@@ -1,5 +1,6 @@
 // One typed method for each route of the app API.
 
+import { Slots } from "../net/slots.js";
 import type { AgentSessionPage } from "../protocol/agent-requests.js";
 import type {
   Agent,
@@ -14,6 +15,7 @@ import type {
   SentPrompt,
   Share,
 } from "../protocol/app-api.js";
+import type { Changes, FileDiff, Unchanged } from "../protocol/changes.js";
 import type { SearchPage } from "../protocol/inbox.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
 import type { Answers } from "../protocol/questions.js";
@@ -24,6 +26,8 @@ import { newIdempotencyKey } from "./idempotency-key.js";
 
 /** How long the hub may take over a request that waits for the agent. */
 const AGENT_MS = 270_000;
+/** The hub lets one person have only a few requests open with an agent. */
+const DIFFS_AT_ONCE = 3;
 
 /** Lets a caller give up on a request. */
 export interface RequestSignal {
@@ -96,6 +100,7 @@ export interface TokenRequest {
 /** The requests of a client. Each rejects with a `HubError` when the hub refuses it or cannot be reached. */
 export class Routes {
   protected readonly api: Api;
+  readonly #diffs = new Slots(DIFFS_AT_ONCE);
 
   constructor(api: Api) {
     this.api = api;
@@ -286,6 +291,44 @@ export class Routes {
   /** Starts a conversation with a copy of this one's messages, files and settings, and of the agent's session. */
   async forkConversation(conversationId: string, options: IdempotentOptions = {}): Promise<Conversation> {
     return this.#storeOnce(path`/conversations/${conversationId}/fork`, {}, options, AGENT_MS);
+  }
+
+  /**
+   * What differs in a conversation's folder from where it began. If that is still `known`, it is not sent again, and
+   * the answer is `known` itself. This and the next two need the hub's owner, and the agent online.
+   */
+  async getChanges(
+    conversationId: string,
+    { known, signal }: RequestSignal & { known?: Changes } = {},
+  ): Promise<Changes> {
+    const request = { query: { known: known?.version }, signal, heldMs: AGENT_MS };
+    const answer = await this.api.request<Changes | Unchanged>(
+      "GET",
+      path`/conversations/${conversationId}/changes`,
+      request,
+    );
+    return "unchanged" in answer ? (known as Changes) : answer;
+  }
+
+  /** A page of the diff of one of those files. Many calls at once take turns. */
+  async getFileDiff(
+    conversationId: string,
+    file: { path: string; oldPath?: string },
+    { cursor, signal }: Omit<PageOptions, "limit"> = {},
+  ): Promise<FileDiff> {
+    const request = { query: { path: file.path, oldPath: file.oldPath, cursor }, signal, heldMs: AGENT_MS };
+    const route = path`/conversations/${conversationId}/changes/diff`;
+    return this.#diffs.run(() => this.api.request("GET", route, request), signal);
+  }
+
+  /** The paths that best fit `typed` in an agent's folder or, on a host, in that of a conversation or a place. */
+  async findPaths(
+    agentId: string,
+    typed: string,
+    { conversationId, folder, agent, signal }: RequestSignal & SessionPlace & { conversationId?: string } = {},
+  ): Promise<string[]> {
+    const request = { query: { q: typed, conversationId, folder, agent }, signal, heldMs: AGENT_MS };
+    return (await this.api.request<{ paths: string[] }>("GET", path`/agents/${agentId}/paths`, request)).paths;
   }
 
   /** Removes every message of a conversation from the store. */

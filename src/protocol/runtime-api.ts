@@ -34,6 +34,7 @@ export const RUNTIME_PATHS = {
   message,
   reply: (conversationId: string, id: string): string => `${conversation(conversationId)}/replies/${segment(id)}`,
   session: (conversationId: string): string => `${conversation(conversationId)}/session`,
+  base: (conversationId: string): string => `${conversation(conversationId)}/base`,
   patches: `${RUNTIME}/patches`,
   approval: (conversationId: string, messageId: string, id: string): string =>
     `${message(conversationId, messageId)}/approvals/${segment(id)}`,
@@ -78,6 +79,8 @@ export const FEATURES = {
   sessions: "sessions",
   /** `PUT RUNTIME_PATHS.offer` and `PATCH RUNTIME_PATHS.conversation` declare them, and `session/settings` brings a change. */
   settings: "settings",
+  /** `PUT RUNTIME_PATHS.base` records the commit at which a conversation began. */
+  changes: "changes",
 } as const;
 
 /** What an agent can name in its registration's `capabilities`. */

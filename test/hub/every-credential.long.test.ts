@@ -79,6 +79,9 @@ const ROUTES = {
   "GET /api/v1/agents/{agentId}/host/offer": [OWNERS],
   "GET /api/v1/agents/{agentId}/sessions": [OWNERS],
   "POST /api/v1/agents/{agentId}/sessions": [OWNERS, () => ({ sessionId: "own" })],
+  "GET /api/v1/agents/{agentId}/paths": [OWNERS],
+  [`GET ${CONVERSATION}/changes`]: [OWNERS],
+  [`GET ${CONVERSATION}/changes/diff`]: [OWNERS],
   [`GET ${CONVERSATION}/offer`]: [CHATTERS],
   [`PATCH ${CONVERSATION}/settings`]: [CHATTERS],
   [`POST ${CONVERSATION}/fork`]: [CHATTERS],
@@ -122,6 +125,7 @@ const ROUTES = {
   "PUT /api/v1/runtime/answers/{requestId}": [LEASES, () => ({ result: {} })],
   [`PATCH ${OWN_CONVERSATION}`]: [["lease"], () => ({ historyGeneration: 1, usage: { contextUsed: 1 } })],
   [`PUT ${OWN_CONVERSATION}/session`]: [["lease"], () => ({ runtimeSessionId: "s", title: "synced" })],
+  [`PUT ${OWN_CONVERSATION}/base`]: [["lease"], () => ({ commit: "" })],
   [`PUT ${OWN_CONVERSATION}/replies/{replyId}`]: [["lease"]],
   [`GET ${OWN_CONVERSATION}/messages`]: [["lease"]],
   [`POST ${OWN_CONVERSATION}/messages`]: [["lease"], () => ({ type: "note", content: {} })],
@@ -345,7 +349,7 @@ describe("every route lets its own credentials in", () => {
       for (const name of allowed === "anyone" ? ["nothing"] : allowed) {
         const status = await statusOf(w, route, name);
         // This agent offers no sessions and a reply is no prompt to send in, which only those who get in are told.
-        const expected = /agents.*\/(sessions$|host)|fork$|steer$/.test(route) ? 409 : 200;
+        const expected = /agents.*\/(sessions$|host|paths)|changes|fork$|steer$/.test(route) ? 409 : 200;
         if (status !== expected) keptOut.push(`${route} with ${name}: ${status}`);
       }
     }

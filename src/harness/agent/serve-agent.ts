@@ -9,6 +9,7 @@ import { agentCalls } from "./agent-calls.js";
 import { AgentSettings, makesOffer, type SettingsOptions } from "./agent-settings.js";
 import { ConversationOrder } from "./conversation-order.js";
 import { CONTROL_METHODS, Dispatcher } from "./dispatcher.js";
+import type { AgentFolder } from "./folder.js";
 import type { HostHandlers } from "./host.js";
 import type { ClearedConversation, Prompt, ReplyContext, ResumedPrompt } from "./prompt.js";
 import { answering } from "./requests.js";
@@ -41,6 +42,8 @@ export interface ServeAgentOptions extends AgentConnectionOptions, SettingsOptio
   awaySeconds?: number;
   /** Shares a terminal, with a shell unless the options say otherwise. Default: none. */
   terminal?: boolean | TerminalOptions;
+  /** The folder that the agent works in. The hub's owner then sees what git says has changed there, and its paths. */
+  folder?: AgentFolder;
   /** Makes the agent a host, whose conversations each have a workspace. `waggle host` sets it. */
   host?: HostHandlers;
 }
@@ -87,7 +90,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   }
   const report = reporter(options.onError);
   const terms = { awaySeconds, concurrency: Number.isSafeInteger(concurrency) ? concurrency : undefined };
-  const requests = { ...sessionRequests(options.sessions), ...options.host?.requests };
+  const folder = options.folder === undefined ? undefined : (await import("./folder.js")).shareFolder(options.folder);
+  const requests = { ...sessionRequests(options.sessions), ...folder?.requests, ...options.host?.requests };
   const authority = await holdLeaseOn(terms, {
     ...options,
     methods: ["session/prompt", ...CONTROL_METHODS],
@@ -146,7 +150,11 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
     startReply,
     report,
   };
-  const dispatcher: Dispatcher = new Dispatcher(context, endpoint, (prompt) => options.onPrompt(prompt), concurrency);
+  const onPrompt: Handler =
+    folder && authority.features.has(FEATURES.changes)
+      ? (prompt) => folder.recordBase(prompt, call).then(() => options.onPrompt(prompt))
+      : (prompt) => options.onPrompt(prompt);
+  const dispatcher: Dispatcher = new Dispatcher(context, endpoint, onPrompt, concurrency);
 
   const closed = authority.closed.then(async (reason) => {
     canvases.close();

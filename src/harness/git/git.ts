@@ -7,12 +7,18 @@ import { resolve } from "node:path";
 import { UserFacingError } from "../agent/user-facing-error.js";
 import { childEnvironment } from "../terminal/child-environment.js";
 
-const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
+const MAX_OUTPUT_BYTES = 128 * 1024 * 1024;
 /** The variables of git that say where it and the user's own settings are. The others could redirect it. */
 const KEPT_VARIABLES = /^GIT_(EXEC_PATH|CEILING_DIRECTORIES|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
 /** Programs that no flag turns off. Their names are the repository's choice, so they are looked up and emptied. */
 const PROGRAM_SETTINGS = "^(filter\\..*\\.(clean|smudge|process|required)|hook\\..*\\.event)$";
-const EMPTIED = ["core.fsmonitor", "core.splitIndex", "submodule.recurse", "status.submoduleSummary"];
+const EMPTIED = [
+  "core.fsmonitor",
+  "core.splitIndex",
+  "submodule.recurse",
+  "status.submoduleSummary",
+  "diff.suppressBlankEmpty",
+];
 /** To see whether a submodule has edits, git would run in it, with that repository's filters. */
 const NOT_IN_SUBMODULES = "--ignore-submodules=dirty";
 const FLAGS: Record<string, string[]> = {
@@ -42,8 +48,6 @@ interface GitOptions {
   input?: Buffer;
   /** A file to use in place of the repository's index. */
   index?: string;
-  /** Git is ended when it has printed this much, and what it has printed is the result. */
-  cutAt?: number;
 }
 
 type GitProblem = "no_git" | "no_folder" | "no_repository" | "no_commit" | "failed";
@@ -77,6 +81,12 @@ const noRepository = (folder: string): GitError =>
 
 async function explain(folder: string, code: unknown, said: string): Promise<GitError> {
   if (code === "ENOENT") return new GitError("no_git", "Git is not installed on the agent's machine.");
+  if (code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") {
+    return new GitError(
+      "failed",
+      `This is too large to show: git prints over ${MAX_OUTPUT_BYTES / 2 ** 20} MiB for it.`,
+    );
+  }
   if (/^unknown option: --config-env/.test(said)) {
     return new GitError("no_git", "Git on the agent's machine is too old. Install version 2.31 or later.");
   }
@@ -89,15 +99,20 @@ async function explain(folder: string, code: unknown, said: string): Promise<Git
 }
 
 function run(folder: string, emptied: string[], args: string[], options: GitOptions): Promise<Buffer> {
-  const { signal, input, index, cutAt } = options;
+  const { signal, input, index } = options;
   // With -C, and not as the working directory, where a program called git could be found.
   const before = ["-C", resolve(folder), "--no-pager", "--no-optional-locks", "--literal-pathspecs"];
+  // To leave out files that have only been touched, a diff locks and rewrites the index, so it may do that only to a copy.
+  const fixed = [`core.hooksPath=${devNull}`, `diff.autoRefreshIndex=${index !== undefined}`];
   // Unlike -c, --config-env takes a name that holds "=".
-  const settings = ["-c", `core.hooksPath=${devNull}`, ...emptied.map((name) => `--config-env=${name}=WAGGLE_EMPTY`)];
-  const how = { env: environment(index), encoding: "buffer", maxBuffer: cutAt ?? MAX_OUTPUT_BYTES, signal } as const;
+  const settings = [
+    ...fixed.flatMap((setting) => ["-c", setting]),
+    ...emptied.map((name) => `--config-env=${name}=WAGGLE_EMPTY`),
+  ];
+  const how = { env: environment(index), encoding: "buffer", maxBuffer: MAX_OUTPUT_BYTES, signal } as const;
   return new Promise((done, fail) => {
     const child = execFile("git", [...before, ...settings, ...args], how, (error, output, said) => {
-      if (!error || output.length === cutAt) done(output);
+      if (!error) done(output);
       else if (signal?.aborted) fail(signal.reason);
       else explain(folder, error.code ?? error.signal, said.toString()).then(fail);
     });

@@ -90,6 +90,7 @@ export async function createConversation(
     uncopied: null,
     settings: settings ? JSON.stringify(settings) : null,
     workspace: workspaceColumn(workspace),
+    baseCommit: null,
     usage: null,
     offerVersion: offer ? 1 : 0,
     metadataVersion: 0,

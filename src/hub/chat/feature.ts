@@ -5,6 +5,7 @@ import type { Ledgers } from "../ledger/ledgers.js";
 import { keepSweeping } from "../storage/blobs.js";
 import { abridgedRoutes } from "./abridged-routes.js";
 import { AgentAsker } from "./agent-requests.js";
+import { changeRoutes } from "./change-routes.js";
 import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
 import { Eraser } from "./eraser.js";
@@ -41,6 +42,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
       ...settingsRoutes(core, access, ledgers),
       ...sessionRoutes(core, access, ledgers, asker, forks, hosts),
       ...hostRoutes(core, access, hosts),
+      ...changeRoutes(core, access, ledgers, asker, hosts),
       asker.answerRoute(access),
       ...runtimeRoutes(core, access, ledgers, heavy),
       ...patchRoutes(access, patches),

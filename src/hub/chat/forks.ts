@@ -217,6 +217,7 @@ export class Forks {
       const copy = {
         title: title && title.slice(0, nameLength - TITLE_SUFFIX.length).toWellFormed() + TITLE_SUFFIX,
         settings,
+        baseCommit: source.baseCommit,
         runtimeSessionId: sessionId,
         uncopied: JSON.stringify({ sourceId: id, historyGeneration, after: 0, upTo: latestOffset } satisfies Rest),
       };

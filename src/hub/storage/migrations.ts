@@ -136,6 +136,7 @@ const FORMAT_2_SETTINGS = `
   alter table conversations add column "keepsSession" bigint not null default 0;
   alter table conversations add column uncopied text;
   alter table conversations add column settings text;
+  alter table conversations add column "baseCommit" text;
   alter table conversations add column usage text;
   alter table conversations add column "offerVersion" bigint not null default 0;
   create index conversations_copying on conversations (id) where uncopied is not null;

@@ -86,6 +86,8 @@ export interface ConversationRow {
   settings: string | null;
   /** JSON: where it works, if its agent is a host. */
   workspace: string | null;
+  /** The commit that its folder had at its first prompt, or "" if there was none. A clear keeps it. */
+  baseCommit: string | null;
   /** JSON: what the agent has reported. */
   usage: string | null;
   /** Grows with each change to its row of `offers`; 0 if it never had one. */
