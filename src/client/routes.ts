@@ -15,6 +15,7 @@ import type {
   SentPrompt,
   Share,
 } from "../protocol/app-api.js";
+import type { JsonObject } from "../protocol/app-data.js";
 import type { Changes, FileDiff, Unchanged } from "../protocol/changes.js";
 import type { SearchPage } from "../protocol/inbox.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
@@ -94,6 +95,8 @@ export interface TokenRequest {
   agentIds: string[];
   /** Default: `chat`. */
   scopes?: Scope[];
+  /** Reaches the agent as `prompt.claims` with each prompt that the token sends. At most 4 KiB of JSON. */
+  claims?: JsonObject;
   ttlSeconds?: number;
 }
 

@@ -21,6 +21,8 @@ export const LIMITS = {
   jsonValues: 1_000_000,
   /** Characters in an id, a key, a name or a title. */
   nameLength: 256,
+  /** The JSON of a token's claims. Each prompt that waits or runs holds a copy. */
+  claimsBytes: 4 * KiB,
   promptBytes: 4 * MiB,
   replyBytes: 32 * MiB,
   replyParts: 20_000,

@@ -2,6 +2,7 @@
 
 import type { AgentRequest } from "./agent-requests.js";
 import { API_PREFIX } from "./app-api.js";
+import type { JsonObject } from "./app-data.js";
 import type { ErrorDetail } from "./errors.js";
 import type { ApprovalAnswer } from "./message.js";
 import type { Patch } from "./patch.js";
@@ -137,6 +138,8 @@ export interface DeliveryParams {
     parts: PromptPart[];
     /** Who sent it. This and the following are additions. */
     userId?: string;
+    /** What the backend has said of the sender. */
+    claims?: JsonObject;
     /** The `offset` of the prompt, or else of the reply. */
     offset?: number;
     historyGeneration?: number;

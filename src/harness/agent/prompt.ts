@@ -1,5 +1,6 @@
 // What a handler is given.
 
+import type { JsonObject } from "../../protocol/app-data.js";
 import type { ApprovalOption, Message } from "../../protocol/message.js";
 import type { Answers, QuestionField } from "../../protocol/questions.js";
 import type { Workspace, WorkspaceUse } from "../../protocol/workspaces.js";
@@ -65,7 +66,7 @@ export interface QuestionResult {
 }
 
 /** Takes a prompt into the running reply. If it answers `false` or throws, the prompt waits its turn instead. */
-export type SteerHandler = (prompt: Pick<Prompt, "text" | "userId" | "attachments">) => unknown;
+export type SteerHandler = (prompt: Pick<Prompt, "text" | "userId" | "claims" | "attachments">) => unknown;
 
 /** All that writing one reply needs. Its functions may be taken off it. */
 export interface ReplyContext extends SettingsContext {
@@ -101,6 +102,8 @@ export interface Prompt extends ReplyContext {
   text: string;
   /** Who sent it. */
   userId?: string;
+  /** What your backend has said of the sender, as in `createToken`. No user can set them. Empty if it said nothing. */
+  claims: JsonObject;
   attachments: PromptAttachment[];
 }
 

@@ -197,6 +197,7 @@ export class Run {
       signal,
       conversationId,
       userId: params.userId,
+      claims: params.claims ?? {},
       attachments: parts
         .filter((part) => part.type === "file")
         .map(({ name, mime_type: mimeType, size, url }) => ({

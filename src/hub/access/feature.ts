@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Agent, type Identity, SCOPES } from "../../protocol/app-api.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Core } from "../core.js";
-import { lineSchema } from "../http/json-input.js";
+import { appDataSchema, lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
 import { storedBytes } from "../records/quota.js";
 import type { Access } from "./access.js";
@@ -98,6 +98,7 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
           ),
           agentIds: z.array(line),
           scopes: z.array(z.enum(SCOPES)).default(["chat"]),
+          claims: appDataSchema(limits.claimsBytes).optional(),
           ttlSeconds: z.int().positive().max(MAX_TOKEN_SECONDS).default(DEFAULT_TOKEN_SECONDS),
         }),
         answer: issuedTokenSchema,

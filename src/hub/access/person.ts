@@ -1,6 +1,7 @@
 // Who a bearer token stands for, and what they may reach.
 
 import { OWNER_ID, SCOPES, type Scope } from "../../protocol/app-api.js";
+import type { JsonObject } from "../../protocol/app-data.js";
 import { Refusal } from "../../protocol/errors.js";
 import { agentById, noSuchAgent } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
@@ -14,6 +15,8 @@ export interface Grant {
   owner: boolean;
   agentIds: string[];
   scopes: Scope[];
+  /** What the backend says of the user. Only the agent is told. */
+  claims?: JsonObject;
   /** Set for a share link, which has no scopes and can only watch this conversation. */
   conversationId?: string;
   /** What a share link's maker called it. */

@@ -11,7 +11,7 @@ import type { DeliveryRow } from "../storage/tables.js";
 import { isOverdue } from "./agent-requests.js";
 import { failIfPastQuota } from "./late-quota.js";
 import { addQueuedReply, findMessage, patchMessage } from "./messages.js";
-import { ACKED, awaitsResume, isPrompt } from "./queue.js";
+import { ACKED, awaitsResume, claimsOf, isPrompt } from "./queue.js";
 import { assignWriter } from "./replies.js";
 import { Routing } from "./routing.js";
 import { sessionOperationId } from "./session-operations.js";
@@ -100,6 +100,7 @@ async function startPrompt(
     platformAgentId: state.agent.id,
     parts: prompt ? [textPart(state, prompt), ...files] : [],
     userId: prompt?.senderId,
+    claims: claimsOf(row),
     offset: (prompt ?? reply).offset,
     historyGeneration: conversation.historyGeneration,
     sessionOperationId: sessionOperationId(conversationId, conversation.historyGeneration),

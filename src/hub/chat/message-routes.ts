@@ -58,6 +58,7 @@ export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Led
           text: body.text,
           attachmentIds: body.attachmentIds,
           senderId: caller.userId,
+          claims: caller.claims,
           key: idempotencyKey(incoming, line),
         };
         return ledgers.run("write", agentId, async (state) => {

@@ -1,6 +1,7 @@
 // New messages: a person's prompt, and what an agent starts or posts by itself.
 
 import type { SentPrompt } from "../../protocol/app-api.js";
+import type { JsonObject } from "../../protocol/app-data.js";
 import { Refusal } from "../../protocol/errors.js";
 import { isWithdrawn, PROMPT_TYPE, type PromptContent, REPLY_TYPE } from "../../protocol/message.js";
 import { newId } from "../ids.js";
@@ -20,6 +21,8 @@ export interface Prompt {
   text: string;
   attachmentIds: string[];
   senderId: string;
+  /** Kept with the delivery, so no viewer can be shown them, and they go when the reply ends. */
+  claims?: JsonObject;
   key?: string;
 }
 
@@ -28,7 +31,7 @@ const keyConflict = (): Refusal =>
 
 /** Stores a prompt, its reply and its delivery in one commit. */
 export async function sendPrompt(state: AgentState, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
-  const { text, attachmentIds, senderId, key } = prompt;
+  const { text, attachmentIds, senderId, claims, key } = prompt;
   const conversation = await state.conversation(conversationId);
   const requestId = newId("msg", key && `${conversationId} ${key}`);
   const earlier = key ? await state.message(conversationId, requestId) : undefined;
@@ -52,7 +55,8 @@ export async function sendPrompt(state: AgentState, conversationId: string, prom
   const to = replyId && ahead > 0 ? "people" : "both";
   addMessage(state, conversation, { role: "user", state: "completed", ...request }, to);
   if (replyId) addQueuedReply(state, conversation, replyId, requestId);
-  await enqueue(state, "session/prompt", conversationId, { requestId, replyId, ownerId: conversation.ownerId });
+  const { ownerId } = conversation;
+  await enqueue(state, "session/prompt", conversationId, { requestId, replyId, ownerId, params: { claims } });
   changeConversation(state, conversation, { title: conversation.title ?? titleFrom(text) }, "activity");
   return { requestId, replyId };
 }

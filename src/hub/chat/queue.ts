@@ -1,5 +1,6 @@
 // What goes into an agent's queue of deliveries, and when a prompt leaves it.
 
+import type { JsonObject } from "../../protocol/app-data.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { DeliveryMethod } from "../../protocol/runtime-api.js";
 import { OWNER } from "../access/person.js";
@@ -25,6 +26,9 @@ export function takes(agent: AgentRow | LeaseRow, method: DeliveryMethod): boole
 
 /** Whether it asks for a reply. Without a `requestId`, the agent has asked for that reply itself. */
 export const isPrompt = (delivery: DeliveryRow): boolean => delivery.method === "session/prompt";
+
+/** The claims with which a prompt was sent. */
+export const claimsOf = (prompt: DeliveryRow): JsonObject | undefined => JSON.parse(prompt.params).claims;
 
 /** Whether the agent may have begun to work on a prompt, so that it must never be delivered as new again. */
 export const mayHaveStarted = ({ leases, agent }: AgentState, prompt: DeliveryRow): boolean =>

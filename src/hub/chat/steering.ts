@@ -1,5 +1,6 @@
 // Sending a waiting prompt into the reply that is running. Each step is a patch of that reply.
 
+import type { JsonObject } from "../../protocol/app-data.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { PromptContent, Steer } from "../../protocol/message.js";
 import { checkPatch } from "../../protocol/patch.js";
@@ -7,7 +8,7 @@ import { closeSteer, type SteerChange, takesSteering } from "../../protocol/stee
 import type { AgentState } from "../ledger/agent-state.js";
 import { promptText, type StoredMessage, steersLength } from "../ledger/stored-message.js";
 import { findMessage, patchMessage } from "./messages.js";
-import { enqueue } from "./queue.js";
+import { claimsOf, enqueue } from "./queue.js";
 import { dropSteered, notWriter, runningReply, waitingPrompt } from "./replies.js";
 import { lackOfStreamingRoom } from "./streaming-room.js";
 
@@ -85,7 +86,7 @@ export async function changeSteer(
   state: AgentState,
   ref: ReplyRef & { promptId: string },
   change: SteerChange,
-): Promise<{ steer?: Steer }> {
+): Promise<{ steer?: Steer; claims?: JsonObject }> {
   const reply = await findRunning(state, ref);
   const known = steerOf(reply, ref.promptId);
   if (!known) throw new Refusal("not_found", `nobody has sent ${JSON.stringify(ref.promptId)} into this reply`);
@@ -99,5 +100,7 @@ export async function changeSteer(
   } else if (known.state === "claimed" && change.state === "declined") steer = { ...known, state: "declined" };
   if (steer !== known) patchMessage(state, reply, { steer });
   await dropSteered(state, reply);
-  return steer.state === "claimed" ? { steer } : {};
+  if (steer.state !== "claimed") return {};
+  const delivery = (await state.deliveries()).of(ref.conversationId).find(({ requestId }) => requestId === known.id);
+  return { steer, claims: delivery && claimsOf(delivery) };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { appDataProblem, type JsonObject } from "../../protocol/app-data.js";
 import { messageOf, Refusal } from "../../protocol/errors.js";
 import { jsonExcess } from "../../protocol/json-text.js";
 import { LIMITS } from "../../protocol/limits.js";
@@ -58,6 +59,16 @@ export const lineSchema = (maxLength: number): z.ZodString =>
     .min(1)
     .max(maxLength)
     .refine((text) => !/\p{Cc}/u.test(text), "holds a control character");
+
+/** An object of the app's own. It passes as it was parsed, since a copy would lose a key named `__proto__`. */
+export const appDataSchema = (maxBytes: number): z.ZodType<JsonObject> =>
+  z
+    .unknown()
+    .superRefine((value, context) => {
+      const problem = appDataProblem(value, maxBytes);
+      if (problem) context.addIssue(problem);
+    })
+    .meta({ type: "object" }) as z.ZodType<JsonObject>;
 
 /** A request's `Idempotency-Key`, if it has one. */
 export function idempotencyKey(incoming: Incoming, schema: z.ZodString): string | undefined {
