@@ -25,7 +25,7 @@ test("a command is shown once with all its arguments, and then runs with live ou
   await page.reload();
   await shows(approval(page), "; echo\\u{202e} end");
   expect(await timesShown(page, "make target")).toBe(1);
-  expect(await approval(page).textContent()).toContain(`sandboxfalsealso${"x".repeat(9000)}`);
+  await expect.poll(() => approval(page).textContent()).toContain(`sandboxfalsealso${"x".repeat(9000)}`);
   await button(page, "Allow").tap();
   await asking;
 
@@ -81,7 +81,7 @@ test("an edit has true line numbers or none, and a plan is Markdown", async () =
   reply.addPart(diff(undefined, { oldText: "same\nold\n", newText: "same\nnew\n" }));
   await expect.poll(() => numbers(replies(page))).toEqual(["22", "20", "23", "", "", ""]);
   await shows(approval(page), "w!");
-  expect(await approval(page).locator("dt").allTextContents()).toEqual(["replace_all"]);
+  await expect.poll(() => approval(page).locator("dt").allTextContents()).toEqual(["replace_all"]);
   expect(await timesShown(page, "Steps")).toBe(1);
 });
 
@@ -164,8 +164,10 @@ test("a prompt goes into a running reply from the composer and from the queue, o
   await button(page, "Stop").waitFor({ state: "detached" });
   await page.reload();
   await shows(page, "Heard 6.");
-  expect(await page.getByRole("log").innerText()).toMatch(/^go\s+One\.\s+at once\s+Heard 7\.\s+queued\s+Heard 6\./);
-  expect(await page.getByRole("article").count()).toBe(2);
+  await expect
+    .poll(() => page.getByRole("log").innerText())
+    .toMatch(/^go\s+One\.\s+at once\s+Heard 7\.\s+queued\s+Heard 6\./);
+  await expect.poll(() => page.getByRole("article").count()).toBe(2);
 });
 
 test("a failed reply says so once", async () => {

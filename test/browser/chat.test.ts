@@ -22,7 +22,7 @@ test("streams to two browsers, goes on after a reload and a closed tab, and stop
   await button(second, "Stop").click();
   await shows(second, "Stopped before it was finished");
   await expect.poll(() => signal.aborted).toBe(true);
-  expect(await replies(second).locator(".markdown").innerText()).toBe("one two three");
+  await expect.poll(() => replies(second).locator(".markdown").innerText()).toBe("one two three");
 });
 
 test("queues what is sent while the agent works, and withdraws from the queue", async () => {
@@ -168,8 +168,8 @@ test("does not show a withdrawn prompt as sent, and can send it after all", asyn
   for (const text of ["first", "Drop the table"]) await send(page, text);
   await button(page, "Withdraw").click();
   await button(page, "Withdrawn prompt").waitFor();
-  expect(await page.getByRole("article", { name: "Prompt" }).allTextContents()).toEqual(["first"]);
-  expect(await replies(page).count()).toBe(1);
+  await expect.poll(() => page.getByRole("article", { name: "Prompt" }).allTextContents()).toEqual(["first"]);
+  await expect.poll(() => replies(page).count()).toBe(1);
 
   (await nextPrompt()).end();
   await button(page, "Withdrawn prompt").click();

@@ -57,7 +57,7 @@ flowchart LR
   ]);
   expect(await page.evaluate(() => window.hacked)).toBeUndefined();
   expect(requested.filter((url) => url.includes("leak"))).toEqual([]);
-  expect(await composer(page).isVisible()).toBe(true);
+  await expect.poll(() => composer(page).isVisible()).toBe(true);
 });
 
 test("Markdown that is made to be slow does not take the page down", async () => {
@@ -83,7 +83,13 @@ test("Markdown that is made to be slow does not take the page down", async () =>
     for (const unit of units) reply.addPart({ type: "text", text: `${unit.repeat(60_000 / unit.length)}x` });
     reply.appendBody(`${"|a".repeat(1000)}\n${"|-".repeat(1000)}\n${"b\n".repeat(1900)}`);
   });
-  expect(await page.locator(".markdown").count()).toBe(units.length + 1);
+  // A large part is loaded only once it has been near the screen.
+  const drawnAfterScrolling = () =>
+    page.evaluate(() => {
+      document.querySelector(".loading-part")?.scrollIntoView();
+      return document.querySelectorAll(".markdown").length;
+    });
+  await expect.poll(drawnAfterScrolling).toBe(units.length + 1);
   expect(await page.locator("td").count()).toBeLessThan(10_000);
 });
 

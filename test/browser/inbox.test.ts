@@ -47,7 +47,7 @@ test("the inbox puts first what needs you, counts it everywhere, and takes the a
   await hub.send(await hub.newConversation(agentId), "Latest");
   await expect.poll(() => titles(page)).toEqual(["Clean up", "Later", "Latest"]);
   const waiting = rows(page, "Needs you").first();
-  expect(await waiting.textContent()).toMatch(/Clean up.*Waiting.*Remove the \\u\{202e\}builds\?.*bee/);
+  await expect.poll(() => waiting.textContent()).toMatch(/Clean up.*Waiting.*Remove the \\u\{202e\}builds\?.*bee/);
   await shows(rows(page, "Needs you").last(), "Failed");
   await shows(rows(page, "Today"), "Working");
   await shows(page.getByRole("main").locator("header"), "1 waiting");
@@ -141,7 +141,7 @@ test("a search result opens at its message, far back, without the messages in be
   await field.fill("舞蹈 pay");
   const result = page.getByRole("list", { name: "Results" }).getByRole("link");
   await shows(result, "<i>pay</i> Invoice.txt");
-  expect(await result.locator("mark").allTextContents()).toEqual(["pay", "舞蹈"]);
+  await expect.poll(() => result.locator("mark").allTextContents()).toEqual(["pay", "舞蹈"]);
 
   await result.click();
   const found = page.getByRole("article").filter({ hasText: "Invoice.txt" });

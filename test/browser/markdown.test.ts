@@ -62,14 +62,16 @@ test("emphasis and links end where Chinese and Japanese end them", async () => {
     "https://example.com/docs。然后继续。见https://example.com/a查看（https://zh.example.org/wiki/蜜蜂）",
     "www.example.com/b，或 bee@example.com。",
   );
-  expect(await markdown.locator("strong, del").allTextContents()).toEqual(["注意：", "「重要」", "旧的。"]);
-  expect(await markdown.locator("a").allTextContents()).toEqual([
-    "https://example.com/docs",
-    "https://example.com/a",
-    "https://zh.example.org/wiki/蜜蜂",
-    "www.example.com/b",
-    "bee@example.com",
-  ]);
+  await expect.poll(() => markdown.locator("strong, del").allTextContents()).toEqual(["注意：", "「重要」", "旧的。"]);
+  await expect
+    .poll(() => markdown.locator("a").allTextContents())
+    .toEqual([
+      "https://example.com/docs",
+      "https://example.com/a",
+      "https://zh.example.org/wiki/蜜蜂",
+      "www.example.com/b",
+      "bee@example.com",
+    ]);
   await shows(markdown, "https://example.com/docs。然后继续。见https://example.com/a查看（");
 });
 
@@ -78,11 +80,13 @@ test("keeps the path of a link that is no web address, and every cell of a row",
     "[helper](src/a.ts#L42), [src/b.ts](src/b.ts), ![plot](out/图.png), \\[not a link\\]",
     "| a | b |\n|---|---|\n| `x | y` | $P(a|b)$ |\n| $1 | $2 | three |\n\n- [x] done\n- [ ] open",
   );
-  expect(await markdown.first().textContent()).toBe(
-    "helper (src/a.ts#L42), src/b.ts,  plot (out/图.png), [not a link]",
-  );
+  await expect
+    .poll(() => markdown.first().textContent())
+    .toBe("helper (src/a.ts#L42), src/b.ts,  plot (out/图.png), [not a link]");
   await expect.poll(() => texOf(markdown)).toEqual(["P(a|b)"]);
-  expect(await markdown.locator("td:not(:has(.formula))").allTextContents()).toEqual(["x | y", "$1", "$2 | three"]);
+  await expect
+    .poll(() => markdown.locator("td:not(:has(.formula))").allTextContents())
+    .toEqual(["x | y", "$1", "$2 | three"]);
   expect(await markdown.getByRole("checkbox").evaluateAll((all) => all.map((box) => box.checked))).toEqual([
     true,
     false,
@@ -95,7 +99,7 @@ test("a formula may touch a word, or hold bars in a table, and marks and escapes
     "| a | b |\n|---|---|\n| $|x|$ | one |\n| $a + |b|$ | two |",
   );
   await expect.poll(() => texOf(markdown)).toEqual(["n", "\\times", "_2", "^{-3}", "y", "|x|", "a + |b|"]);
-  expect(await markdown.locator("strong, td:last-child").allTextContents()).toEqual(["bold", "one", "two"]);
+  await expect.poll(() => markdown.locator("strong, td:last-child").allTextContents()).toEqual(["bold", "one", "two"]);
   await shows(markdown, "at C:\\dir\\a_b.");
 });
 
@@ -137,8 +141,8 @@ test("typesets formulas, and shows one with a mistake as it was written", async 
       "z",
     ]);
   expect(await markdown.locator("h2, h3, ul, em").count()).toBe(0);
-  expect(await markdown.locator("li").count()).toBe(2);
-  expect(await markdown.last().textContent()).toBe("$\\frac{a*b*c$ and $code$");
+  await expect.poll(() => markdown.locator("li").count()).toBe(2);
+  await expect.poll(() => markdown.last().textContent()).toBe("$\\frac{a*b*c$ and $code$");
   const fonts = () =>
     markdown.first().evaluate(() => [...document.fonts].filter((f) => f.status === "loaded").map((f) => f.family));
   await expect.poll(fonts).toContain("KaTeX_Math");
@@ -156,7 +160,7 @@ test("footnotes and definitions hold across a long reply, and are shown once", a
   ).toEqual([1, 1, 0, 0]);
   expect(await linksOf(markdown)).toEqual(["https://example.com/guide"]);
   await page.locator("[aria-label='Footnote 1']").click();
-  expect(await page.locator(":focus").textContent()).toBe("1The source.And more.");
+  await expect.poll(() => page.locator(":focus").textContent()).toBe("1The source.And more.");
 });
 
 test("a long list counts on, and long code inside a list is copied whole", async () => {
@@ -189,7 +193,7 @@ test("draws a Mermaid diagram once it is whole, with its source one click away",
   await expect.poll(() => image.evaluate((img) => img.naturalWidth)).toBeGreaterThan(0);
   expect(decodeURIComponent(await image.getAttribute("src"))).toContain(">Flower<");
   await shows(markdown, "This diagram cannot be drawn.");
-  expect(await markdown.locator("pre").allTextContents()).toEqual(["flowchart LR\n  Broken --"]);
+  await expect.poll(() => markdown.locator("pre").allTextContents()).toEqual(["flowchart LR\n  Broken --"]);
 
   await button(page, "Show source").click();
   await shows(markdown.locator("pre"), "Hive --> Flower");

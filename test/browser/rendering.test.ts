@@ -74,7 +74,7 @@ test("a long table stays a table, and a long code block is copied whole", async 
   reply.appendBody(`\`\`\`js\n${code}\n\`\`\`\n\n| n | word |\n|---|---|\n`);
   for (let row = 1; row <= 1000; row++) reply.appendBody(`| ${row} | word |\n`);
   await page.locator("td", { hasText: "1000" }).waitFor();
-  expect(await page.locator(".code-block pre").textContent()).toBe(code);
+  await expect.poll(() => page.locator(".code-block pre").textContent()).toBe(code);
   await page.locator("[aria-label='Copy code']").dispatchEvent("click");
   await expect.poll(() => clipboardOf(page)).toBe(code);
 });
@@ -85,7 +85,7 @@ test("shows the new text when the agent rewrites a long reply", async () => {
   await shows(replies(page), "end");
   reply.setBody(`right\n\n${"filler\n\n".repeat(600)}end again`);
   await shows(replies(page), "end again");
-  expect(await replies(page).textContent()).toMatch(/^right/);
+  await expect.poll(() => replies(page).textContent()).toMatch(/^right/);
 });
 
 test("shows a message that an agent sends by itself, with its words in the content", async () => {
@@ -109,5 +109,7 @@ test("draws the text after a code part as it is, up to the next part", async () 
   reply.appendBody("# A title");
   await page.getByRole("heading", { name: "A title", exact: true }).waitFor();
   await shows(page.locator(".hljs-keyword"), "const");
-  expect(await replies(page).locator("> div").allTextContents()).toEqual([`ts${code}`, "Read.", "A title", "Working…"]);
+  await expect
+    .poll(() => replies(page).locator("> div").allTextContents())
+    .toEqual([`ts${code}`, "Read.", "A title", "Working…"]);
 });

@@ -57,7 +57,7 @@ test("opens at the newest page, and loads older ones without moving what is bein
         .then(() => messages.count()),
     )
     .toBe(120);
-  expect(await messages.first().textContent()).toBe("prompt 1.");
+  await expect.poll(() => messages.first().textContent()).toBe("prompt 1.");
 });
 
 test("opening a fold at the end keeps it where it is", async () => {

@@ -29,7 +29,7 @@ test("settings are chosen before the first prompt, and change on every device fr
   const usage = { contextUsed: 50_000, contextSize: 200_000, cost: { amount: 1.5, currency: "USD" } };
   await prompt.updateConversation({ values: { mode: "ask" }, usage });
   await expect.poll(() => setting(phone, "Mode").inputValue()).toBe("ask");
-  expect(await phone.getByRole("group", { name: "Settings" }).innerText()).toMatch(/25%\s+\$1\.50/);
+  await expect.poll(() => phone.getByRole("group", { name: "Settings" }).innerText()).toMatch(/25%\s+\$1\.50/);
 
   await phone.goto(`${hub.url}/agents/${agentId}`);
   expect(await setting(phone, "Mode").inputValue()).toBe("ask");
@@ -41,10 +41,9 @@ test("a slash opens the commands, for the keyboard and for touch", async () => {
   await composer(page).pressSequentially("/");
   await expect.poll(() => commands(page).count()).toBe(3);
   await composer(page).pressSequentially("rev");
-  expect(await commands(page).allInnerTexts()).toEqual([
-    expect.stringMatching(/^\/review\s+Look over the <b>changes<\/b>$/),
-    "/preview",
-  ]);
+  await expect
+    .poll(() => commands(page).allInnerTexts())
+    .toEqual([expect.stringMatching(/^\/review\s+Look over the <b>changes<\/b>$/), "/preview"]);
   await page.keyboard.press("ArrowDown");
   await page.keyboard.press("Enter");
   expect(await composer(page).inputValue()).toBe("/preview ");

@@ -62,7 +62,7 @@ test("shows the end of a huge reply, copies all of it, and loads its beginning w
   const body = `The start.\n\n\`\`\`\n${`${noise(99)}\n`.repeat(12_000)}\`\`\`\n\nThe **end**.`;
   await answer((reply) => reply.appendBody(body));
   expect(await open("The end.")).toBeLessThan(200_000);
-  expect(await replies(page).locator("strong").textContent()).toBe("end");
+  await expect.poll(() => replies(page).locator("strong").textContent()).toBe("end");
 
   await button(page, "Copy reply").click();
   await shows(page, "Copied");

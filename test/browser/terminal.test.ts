@@ -142,7 +142,7 @@ test("says when the agent has gone, and when it shares no terminal", async () =>
   await page.keyboard.press("Control+]");
   await page.locator(".terminal-bar :focus").waitFor({ state: "attached" });
   const { pane } = await openPane(hub, (await leasedAgent(hub)).agentId);
-  expect(await pane.getByRole("alert").innerText()).toContain("shares no terminal");
+  await expect.poll(() => pane.getByRole("alert").innerText()).toContain("shares no terminal");
 });
 
 test("a controller that reloads keeps control, and its keys go to the terminal and not the chat", async () => {
