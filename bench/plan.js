@@ -10,12 +10,17 @@ import { trial } from "./rig/trial.js";
 const ON_EACH_STORE = ["waggle", "waggle-postgres", "waggle-postgres-2"];
 /** Where each contender's search starts. */
 const EXPECTED_CAPACITY = {
+  "waggle-agents": 700,
+  "rust-lean": 550,
+  "rust-stock": 100,
+  "limit-agents": 1200,
   waggle: 1600,
   limit: 2800,
   "resumable-sse": 800,
   resumable: 1000,
-  "durable-streams": 30,
-  "waggle-slow-fsync": 1000,
+  "waggle-agents-slow-fsync": 700,
+  "waggle-slow-fsync": 1400,
+  "rust-lean-slow-fsync": 500,
   "waggle-postgres": 1000,
   "waggle-postgres-2": 800,
 };
@@ -87,14 +92,14 @@ export const WORKLOADS = {
   },
   paced: {
     title: "Paced chat latency",
-    contenders: ["waggle", "limit", "resumable-sse"],
+    contenders: ["waggle", "waggle-agents", "rust-lean", "limit", "resumable-sse"],
     others: Object.keys(EXPECTED_CAPACITY),
     size: { replies: 100, seconds: 10 },
     measure: paced,
   },
   burst: {
     title: "Burst chat",
-    contenders: ["waggle", "limit", "resumable-sse", "resumable", "durable-streams", "patch"],
+    contenders: ["waggle", "limit", "resumable-sse", "resumable", "rust-lean", "rust-stock", "patch"],
     size: { replies: 100, chunks: 500, runs: SHORT_RUNS },
     measure: single("chat", "burst"),
   },
@@ -105,11 +110,6 @@ export const WORKLOADS = {
     size: { viewers: 1000, seconds: 5 },
     together: true,
     measure: fanOut,
-  },
-  agents: {
-    title: "Many agents with one paced reply each",
-    size: { replies: 200, seconds: 5 },
-    measure: (input) => paced({ ...input, agents: input.replies }),
   },
   memory: { title: "Memory under paced replies", size: { replies: 1000, seconds: 10, runs: 1 }, measure: paced },
   idle: { title: "Idle viewers", size: { viewers: 10_000, runs: 1, patience: 180 }, measure: single("chat", "idle") },

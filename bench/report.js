@@ -17,7 +17,6 @@ const PACKAGES = [
   "waggle-harness",
   "resumable-stream",
   "redis",
-  "@durable-streams/server",
   "@durable-streams/client",
   "@hocuspocus/server",
   "ws",
@@ -28,6 +27,7 @@ const PROGRAMS = {
   Redis: "redis-server --version",
   // As `go install` builds it, it calls itself 0.0.0.
   Centrifugo: `go version -m "$(command -v centrifugo)" | grep -w mod || centrifugo version`,
+  "Durable Streams": `grep -w durable-streams "$(dirname "$(command -v durable-streams-server)")/../.crates.toml"`,
   ttyd: "ttyd --version",
   PostgreSQL: "psql --version",
 };

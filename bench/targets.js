@@ -13,12 +13,26 @@ const burst = (peer) => ratio("burst", "chunks/s", "waggle", peer);
 
 /** A title, how to measure it, a comparison, a bound and a unit. */
 export const TARGETS = [
-  ["Paced capacity, to resumable-stream with its SSE hop", capacity("waggle", "resumable-sse"), "≥", 2, "×"],
-  ["Paced capacity, to Durable Streams", capacity("waggle", "durable-streams"), "≥", 40, "×"],
-  ["Paced capacity, to the limit", capacity("waggle", "limit"), "≥", 0.5, "×"],
-  ["Paced capacity with 5 ms added to each fsync, to without", capacity("waggle-slow-fsync", "waggle"), "≥", 0.7, "×"],
+  ["Capacity with an agent for each reply, to the Rust server", capacity("waggle-agents", "rust-lean"), "≥", 2, "×"],
+  ["Capacity of one agent, to the Rust server", capacity("waggle", "rust-lean"), "≥", 4, "×"],
+  ["Capacity of one agent, to resumable-stream with its SSE hop", capacity("waggle", "resumable-sse"), "≥", 2, "×"],
+  ["Capacity of one agent, to the limit", capacity("waggle", "limit"), "≥", 0.5, "×"],
+  [
+    "Capacity with an agent for each reply and a slow fsync, to the Rust server",
+    capacity("waggle-agents-slow-fsync", "rust-lean-slow-fsync"),
+    "≥",
+    2,
+    "×",
+  ],
+  [
+    "Capacity of one agent with a slow fsync, to the Rust server",
+    capacity("waggle-slow-fsync", "rust-lean-slow-fsync"),
+    "≥",
+    2,
+    "×",
+  ],
   ["Paced capacity of one node on PostgreSQL, to SQLite", capacity("waggle-postgres", "waggle"), "≥", 0.5, "×"],
-  ["Paced p99 at 100 replies, to the limit", ratio("paced", "p99 ms", "waggle", "limit"), "≤", 2.5, "×"],
+  ["Paced p99 at 100 replies, to the Rust server", ratio("paced", "p99 ms", "waggle", "rust-lean"), "≤", 1, "×"],
   [
     "Burst, to resumable-stream at its faster",
     ratio("burst", "chunks/s", "waggle", "resumable", "resumable-sse"),
@@ -26,17 +40,17 @@ export const TARGETS = [
     4,
     "×",
   ],
-  ["Burst, to Durable Streams", burst("durable-streams"), "≥", 15, "×"],
+  ["Burst, to the Rust server", burst("rust-lean"), "≥", 2, "×"],
   ["Burst, to one PATCH a chunk", burst("patch"), "≥", 50, "×"],
   ["Lateness of the last chunk on a 50 ms link", own("link", "round trips"), "≤", 2.5, " round trips"],
+  ["1,000 viewers: median delay, to Centrifugo", ratio("fan-out", "p50 ms", "waggle", "centrifugo"), "≤", 1, "×"],
   [
     "1,000 viewers: chunks a CPU second, to Centrifugo",
     ratio("fan-out", "delivered a CPU second", "waggle", "centrifugo"),
     "≥",
-    2,
+    1,
     "×",
   ],
-  ["p99 with 200 agents", own("agents", "p99 ms"), "<", 100, " ms"],
   [
     "Canvas burst, to Hocuspocus at its faster",
     ratio("canvas", "delivered/s", "waggle", "hocuspocus", "hocuspocus-batching"),

@@ -2,7 +2,10 @@
 // starts a reply for each viewer, connects the two, and answers the writers: `{write(chunk), end(): Promise}`.
 
 const VARIANTS = {
+  "waggle-agents": ["waggle", { agentEach: true }],
   "waggle-slow-fsync": ["waggle", { slowFsync: true }],
+  "waggle-agents-slow-fsync": ["waggle", { agentEach: true, slowFsync: true }],
+  "rust-lean-slow-fsync": ["rust-lean", { slowFsync: true }],
   "waggle-postgres": ["waggle", { nodes: 1 }],
   "waggle-postgres-2": ["waggle", { nodes: 2 }],
   "resumable-sse": ["resumable", { sse: true }],

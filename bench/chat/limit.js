@@ -5,10 +5,20 @@ import WebSocket from "ws";
 import { startScript } from "../rig/servers.js";
 import { mapConcurrently } from "../rig/waiting.js";
 
+export async function connect(url) {
+  const socket = new WebSocket(url);
+  await once(socket, "open");
+  return socket;
+}
+
+export async function watch(server, id, viewer) {
+  const socket = await connect(`${server.url}/${id}`);
+  socket.on("message", (text, isEnd) => (isEnd ? viewer.end() : viewer.hear(text.toString())));
+}
+
 export async function start() {
   const server = await startScript("limit");
-  const uplink = new WebSocket(`${server.url}/write`);
-  await once(uplink, "open");
+  const uplink = await connect(`${server.url}/write`);
   let [batch, replies] = [[], 0];
   const flush = () => {
     uplink.send(JSON.stringify(batch));
@@ -19,9 +29,7 @@ export async function start() {
   const open = (viewers) =>
     mapConcurrently(viewers, async (viewer) => {
       const id = replies++;
-      const socket = new WebSocket(`${server.url}/${id}`);
-      socket.on("message", (text, isEnd) => (isEnd ? viewer.end() : viewer.hear(text.toString())));
-      await once(socket, "open");
+      await watch(server, id, viewer);
       return {
         write: (chunk) => send(id, chunk),
         end() {

@@ -42,11 +42,11 @@ async function follow(updates, viewer) {
   viewer.end();
 }
 
-export async function start({ agents: count, roundTripMs, ...options }) {
+export async function start({ replies, agentEach, roundTripMs, ...options }) {
   const parts = await startNodes(options);
   const hubs = parts.server;
   const { onPrompt, ask } = promptedWriters();
-  const agents = await mapConcurrently(range(count ?? hubs.length), async (index) => {
+  const agents = await mapConcurrently(range(agentEach ? replies : hubs.length), async (index) => {
     const hub = hubs[index % hubs.length];
     const hubUrl = roundTripMs ? (await openLink(hub.url, { roundTripMs })).url : hub.url;
     return startAgent(hub, { hubUrl, onPrompt, concurrency: 20_000 });

@@ -1,25 +1,17 @@
 // `waggle serve` with its defaults, and the agents and people that use it.
 
-import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
 import { generateAgentKeyPair, serveAgent } from "waggle-harness";
 import { createClient, SCOPES } from "waggle-harness/client";
-import { benchFile, freePort, newFolder, program, startNode } from "./servers.js";
+import { benchFile, freePort, newFolder, slowFsyncEnvironment, startNode } from "./servers.js";
 import { until } from "./waiting.js";
 
 export const WAGGLE = benchFile("../dist/cli/main.js");
 export const ADMIN_KEY = randomUUID();
 
-function slowFsyncLibrary() {
-  const library = join(newFolder(), "slow-fsync.so");
-  execFileSync(program("cc"), ["-shared", "-fPIC", "-o", library, benchFile("rig/slow-fsync.c")]);
-  return library;
-}
-
 export async function startHub({ dataDir = newFolder(), flags = [], slowFsync = false, ...given } = {}) {
   const port = given.port ?? (await freePort());
-  const env = { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...given.env, ...(slowFsync && { LD_PRELOAD: slowFsyncLibrary() }) };
+  const env = { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...given.env, ...(slowFsync && slowFsyncEnvironment()) };
   const args = [WAGGLE, "serve", "--data", dataDir, "--port", String(port), ...flags];
   const server = await startNode("hub", args, { port, env });
   await until(async () => (await fetch(`${server.url}/healthz`)).ok);

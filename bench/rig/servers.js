@@ -1,6 +1,6 @@
 // Starts servers inside a trial, which ends them all.
 
-import { spawn, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { connect } from "node:net";
@@ -12,6 +12,7 @@ import { until } from "./waiting.js";
 
 const INSTALL = {
   centrifugo: "go install github.com/centrifugal/centrifugo/v6@v6.9.1",
+  "durable-streams-server": "cargo install durable-streams --version 0.1.5",
   ttyd: "micromamba install -c conda-forge ttyd",
   "redis-server": "apt-get install redis-server",
   cc: "apt-get install gcc",
@@ -25,6 +26,13 @@ export const newFolder = () => mkdtempSync(join(tmpdir(), "data-"));
 export function program(name) {
   if (spawnSync(name, ["--version"]).error) throw new Error(`${name} is not on PATH; install it: ${INSTALL[name]}`);
   return name;
+}
+
+/** Makes each fsync of a server take 5 ms longer. */
+export function slowFsyncEnvironment() {
+  const library = join(newFolder(), "slow-fsync.so");
+  execFileSync(program("cc"), ["-shared", "-fPIC", "-o", library, benchFile("rig/slow-fsync.c")]);
+  return { LD_PRELOAD: library };
 }
 
 export { freePort };

@@ -1,4 +1,4 @@
-// Preloaded into a hub, it makes each fsync take 5 ms longer.
+// Preloaded into a server, it makes each fsync take 5 ms longer.
 
 #define _GNU_SOURCE
 #include <sys/syscall.h>

@@ -10,6 +10,7 @@ const database = new Database(join(folder, "limit.db"));
 database.exec("pragma journal_mode = wal; pragma synchronous = full; create table log (entries text)");
 const append = database.prepare("insert into log values (?)");
 const viewers = [];
+const waitingWriters = [];
 let batches = [];
 
 function commit() {
@@ -25,11 +26,18 @@ function commit() {
     }
   }
   batches = [];
+  for (const writer of waitingWriters.splice(0)) writer.send("");
   for (const [id, text] of texts) viewers[id].send(text);
   for (const id of ended) viewers[id].send(END);
 }
 
 new WebSocketServer({ port: Number(port), host: "127.0.0.1" }).on("connection", (socket, { url }) => {
-  if (url === "/write") socket.on("message", (batch) => batches.push(batch.toString()) === 1 && setImmediate(commit));
-  else viewers[Number(url.slice(1))] = socket;
+  if (!url.startsWith("/write")) {
+    viewers[Number(url.slice(1))] = socket;
+    return;
+  }
+  socket.on("message", (batch) => {
+    if (url === "/write-and-wait") waitingWriters.push(socket);
+    if (batches.push(batch.toString()) === 1) setImmediate(commit);
+  });
 });

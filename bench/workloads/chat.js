@@ -8,8 +8,8 @@ import { mapConcurrently, range, timed } from "../rig/waiting.js";
 const ROUND_TRIP_MS = 50;
 
 /** Replies at 50 chunks a second, with one viewer each, or for Waggle an `audience` each. */
-export async function paced({ contender, replies, seconds, giveUp, agents, audience }) {
-  const { parts, open } = await startChat(contender, { agents });
+export async function paced({ contender, replies, seconds, giveUp, audience }) {
+  const { parts, open } = await startChat(contender, { replies });
   const pacing = new Pacing({ replies, seconds, audience });
   const figures = await pacing.run(await open(pacing.viewers), parts, { giveUp });
   return figures && { replies, ...figures };

@@ -1,8 +1,8 @@
-// Durable Streams' file-backed Node server, its batching producer, and live readers over SSE.
+// Durable Streams' Rust server, with its stock client: the batching producer, and live readers over SSE.
 
 import { DurableStream, IdempotentProducer, stream } from "@durable-streams/client";
-import { startScript } from "../rig/servers.js";
 import { mapConcurrently } from "../rig/waiting.js";
+import { startRustServer } from "./rust-server.js";
 
 /** Waiting makes fewer requests, which is what limits it; a burst fills batches without it. */
 const PACED_LINGER_MS = 50;
@@ -12,8 +12,8 @@ async function read(response, viewer) {
   viewer.end();
 }
 
-export async function start({ burst }) {
-  const server = await startScript("durable-streams");
+export async function start({ burst, ...options }) {
+  const server = await startRustServer(options);
   let replies = 0;
   const onError = (error) => process.emit("uncaughtException", error);
 
