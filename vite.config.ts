@@ -26,6 +26,16 @@ const woff2Only: Plugin = {
   },
 };
 
+/** Each stroke of an icon has a random key, which does not compress. React needs none in a list that never changes. */
+const iconsWithoutKeys: Plugin = {
+  name: "icons-without-keys",
+  apply: "build",
+  transform: {
+    filter: { id: /lucide-react[\\/].*[\\/]icons[\\/]/ },
+    handler: (code) => code.replace(/,\s*key: "\w+"/g, ""),
+  },
+};
+
 /** Vite lists the licences of the page's libraries, but not those of a worker's. */
 const mermaidLicense: Plugin = {
   name: "mermaid-license",
@@ -39,7 +49,7 @@ const mermaidLicense: Plugin = {
 
 export default defineConfig({
   root: "src/console",
-  plugins: [woff2Only, mermaidLicense, gzipCopies],
+  plugins: [woff2Only, iconsWithoutKeys, mermaidLicense, gzipCopies],
   resolve: {
     alias: {
       // package.json leads to the compiled files; the console builds from sources alone.
