@@ -1,6 +1,6 @@
 import { type ReactNode, useMemo, useState } from "react";
 import type { Agent, Client, ConversationSnapshot, ConversationView, Message } from "../../client/index.js";
-import { takesSteering } from "../../client/index.js";
+import { isHost, takesSteering } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
@@ -10,6 +10,7 @@ import { ChatContext } from "./chat-context.js";
 import { Composer } from "./composer.js";
 import { promptContent } from "./message-content.js";
 import type { Outbox } from "./outbox.js";
+import type { PathSearch } from "./path-suggestions.js";
 import { Queue } from "./queue.js";
 import { SettingsBar } from "./settings-bar.js";
 import { Transcript } from "./transcript.js";
@@ -93,6 +94,7 @@ export function Chat({
             <Composer
               place={place}
               commands={commands}
+              findPaths={pathSearch(client, agent, conversationId || undefined)}
               runningId={running?.id}
               isStopping={running?.stopRequested}
               canSteer={running && takesSteering(running)}
@@ -115,6 +117,12 @@ export function Chat({
       </section>
     </ChatContext>
   );
+}
+
+/** A host has a folder only for a conversation. */
+function pathSearch(client: Client, agent: Agent, conversationId?: string): PathSearch | undefined {
+  if (!agent.capabilities.includes("folder/paths") || (isHost(agent) && !conversationId)) return undefined;
+  return (typed, signal) => client.findPaths(agent.id, typed, { conversationId, signal });
 }
 
 /** Prompts that wait behind the running one leave the transcript, so that its stream stays at the end. */

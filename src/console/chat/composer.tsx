@@ -1,4 +1,4 @@
-import { ArrowUp, LoaderCircle, Paperclip, Square, X, Zap } from "lucide-react";
+import { ArrowUp, LoaderCircle, MessageSquareCode, Paperclip, Square, X, Zap } from "lucide-react";
 import {
   type ClipboardEvent,
   type KeyboardEvent,
@@ -8,14 +8,18 @@ import {
   useRef,
   useState,
 } from "react";
+import { flushSync } from "react-dom";
 import type { Command } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { IconButton } from "../controls/button.js";
 import { FileLabel, Picture } from "../controls/file-view.js";
 import { isForInputMethod } from "../controls/input-method.js";
 import { useChat } from "./chat-context.js";
-import { useCommandMenu } from "./command-menu.js";
+import { commandSuggestions } from "./command-suggestions.js";
 import { keepDraft, readDraft } from "./draft.js";
+import { isWritten, placeOfComment, useLineComments, withComments } from "./line-comments.js";
+import { type PathSearch, usePathSuggestions } from "./path-suggestions.js";
+import { useSuggestionMenu } from "./suggestion-menu.js";
 import type { NewPrompt } from "./unsent.js";
 import { useFiles } from "./use-files.js";
 import "./composer.css";
@@ -30,6 +34,8 @@ interface ComposerProps {
   /** The conversation or agent under which the draft is kept. */
   place: string;
   commands: readonly Command[];
+  /** Missing if the agent does not show its folder. */
+  findPaths?: PathSearch;
   /** The reply that Stop would end. */
   runningId?: string;
   isStopping?: boolean;
@@ -44,6 +50,7 @@ interface ComposerProps {
 export function Composer({
   place,
   commands,
+  findPaths,
   runningId,
   isStopping,
   canSteer,
@@ -57,11 +64,16 @@ export function Composer({
   const [stoppedId, setStoppedId] = useState<string>();
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const commandMenu = useCommandMenu(commands, text, (command) => {
-    write(command);
+  const [caret, setCaret] = useState(0);
+  const offered = usePathSuggestions(text, caret, findPaths) ?? commandSuggestions(commands, text);
+  const suggestions = useSuggestionMenu(text, offered, ({ before, after = "" }) => {
+    flushSync(() => write(before + after, before.length));
     field.current?.focus();
+    field.current?.setSelectionRange(before.length, before.length);
   });
-  const isEmpty = !text.trim() && files.length === 0;
+  const [allComments, keepComments] = useLineComments(place);
+  const comments = allComments.filter(isWritten);
+  const isEmpty = !text.trim() && files.length + comments.length === 0;
   const isStopPressed = isStopping || (stoppedId === runningId && !stopping.problem);
 
   function focus(): void {
@@ -73,7 +85,8 @@ export function Composer({
   });
   useEffect(() => arrive(), []);
 
-  function write(value: string): void {
+  function write(value: string, caretAt = 0): void {
+    setCaret(caretAt);
     setText(value);
     keepDraft(place, value);
   }
@@ -81,9 +94,10 @@ export function Composer({
   function send(steer?: boolean): void {
     if (isEmpty) return;
     focus();
-    onSend({ text: text.toWellFormed(), files, steer });
+    onSend({ text: withComments(text, comments).toWellFormed(), files, steer });
     write("");
     keep([]);
+    keepComments([]);
   }
 
   function stop(replyId: string): void {
@@ -93,7 +107,7 @@ export function Composer({
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (commandMenu.takeKey(event)) return;
+    if (suggestions.takeKey(event)) return;
     if (event.key !== "Enter" || isForInputMethod(event)) return;
     if (event.shiftKey || (isTouchScreen() && !event.metaKey && !event.ctrlKey)) return;
     event.preventDefault();
@@ -112,7 +126,27 @@ export function Composer({
     <>
       <Problem text={refusal ?? stopping.problem} />
       <div className="composer" data-dragging={isDragging || undefined}>
-        {commandMenu.menu}
+        {suggestions.menu}
+        {comments.length > 0 && (
+          <ul className="composer-files" aria-label="Comments on lines">
+            {comments.map((comment) => (
+              <li key={comment.key} className="file" title={`${placeOfComment(comment)}\n${comment.text}`}>
+                <MessageSquareCode className="muted" />
+                <span className="one-line">
+                  <b>
+                    {comment.path.split("/").at(-1)}:{comment.line}
+                  </b>{" "}
+                  {comment.text}
+                </span>
+                <IconButton
+                  icon={X}
+                  label={`Remove the comment on ${placeOfComment(comment)}`}
+                  onClick={() => keepComments(allComments.filter((each) => each !== comment))}
+                />
+              </li>
+            ))}
+          </ul>
+        )}
         {files.length > 0 && (
           <ul className="composer-files" aria-label="Attached files">
             {files.map((file, index) => (
@@ -143,9 +177,10 @@ export function Composer({
             placeholder={
               isDragging ? "Drop files to attach them" : runningId ? "Queue a message" : `Message ${agentName}`
             }
-            {...commandMenu.fieldProps}
+            {...suggestions.fieldProps}
             value={text}
-            onChange={({ target }) => write(target.value)}
+            onChange={({ target }) => write(target.value, target.selectionEnd)}
+            onSelect={({ currentTarget }) => setCaret(currentTarget.selectionEnd)}
             onKeyDown={onKeyDown}
             onPaste={onPaste}
           />

@@ -11,9 +11,26 @@ const KEEP_FILES_MS = 7 * 24 * 60 * 60 * 1000;
 /** The files that wait to go with the next prompt, by the place of its draft. */
 const draftFiles = new Map<string, File[]>();
 
+/** A comment on a line of a changed file. */
+export interface LineComment {
+  key: string;
+  path: string;
+  /** Its number in the file now, or before the change if it has been removed. */
+  line: number;
+  isRemoved: boolean;
+  /** The start of the line's text. */
+  quote: string;
+  text: string;
+}
+
+/** The Changes pane and the composer both show them. */
+const draftComments = new Map<string, LineComment[]>();
+const commentListeners = new Set<() => void>();
+
 const savedFiles = (): SavedWork<File[]> => openSavedWork("draft-files");
 const keyOf = (place: string): string => `waggle.draft.${place}`;
 const filesKeyOf = (place: string): string => `waggle.draft-files.${place}`;
+const commentsKeyOf = (place: string): string => `waggle.draft-comments.${place}`;
 const settingsKeyOf = (agentId: string): string => `waggle.draft-settings.${agentId}`;
 
 function keepInTab(key: string, value: string): void {
@@ -33,6 +50,26 @@ export function readDraft(place: string): string {
 /** Keeps unsent text for as long as the tab is open. */
 export function keepDraft(place: string, text: string): void {
   keepInTab(keyOf(place), text);
+}
+
+/** The comments that wait to go with a conversation's next prompt. It is the same list until they change. */
+export function readDraftComments(place: string): LineComment[] {
+  const comments = draftComments.get(place) ?? JSON.parse(sessionStorage.getItem(commentsKeyOf(place)) ?? "[]");
+  draftComments.set(place, comments);
+  return comments;
+}
+
+/** Keeps them in place of those that it had. */
+export function keepDraftComments(place: string, comments: LineComment[]): void {
+  draftComments.set(place, comments);
+  keepInTab(commentsKeyOf(place), comments.length > 0 ? JSON.stringify(comments) : "");
+  for (const listener of commentListeners) listener();
+}
+
+/** Calls `onChange` after any comment has changed, and answers how to stop. */
+export function onDraftComments(onChange: () => void): () => void {
+  commentListeners.add(onChange);
+  return () => commentListeners.delete(onChange);
 }
 
 /** The settings that have been chosen for an agent's next conversation. */
@@ -98,5 +135,6 @@ export function moveDraft(from: string, to: string): void {
 export function forgetDrafts(): void {
   sessionStorage.clear();
   draftFiles.clear();
+  draftComments.clear();
   void wipeSavedWork();
 }

@@ -1,6 +1,7 @@
 import {
   Download,
   Eraser,
+  FileDiff,
   GitFork,
   Hash,
   MessageSquare,
@@ -26,6 +27,7 @@ const Sharing = lazyDialog(() => import("../dialogs/sharing.js"));
 
 const VIEWS = [
   { pane: undefined, label: "Chat", icon: MessageSquare },
+  { pane: "changes", label: "Changes", icon: FileDiff },
   { pane: "terminal", label: "Terminal", icon: SquareTerminal },
   { pane: "canvas", label: "Canvas", icon: Shapes },
 ] as const;
@@ -43,7 +45,11 @@ interface RoomHeaderProps {
 
 /** The conversation's title, the choice of view, and what can be done with the conversation. */
 export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPane }: RoomHeaderProps): ReactNode {
-  const hasTerminal = pane === "terminal" || agent?.capabilities.includes("terminal");
+  const isOffered = {
+    changes: conversation && agent?.capabilities.includes("changes/list"),
+    terminal: agent?.capabilities.includes("terminal"),
+    canvas: true,
+  };
   return (
     <header className="room-header">
       <SidebarButton />
@@ -63,18 +69,20 @@ export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPan
       </div>
       {agent && (
         <fieldset className="views" aria-label="View">
-          {VIEWS.filter((view) => view.pane !== "terminal" || hasTerminal).map(({ icon: Icon, ...view }) => (
-            <Button
-              key={view.label}
-              tone="quiet"
-              aria-label={view.label}
-              aria-pressed={view.pane === pane}
-              data-waiting={(isWaiting && pane && !view.pane) || undefined}
-              onClick={() => onPane(view.pane === pane ? undefined : view.pane)}
-            >
-              <Icon /> <span>{view.label}</span>
-            </Button>
-          ))}
+          {VIEWS.filter((view) => !view.pane || view.pane === pane || isOffered[view.pane]).map(
+            ({ icon: Icon, ...view }) => (
+              <Button
+                key={view.label}
+                tone="quiet"
+                aria-label={view.label}
+                aria-pressed={view.pane === pane}
+                data-waiting={(isWaiting && pane && !view.pane) || undefined}
+                onClick={() => onPane(view.pane === pane ? undefined : view.pane)}
+              >
+                <Icon /> <span>{view.label}</span>
+              </Button>
+            ),
+          )}
         </fieldset>
       )}
       {conversation && <Actions client={client} agent={agent} conversation={conversation} />}

@@ -9,10 +9,11 @@ import { EmptyState, Loading, NeedsReload } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
 import { useAttention } from "./attention.js";
 import { RoomHeader } from "./room-header.js";
-import { agentPath, continueAt, conversationPath, Link, navigate, type Pane, type Route } from "./route.js";
+import { agentPath, continueAt, conversationPath, Link, navigate, PANES, type Pane, type Route } from "./route.js";
 import { SidePane } from "./side-pane.js";
 import { SidebarButton } from "./sidebar.js";
 
+const ChangesPane = lazy(() => import("../changes/changes-pane.js"));
 const TerminalPane = lazy(() => import("../terminal/terminal-pane.js"));
 const CanvasPane = lazy(() => import("../canvas/canvas-pane.js"));
 
@@ -26,7 +27,7 @@ interface RoomProps {
   onAddAgent(name: string): void;
 }
 
-/** One conversation, or one that is about to begin, with the terminal or the canvas beside it. */
+/** One conversation, or one that is about to begin, with its changes, the terminal or the canvas beside it. */
 export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: RoomProps): ReactNode {
   const { conversationId, pane } = route;
   const view = useMemo(
@@ -73,7 +74,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
     if (location.pathname === conversationPath(id)) navigate(conversationPath(id, next), { replace: true });
   };
 
-  const openPane = !agent || (pane === "canvas" && !conversationId) ? undefined : pane;
+  const openPane = !agent || (pane !== "terminal" && !conversationId) ? undefined : pane;
   return (
     <>
       <RoomHeader
@@ -99,10 +100,17 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
           onAddAgent={onAddAgent}
         />
         {openPane && (
-          <SidePane label={openPane === "canvas" ? "Canvas" : "Terminal"}>
+          <SidePane label={PANES[openPane]}>
             <Boundary key={openPane} fallback={<NeedsReload title={`The ${openPane} could not be shown`} />}>
               <Suspense fallback={<Loading />}>
-                {openPane === "canvas" && conversationId ? (
+                {openPane === "changes" && conversationId ? (
+                  <ChangesPane
+                    client={client}
+                    conversationId={conversationId}
+                    isOnline={agent?.online}
+                    messages={snapshot?.messages}
+                  />
+                ) : openPane === "canvas" && conversationId ? (
                   <CanvasPane client={client} agentId={agentId} canvasId={conversationId} />
                 ) : (
                   <TerminalPane client={client} agentId={agentId} />

@@ -2,8 +2,10 @@
 
 import { type ComponentProps, type MouseEvent, type ReactNode, useSyncExternalStore } from "react";
 
-/** What can be open beside the chat. */
-export type Pane = "terminal" | "canvas";
+/** What can be open beside the chat, with its name. */
+export const PANES = { changes: "Changes", terminal: "Terminal", canvas: "Canvas" };
+
+export type Pane = keyof typeof PANES;
 
 /** What the address names. With only an agent, it is a conversation that has not begun. */
 export interface Route {
@@ -74,7 +76,7 @@ export function useRoute(): Route {
   return {
     agentId: (kind === "agents" && id) || undefined,
     conversationId: (kind === "conversations" && id) || undefined,
-    pane: pane === "terminal" || pane === "canvas" ? pane : undefined,
+    pane: pane && Object.hasOwn(PANES, pane) ? (pane as Pane) : undefined,
     isInbox: pathname === INBOX_PATH,
     at: at === "approval" ? at : Number(at) || undefined,
     visit,
