@@ -23,7 +23,7 @@ function noticeFor(state: TerminalState, mode: TerminalMode): string | undefined
 }
 
 /** Resolves when the user has detached. Rejects if the hub ends the session. */
-export async function attach(client: Client, agent: Agent, mode: TerminalMode): Promise<void> {
+export async function attach(client: Client, agent: Agent, mode: TerminalMode, conversationId?: string): Promise<void> {
   const { stdin, stdout } = process;
   const leaving = new AbortController();
   const left = new Promise((resolve) => leaving.signal.addEventListener("abort", resolve));
@@ -70,7 +70,7 @@ export async function attach(client: Client, agent: Agent, mode: TerminalMode): 
   for (const signal of SIGNALS) process.on(signal, () => process.exit(exitCodeOf(signal)));
   note(`attaching to ${agent.name}; Ctrl-] detaches`);
   try {
-    const options = { agentId: agent.id, mode, size: localSize(), signal: leaving.signal };
+    const options = { agentId: agent.id, conversationId, mode, size: localSize(), signal: leaving.signal };
     session = await client.openTerminal({ ...options, onOutput, onState });
     if (stdin.isTTY) stdin.on("data", onKeys).on("end", () => leaving.abort());
     stdout.on("resize", () => {

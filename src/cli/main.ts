@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+
 // The `waggle` command. Each command loads its code only when it runs, so that `--help` is quick.
 
 import { readFileSync } from "node:fs";
@@ -10,6 +11,7 @@ import { addBackupCommand } from "./commands/backup.js";
 import { addConversationsCommand } from "./commands/conversations.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addExportCommand } from "./commands/export.js";
+import { addHostCommand } from "./commands/host.js";
 import { addLinkCommand } from "./commands/link.js";
 import { addMigrateCommand } from "./commands/migrate.js";
 import { addRotateKeyCommand } from "./commands/rotate-key.js";
@@ -26,6 +28,7 @@ const program = new Command("waggle")
 
 addDemoCommand(program);
 addServeCommand(program);
+addHostCommand(program);
 addRunCommand(program);
 addAttachCommand(program);
 addAskCommand(program);

@@ -1,5 +1,5 @@
 // An ACP agent that does what its prompt says: a JSON list of steps. It writes JSON-RPC itself, so that it can break the protocol.
-// SCRIPTED_AGENT holds its settings as JSON. Each message that it receives is appended to received.jsonl.
+// SCRIPTED_AGENT holds its settings as JSON. Each message that it receives is appended to their `log`, or to received.jsonl.
 
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -33,7 +33,7 @@ function peer(input, output, handle) {
   };
 }
 
-const record = (entry) => appendFileSync("received.jsonl", `${JSON.stringify(entry)}\n`);
+const record = (entry) => appendFileSync(settings.log ?? "received.jsonl", `${JSON.stringify(entry)}\n`);
 const update = ({ sessionId }, change) => client.notify("session/update", { sessionId, update: change });
 const say = (session, text) =>
   update(session, { sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
@@ -54,6 +54,8 @@ const steps = {
   print: (_, text) => process.stdout.write(text),
   complain: (_, text) => process.stderr.write(text),
   tellSession: (session) => say(session, session.sessionId),
+  tellFolder: (session) => say(session, process.cwd()),
+  tellProcess: (session) => say(session, String(process.pid)),
   tellEnvironment: (session) => say(session, JSON.stringify(process.env)),
   untilCancelled: (session) => session.cancelled,
   async untilFile(_, name) {

@@ -1,14 +1,19 @@
 import { resolve } from "node:path";
 import type { AvailableCommand, StopReason } from "@agentclientprotocol/sdk";
 import {
+  type ChangedSettings,
   type ClearedConversation,
   type Command,
+  type Offer,
   type Prompt,
+  type ResumedPrompt,
   type ServeAgentOptions,
   type ServedAgent,
+  type SessionHandlers,
   type Setting,
   serveAgent,
 } from "../../harness/index.js";
+import { within } from "../../net/waiting.js";
 import { inFull } from "./agent-process.js";
 import { AttachmentFiles } from "./attachment-files.js";
 import { CanvasServer } from "./canvas-server.js";
@@ -19,7 +24,9 @@ import { Sessions } from "./sessions.js";
 import { storedSessions } from "./stored-sessions.js";
 
 /** A turn can take hours, and its machine is often a laptop that sleeps through the night. */
-const AWAY_SECONDS = 24 * 60 * 60;
+export const AWAY_SECONDS = 24 * 60 * 60;
+/** An agent names its commands soon after its first session has opened, or never. */
+const COMMANDS_WAIT_MS = 1500;
 
 /** What `startAcpAgent` needs. */
 export interface AcpAgentOptions {
@@ -36,6 +43,8 @@ export interface AcpAgentOptions {
   startTimeoutMs?: number;
   /** How long it may go on after Stop. Then its process is ended, and the next prompt starts it again. Default: 10 s. */
   stopTimeoutMs?: number;
+  /** Its process is ended when it has had nothing to do for this long, unless a session would be lost. Default: never. */
+  idleTimeoutMs?: number;
   /** Hears of trouble that no reply fails for, such as noise on standard output. Default: `process.emitWarning`. */
   onError?: (error: Error) => void;
 }
@@ -54,13 +63,30 @@ export interface AcpAgent {
   close(): Promise<void>;
 }
 
+/** A coding agent with every handler in the open, for a caller that serves several under one lease. */
+export interface Coder extends AcpAgent {
+  readonly commands: Command[];
+  readonly sessions: SessionHandlers;
+  /** What a new conversation offers. */
+  offer(): Promise<Offer>;
+  onResume(prompt: ResumedPrompt): Promise<void>;
+  onSettings(changed: ChangedSettings): Promise<void>;
+  /** Resolves when the agent has dropped the conversation's session, which `onClear` does not wait for. */
+  deleteSession(cleared: ClearedConversation): Promise<void>;
+}
+
 /** Starts a coding agent. It rejects, with the cause, if the command is missing, is no ACP agent or wants a login. */
 export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent> {
-  const { command, args = [], startTimeoutMs = 60_000, stopTimeoutMs = 10_000 } = options;
+  return startCoder(options).catch((error: unknown) => Promise.reject(inFull(error)));
+}
+
+/** The same, but its errors keep what the agent has printed apart from their message. `signal` ends the start. */
+export async function startCoder(options: AcpAgentOptions, signal?: AbortSignal): Promise<Coder> {
+  const { command, args = [], startTimeoutMs = 60_000, stopTimeoutMs = 10_000, idleTimeoutMs } = options;
   if (!command) throw new TypeError("the command of the coding agent is empty");
-  if (![startTimeoutMs, stopTimeoutMs].every((ms) => ms > 0 && ms < 2 ** 31)) {
+  if (![startTimeoutMs, stopTimeoutMs, idleTimeoutMs ?? 1].every((ms) => ms > 0 && ms < 2 ** 31)) {
     throw new RangeError(
-      "the time that the agent may take to start or stop must be a number above 0, and under 24 days",
+      "the time that the agent may take to start or stop, or be idle, must be a number above 0, and under 24 days",
     );
   }
   const cwd = resolve(options.cwd ?? ".");
@@ -70,18 +96,22 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
   const launch = { command, args, cwd, env: options.env, scratch: canvases.folder };
   const added = await askingModeEnvironment(launch, startTimeoutMs).catch(async (error: unknown) => {
     await canvases.close();
-    throw inFull(error);
+    throw error;
   });
-  let settings: Setting[] = [];
   let commands: Command[] = [];
+  let heardCommands = (): void => {};
+  const firstCommands = new Promise<void>((resolve) => {
+    heardCommands = resolve;
+  });
   let served: ServedAgent | undefined;
   const sessions = new Sessions(
-    { ...launch, env: { ...options.env, ...added }, startTimeoutMs, stopTimeoutMs, report, onCommands },
+    { ...launch, env: { ...options.env, ...added }, startTimeoutMs, stopTimeoutMs, idleTimeoutMs, report, onCommands },
     { cwd, canvases, files, startingValues: {} },
   );
 
   function onCommands(available: AvailableCommand[]): void {
     commands = commandsOf(available);
+    heardCommands();
     void served?.offer({ commands });
   }
 
@@ -89,12 +119,12 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
     served = await serveAgent({
       settings,
       commands,
-      sessions: storedSessions(sessions, (await sessions.connect()).capabilities, cwd),
+      sessions: stored,
       onPrompt,
-      onResume: async (prompt) => endReply(prompt, await resumeTurn(prompt, sessions)),
+      onResume,
       awaySeconds: AWAY_SECONDS,
       onClear,
-      onSettings: (change) => sessions.choose(change.conversationId, change.settings),
+      onSettings,
       ...given,
     });
     // They may have come while the agent registered.
@@ -104,6 +134,14 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
 
   async function onPrompt(prompt: Prompt): Promise<void> {
     await endReply(prompt, await sessions.use(prompt, (session) => session.answer(prompt)));
+  }
+
+  async function onResume(prompt: ResumedPrompt): Promise<void> {
+    await endReply(prompt, await resumeTurn(prompt, sessions));
+  }
+
+  function onSettings(changed: ChangedSettings): Promise<void> {
+    return sessions.choose(changed.conversationId, changed.settings);
   }
 
   function onClear(cleared: ClearedConversation): Promise<void> {
@@ -117,11 +155,36 @@ export async function startAcpAgent(options: AcpAgentOptions): Promise<AcpAgent>
     await Promise.all([canvases.close(), files.close()]);
   }
 
-  settings = await sessions.start(options.mode).catch(async (error: unknown) => {
-    await close();
-    throw inFull(error);
-  });
-  return { settings, serve, onPrompt, onClear, close };
+  if (signal?.aborted) await close();
+  signal?.addEventListener("abort", close);
+  const { settings, capabilities } = await sessions
+    .start(options.mode)
+    .catch(async (error: unknown) => {
+      await close();
+      throw error;
+    })
+    .finally(() => signal?.removeEventListener("abort", close));
+  const stored = storedSessions(sessions, capabilities, cwd);
+  let commandsKnown: Promise<void> | undefined;
+  return {
+    settings,
+    get commands() {
+      return commands;
+    },
+    sessions: stored,
+    async offer() {
+      commandsKnown ??= within(firstCommands, COMMANDS_WAIT_MS);
+      await commandsKnown;
+      return { settings, commands };
+    },
+    serve,
+    onPrompt,
+    onResume,
+    onSettings,
+    onClear,
+    deleteSession: (cleared) => sessions.delete(cleared),
+    close,
+  };
 }
 
 async function endReply({ reply, signal }: Prompt, stopReason: StopReason): Promise<void> {

@@ -85,6 +85,7 @@ export class AgentConnection {
   #noise = { first: "", lines: 0 };
   /** Why this side has ended the connection. */
   #closeReason: string | undefined;
+  #openRequests = 0;
 
   constructor(readonly options: ConnectionOptions) {
     this.#process = new AgentProcess(options);
@@ -108,6 +109,11 @@ export class AgentConnection {
 
   get isOpen(): boolean {
     return !this.#rpc.signal.aborted && !this.#process.exitReason;
+  }
+
+  /** Whether a request waits for its answer. */
+  get isAwaited(): boolean {
+    return this.#openRequests > 0;
   }
 
   get agentName(): string | undefined {
@@ -170,10 +176,13 @@ export class AgentConnection {
 
   /** A request that stable ACP does not have. */
   async extension<Response>(method: string, params: unknown): Promise<Response> {
+    this.#openRequests++;
     try {
       return await this.#rpc.agent.request<Response>(method, params);
     } catch (cause) {
       throw cause instanceof RequestError ? this.#refusal(method, cause) : await this.failure();
+    } finally {
+      this.#openRequests--;
     }
   }
 

@@ -102,11 +102,15 @@ export class Session implements SessionListener {
     return undefined;
   }
 
-  /** Whether closing it now would lose nothing, and would free what it holds in the agent. */
-  get canSuspend(): boolean {
-    const { connection } = this;
+  /** Whether ending it now would lose nothing. */
+  get canRestore(): boolean {
     if (this.#router?.isIdle === false || Date.now() < this.#backgroundCommandUntil) return false;
-    return Boolean(connection.capabilities.sessionCapabilities?.close) && restoringMethods(connection).length > 0;
+    return restoringMethods(this.connection).length > 0;
+  }
+
+  /** Whether closing it would also free what it holds in the agent. */
+  get canSuspend(): boolean {
+    return this.canRestore && Boolean(this.connection.capabilities.sessionCapabilities?.close);
   }
 
   /** Whether Stop has left a command running, which only closing the session ends. */

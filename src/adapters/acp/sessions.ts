@@ -1,5 +1,6 @@
 // Which session answers which conversation, through restarts of the agent's process.
 
+import type { AgentCapabilities } from "@agentclientprotocol/sdk";
 import type { ClearedConversation, Prompt, Setting, SettingValues } from "../../harness/index.js";
 import { ReplyParts } from "../reply-parts.js";
 import { inFull } from "./agent-process.js";
@@ -25,9 +26,12 @@ export class Sessions {
   /** The session that was loaded or forked last. It stays open for the conversation that is about to continue it. */
   #prepared: Session | undefined;
   #isClosed = false;
+  /** How many prompts are between their arrival and their end. */
+  #prompts = 0;
+  #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly options: ConnectionOptions,
+    private readonly options: ConnectionOptions & { idleTimeoutMs?: number },
     private readonly resources: SessionResources,
   ) {}
 
@@ -35,7 +39,7 @@ export class Sessions {
    * Answers the settings of a new conversation. Only a new session shows them, and whether the agent wants a login.
    * The first conversation then gets that session.
    */
-  async start(chosenMode: string | undefined): Promise<Setting[]> {
+  async start(chosenMode: string | undefined): Promise<{ settings: Setting[]; capabilities: AgentCapabilities }> {
     const { startTimeoutMs } = this.options;
     const connection = await this.connect();
     const late = `did not start a session within ${startTimeoutMs / 1000} s; it may be waiting for a login`;
@@ -50,7 +54,7 @@ export class Sessions {
     const modes = settings.find(({ kind }) => kind === "mode");
     const mode = startingMode(connection.agentName, modes, chosenMode);
     if (modes && mode) this.resources.startingValues[modes.id] = modes.value = mode;
-    return settings;
+    return { settings, capabilities: connection.capabilities };
   }
 
   /** Runs `work` with the session of the prompt's conversation. `wasBegun` says that the agent has seen this prompt. */
@@ -62,7 +66,8 @@ export class Sessions {
     const { conversationId, signal } = prompt;
     const connection = await this.connect();
     signal.throwIfAborted();
-    return connection.enforceStop(signal, async () => {
+    this.#prompts++;
+    const answering = connection.enforceStop(signal, async () => {
       const session = await this.#take(connection, prompt, wasBegun);
       this.#ids.set(conversationId, session.id);
       this.#answering.set(conversationId, session);
@@ -76,6 +81,10 @@ export class Sessions {
           if (canSuspend) this.#closeSession(id);
         }
       }
+    });
+    return answering.finally(() => {
+      this.#prompts--;
+      this.#stopWhenIdle();
     });
   }
 
@@ -117,6 +126,7 @@ export class Sessions {
 
   async close(): Promise<void> {
     this.#isClosed = true;
+    clearTimeout(this.#idleTimer);
     await this.#current?.connection.close();
   }
 
@@ -136,7 +146,23 @@ export class Sessions {
     }
     const { connection, ready } = this.#current;
     await ready;
+    this.#stopWhenIdle();
     return connection;
+  }
+
+  /** `connect` starts it again, and each conversation's session is then restored. */
+  #stopWhenIdle(): void {
+    const { idleTimeoutMs } = this.options;
+    clearTimeout(this.#idleTimer);
+    if (!idleTimeoutMs || this.#isClosed) return;
+    this.#idleTimer = setTimeout(() => {
+      const connection = this.#current?.connection;
+      if (!connection?.isOpen) return;
+      const isIdle =
+        this.#prompts === 0 && !connection.isAwaited && [...this.#idle.values()].every(({ canRestore }) => canRestore);
+      if (isIdle) void connection.close();
+      else this.#stopWhenIdle();
+    }, idleTimeoutMs).unref();
   }
 
   #closeSession(conversationId: string): void {

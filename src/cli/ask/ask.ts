@@ -1,5 +1,5 @@
-import type { Agent, Client, ConversationView, Message, SettingValues } from "../../client/index.js";
-import { isSteered, isWithdrawn, messageOf } from "../../client/index.js";
+import type { Agent, Client, ConversationView, Message, SettingValues, WorkspaceChoice } from "../../client/index.js";
+import { isHost, isSteered, isWithdrawn, messageOf } from "../../client/index.js";
 import { findAgent, hubClient, latestConversation } from "../hub-client.js";
 import type { DataFlag } from "../hub-flags.js";
 import { exitWithError, note } from "../output.js";
@@ -8,11 +8,12 @@ import { Approvals } from "./approvals.js";
 import { readAttachment, readPrompt } from "./input.js";
 import { ReplyPrinter } from "./reply-printer.js";
 import { noteSkippedApprovals, printOffer } from "./settings.js";
+import { placeOf } from "./workspace.js";
 
 const WITHDRAWN = "the prompt was withdrawn before the agent began on it";
 
 /** The flags of `waggle ask`. */
-export interface AskFlags extends DataFlag {
+export interface AskFlags extends DataFlag, WorkspaceChoice {
   continue?: boolean;
   conversation?: string;
   session?: string;
@@ -29,8 +30,7 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   const text = await readPrompt(words);
   const files = await Promise.all((flags.attach ?? []).map(readAttachment));
   const conversationId =
-    (await earlierConversation(client, agent, flags)) ??
-    (await client.createConversation(agent.id, { settings: flags.set })).id;
+    (await earlierConversation(client, agent, flags)) ?? (await newConversation(client, agent, flags));
   if (agent.capabilities.includes("offer")) noteSkippedApprovals(agent.name, await client.getOffer(conversationId));
   const attachments = await Promise.all(files.map((file) => client.uploadAttachment(conversationId, file)));
 
@@ -78,11 +78,24 @@ export async function ask(agentName: string, words: string[], flags: AskFlags): 
   stopReporting();
 }
 
+async function newConversation(client: Client, agent: Agent, flags: AskFlags): Promise<string> {
+  const choice = { ...placeOf(flags), worktree: flags.worktree };
+  const { id, workspace } = await client.createConversation(agent.id, { settings: flags.set, workspace: choice });
+  const { branch, path } = workspace?.worktree ?? {};
+  if (workspace)
+    note(`${workspace.agent} works in ${path ?? workspace.folder}${branch ? `, on the branch ${branch}` : ""}`);
+  return id;
+}
+
 async function listSettings(client: Client, agent: Agent, words: string[], flags: AskFlags): Promise<void> {
   if (words.length > 0) throw new Error("--settings sends no prompt; to choose a setting, write --set ID=VALUE");
   const id = await earlierConversation(client, agent, flags);
   if (!id && flags.set) throw new Error("--set needs a prompt, or a conversation such as that of --continue");
-  printOffer(agent.name, await (id ? client.getOffer(id) : client.getAgentOffer(agent.id)));
+  if (id) return printOffer(agent.name, await client.getOffer(id));
+  printOffer(
+    agent.name,
+    await (isHost(agent) ? client.getHostOffer(agent.id, flags.agent) : client.getAgentOffer(agent.id)),
+  );
 }
 
 /** The conversation that the flags name, if they do, after `--set` has been applied to it. */
@@ -93,7 +106,7 @@ async function earlierConversation(client: Client, agent: Agent, flags: AskFlags
 }
 
 async function namedConversation(client: Client, agent: Agent, flags: AskFlags): Promise<string | undefined> {
-  if (flags.session !== undefined) return (await client.continueSession(agent.id, flags.session)).id;
+  if (flags.session !== undefined) return (await client.continueSession(agent.id, flags.session, placeOf(flags))).id;
   if (flags.continue) return (await latestConversation(client, agent)).id;
   if (flags.conversation === undefined) return undefined;
   const { id, agentId } = await client.getConversation(flags.conversation);

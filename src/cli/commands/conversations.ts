@@ -1,11 +1,15 @@
 import type { Command } from "commander";
+import type { SessionPlace } from "../../client/index.js";
+import { addPlaceFlags, placeOf } from "../ask/workspace.js";
 import { FINDING_THE_HUB, findAgent, findAgentEvenIfRevoked, hubClient } from "../hub-client.js";
 import { type DataFlag, dataOption } from "../hub-flags.js";
 import { oneLine, print, printTable } from "../output.js";
 
-/** `waggle conversations list`, `sessions`, `fork`, `unshare` and `delete` */
+/** `waggle conversations list`, `sessions`, `fork`, `archive`, `unshare` and `delete` */
 export function addConversationsCommand(program: Command): void {
-  const conversations = program.command("conversations").description("list, fork, unshare and delete conversations");
+  const conversations = program
+    .command("conversations")
+    .description("list, fork, archive, unshare and delete conversations");
   const subcommand = (name: string, description: string): Command =>
     conversations.command(name).description(description).addOption(dataOption()).addHelpText("after", FINDING_THE_HUB);
 
@@ -13,13 +17,16 @@ export function addConversationsCommand(program: Command): void {
     .argument("<agent>", "the agent's name or id; it may have been revoked")
     .option("--json", "print JSON")
     .action(list);
-  subcommand("sessions", 'list the sessions that an agent keeps by itself, for "waggle ask --session"')
+  addPlaceFlags(subcommand("sessions", 'list the sessions that an agent keeps by itself, for "waggle ask --session"'))
     .argument("<agent>", "the agent's name or id")
     .option("--json", "print JSON")
     .action(listSessions);
   subcommand("fork", "start a conversation that goes on from this one's history, and print its id")
     .argument("<conversation>", "the conversation's id")
     .action(fork);
+  subcommand("archive", "take a conversation out of the inbox; a host removes its worktree if that is clean")
+    .argument("<conversation>", "the conversation's id")
+    .action(archive);
   subcommand("unshare", "revoke every share link of a conversation")
     .argument("<conversation>", "the conversation's id")
     .action(unshare);
@@ -52,10 +59,10 @@ async function list(nameOrId: string, flags: DataFlag & { json?: boolean }): Pro
   printTable([["ID", "LAST ACTIVE", "TITLE"], ...rows]);
 }
 
-async function listSessions(nameOrId: string, flags: DataFlag & { json?: boolean }): Promise<void> {
+async function listSessions(nameOrId: string, flags: DataFlag & SessionPlace & { json?: boolean }): Promise<void> {
   const client = await hubClient(flags);
   const agent = await findAgent(client, nameOrId);
-  const pages = await allPages((cursor) => client.listSessions(agent.id, { cursor }));
+  const pages = await allPages((cursor) => client.listSessions(agent.id, { cursor, ...placeOf(flags) }));
   const sessions = pages.flatMap((page) => page.sessions);
   if (flags.json) return print(JSON.stringify(sessions));
   if (sessions.length === 0) return print(oneLine(`${agent.name} has no session yet.`));
@@ -70,6 +77,11 @@ async function listSessions(nameOrId: string, flags: DataFlag & { json?: boolean
 
 async function fork(id: string, flags: DataFlag): Promise<void> {
   print((await (await hubClient(flags)).forkConversation(id)).id);
+}
+
+async function archive(id: string, flags: DataFlag): Promise<void> {
+  await (await hubClient(flags)).archiveConversation(id);
+  print(`Archived ${id}.`);
 }
 
 async function unshare(id: string, flags: DataFlag): Promise<void> {

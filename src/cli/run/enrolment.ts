@@ -1,7 +1,8 @@
-// One agent for each folder, command and hub. Its key, in the data folder, is all that it needs to remember.
+// On each hub, one agent for each folder and command, and one for the host. Its key, in the data folder, is all that it remembers.
 
 import { createHash } from "node:crypto";
 import { existsSync, renameSync } from "node:fs";
+import { hostname } from "node:os";
 import { basename, join } from "node:path";
 import { type Client, HubError } from "../../client/index.js";
 import { type AgentKeyPair, HarnessProtocolError, loadAgentKeyPair, signedRequest } from "../../harness/index.js";
@@ -13,11 +14,26 @@ const LAUNCHERS = /^(npx|pnpx|bunx|uvx|node|bun|python3?)$/;
 const NAME_LENGTH = 80;
 const MAX_NAME_TRIES = 5;
 
-/** What tells one coding agent from another. */
+/** What an agent is enrolled for. */
 export interface Job {
   dataDir: string;
-  cwd: string;
-  commandLine: readonly string[];
+  /** Tells it from the others that keep their keys in this data folder. */
+  identity: unknown[];
+  /** What to call it in a sentence. */
+  subject: string;
+  defaultName: string;
+}
+
+export function runJob(dataDir: string, cwd: string, commandLine: readonly string[]): Job {
+  const words = commandLine.filter((word) => !word.startsWith("-")).map((word) => basename(word));
+  const program = (words.find((word) => !LAUNCHERS.test(word)) ?? words[0] ?? "agent").replace(/(?<=.)[@.].*$/, "");
+  const defaultName = nameFrom(`${basename(cwd)}-${program}`);
+  return { dataDir, identity: [cwd, commandLine], subject: "the agent of this folder and command", defaultName };
+}
+
+/** A host keeps its conversations when its roots change. */
+export function hostJob(dataDir: string): Job {
+  return { dataDir, identity: ["host"], subject: "this host", defaultName: nameFrom(hostname().replace(/\..*/, "")) };
 }
 
 export interface Enrolled {
@@ -44,20 +60,20 @@ export async function enrolLocally(job: Job, admin: Client, wanted: string | und
 export async function enrolByToken(job: Job, hubUrl: string, token: string | undefined): Promise<Enrolled> {
   const keyFile = keyFileOf(job, hubUrl);
   const known = await recall(keyFile, hubUrl);
-  if (known && token) note(`this folder and command are already enrolled as ${known.agentId}, so --token is not used`);
+  if (known && token) note(`${job.subject} is already enrolled as ${known.agentId}, so --token is not used`);
   if (known) return { ...known, label: known.agentId };
   if (!token) {
     const problem = existsSync(keyFile) ? "has been revoked" : "is not enrolled yet";
     const advice = 'run "waggle agents add NAME" there, and pass its token as --token';
-    throw new Error(`the agent of this folder and command ${problem} on ${hubUrl}; ${advice}`);
+    throw new Error(`${job.subject} ${problem} on ${hubUrl}; ${advice}`);
   }
   const enrolled = await withNewKey(keyFile, hubUrl, (keys) => enrol(hubUrl, keys, token.trim()));
   return { ...enrolled, label: enrolled.agentId };
 }
 
-function keyFileOf({ dataDir, cwd, commandLine }: Job, hub: string): string {
+function keyFileOf({ dataDir, identity }: Job, hub: string): string {
   const digest = createHash("sha256")
-    .update(JSON.stringify([hub, cwd, commandLine]))
+    .update(JSON.stringify([hub, ...identity]))
     .digest("hex");
   return join(dataDir, "agents", `${digest.slice(0, 32)}.key`);
 }
@@ -97,7 +113,7 @@ async function withNewKey(
 async function addAgent(admin: Client, keys: AgentKeyPair, job: Job, wanted: string | undefined): Promise<string> {
   for (let tries = 1; ; tries++) {
     const taken = new Set((await admin.listAgents()).map(({ name }) => name.normalize().toLowerCase()));
-    const stem = defaultName(job);
+    const stem = job.defaultName;
     let name = wanted ?? stem;
     for (let n = 2; !wanted && taken.has(name.normalize().toLowerCase()); n++) name = `${stem}-${n}`;
     try {
@@ -110,9 +126,7 @@ async function addAgent(admin: Client, keys: AgentKeyPair, job: Job, wanted: str
   }
 }
 
-function defaultName({ cwd, commandLine }: Job): string {
-  const words = commandLine.filter((word) => !word.startsWith("-")).map((word) => basename(word));
-  const program = (words.find((word) => !LAUNCHERS.test(word)) ?? words[0] ?? "agent").replace(/(?<=.)[@.].*$/, "");
-  const name = `${basename(cwd)}-${program}`.replace(/[^\p{L}\p{M}\p{N}_.]+/gu, "-").replace(/^-|-$/g, "");
+function nameFrom(text: string): string {
+  const name = text.replace(/[^\p{L}\p{M}\p{N}_.]+/gu, "-").replace(/^-|-$/g, "");
   return name.slice(0, NAME_LENGTH).toWellFormed() || "agent";
 }

@@ -1,4 +1,4 @@
-// The local hub, which every `waggle run` on a data folder shares. When the one that hosts it ends, another takes over.
+// The local hub, which `waggle run` and `waggle host` share on a data folder. When the one that has it ends, another takes over.
 
 import { type Client, createClient } from "../../client/index.js";
 import type { Hub } from "../../hub/index.js";
@@ -9,7 +9,7 @@ import { note, noteError, print } from "../output.js";
 import { offerSignInLink } from "../sign-in-link.js";
 import { TunnelError } from "../tunnel/programs.js";
 
-/** Names the `waggle run` that hosts the hub, and the settings that the next host must keep. */
+/** Names the process that hosts the hub, and the settings that the next host must keep. */
 const HOST_FILE = "hub-host.json";
 const CHECK_EVERY_MS = 500;
 const ANSWER_WAIT_MS = 5000;
@@ -90,7 +90,7 @@ export class SharedHub {
       const flags = { ...settings, data: this.dataDir, port: Number(new URL(this.url).port || 80) };
       this.own = await takeOver(flags).catch(() => undefined);
       if (!this.own) continue;
-      print(`The "waggle run" that hosted the hub has ended, so this one hosts it now, at ${this.url}`);
+      print(`The command that hosted the hub has ended, so this one hosts it now, at ${this.url}`);
       // The tunnel may have a new address, at which no phone is signed in.
       if (flags.tunnel) await offerSignInLink(this.own).catch(noteError);
     }
@@ -112,7 +112,7 @@ const takeOver = (flags: HubFlags): Promise<Hub> =>
     return host({ ...flags, tunnel: undefined });
   });
 
-/** The settings of the `waggle run` that hosts the hub, if one does. */
+/** The settings of the process that hosts the hub, if one does. */
 function liveHostFlags(dataDir: string): HubFlags | undefined {
   const { pid, flags } = JSON.parse(readLine(dataDir, HOST_FILE) ?? "{}");
   return isOwnProcess(pid) ? flags : undefined;

@@ -1,0 +1,123 @@
+// The git worktrees of a host's conversations. Each is made when it is needed, and again after it has been removed.
+
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, realpath, rm } from "node:fs/promises";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { commitOf, GitError, git, gitLine, orNone } from "../../harness/git/git.js";
+import { UserFacingError } from "../../harness/index.js";
+import { Turns } from "../../hub/turns.js";
+import type { GitStanding, Workspace } from "../../protocol/workspaces.js";
+import { isInside, type Roots, realFolder } from "./roots.js";
+import { isOnAnotherBranch, workOnlyIn } from "./unsaved-work.js";
+
+type Worktree = NonNullable<Workspace["worktree"]>;
+
+const BRANCH = /^waggle-([0-9a-f]{8})$/;
+const NAME_LENGTH = 40;
+/** A worktree is checked out here and then moved, so that no agent ever finds half of one. */
+const DRAFTS = ".new";
+
+export class Worktrees {
+  /** By repository, since git locks its refs, and two branches must not each count on the other. */
+  readonly #turns = new Turns();
+
+  /** `home` is a real path. */
+  constructor(
+    private readonly home: string,
+    private readonly roots: Roots,
+  ) {}
+
+  async standingOf(folder: string): Promise<GitStanding> {
+    try {
+      await commitOf(folder);
+      const top = await realpath(await gitLine(folder, ["rev-parse", "--show-toplevel"]));
+      if (this.roots.hold(top) && isInside(folder, top)) return { top };
+      return { worktreeProblem: `The repository of ${folder} begins outside this host's roots.` };
+    } catch (error) {
+      if (error instanceof GitError) return { worktreeProblem: error.message };
+      throw error;
+    }
+  }
+
+  /** Names a worktree for a folder of the repository at `top`. */
+  name(folder: string, top: string, seed: string): Worktree {
+    const id = createHash("sha256").update(seed).digest("hex").slice(0, 8);
+    const stem = basename(top)
+      .replace(/[^\w]+/g, "-")
+      .slice(0, NAME_LENGTH)
+      .replace(/^-|-$/g, "");
+    return { path: join(this.home, `${stem || "repository"}-${id}`, relative(top, folder)), branch: `waggle-${id}` };
+  }
+
+  /** Makes sure that the worktree is there. Its branch starts at the folder's commit, unless it has been kept. */
+  async make(folder: string, worktree: Worktree): Promise<void> {
+    const top = this.#topOf(worktree);
+    if (!existsSync(top)) await this.#inTurn(folder, () => this.#checkOut(folder, top, worktree.branch));
+    // The chosen folder may hold no file that git tracks, and a commit may have a link in its place.
+    let existing = worktree.path;
+    while (!existsSync(existing)) existing = dirname(existing);
+    await this.#requireWithin(existing, top);
+    await mkdir(worktree.path, { recursive: true });
+  }
+
+  /** Refuses unless the worktree is there now. */
+  async require(worktree: Worktree): Promise<void> {
+    const top = this.#topOf(worktree);
+    if (existsSync(worktree.path)) return this.#requireWithin(worktree.path, top);
+    throw new UserFacingError("This conversation's worktree has been removed. Its next prompt makes it again.");
+  }
+
+  /** Removes a worktree and its branch, each unless work would be lost with it. Answers a sentence on what stays. */
+  remove(folder: string, worktree: Worktree): Promise<string | undefined> {
+    const top = this.#topOf(worktree);
+    const { branch } = worktree;
+    return this.#inTurn(folder, async () => {
+      if (existsSync(top)) {
+        const work = await workOnlyIn(top);
+        if (work) return `The worktree ${top} is kept, because it has ${work}.`;
+        await git(top, ["worktree", "remove", "--", top]);
+      }
+      if (!(await hasBranch(folder, branch))) return undefined;
+      if (!(await isOnAnotherBranch(folder, `refs/heads/${branch}`))) {
+        return `The branch ${branch} of ${folder} is kept, because it has commits that are not merged.`;
+      }
+      await git(folder, ["branch", "-D", "--", branch]);
+      return undefined;
+    });
+  }
+
+  async #inTurn<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
+    return this.#turns.take(await gitLine(folder, ["rev-parse", "--path-format=absolute", "--git-common-dir"]), work);
+  }
+
+  async #checkOut(folder: string, top: string, branch: string): Promise<void> {
+    if (existsSync(top)) return;
+    const draft = join(this.home, DRAFTS, basename(top));
+    await rm(draft, { recursive: true, force: true });
+    // Git still knows a worktree whose folder has been deleted, and would refuse its path and its branch.
+    for (const gone of [draft, top]) await git(folder, ["worktree", "remove", "--", gone]).catch(() => {});
+    if (!(await hasBranch(folder, branch))) await git(folder, ["branch", "--", branch, await commitOf(folder)]);
+    await git(folder, ["worktree", "add", "--no-checkout", "--", draft, branch]);
+    // From inside, where the filters that must not run are looked up.
+    await git(draft, ["read-tree", "-u", "--reset", "HEAD"]);
+    await git(folder, ["worktree", "move", "--", draft, top]);
+  }
+
+  /** The hub stores these names, so they are held to what `name` gives. */
+  #topOf({ path, branch }: Worktree): string {
+    const [name = ""] = relative(this.home, path).split(sep);
+    const id = BRANCH.exec(branch)?.[1];
+    if (id && name.endsWith(`-${id}`) && isInside(path, this.home)) return join(this.home, name);
+    throw new UserFacingError(`The worktree ${path} is not in this host's data folder.`);
+  }
+
+  async #requireWithin(path: string, top: string): Promise<void> {
+    const real = await realFolder(path);
+    if (!real || !isInside(real, top)) throw new UserFacingError(`${path} is not a folder inside its worktree.`);
+  }
+}
+
+async function hasBranch(folder: string, branch: string): Promise<boolean> {
+  return Boolean(await gitLine(folder, ["rev-parse", "--quiet", "--verify", `refs/heads/${branch}`]).catch(orNone));
+}
