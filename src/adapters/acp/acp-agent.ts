@@ -120,6 +120,7 @@ export async function startCoder(options: AcpAgentOptions, signal?: AbortSignal)
       settings,
       commands,
       sessions: stored,
+      folder: cwd,
       onPrompt,
       onResume,
       awaySeconds: AWAY_SECONDS,

@@ -1,6 +1,6 @@
 // A host's coding agents: one for each workspace, as `waggle run` would start it there.
 
-import { mkdir } from "node:fs/promises";
+import { mkdir, stat } from "node:fs/promises";
 import { type AcpAgentOptions, type Coder, startCoder } from "../../adapters/acp/acp-agent.js";
 import { type Offer, UserFacingError } from "../../harness/index.js";
 import { Turns } from "../../hub/turns.js";
@@ -30,7 +30,8 @@ export function requireWorkspace(workspace: Workspace | undefined): Workspace {
 }
 
 export class Coders {
-  readonly #started = new Map<string, Coder>();
+  /** Each with the inode of its folder. */
+  readonly #started = new Map<string, { coder: Coder; inode: bigint }>();
   /** The workspace of each prompt that is being answered. */
   readonly #answering = new Set<{ key: string }>();
   readonly #offers = new Map<string, Promise<Offer>>();
@@ -41,11 +42,11 @@ export class Coders {
   constructor(private readonly machine: Machine) {}
 
   get all(): Coder[] {
-    return [...this.#started.values()];
+    return [...this.#started.values()].map(({ coder }) => coder);
   }
 
   started(workspace: Workspace): Coder | undefined {
-    return this.#started.get(keyOf(workspace));
+    return this.#started.get(keyOf(workspace))?.coder;
   }
 
   /** The working folder, if it is there and still inside the roots. It makes and starts nothing. */
@@ -65,8 +66,13 @@ export class Coders {
     const key = keyOf(workspace);
     return this.#turns.take(key, async () => {
       const cwd = await this.#makeFolder(workspace);
-      const coder = this.#started.get(key) ?? (await this.#start(workspace.agent, cwd));
-      this.#started.set(key, coder);
+      const { ino: inode } = await stat(cwd, { bigint: true });
+      const running = this.#started.get(key);
+      if (running?.inode === inode) return running.coder;
+      // If its folder has been deleted and made again, it is still in the old one.
+      await this.#end(key);
+      const coder = await this.#start(workspace.agent, cwd);
+      this.#started.set(key, { coder, inode });
       return coder;
     });
   }
@@ -87,9 +93,7 @@ export class Coders {
     const key = keyOf(workspace);
     return this.#turns.take(key, async () => {
       if ([...this.#answering].some((mark) => mark.key === key)) return undefined;
-      const coder = this.#started.get(key);
-      this.#started.delete(key);
-      await coder?.close();
+      await this.#end(key);
       const { roots, worktrees } = this.machine;
       return workspace.worktree && worktrees.remove(await roots.resolve(workspace.folder), workspace.worktree);
     });
@@ -109,6 +113,12 @@ export class Coders {
   async close(): Promise<void> {
     this.#closing.abort(new UserFacingError("The host is shutting down."));
     await Promise.all(this.all.map((coder) => coder.close()));
+  }
+
+  async #end(key: string): Promise<void> {
+    const running = this.#started.get(key);
+    this.#started.delete(key);
+    await running?.coder.close();
   }
 
   async #askForOffer(name: string): Promise<Offer> {

@@ -119,6 +119,7 @@ export async function serveHost(
     settings: [],
     host: { requests, onArchive: leave },
     sessions: sessionsOf(coders),
+    folder: ({ workspace }) => coders.folderOf(requireWorkspace(workspace)),
     onPrompt: (prompt) =>
       coders.answer(requireWorkspace(prompt.workspace), (coder) => {
         // They may have come after the conversation began, or with a newer version of the agent.
