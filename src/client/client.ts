@@ -144,8 +144,12 @@ export class Client extends Routes {
     this.#realtime.close();
   }
 
-  override async send(conversationId: string, text: string, options?: SendOptions): Promise<SentPrompt> {
-    const sent = await super.send(conversationId, text, options);
+  protected override async storePrompt(
+    conversationId: string,
+    action: string,
+    request: SendOptions,
+  ): Promise<SentPrompt> {
+    const sent = await super.storePrompt(conversationId, action, request);
     for (const view of this.#realtime.listenersOf(conversationId)) view.expect?.(sent.replyId ?? sent.requestId);
     return sent;
   }

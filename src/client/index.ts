@@ -2,6 +2,7 @@
 
 export { isSummary, type Omitted, type PartSummary } from "../protocol/abridged.js";
 export type { AgentSession, AgentSessionPage } from "../protocol/agent-requests.js";
+export type { ReplyUsage } from "../protocol/annotations.js";
 export {
   type Agent,
   type Conversation,
@@ -18,6 +19,7 @@ export {
   type SentPrompt,
   type Share,
 } from "../protocol/app-api.js";
+export type { JsonObject } from "../protocol/app-data.js";
 export { type Block, messageBlocks } from "../protocol/blocks.js";
 export type { ChangedFile, Changes, FileDiff } from "../protocol/changes.js";
 export { type ErrorCode, messageOf } from "../protocol/errors.js";
@@ -64,6 +66,7 @@ export {
   titleBeside,
   toolInput,
 } from "../protocol/tool-content.js";
+export { canEdit, type Version } from "../protocol/versions.js";
 export {
   type Folder,
   type FolderListing,
@@ -94,8 +97,10 @@ export type {
   AgentListOptions,
   CreateConversationOptions,
   DownloadOptions,
+  EditOptions,
   InboxFilter,
   PageOptions,
+  RegenerateOptions,
   RequestSignal,
   SendOptions,
   SessionPlace,

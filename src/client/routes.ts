@@ -21,6 +21,7 @@ import type { SearchPage } from "../protocol/inbox.js";
 import type { Approval, Attachment, Message } from "../protocol/message.js";
 import type { Answers } from "../protocol/questions.js";
 import type { Offer, SettingValues } from "../protocol/settings.js";
+import type { Version } from "../protocol/versions.js";
 import type { FolderListing, Host, WorkspaceChoice } from "../protocol/workspaces.js";
 import { type Api, path } from "./api.js";
 import { newIdempotencyKey } from "./idempotency-key.js";
@@ -54,10 +55,22 @@ interface IdempotentOptions extends RequestSignal {
   idempotencyKey?: string;
 }
 
-/** What a prompt carries besides its text. */
-export interface SendOptions extends IdempotentOptions {
+/** The app's own data for a prompt. A new version keeps what is left out here. */
+export interface RegenerateOptions extends IdempotentOptions {
+  /** Reaches the agent as `prompt.context`, and no viewer. */
+  context?: JsonObject;
+  /** Comes back as the message's `metadata`, except through a share link. */
+  metadata?: JsonObject;
+}
+
+/** What an edited prompt carries besides its text. It keeps what is left out here. */
+export interface EditOptions extends RegenerateOptions {
   /** Ids that `uploadAttachment` has given. */
   attachmentIds?: string[];
+}
+
+/** What a prompt carries besides its text. */
+export interface SendOptions extends EditOptions {
   /** Sends it into the running reply, if that takes it. Otherwise it waits its turn. */
   steer?: boolean;
 }
@@ -351,8 +364,35 @@ export class Routes {
 
   /** Stores a prompt. It is stored once, however often the request has to be repeated. */
   async send(conversationId: string, text: string, options: SendOptions = {}): Promise<SentPrompt> {
-    const body = { text, attachmentIds: options.attachmentIds, steer: options.steer };
-    return this.#storeOnce(path`/conversations/${conversationId}/messages`, body, options);
+    return this.storePrompt(conversationId, "", { ...options, text });
+  }
+
+  /** Sends a prompt in place of an earlier one. That one and all that follows it become an earlier version. */
+  async edit(conversationId: string, promptId: string, text: string, options?: EditOptions): Promise<SentPrompt> {
+    return this.storePrompt(conversationId, path`/${promptId}/edit`, { ...options, text });
+  }
+
+  /** An edit that keeps the text. Name the reply or its prompt. The new prompt has a new id too. */
+  async regenerate(conversationId: string, messageId: string, options: RegenerateOptions = {}): Promise<SentPrompt> {
+    return this.storePrompt(conversationId, path`/${messageId}/regenerate`, options);
+  }
+
+  /** The versions of a prompt's turn, oldest first. A prompt has more than one if it has `supersedes`. */
+  async listVersions(
+    conversationId: string,
+    promptId: string,
+    options?: RequestSignal,
+  ): Promise<{ versions: Version[] }> {
+    return this.api.request("GET", path`/conversations/${conversationId}/messages/${promptId}/versions`, options);
+  }
+
+  /** Like `listMessages`, for the messages from a prompt on, as they were when an edit superseded it. */
+  async readVersion(
+    conversationId: string,
+    promptId: string,
+    { signal, ...query }: PageOptions = {},
+  ): Promise<MessagePage> {
+    return this.api.request("GET", path`/conversations/${conversationId}/versions/${promptId}`, { query, signal });
   }
 
   /** The newest messages before a cursor, oldest first. */
@@ -430,6 +470,16 @@ export class Routes {
   /** Ends a share link, also for those who are watching. */
   async revokeShare(conversationId: string, shareId: string): Promise<void> {
     await this.api.request("DELETE", path`/conversations/${conversationId}/shares/${shareId}`);
+  }
+
+  /** Options that it does not know go to the hub, which refuses them by name. */
+  protected storePrompt(
+    conversationId: string,
+    action: string,
+    request: SendOptions & { text?: string },
+  ): Promise<SentPrompt> {
+    const { idempotencyKey, signal, ...body } = request;
+    return this.#storeOnce(path`/conversations/${conversationId}/messages` + action, body, request);
   }
 
   #storeOnce<T>(

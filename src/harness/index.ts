@@ -1,6 +1,8 @@
 // The agent's side of Waggle.
 
 export type { AgentSession, AgentSessionPage } from "../protocol/agent-requests.js";
+export type { ReplyUsage } from "../protocol/annotations.js";
+export type { JsonObject } from "../protocol/app-data.js";
 export { messageOf } from "../protocol/errors.js";
 export type { ApprovalOption, FinalState } from "../protocol/message.js";
 export type { Answers, QuestionField, QuestionOption } from "../protocol/questions.js";

@@ -25,6 +25,7 @@ export const ERROR_STATUS = {
   approval_closed: 409,
   not_steerable: 409,
   already_steered: 409,
+  superseded: 409,
   terminal_unavailable: 409,
   not_offered: 409,
   agent_offline: 409,

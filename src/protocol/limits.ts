@@ -23,6 +23,9 @@ export const LIMITS = {
   nameLength: 256,
   /** The JSON of a token's claims. Each prompt that waits or runs holds a copy. */
   claimsBytes: 4 * KiB,
+  /** The JSON of a prompt's context, and of a message's metadata. */
+  contextBytes: 64 * KiB,
+  metadataBytes: 16 * KiB,
   promptBytes: 4 * MiB,
   replyBytes: 32 * MiB,
   replyParts: 20_000,
@@ -37,6 +40,8 @@ export const LIMITS = {
   attachmentsPerPrompt: 20,
   /** All that is stored for one user: conversations, messages, files and canvases. The hub's owner has no quota. */
   userStorageBytes: 1024 * MiB,
+  /** Edits and regenerations of one conversation since its last clear. */
+  editsPerConversation: 2000,
   /** Prompts of one conversation that wait or run. */
   queuedPromptsPerConversation: 100,
   /** Prompts of one agent that wait or run. */

@@ -1,4 +1,5 @@
 import type { Omitted } from "./abridged.js";
+import type { Annotations } from "./annotations.js";
 import type { Answers, QuestionField } from "./questions.js";
 
 /** The states in which a reply ends. */
@@ -124,7 +125,7 @@ export interface MessageDraft<Part = unknown> {
 }
 
 /** A message as apps see it. */
-export interface Message extends MessageDraft {
+export interface Message extends MessageDraft, Annotations {
   id: string;
   conversationId: string;
   type: string;
@@ -133,8 +134,10 @@ export interface Message extends MessageDraft {
   role: "user" | "agent";
   content: unknown;
   replyTo?: string;
-  /** Its place in the conversation, from 1. A clear does not restart the count. */
+  /** Its place in the conversation, from 1. A clear does not restart the count, and an edit leaves a gap in it. */
   offset: number;
+  /** Set on a prompt that was edited or regenerated: the messages from this offset up to its own have been superseded. */
+  supersedes?: number;
   historyGeneration: number;
   createdAt: string;
   updatedAt?: string;

@@ -1,3 +1,4 @@
+import type { Annotations } from "./annotations.js";
 import { Refusal } from "./errors.js";
 import type { Approval, FinalState, MessageDraft, Steer } from "./message.js";
 import { closeSteer } from "./steers.js";
@@ -13,7 +14,8 @@ export interface Patch<Part = unknown, Text = string> {
   parts?: [index: number, part: Part][];
   /** Drops the parts from this index on. */
   partCount?: number;
-  /** Only the hub sets `approval`, `steerable`, `steer`, `queued`, `away` and `stopRequested`. */
+  /** Only the hub sets `annotations`, `approval`, `steerable`, `steer`, `queued`, `away` and `stopRequested`. */
+  annotations?: Annotations;
   approval?: Approval;
   steerable?: boolean;
   steer?: Steer;
@@ -52,13 +54,14 @@ export function checkPatch<Part>(message: Bodiless<Part>, patch: Patch<Part, Siz
 }
 
 /** Applies a patch that `checkPatch` has accepted, in place. The hub and every viewer run this same rule. */
-export function applyPatch<Part>(message: MessageDraft<Part>, patch: Patch<Part>): void {
+export function applyPatch<Part>(message: MessageDraft<Part> & Annotations, patch: Patch<Part>): void {
+  if (patch.annotations) Object.assign(message, patch.annotations);
   if (patch.body !== undefined) message.body = patch.body;
   if (patch.bodyAppend !== undefined) message.body += patch.bodyAppend;
   applyAroundBody(message, patch);
 }
 
-/** All of `applyPatch` but for the body's own text. */
+/** All of `applyPatch` but for the body's own text and the annotations, which the hub holds in forms of its own. */
 export function applyAroundBody<Part>(message: Bodiless<Part>, patch: Patch<Part, SizedText>): void {
   if (patch.body !== undefined) {
     message.bodyBytes = sizeOf(patch.body);

@@ -39,6 +39,8 @@ export const RUNTIME_PATHS = {
   patches: `${RUNTIME}/patches`,
   approval: (conversationId: string, messageId: string, id: string): string =>
     `${message(conversationId, messageId)}/approvals/${segment(id)}`,
+  annotations: (conversationId: string, messageId: string): string =>
+    `${message(conversationId, messageId)}/annotations`,
   steers: (conversationId: string, messageId: string): string => `${message(conversationId, messageId)}/steers`,
   attachment: (conversationId: string, id: string): string =>
     `${conversation(conversationId)}/attachments/${segment(id)}`,
@@ -80,6 +82,8 @@ export const FEATURES = {
   sessions: "sessions",
   /** `PUT RUNTIME_PATHS.offer` and `PATCH RUNTIME_PATHS.conversation` declare them, and `session/settings` brings a change. */
   settings: "settings",
+  /** `PATCH RUNTIME_PATHS.annotations` replaces a streaming reply's `metadata` or `usage`. */
+  annotations: "annotations",
   /** `PUT RUNTIME_PATHS.base` records the commit at which a conversation began. */
   changes: "changes",
 } as const;
@@ -96,6 +100,10 @@ export const CAPABILITIES = {
   offer: "offer",
   /** It fetches the text of a long prompt, which then holds up no other delivery. */
   fetchesText: "fetches-text",
+  /** It answers from the hub's history, so people may edit prompts, except in a conversation with a recorded session. */
+  edits: "edits",
+  /** There too: it rebuilds its own history when a prompt's `historyVersion` has changed. */
+  editsSessions: "edits-sessions",
   canvas: "canvas",
   terminal: "terminal",
 } as const;
@@ -140,6 +148,11 @@ export interface DeliveryParams {
     userId?: string;
     /** What the backend has said of the sender. */
     claims?: JsonObject;
+    /** What the app has sent with the prompt. */
+    context?: JsonObject;
+    metadata?: JsonObject;
+    /** Changes with each edit. It is absent before the first. */
+    historyVersion?: number;
     /** The `offset` of the prompt, or else of the reply. */
     offset?: number;
     historyGeneration?: number;

@@ -102,6 +102,10 @@ const ROUTES = {
   [`GET ${MESSAGE}/parts`]: [WATCHERS],
   [`POST ${MESSAGE}/cancel`]: [CHATTERS],
   [`POST ${MESSAGE}/steer`]: [CHATTERS],
+  [`POST ${MESSAGE}/edit`]: [CHATTERS, () => ({ text: "changed" })],
+  [`POST ${MESSAGE}/regenerate`]: [CHATTERS],
+  [`GET ${MESSAGE}/versions`]: [CHATTERS],
+  [`GET ${CONVERSATION}/versions/{messageId}`]: [CHATTERS],
   [`POST ${MESSAGE}/approvals/{approvalId}`]: [CHATTERS, () => ({ optionId: "yes" })],
   "POST /api/v1/runtime/registrations": [["key"], (w) => w.proved("runtime.register", registrationPayload())],
   "POST /api/v1/runtime/registrations/{registrationId}/heartbeat": [
@@ -134,6 +138,7 @@ const ROUTES = {
   [`PATCH ${OWN_MESSAGE}`]: [["lease"], () => ({ body: "changed" })],
   [`PUT ${OWN_MESSAGE}/approvals/{approvalId}`]: [["lease"], () => ({ title: "Run?", options: OPTIONS })],
   [`DELETE ${OWN_MESSAGE}/approvals/{approvalId}`]: [["lease"]],
+  [`PATCH ${OWN_MESSAGE}/annotations`]: [["lease"]],
   [`PUT ${OWN_MESSAGE}/steers`]: [["lease"]],
   [`PUT ${OWN_MESSAGE}/steers/{promptId}`]: [["lease"], () => ({ state: "claimed" })],
 };
@@ -252,12 +257,15 @@ function headersOf({ bearers, signers }, name, method, path, body) {
   return bearers[name] ? { authorization: `Bearer ${bearers[name]}` } : {};
 }
 
+const QUERIES = { attachments: "?name=f", search: "?q=f", paths: "?q=f", folders: "?folder=f", diff: "?path=f" };
+
 async function statusOf(w, route, name) {
   const [method, template] = route.split(" ");
-  const path = fill(template, w);
+  // A reply cannot be edited.
+  const path = fill(template.replace("{messageId}/edit", "{promptId}/edit"), w);
   const body = method === "GET" ? undefined : JSON.stringify(ROUTES[route][1]?.(w) ?? {});
   const headers = { "idempotency-key": crypto.randomUUID(), ...headersOf(w, name, method, path, body) };
-  const response = await fetch(`${w.hub.url}${path}?name=f&q=f${route.endsWith("/folders") ? "&folder=f" : ""}`, {
+  const response = await fetch(`${w.hub.url}${path}${QUERIES[route.split("/").at(-1)] ?? ""}`, {
     method,
     body,
     headers,
@@ -348,8 +356,10 @@ describe("every route lets its own credentials in", () => {
     for (const [route, [allowed]] of Object.entries(ROUTES).filter(([route]) => !usesUp(route))) {
       for (const name of allowed === "anyone" ? ["nothing"] : allowed) {
         const status = await statusOf(w, route, name);
-        // This agent offers no sessions and a reply is no prompt to send in, which only those who get in are told.
-        const expected = /agents.*\/(sessions$|host|paths)|changes|fork$|steer$/.test(route) ? 409 : 200;
+        // This agent offers no sessions or edits and a reply is no prompt to send in, which only those who get in are told.
+        const expected = /agents.*\/(sessions$|host|paths)|changes|fork$|steer$|edit$|regenerate$/.test(route)
+          ? 409
+          : 200;
         if (status !== expected) keptOut.push(`${route} with ${name}: ${status}`);
       }
     }

@@ -236,6 +236,6 @@ export class LiveConversation extends LiveView<ConversationData> implements Conv
   }
 }
 
-const WHY_GONE = "it may have been cleared, or lost when a backup was restored";
+const WHY_GONE = "it may have been cleared, superseded by an edit, or lost when a backup was restored";
 
 const NOT_FOUND = { code: "not_found", status: 404 };

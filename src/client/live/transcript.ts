@@ -14,7 +14,7 @@ export function newerOf(known: Conversation | undefined, fresh: Conversation): C
   return lead > 0 ? fresh : known;
 }
 
-/** Holds a run of messages with no hole in it, all of one history generation. */
+/** Holds a run of messages with no hole in it but those that edits have left, all of one history generation. */
 export class Transcript {
   conversation?: Conversation;
   /** The offset up to which nothing is missing. Unknown before the first page, and again after a clear. */
@@ -141,7 +141,9 @@ export class Transcript {
   /** Takes the page that `olderCursor` leads to. */
   addOlder({ conversation, messages, nextCursor }: MessagePage): void {
     if (!this.#isCurrent(conversation)) return;
-    const older = messages.map((message) => this.#adopt(message));
+    // An edit may have come while the page was on its way.
+    const end = this.#ordered[0]?.current.supersedes ?? Infinity;
+    const older = messages.filter(({ offset }) => offset < end).map((message) => this.#adopt(message));
     this.#shown = [...older.map((message) => message.snapshot()), ...this.messages()];
     this.#ordered = [...older, ...this.#ordered];
     this.olderCursor = nextCursor;
@@ -170,10 +172,21 @@ export class Transcript {
   }
 
   #append(message: Message, known?: LiveMessage): void {
+    if (message.supersedes !== undefined) this.#dropFrom(message.supersedes);
     const live = this.#adopt(message, known);
     this.#ordered.push(live);
     this.#touched.add(live);
     this.latestOffset = message.offset;
+  }
+
+  #dropFrom(offset: number): void {
+    const kept = this.#ordered.findLastIndex(({ current }) => current.offset < offset) + 1;
+    for (const message of this.#ordered.splice(kept)) {
+      this.#byId.delete(message.current.id);
+      this.#touched.delete(message);
+      this.streaming.delete(message);
+    }
+    if (this.#shown.length > kept) this.#shown = this.#shown.slice(0, kept);
   }
 
   #adopt(message: Message, live = new LiveMessage(message)): LiveMessage {

@@ -1,5 +1,6 @@
 // What a handler is given.
 
+import type { Annotations } from "../../protocol/annotations.js";
 import type { JsonObject } from "../../protocol/app-data.js";
 import type { ApprovalOption, Message } from "../../protocol/message.js";
 import type { Answers, QuestionField } from "../../protocol/questions.js";
@@ -21,7 +22,7 @@ export interface PromptAttachment {
 }
 
 /** An earlier message of the conversation. */
-export interface PromptHistoryMessage extends RuntimeChatHistoryMessage {
+export interface PromptHistoryMessage extends RuntimeChatHistoryMessage, Annotations {
   role: "user" | "agent";
   /** What was asked or answered. */
   text: string;
@@ -66,7 +67,9 @@ export interface QuestionResult {
 }
 
 /** Takes a prompt into the running reply. If it answers `false` or throws, the prompt waits its turn instead. */
-export type SteerHandler = (prompt: Pick<Prompt, "text" | "userId" | "claims" | "attachments">) => unknown;
+export type SteerHandler = (
+  prompt: Pick<Prompt, "text" | "userId" | "claims" | "context" | "metadata" | "attachments">,
+) => unknown;
 
 /** All that writing one reply needs. Its functions may be taken off it. */
 export interface ReplyContext extends SettingsContext {
@@ -81,8 +84,10 @@ export interface ReplyContext extends SettingsContext {
   terminal?: SharedTerminal;
   /** What `syncConversation` last recorded for this conversation. A clear forgets it. */
   runtimeSessionId?: string;
-  /** The earlier messages, oldest first: all of them, or the newest `limit`. Withdrawn prompts are left out. */
+  /** The earlier messages, oldest first: all of them, or the newest `limit`. What was withdrawn or superseded is left out. */
   history(options?: { limit?: number }): Promise<PromptHistoryMessage[]>;
+  /** Changes when someone edits a prompt or regenerates a reply. A history of the agent's own is then out of date. */
+  historyVersion: number;
   /** Asks the people who watch, below what has been written so far. No answer means not allowed. */
   requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult>;
   /** Shows a form in the same way, and waits until someone has filled it in or declined. */
@@ -104,6 +109,10 @@ export interface Prompt extends ReplyContext {
   userId?: string;
   /** What your backend has said of the sender, as in `createToken`. No user can set them. Empty if it said nothing. */
   claims: JsonObject;
+  /** What the app has sent for the agent, such as the page that is open. The user controls it, so do not trust it. */
+  context?: JsonObject;
+  /** What the app has stored with the prompt. It comes back with the message, also in `history()`. */
+  metadata?: JsonObject;
   attachments: PromptAttachment[];
 }
 

@@ -1,3 +1,5 @@
+import type { Annotations, ReplyUsage } from "../../protocol/annotations.js";
+import type { JsonObject } from "../../protocol/app-data.js";
 import { stringifyWith } from "../../protocol/json-text.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { HarnessProtocolError, hasCode } from "../http/errors.js";
@@ -6,6 +8,7 @@ import { type Ending, ReplyWriter, type WriterSetup } from "../replies/reply-wri
 import type { RuntimeChatRetainedSnapshot } from "../replies/row-types.js";
 import { partsIn, requireStreaming } from "../replies/rows.js";
 import { ToolOutput } from "../replies/tool-output.js";
+import { ReplyAnnotations } from "./reply-annotations.js";
 
 /** The errors after which a reply is no longer this agent's to write. */
 export const REPLY_GONE = ["reply_ended", "not_found", ...LEASE_ENDED];
@@ -14,7 +17,7 @@ export const REPLY_GONE = ["reply_ended", "not_found", ...LEASE_ENDED];
 const MAX_UNSENT_LENGTH = LIMITS.replyBytes + LIMITS.replyPartsBytes;
 
 /** The reply that a handler writes. Ending it answers the row as it was written, once the hub has stored that. */
-export type Reply = Pick<RunReply, keyof ReplyWriter<unknown> | "appendToolOutput">;
+export type Reply = Pick<RunReply, keyof ReplyWriter<unknown> | "appendToolOutput" | "setMetadata" | "setUsage">;
 
 /** A `Reply`, with the methods by which its run sees to it that it ends. */
 export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
@@ -22,6 +25,7 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
   readonly beforeEnd: Record<string, () => Promise<void> | undefined> = {};
   /** Whether another process is to go on with the reply. Changes are then dropped, and so is its ending. */
   isHandedOver = false;
+  readonly #annotations: ReplyAnnotations;
   #isOverfull = false;
   #row!: RuntimeChatRetainedSnapshot;
   #toolOutput: ToolOutput | undefined;
@@ -30,8 +34,21 @@ export class RunReply extends ReplyWriter<RuntimeChatRetainedSnapshot> {
   constructor(
     setup: WriterSetup,
     private readonly work: AbortController,
+    annotate: (annotations: Annotations) => Promise<void>,
   ) {
     super(setup);
+    this.#annotations = new ReplyAnnotations(annotate);
+    this.beforeEnd.annotations = () => this.#annotations.stored;
+  }
+
+  /** Replaces the metadata that is stored with the reply. Each change costs a request, so it is not for every chunk. */
+  setMetadata(metadata: JsonObject): void {
+    if (this.takesChanges()) this.#annotations.setMetadata(metadata);
+  }
+
+  /** Replaces the count of the tokens that the reply has used. */
+  setUsage(usage: ReplyUsage): void {
+    if (this.takesChanges()) this.#annotations.setUsage(usage);
   }
 
   /** Appends to what a tool call has printed, colours and all. Of a very long output, the start and the end are kept. */

@@ -1,6 +1,7 @@
 // One reply, from the ack of its delivery to its end.
 
 import { unlessAborted, within } from "../../net/waiting.js";
+import type { Annotations } from "../../protocol/annotations.js";
 import { type DeliveryParams, FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { AgentCanvases } from "../canvas/index.js";
 import { hasCode, requireStrings } from "../http/errors.js";
@@ -64,7 +65,9 @@ export class Run {
   ) {
     const { conversationId, replyMessageId: messageId } = params;
     this.#settings = context.settings.forRun(params);
-    this.#reply = new RunReply({ conversationId, messageId, sink: calls.sink }, this.#work);
+    this.#reply = new RunReply({ conversationId, messageId, sink: calls.sink }, this.#work, (annotations) =>
+      this.#annotate(annotations),
+    );
     this.#canvas = new RunCanvas(context.canvases, conversationId, this.#signal);
     this.#reply.beforeEnd.canvas = () => this.#canvas.store();
     this.#reply.beforeEnd.updates = () => {
@@ -180,6 +183,12 @@ export class Run {
     return reply.settle();
   }
 
+  async #annotate(annotations: Annotations): Promise<void> {
+    if (!this.context.authority.features.has(FEATURES.annotations)) return;
+    const path = RUNTIME_PATHS.annotations(this.params.conversationId, this.#reply.id);
+    await this.calls.json("PATCH", path, annotations).catch((error: unknown) => this.#reportUnlessGone(error));
+  }
+
   #reportUnlessGone(error: unknown): void {
     if (!hasCode(error, ...REPLY_GONE)) this.context.report(error);
   }
@@ -198,6 +207,9 @@ export class Run {
       conversationId,
       userId: params.userId,
       claims: params.claims ?? {},
+      context: params.context,
+      metadata: params.metadata,
+      historyVersion: params.historyVersion ?? 0,
       attachments: parts
         .filter((part) => part.type === "file")
         .map(({ name, mime_type: mimeType, size, url }) => ({

@@ -34,6 +34,12 @@ export interface ServeAgentOptions extends AgentConnectionOptions, SettingsOptio
   onClear?(cleared: ClearedConversation): unknown;
   /** Lets the owner continue the sessions that the agent keeps by itself, and lets people fork a conversation. */
   sessions?: SessionHandlers;
+  /**
+   * Whether people may edit prompts and regenerate replies. By default they may, unless the agent shows by `onClear`,
+   * `sessions` or `syncConversation` that it keeps a history of its own. With `true`, it promises to rebuild that from
+   * `history()` when a prompt's `historyVersion` has changed.
+   */
+  edits?: boolean;
   /** How many prompts run at once. The others wait on the hub. Default: 1024. */
   concurrency?: number;
   /** Serves the agent beside other processes that set this too. Without it, this process replaces the others. */
@@ -102,6 +108,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
       ...(makesOffer(options) ? [CAPABILITIES.offer] : []),
       ...Object.keys(requests),
       ...(options.terminal || "host/terminal" in requests ? [CAPABILITIES.terminal] : []),
+      ...((options.edits ?? !(options.onClear ?? options.sessions)) ? [CAPABILITIES.edits] : []),
+      ...(options.edits ? [CAPABILITIES.editsSessions] : []),
       ...(options.replicas ? [CAPABILITIES.replicas] : []),
       ...(options.onResume ? [CAPABILITIES.resumeReplies] : []),
     ],

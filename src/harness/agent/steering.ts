@@ -1,16 +1,17 @@
 // Hands the prompts that people send into a running reply to its handler, and tells the hub what has become of each.
 
 import { aborted, within } from "../../net/waiting.js";
-import type { JsonObject } from "../../protocol/app-data.js";
 import type { Steer } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { SteerChange } from "../../protocol/steers.js";
 import type { LeaseCalls } from "./lease-calls.js";
-import type { SteerHandler } from "./prompt.js";
+import type { Prompt, SteerHandler } from "./prompt.js";
 import type { RunReply } from "./reply.js";
 
 /** How long the end of a reply waits for a handler that has not decided. */
 const DECIDE_WAIT_MS = 1000;
+
+type AppData = Partial<Pick<Prompt, "claims" | "context" | "metadata">>;
 
 export class Steering {
   #handler: SteerHandler | undefined;
@@ -50,9 +51,9 @@ export class Steering {
     const { calls, reply } = this;
     const path = `${RUNTIME_PATHS.steers(this.conversationId, reply.id)}/${encodeURIComponent(promptId)}`;
     const tell = (change: SteerChange): Promise<unknown> => calls.json("PUT", path, change);
-    const { steer, claims = {} } = (await tell({ state: "claimed" })) as { steer?: Steer; claims?: JsonObject };
+    const { steer, ...appData } = (await tell({ state: "claimed" })) as { steer?: Steer } & AppData;
     if (!steer) return;
-    const deciding = this.#isClosed ? false : this.#decide(steer, claims);
+    const deciding = this.#isClosed ? false : this.#decide(steer, appData);
     // Nothing may be awaited after a plain answer, or what the agent writes next could come before the prompt.
     const answer = deciding instanceof Promise ? await this.#unlessClosed(deciding) : deciding;
     if (answer === false) return void (await tell({ state: "declined" }));
@@ -69,14 +70,14 @@ export class Steering {
     return false;
   }
 
-  #decide({ text, senderId, attachments }: Steer, claims: JsonObject): unknown {
+  #decide({ text, senderId, attachments }: Steer, { claims = {}, context, metadata }: AppData): unknown {
     const { calls, conversationId } = this;
     const files = attachments.map(({ id, ...file }) => ({
       ...file,
       read: () => calls.download(RUNTIME_PATHS.attachment(conversationId, id)),
     }));
     try {
-      return this.#handler?.({ text, userId: senderId, claims, attachments: files });
+      return this.#handler?.({ text, userId: senderId, claims, context, metadata, attachments: files });
     } catch (error) {
       return this.#decline(error);
     }

@@ -13,7 +13,7 @@ import { readPage, streamingIn } from "./history.js";
 import { findMessage } from "./messages.js";
 import { queryNumbers } from "./query-numbers.js";
 import { messagePageSchema, messageSchema, pageLimit, queryNumber } from "./schemas.js";
-import { watchedView } from "./views.js";
+import { watchedMessage, watchedView } from "./views.js";
 
 /** How many messages there are from the first prompt that waits. The newest page has them on top of its `limit`. */
 async function waitingIn(state: AgentState, conversationId: string): Promise<number> {
@@ -40,7 +40,7 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
           return {
             ...page,
             conversation: watchedView(page.conversation, caller),
-            messages: page.messages.map(snapshotOf),
+            messages: page.messages.map((message) => snapshotOf(watchedMessage(message, caller))),
           };
         });
         const shown = await abridgedPage(new TextReader(store), messages, ABRIDGED_PAGE_BYTES);
@@ -60,7 +60,7 @@ export function abridgedRoutes({ store }: Core, { person: auth }: Access, ledger
       async handle({ caller, params, query: { maxBytes = ABRIDGED_PAGE_BYTES } }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
         const message = await ledgers.run("read", agentId, async (state) =>
-          snapshotOf(await findMessage(state, id, params.messageId)),
+          snapshotOf(watchedMessage(await findMessage(state, id, params.messageId), caller)),
         );
         return new JsonText((await abridge(new TextReader(store), message, maxBytes)).json);
       },

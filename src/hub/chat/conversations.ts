@@ -95,6 +95,7 @@ export async function createConversation(
     offerVersion: offer ? 1 : 0,
     metadataVersion: 0,
     historyGeneration: 1,
+    edits: null,
     boundaryOffset: 0,
     latestOffset: 0,
     createdAt: state.now,
@@ -147,6 +148,7 @@ export async function clearConversation(state: AgentState, id: string): Promise<
   await resetQueue(state, conversation, { historyGeneration });
   return changeConversation(state, conversation, {
     historyGeneration,
+    edits: null,
     boundaryOffset: conversation.latestOffset,
     title: conversation.titleChosen ? conversation.title : null,
     runtimeSessionId: null,

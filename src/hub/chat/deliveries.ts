@@ -4,7 +4,8 @@ import type { PromptContent } from "../../protocol/message.js";
 import { type Delivery, type DeliveryParams, type PromptPart, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
-import { promptText, type StoredMessage } from "../ledger/stored-message.js";
+import { appDataLength, promptText, type StoredMessage } from "../ledger/stored-message.js";
+import { historyVersionOf } from "../records/edits.js";
 import { can } from "../records/leases.js";
 import { TextReader } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
@@ -16,7 +17,7 @@ import { assignWriter } from "./replies.js";
 import { Routing } from "./routing.js";
 import { sessionOperationId } from "./session-operations.js";
 import { currentValues } from "./settings.js";
-import { runtimeRowJson } from "./views.js";
+import { appDataOf, runtimeRowJson } from "./views.js";
 import { workspaceIn } from "./workspaces.js";
 
 /** The longest text that goes in a delivery to an agent that can fetch it. */
@@ -56,7 +57,7 @@ export async function takeDeliveries(state: AgentState, maxCount: number, method
     const message = { operationId: row.id, method: row.method, request };
     taken.deliveries.push({ deliveryId: row.id, redelivered: readAt !== null, idleMs: now - (readAt ?? now), message });
     queue.update(row, { epoch: caller.epoch, readAt: now });
-    bytes += prompt?.bodyBytes ?? 0;
+    if (prompt) bytes += prompt.bodyBytes + appDataLength(prompt);
   }
   return taken;
 }
@@ -101,6 +102,8 @@ async function startPrompt(
     parts: prompt ? [textPart(state, prompt), ...files] : [],
     userId: prompt?.senderId,
     claims: claimsOf(row),
+    ...appDataOf(prompt),
+    historyVersion: historyVersionOf(conversation) || undefined,
     offset: (prompt ?? reply).offset,
     historyGeneration: conversation.historyGeneration,
     sessionOperationId: sessionOperationId(conversationId, conversation.historyGeneration),

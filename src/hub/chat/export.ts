@@ -12,7 +12,7 @@ import type { ConversationRow } from "../storage/tables.js";
 import { readPage } from "./history.js";
 import type { MarkdownJobs } from "./markdown-jobs.js";
 import { escaped } from "./markdown-text.js";
-import { conversationView, messageJson } from "./views.js";
+import { conversationView, messageJson, sharedMessage } from "./views.js";
 
 export const EXPORT_FORMATS = {
   json: { extension: "json", contentType: "application/json" },
@@ -101,7 +101,7 @@ export class Exports {
       const page = await this.ledgers.run("read", agentId, async (state) => {
         // As the agent reads it: a withdrawn prompt was never sent, so neither it nor its empty reply is exported.
         const { messages, next } = await readPage(state, id, start, Infinity, "agent");
-        return { next, messages: messages.map(snapshotOf), agentName: state.agent.name };
+        return { next, messages: messages.map(sharedMessage).map(snapshotOf), agentName: state.agent.name };
       });
       for (const message of page.messages) yield { message, agentName: page.agentName };
       after = page.next;

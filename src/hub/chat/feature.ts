@@ -22,6 +22,7 @@ import { Patches } from "./patches.js";
 import { runtimeRoutes } from "./runtime-routes.js";
 import { sessionRoutes } from "./session-routes.js";
 import { settingsRoutes } from "./settings-routes.js";
+import { versionRoutes } from "./version-routes.js";
 
 /** Conversations, prompts, replies and deliveries, for apps and for agents. */
 export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
@@ -38,6 +39,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Featu
     routes: [
       ...conversationRoutes(core, access, ledgers, exports, eraser, hosts),
       ...messageRoutes(core, access, ledgers),
+      ...versionRoutes(core, access, ledgers),
       ...abridgedRoutes(core, access, ledgers),
       ...settingsRoutes(core, access, ledgers),
       ...sessionRoutes(core, access, ledgers, asker, forks, hosts),

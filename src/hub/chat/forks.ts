@@ -9,6 +9,7 @@ import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { EMPTY_COLUMNS, type StoredMessage, toRow } from "../ledger/stored-message.js";
+import { historyVersionOf } from "../records/edits.js";
 import { IS_NOT_DELETED } from "../records/erasures.js";
 import { requireQuota } from "../records/quota.js";
 import { stageCopies } from "../storage/blobs.js";
@@ -76,6 +77,7 @@ function addCopy(state: AgentState, fork: ConversationRow, message: StoredMessag
   const own = {
     body: Buffer.from(body).toString(),
     content: contentIn(fork.id, message),
+    supersedes: null,
     receipts: EMPTY_COLUMNS.receipts,
   };
   addMessage(state, fork, { ...row, ...own });
@@ -102,7 +104,8 @@ async function copyPage(state: AgentState, forkId: string): Promise<Conversation
   const rest: Rest = JSON.parse(fork.uncopied);
   const { sourceId, after, upTo } = rest;
   const { conversation, messages, next = upTo } = await readPage(state, sourceId, { after }, Infinity, "agent");
-  if (conversation.historyGeneration !== rest.historyGeneration) throw changedMeanwhile();
+  if (conversation.historyGeneration !== rest.historyGeneration || historyVersionOf(conversation) > upTo)
+    throw changedMeanwhile();
   for (const message of messages) if (message.offset <= upTo) addCopy(state, fork, message);
   return endPage(state, fork, next < upTo ? { ...rest, after: next } : undefined);
 }

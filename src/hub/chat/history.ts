@@ -4,18 +4,15 @@ import { type Kysely, sql } from "kysely";
 import type { AgentState } from "../ledger/agent-state.js";
 import { pacedFromRow } from "../ledger/message-rows.js";
 import { type StoredMessage, sizeOf } from "../ledger/stored-message.js";
+import { editsOf, type Gap, inGap, type Stretch, stretchesBetween } from "../records/edits.js";
 import { query } from "../storage/query.js";
-import type { ConversationRow, Tables } from "../storage/tables.js";
+import type { ConversationRow, MessageRow, Tables } from "../storage/tables.js";
 import { IS_STREAMING } from "./messages.js";
 
 /** An agent's pages leave out withdrawn prompts and their replies. */
 type Reader = "person" | "agent";
 
-interface Span {
-  conversationId: string;
-  after: number;
-  before: number;
-}
+type Span = Stretch & { conversationId: string };
 
 /** Literals, so that both databases can use their partial index. */
 const IS_WITHDRAWN = sql<boolean>`role = 'user' and "stopReason" = 'withdrawn'`;
@@ -54,8 +51,35 @@ const rowsIn = query((db, p: Span) =>
     .orderBy("offset"),
 );
 
-/** Where a page starts: with the oldest messages `after` an offset, or with the newest `before` one. It ends early at `bytes`. */
-export type PageStart = ({ after: number } | { before: number | undefined }) & { bytes?: number };
+/**
+ * Where a page starts: with the oldest messages `after` an offset, or with the newest `before` one. It ends early at
+ * `bytes`, and leaves out `gaps`, which are the conversation's own unless an earlier version is read.
+ */
+export type PageStart = ({ after: number } | { before: number | undefined }) & { bytes?: number; gaps?: Gap[] };
+
+/** The ids, offsets and sizes of up to `limit` messages, in the order in which a page takes them. */
+export async function outlineOf(
+  { session }: AgentState,
+  conversation: ConversationRow,
+  start: PageStart,
+  limit: number,
+  reader: Reader = "person",
+): Promise<Pick<MessageRow, "id" | "offset" | "size">[]> {
+  const isForward = "after" in start;
+  const stretches = stretchesBetween(start.gaps ?? editsOf(conversation).gaps, {
+    after: Math.max(isForward ? start.after : 0, conversation.boundaryOffset),
+    before: (isForward ? undefined : start.before) ?? conversation.latestOffset + 1,
+  });
+  const sizes = SIZES[reader][isForward ? "oldest" : "newest"];
+  const found = [];
+  for (const stretch of isForward ? stretches : stretches.reverse()) {
+    found.push(
+      ...(await session.read(sizes({ ...stretch, conversationId: conversation.id, limit: limit - found.length }))),
+    );
+    if (found.length === limit) break;
+  }
+  return found;
+}
 
 export interface Page {
   conversation: ConversationRow;
@@ -75,14 +99,8 @@ export async function readPage(
   const { pageSize, pageBytes } = state.core.limits;
   const conversation = await state.conversation(conversationId);
   const limit = Math.min(wanted, pageSize);
-  const isForward = "after" in start;
-  const span = {
-    conversationId,
-    after: Math.max(isForward ? start.after : 0, conversation.boundaryOffset),
-    before: (isForward ? undefined : start.before) ?? conversation.latestOffset + 1,
-    limit: limit + 1,
-  };
-  const sizes = await state.session.read(SIZES[reader][isForward ? "oldest" : "newest"](span));
+  const { gaps = editsOf(conversation).gaps } = start;
+  const sizes = await outlineOf(state, conversation, { ...start, gaps }, limit + 1, reader);
 
   const offsets: number[] = [];
   let bytes = 0;
@@ -94,9 +112,10 @@ export async function readPage(
   }
   state.messages.rowBytes += Math.min(bytes, pageBytes);
   if (offsets.length === 0) return { conversation, messages: [] };
-  const rows = await state.session.read(
-    rowsIn({ conversationId, after: Math.min(...offsets) - 1, before: Math.max(...offsets) + 1 }),
-  );
+  const rows: MessageRow[] = [];
+  for (const stretch of stretchesBetween(gaps, { after: Math.min(...offsets) - 1, before: Math.max(...offsets) + 1 })) {
+    rows.push(...(await state.session.read(rowsIn({ conversationId, ...stretch }))));
+  }
   return {
     conversation,
     messages: await Promise.all(
@@ -135,7 +154,7 @@ export async function withdrawnIn(state: AgentState, id: string): Promise<string
 const changedIds = query((db, p: { conversationId: string; version: number; time: number }) =>
   db
     .selectFrom("messages")
-    .select("id")
+    .select(["id", "offset"])
     .where("conversationId", "=", p.conversationId)
     .where("clearId", "is", null)
     .where((eb) =>
@@ -152,7 +171,9 @@ export async function changedSince(
   time?: number,
 ): Promise<string[]> {
   const rows = await state.session.read(changedIds({ conversationId, version, time: time ?? Number.MAX_SAFE_INTEGER }));
+  const { gaps } = editsOf(await state.conversation(conversationId));
   return rows
+    .filter(({ offset }) => !inGap(gaps, offset))
     .map(({ id }) => id)
     .filter((id) => time !== undefined || (state.messages.peek(conversationId, id)?.version ?? version) >= version);
 }

@@ -1,17 +1,16 @@
 import { z } from "zod";
-import { Refusal } from "../../protocol/errors.js";
 import type { Access } from "../access/access.js";
 import { conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
-import { idempotencyKey, lineSchema, textSchema } from "../http/json-input.js";
+import { lineSchema } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import { jsonArray, jsonObject } from "../storage/long-text.js";
 import { answerApproval } from "./approvals.js";
 import { sendAttachment, storeAttachment } from "./attachments.js";
 import { requireWhole } from "./copied-history.js";
 import { readPage } from "./history.js";
 import { findMessage } from "./messages.js";
+import { KEY_HEADER, promptInput } from "./prompt-input.js";
 import { sendPrompt } from "./prompts.js";
 import { answersSchema } from "./question-schemas.js";
 import { stopReply, waitingPrompt } from "./replies.js";
@@ -25,42 +24,28 @@ import {
   sentPromptSchema,
 } from "./schemas.js";
 import { offerSteer } from "./steering.js";
-import { messageJson, watchedView } from "./views.js";
+import { messageJson, pageJson, watchedMessage } from "./views.js";
 
 /** The app API's routes for what is in a conversation. */
 export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
   const { store, limits } = core;
   const line = lineSchema(limits.nameLength);
+  const input = promptInput(limits);
   return [
     route({
       method: "POST",
       path: "/api/v1/conversations/:conversationId/messages",
       summary: "Send a prompt",
       auth,
-      headers: { "Idempotency-Key": "Sending the same key again gives the same ids, and starts nothing." },
+      headers: KEY_HEADER,
       maxBytes: "messageRequestBytes",
-      body: z
-        .object({
-          text: textSchema,
-          attachmentIds: z.array(line).max(limits.attachmentsPerPrompt).default([]),
-          steer: z.boolean().optional(),
-        })
-        .refine(({ text, attachmentIds }) => text !== "" || attachmentIds.length > 0, "a prompt needs text or a file"),
+      body: input.body.extend({ steer: z.boolean().optional() }),
       answer: sentPromptSchema,
       async handle({ caller, params, body, incoming }) {
         const conversation = await conversationFor(store, caller, params.conversationId, "chat");
         const { agentId, id } = conversation;
         requireWhole(conversation);
-        if (Buffer.byteLength(body.text) > limits.promptBytes) {
-          throw new Refusal("too_large", `a prompt may hold ${limits.promptBytes} bytes; attach it as a file instead`);
-        }
-        const prompt = {
-          text: body.text,
-          attachmentIds: body.attachmentIds,
-          senderId: caller.userId,
-          claims: caller.claims,
-          key: idempotencyKey(incoming, line),
-        };
+        const prompt = { ...body, attachmentIds: body.attachmentIds ?? [], ...input.sender(caller, incoming) };
         return ledgers.run("write", agentId, async (state) => {
           const sent = await sendPrompt(state, id, prompt);
           // A repeated prompt may have been cleared since.
@@ -79,13 +64,12 @@ export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Led
       answer: messagePageSchema,
       async handle({ caller, params, query }) {
         const { agentId, id } = await conversationFor(store, caller, params.conversationId, "watch");
-        return ledgers.run("read", agentId, async (state) => {
-          const { conversation, messages, next } = await readPage(state, id, { before: query.cursor }, query.limit);
-          const page = { conversation: watchedView(conversation, caller), nextCursor: next?.toString() };
-          return new JsonText(
-            jsonObject(page, { messages: jsonArray(messages.map((message) => messageJson(message))) }),
-          );
-        });
+        return ledgers.run(
+          "read",
+          agentId,
+          async (state) =>
+            new JsonText(pageJson(await readPage(state, id, { before: query.cursor }, query.limit), caller)),
+        );
       },
     }),
     route({
@@ -99,7 +83,8 @@ export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Led
         return ledgers.run(
           "read",
           agentId,
-          async (state) => new JsonText(messageJson(await findMessage(state, id, params.messageId))),
+          async (state) =>
+            new JsonText(messageJson(watchedMessage(await findMessage(state, id, params.messageId), caller))),
         );
       },
     }),

@@ -8,9 +8,10 @@ import type { AgentState } from "../ledger/agent-state.js";
 import type { ChatEvent } from "../ledger/events.js";
 import { applyText, type StoredPatch } from "../ledger/message-text.js";
 import { advance, EMPTY_COLUMNS, fromRow, type Receipt, type StoredMessage } from "../ledger/stored-message.js";
+import { isSuperseded } from "../records/edits.js";
 import { joinText, jsonArray, jsonObject, jsonString, type LongText } from "../storage/long-text.js";
 import type { ConversationRow, MessageRow } from "../storage/tables.js";
-import { wholeMessageEvent } from "./views.js";
+import { sharedMessage, wholeMessageEvent } from "./views.js";
 
 /** A literal, not a parameter, so that both databases can use their partial indexes. */
 export const IS_STREAMING = sql<boolean>`state = 'streaming'`;
@@ -18,7 +19,7 @@ export const IS_STREAMING = sql<boolean>`state = 'streaming'`;
 export const noSuchMessage = (id: string): Refusal =>
   new Refusal("not_found", `there is no message ${JSON.stringify(id)} in this conversation`);
 
-/** A message that has not been cleared. With `epoch`, also a cleared reply that this lease was writing. */
+/** A message that has been neither cleared nor superseded. With `epoch`, also a cleared reply that this lease was writing. */
 export async function findMessage(
   state: AgentState,
   conversationId: string,
@@ -27,8 +28,15 @@ export async function findMessage(
 ): Promise<StoredMessage> {
   const message = await state.message(conversationId, id);
   if (!message || (message.clearId !== null && message.writerEpoch !== epoch)) throw noSuchMessage(id);
+  if (await hasBeenSuperseded(state, message)) {
+    throw new Refusal("not_found", `the message ${JSON.stringify(id)} has been superseded by an edit`);
+  }
   return message;
 }
+
+/** An edit ends the replies that it supersedes. */
+export const hasBeenSuperseded = async (state: AgentState, message: StoredMessage): Promise<boolean> =>
+  message.state !== "streaming" && isSuperseded(await state.conversation(message.conversationId), message.offset);
 
 type NewMessage = Pick<MessageRow, "id" | "type" | "role" | "state"> &
   Partial<Omit<MessageRow, "conversationId" | "ownerId" | "offset" | "historyGeneration" | "version" | "body">> & {
@@ -53,6 +61,7 @@ export function addMessage(
     senderId: conversation.agentId,
     replyTo: null,
     replyId: null,
+    supersedes: null,
     stopReason: null,
     revision: 1,
     version: state.version,
@@ -71,7 +80,7 @@ export function addMessage(
   message.blobIds.clear();
   state.messages.save(message);
   state.milestones.messages.add(message);
-  emit(state, message, "message", to, wholeMessageEvent(message, true));
+  emitWhole(state, message, to, true);
   return message;
 }
 
@@ -94,13 +103,18 @@ export function patchMessage(
   receipt?: Receipt,
 ): void {
   advance(message, patch, state, receipt);
-  // The log holds no more than a patch, so a change to the writer or to a deadline needs the row.
-  if ((patch.state ?? patch.stopRequested ?? patch.queued ?? patch.away) !== undefined) state.messages.save(message);
+  // The log holds no more than a patch, so a change to the writer, to a deadline or to an annotation needs the row.
+  const needsRow =
+    (patch.state ?? patch.stopRequested ?? patch.queued ?? patch.away ?? patch.annotations) !== undefined;
+  if (needsRow) state.messages.save(message);
   else state.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
   if (patch.state || patch.approval || patch.stopRequested) state.milestones.messages.add(message);
   if (isAppend(patch)) emit(state, message, "message", to, deltaEvent(message, patch));
-  else emit(state, message, "patch", to, patchedEvent(message, patch, state.now));
+  else {
+    const shared = patch.annotations && patchedEvent(message, { ...patch, annotations: undefined }, state.now);
+    emit(state, message, "patch", to, patchedEvent(message, patch, state.now), shared);
+  }
 }
 
 /** Marks a reply as away until a time or, with `null`, as no longer away. */
@@ -113,12 +127,12 @@ export function setAway(state: AgentState, reply: StoredMessage, until: number |
 export function restate(state: AgentState, prompt: StoredMessage, ending: FinalState, stopReason?: string): void {
   advance(Object.assign(prompt, { stopReason }), { state: ending }, state);
   state.messages.save(prompt);
-  emit(state, prompt, "message", "people", wholeMessageEvent(prompt));
+  emitWhole(state, prompt, "people");
 }
 
 /** Publishes a stored prompt to its agent. */
 export function showToAgent(state: AgentState, prompt: StoredMessage): void {
-  emit(state, prompt, "message", "agent", wholeMessageEvent(prompt, true));
+  emitWhole(state, prompt, "agent", true);
 }
 
 const isAppend = (patch: StoredPatch): boolean =>
@@ -151,13 +165,19 @@ function patchedEvent(
   return jsonObject({ type: "message.patched" }, { data });
 }
 
+function emitWhole(state: AgentState, message: StoredMessage, to: ChatEvent["to"], isNew = false): void {
+  const shared = (message.metadata ?? message.usage) ? wholeMessageEvent(sharedMessage(message), isNew) : undefined;
+  emit(state, message, "message", to, wholeMessageEvent(message, isNew), shared);
+}
+
 function emit(
   state: AgentState,
   message: StoredMessage,
   kind: ChatEvent["kind"],
   to: ChatEvent["to"],
   json: LongText,
+  sharedJson?: LongText,
 ): void {
   const { conversationId, ownerId, id: messageId, revision } = message;
-  state.emit({ kind, to, conversationId, ownerId, messageId, revision, version: state.version, json });
+  state.emit({ kind, to, conversationId, ownerId, messageId, revision, version: state.version, json, sharedJson });
 }

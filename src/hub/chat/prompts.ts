@@ -6,7 +6,7 @@ import { Refusal } from "../../protocol/errors.js";
 import { isWithdrawn, PROMPT_TYPE, type PromptContent, REPLY_TYPE } from "../../protocol/message.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
-import type { StoredMessage } from "../ledger/stored-message.js";
+import { appDataLength, type StoredMessage } from "../ledger/stored-message.js";
 import { ROW_BYTES } from "../storage/storage-use.js";
 import { findAttachments } from "./attachments.js";
 import { charge } from "./charges.js";
@@ -15,6 +15,7 @@ import { addMessage, addQueuedReply, findMessage, restate } from "./messages.js"
 import { enqueue, isPrompt, requireRoom, takes } from "./queue.js";
 import { endReply } from "./replies.js";
 import { lackOfStreamingRoom } from "./streaming-room.js";
+import { requireEditable, supersede, turnStartOf } from "./superseding.js";
 import { titleFrom } from "./titles.js";
 
 export interface Prompt {
@@ -23,6 +24,11 @@ export interface Prompt {
   senderId: string;
   /** Kept with the delivery, so no viewer can be shown them, and they go when the reply ends. */
   claims?: JsonObject;
+  /** JSON text. */
+  context?: string | null;
+  metadata?: string | null;
+  /** The prompt that it is a new version of. */
+  replaces?: StoredMessage;
   key?: string;
 }
 
@@ -31,7 +37,13 @@ const keyConflict = (): Refusal =>
 
 /** Stores a prompt, its reply and its delivery in one commit. */
 export async function sendPrompt(state: AgentState, conversationId: string, prompt: Prompt): Promise<SentPrompt> {
-  const { text, attachmentIds, senderId, claims, key } = prompt;
+  const { text, attachmentIds, senderId, claims, context = null, metadata = null, replaces, key } = prompt;
+  const { promptBytes } = state.core.limits;
+  const textBytes = Buffer.byteLength(text);
+  if (textBytes + attachmentIds.length === 0) throw new Refusal("invalid_request", "a prompt needs text or a file");
+  if (textBytes > promptBytes) {
+    throw new Refusal("too_large", `a prompt may hold ${promptBytes} bytes; attach it as a file instead`);
+  }
   const conversation = await state.conversation(conversationId);
   const requestId = newId("msg", key && `${conversationId} ${key}`);
   const earlier = key ? await state.message(conversationId, requestId) : undefined;
@@ -40,19 +52,22 @@ export async function sendPrompt(state: AgentState, conversationId: string, prom
 
   const attachments = await findAttachments(state.session, conversationId, attachmentIds);
   const content = JSON.stringify({ message: text, ...(attachments[0] && { attachments }) } satisfies PromptContent);
+  const sent = { content, context, metadata, supersedes: replaces ? turnStartOf(replaces) : null };
   if (earlier) {
-    if (earlier.content !== content) throw keyConflict();
+    if (Object.entries(sent).some(([name, value]) => earlier[name as keyof typeof sent] !== value)) throw keyConflict();
     return sameIds();
   }
   if (state.agent.revokedAt !== null) throw new Refusal("forbidden", "this conversation's agent has been revoked");
-  const ahead = await promptsAhead(state, conversationId);
+  if (replaces) await requireEditable(state, conversation, replaces);
+  await requireQueueRoom(state, conversationId);
   // Its reply is never cut short for the quota, but counts against the next prompt.
-  await charge(state, senderId, Buffer.byteLength(text) + content.length + ROW_BYTES);
+  await charge(state, senderId, textBytes + content.length + appDataLength(sent) + ROW_BYTES);
+  if (replaces) await supersede(state, conversation, replaces, text);
 
   const replyId = takes(state.agent, "session/prompt") ? newId("msg") : undefined;
-  const request = { id: requestId, type: PROMPT_TYPE, senderId, content, body: text, replyId: replyId ?? null };
+  const request = { id: requestId, type: PROMPT_TYPE, senderId, ...sent, body: text, replyId: replyId ?? null };
   // A prompt that has to wait can still be withdrawn, so its agent hears of it only when it is next.
-  const to = replyId && ahead > 0 ? "people" : "both";
+  const to = replyId && (await state.deliveries()).of(conversationId).some(isPrompt) ? "people" : "both";
   addMessage(state, conversation, { role: "user", state: "completed", ...request }, to);
   if (replyId) addQueuedReply(state, conversation, replyId, requestId);
   const { ownerId } = conversation;
@@ -70,7 +85,7 @@ export async function queueUnpromptedReply(state: AgentState, conversationId: st
   const earlier = await state.message(conversationId, id);
   if (earlier && (earlier.type !== REPLY_TYPE || earlier.replyTo !== null)) throw keyConflict();
   if (earlier) return;
-  await promptsAhead(state, conversationId);
+  await requireQueueRoom(state, conversationId);
   addQueuedReply(state, conversation, id, null);
   await enqueue(state, "session/prompt", conversationId, {
     replyId: id,
@@ -80,11 +95,11 @@ export async function queueUnpromptedReply(state: AgentState, conversationId: st
   changeConversation(state, conversation, {}, "activity");
 }
 
-/** How many prompts wait or run in a conversation. Refuses if there is no room for another. */
-async function promptsAhead(state: AgentState, conversationId: string): Promise<number> {
+/** Refuses if no further prompt can wait in a conversation. */
+async function requireQueueRoom(state: AgentState, conversationId: string): Promise<void> {
   await requireRoom(state, (await state.conversation(conversationId)).ownerId);
   const { length } = (await state.deliveries()).of(conversationId).filter(isPrompt);
-  if (length < state.core.limits.queuedPromptsPerConversation) return length;
+  if (length < state.core.limits.queuedPromptsPerConversation) return;
   throw new Refusal("queue_full", `${length} prompts are waiting in this conversation; stop some, or wait`);
 }
 

@@ -14,7 +14,7 @@ import { paceOf } from "../pace.js";
 import { bytesIn } from "../storage/long-text.js";
 import type { DeliveryRow } from "../storage/tables.js";
 import { streamingIn } from "./history.js";
-import { findMessage, noSuchMessage, patchMessage, setAway } from "./messages.js";
+import { findMessage, hasBeenSuperseded, noSuchMessage, patchMessage, setAway } from "./messages.js";
 import type { WriterPatch } from "./patch-input.js";
 import { ACKED, dropPrompt, enqueue, isNextPrompt, isPrompt, mayHaveStarted, promptOf } from "./queue.js";
 import { clearProofOf } from "./views.js";
@@ -173,6 +173,9 @@ export async function endReply(
 
 /** Stops a reply, which is named by its own id or by its prompt's. */
 export async function stopReply(state: AgentState, conversationId: string, id: string): Promise<void> {
+  const known = await state.message(conversationId, id);
+  // An edit from another device has come first, and has ended the reply.
+  if (known && (await hasBeenSuperseded(state, known))) return;
   const named = await findMessage(state, conversationId, id);
   if (named.role === "agent") return stop(state, named);
   if (named.replyId !== null) return stop(state, await findMessage(state, conversationId, named.replyId));

@@ -4,11 +4,12 @@ import { APPROVAL_KINDS } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
-import { idempotencyKey, lightText, lineSchema, textSchema, validate } from "../http/json-input.js";
+import { appDataSchema, idempotencyKey, lightText, lineSchema, textSchema, validate } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { promptText } from "../ledger/stored-message.js";
 import { jsonArray, jsonObject } from "../storage/long-text.js";
+import { annotateReply } from "./annotations.js";
 import { askApproval, withdrawApproval } from "./approvals.js";
 import { sendAttachment } from "./attachments.js";
 import { recordSession } from "./conversations.js";
@@ -18,7 +19,7 @@ import { findMessage, noSuchMessage } from "./messages.js";
 import { parsePost, postSchema } from "./post-input.js";
 import { postMessage, queueUnpromptedReply } from "./prompts.js";
 import { fieldsSchema } from "./question-schemas.js";
-import { pageLimit, queryNumber } from "./schemas.js";
+import { pageLimit, queryNumber, replyUsageSchema } from "./schemas.js";
 import { readSessionOperationId } from "./session-operations.js";
 import { allowSteering, changeSteer } from "./steering.js";
 import { runtimeConversation, runtimeRowJson } from "./views.js";
@@ -154,6 +155,17 @@ export function runtimeRoutes(
       summary: "Withdraw a request for approval",
       auth,
       handle: ({ caller, params }) => ledgers.run("write", caller, (state) => withdrawApproval(state, params)),
+    }),
+    route({
+      method: "PATCH",
+      path: "/api/v1/runtime/conversations/:conversationId/messages/:messageId/annotations",
+      summary: "Replace a streaming reply's metadata or usage",
+      auth,
+      body: z.strictObject({
+        metadata: appDataSchema(limits.metadataBytes).optional(),
+        usage: replyUsageSchema.optional(),
+      }),
+      handle: ({ caller, params, body }) => ledgers.run("write", caller, (state) => annotateReply(state, params, body)),
     }),
     route({
       method: "PUT",

@@ -1,6 +1,7 @@
 // The shapes of the chat routes' answers, for the OpenAPI document. The compiler holds each to its public type.
 
 import { z } from "zod";
+import { TOKEN_COUNTS } from "../../protocol/annotations.js";
 import type {
   Conversation,
   ConversationHead,
@@ -80,6 +81,8 @@ const steerSchema = z.object({
   partCount: count,
 });
 
+export const replyUsageSchema = z.partialRecord(z.enum(TOKEN_COUNTS), count);
+
 export const messageSchema: z.ZodType<Message> = z.object({
   id: z.string(),
   conversationId: z.string(),
@@ -89,6 +92,9 @@ export const messageSchema: z.ZodType<Message> = z.object({
   content: z.unknown(),
   replyTo: z.string().optional(),
   offset: count,
+  supersedes: count.optional(),
+  metadata: z.looseObject({}).optional(),
+  usage: replyUsageSchema.optional(),
   historyGeneration: count,
   revision: count,
   state: z.enum(["streaming", ...FINAL_STATES]),

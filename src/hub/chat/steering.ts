@@ -11,6 +11,7 @@ import { findMessage, patchMessage } from "./messages.js";
 import { claimsOf, enqueue } from "./queue.js";
 import { dropSteered, notWriter, runningReply, waitingPrompt } from "./replies.js";
 import { lackOfStreamingRoom } from "./streaming-room.js";
+import { appDataOf } from "./views.js";
 
 const steerOf = (reply: StoredMessage | undefined, id: string): Steer | undefined =>
   reply?.steers?.find((steer) => steer.id === id);
@@ -52,12 +53,13 @@ const endOf = (reply: StoredMessage): Pick<Steer, "bodyOffset" | "partCount"> =>
   partCount: reply.parts.length,
 });
 
-interface ReplyRef {
+export interface ReplyRef {
   conversationId: string;
   messageId: string;
 }
 
-async function findRunning(state: AgentState, { conversationId, messageId }: ReplyRef): Promise<StoredMessage> {
+/** A streaming reply that the calling lease writes. */
+export async function findRunning(state: AgentState, { conversationId, messageId }: ReplyRef): Promise<StoredMessage> {
   const reply = await findMessage(state, conversationId, messageId);
   const ended = checkPatch(reply, {});
   if (ended) throw ended;
@@ -86,7 +88,7 @@ export async function changeSteer(
   state: AgentState,
   ref: ReplyRef & { promptId: string },
   change: SteerChange,
-): Promise<{ steer?: Steer; claims?: JsonObject }> {
+): Promise<{ steer?: Steer; claims?: JsonObject; context?: JsonObject; metadata?: JsonObject }> {
   const reply = await findRunning(state, ref);
   const known = steerOf(reply, ref.promptId);
   if (!known) throw new Refusal("not_found", `nobody has sent ${JSON.stringify(ref.promptId)} into this reply`);
@@ -102,5 +104,9 @@ export async function changeSteer(
   await dropSteered(state, reply);
   if (steer.state !== "claimed") return {};
   const delivery = (await state.deliveries()).of(ref.conversationId).find(({ requestId }) => requestId === known.id);
-  return { steer, claims: delivery && claimsOf(delivery) };
+  return {
+    steer,
+    claims: delivery && claimsOf(delivery),
+    ...appDataOf(await state.message(ref.conversationId, known.id)),
+  };
 }

@@ -2,6 +2,7 @@
 
 import type { Omitted } from "../../protocol/abridged.js";
 import type { Conversation } from "../../protocol/app-api.js";
+import type { JsonObject } from "../../protocol/app-data.js";
 import type { Message } from "../../protocol/message.js";
 import type { ClearProof } from "../../protocol/runtime-api.js";
 import { takenSteers } from "../../protocol/steers.js";
@@ -46,6 +47,23 @@ export function sharedView({ settings, offerVersion, usage, sessionId, ...rest }
 export const watchedView = (row: ConversationRow, person: Grant): Conversation =>
   person.conversationId ? sharedView(conversationView(row)) : conversationView(row);
 
+/** What may be passed on of a message. */
+export const sharedMessage = (message: StoredMessage): StoredMessage => ({ ...message, metadata: null, usage: null });
+
+export const watchedMessage = (message: StoredMessage, person: Grant): StoredMessage =>
+  person.conversationId ? sharedMessage(message) : message;
+
+export function pageJson(
+  page: { conversation: ConversationRow; messages: StoredMessage[]; next?: number },
+  person: Grant,
+): LongText {
+  const messages = jsonArray(page.messages.map((message) => messageJson(watchedMessage(message, person))));
+  return jsonObject(
+    { conversation: watchedView(page.conversation, person), nextCursor: page.next?.toString() },
+    { messages },
+  );
+}
+
 export function runtimeConversation(row: ConversationRow): object {
   return {
     id: row.id,
@@ -67,6 +85,11 @@ export function runtimeConversation(row: ConversationRow): object {
 const updateTime = ({ updatedAt }: StoredMessage): string | undefined =>
   updatedAt === null ? undefined : isoTime(updatedAt);
 
+const annotationsOf = ({ metadata, usage }: StoredMessage): Record<string, string | undefined> => ({
+  metadata: metadata ?? undefined,
+  usage: usage ?? undefined,
+});
+
 export function messageJson(message: StoredMessage, omitted?: Omitted): LongText {
   const view: Omit<Message, "content" | "body" | "parts"> = {
     id: message.id,
@@ -76,6 +99,7 @@ export function messageJson(message: StoredMessage, omitted?: Omitted): LongText
     role: message.role,
     replyTo: message.replyTo ?? undefined,
     offset: message.offset,
+    supersedes: message.supersedes ?? undefined,
     historyGeneration: message.historyGeneration,
     revision: message.revision,
     state: message.state,
@@ -96,6 +120,7 @@ export function messageJson(message: StoredMessage, omitted?: Omitted): LongText
     body: jsonString(message.body),
     content: message.content,
     parts: jsonArray(message.parts),
+    ...annotationsOf(message),
   });
 }
 
@@ -103,6 +128,12 @@ export function messageJson(message: StoredMessage, omitted?: Omitted): LongText
 export function wholeMessageEvent(message: StoredMessage, isNew = false): LongText {
   const change = isNew ? "created" : message.state === "streaming" ? "updated" : "terminal";
   return joinText([`{"type":"message.${change}","data":{"message":`, messageJson(message), "}}"]);
+}
+
+/** What an agent gets with a prompt of the app's own data. */
+export function appDataOf(prompt: StoredMessage | undefined): { context?: JsonObject; metadata?: JsonObject } {
+  const { context, metadata } = prompt ?? {};
+  return { context: context ? JSON.parse(context) : undefined, metadata: metadata ? JSON.parse(metadata) : undefined };
 }
 
 /** What tells a reply's writer that the reply has been cleared, if it has. */
@@ -136,5 +167,10 @@ export function runtimeRowJson(message: StoredMessage, idempotent?: true): LongT
     idempotent,
   };
   const parts = message.parts.length > 0 ? jsonArray(message.parts) : undefined;
-  return jsonObject(row, { body: jsonString(message.body), content: message.content, parts });
+  return jsonObject(row, {
+    body: jsonString(message.body),
+    content: message.content,
+    parts,
+    ...annotationsOf(message),
+  });
 }

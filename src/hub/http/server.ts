@@ -10,6 +10,7 @@ import { type OriginRules, originCheck } from "./origins.js";
 import { type RequestHandling, requestListener } from "./requests.js";
 import type { Feature } from "./route.js";
 import { Strangers } from "./strangers.js";
+import { refusingUnknown } from "./strict-routes.js";
 import { Upgrades } from "./upgrades.js";
 
 /** Longer than the idle timeout of the usual balancers, so that they never reuse a connection as it closes. */
@@ -44,7 +45,7 @@ export class HubServer {
   ) {
     const checkOrigin = originCheck(rules, core);
     const strangers = new Strangers(core);
-    const routes = features.flatMap((feature) => feature.routes);
+    const routes = features.flatMap((feature) => feature.routes).map(refusingUnknown);
     this.upgrades = new Upgrades(
       core,
       guard,

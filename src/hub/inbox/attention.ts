@@ -7,6 +7,7 @@ import { isPrompt } from "../chat/queue.js";
 import { runningReply } from "../chat/replies.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
+import { isSuperseded } from "../records/edits.js";
 import type { ConversationRow } from "../storage/tables.js";
 import { lineAmong, shortLine, storedLine } from "./last-line.js";
 
@@ -63,7 +64,7 @@ export async function updateAttention(state: AgentState): Promise<ConversationRo
     const standing = await standingOf(
       state,
       conversation,
-      messages.sort((a, b) => a.offset - b.offset),
+      messages.filter(({ offset }) => !isSuperseded(conversation, offset)).sort((a, b) => a.offset - b.offset),
     );
     const { attention, lastLine, waitingReplyId } = standing;
     const isSame =

@@ -1,9 +1,9 @@
 import { isWithdrawn } from "../../protocol/message.js";
+import { outlineOf } from "../chat/history.js";
 import { titleFrom } from "../chat/titles.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
 import { TextReader } from "../storage/long-text.js";
-import { query } from "../storage/query.js";
 import type { Session } from "../storage/store.js";
 import type { ConversationRow } from "../storage/tables.js";
 
@@ -32,20 +32,10 @@ export async function lineAmong(session: Session, messages: StoredMessage[]): Pr
   return null;
 }
 
-const newestIds = query((db, p: { id: string; boundaryOffset: number }) =>
-  db
-    .selectFrom("messages")
-    .select("id")
-    .where("conversationId", "=", p.id)
-    .where("offset", ">", p.boundaryOffset)
-    .orderBy("offset", "desc")
-    .limit(LOOK_BACK),
-);
-
 /** The same among the messages that a conversation has stored. */
-export async function storedLine(state: AgentState, { id, boundaryOffset }: ConversationRow): Promise<string | null> {
-  for (const row of await state.session.read(newestIds({ id, boundaryOffset }))) {
-    const message = await state.message(id, row.id);
+export async function storedLine(state: AgentState, conversation: ConversationRow): Promise<string | null> {
+  for (const row of await outlineOf(state, conversation, { before: undefined }, LOOK_BACK)) {
+    const message = await state.message(conversation.id, row.id);
     const line = message && (await lineAmong(state.session, [message]));
     if (line) return line;
   }

@@ -51,7 +51,7 @@ export class AgentState {
     /** The ids of conversations. */
     retitled: new Set<string>(),
     emptied: new Set<string>(),
-    /** Their person has changed their history, by copying it or by withdrawing a prompt. That is no news. */
+    /** Their person has changed their history, by copying it, or by withdrawing or editing a prompt. That is no news. */
     rewritten: new Set<string>(),
   };
   private deliveryQueue?: DeliveryQueue;

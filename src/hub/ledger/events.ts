@@ -17,6 +17,8 @@ export interface ChatEvent {
   /** The agent's version after the commit. */
   version: number;
   json: LongText;
+  /** What a share link gets instead, if `json` has annotations. */
+  sharedJson?: LongText;
 }
 
 /** The events of one commit. */

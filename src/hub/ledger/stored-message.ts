@@ -35,8 +35,15 @@ const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.
 export const steersLength = ({ steers }: StoredMessage): number =>
   steers?.reduce((length, { text }) => length + text.length, 0) ?? 0;
 
+export const appDataLength = ({ context, metadata }: Partial<Pick<MessageRow, "context" | "metadata">>): number =>
+  (context?.length ?? 0) + (metadata?.length ?? 0);
+
 const otherBytesOf = (message: StoredMessage): number =>
-  message.content.length + message.approvalsLength + steersLength(message) + message.receipts.byteLength;
+  message.content.length +
+  appDataLength(message) +
+  message.approvalsLength +
+  steersLength(message) +
+  message.receipts.byteLength;
 
 /** About all that is stored of a message. */
 export const sizeOf = (message: StoredMessage): number =>
@@ -64,13 +71,17 @@ export const EMPTY_COLUMNS = {
   partOffsets: "[]",
   approvals: "[]",
   steers: null,
+  context: null,
+  metadata: null,
+  usage: null,
   parts: "",
   receipts: new Uint8Array(),
   body: new Uint8Array(),
   bodyStart: null,
 } satisfies Partial<MessageRow>;
 
-type SameColumns = Omit<MessageRow, Exclude<keyof typeof EMPTY_COLUMNS, "content"> | "stopReason">;
+type JsonColumn = "content" | "context" | "metadata" | "usage";
+type SameColumns = Omit<MessageRow, Exclude<keyof typeof EMPTY_COLUMNS, JsonColumn> | "stopReason">;
 
 /** What a row and a message hold alike. Named one by one, because a rest pattern this wide is many times slower. */
 const sameColumns = (from: SameColumns): SameColumns => ({
@@ -85,6 +96,7 @@ const sameColumns = (from: SameColumns): SameColumns => ({
   senderId: from.senderId,
   replyTo: from.replyTo,
   replyId: from.replyId,
+  supersedes: from.supersedes,
   state: from.state,
   revision: from.revision,
   version: from.version,
@@ -95,6 +107,9 @@ const sameColumns = (from: SameColumns): SameColumns => ({
   createdAt: from.createdAt,
   updatedAt: from.updatedAt,
   content: from.content,
+  context: from.context,
+  metadata: from.metadata,
+  usage: from.usage,
 });
 
 export function fromRow(row: MessageRow): StoredMessage {

@@ -1,7 +1,7 @@
 // From the bus to viewers: one feed for each agent, and each detail, that anyone on this node is listening to.
 
 import type { Subscription } from "../bus/bus.js";
-import { wholeMessageEvent } from "../chat/views.js";
+import { sharedMessage, wholeMessageEvent } from "../chat/views.js";
 import type { Core } from "../core.js";
 import { type ChatEvent, chatEvents } from "../ledger/events.js";
 import type { Ledgers } from "../ledger/ledgers.js";
@@ -50,7 +50,8 @@ export class Fanout {
     const feed = this.feeds.get(key) ?? this.openFeed(agentId, format.detail);
     const byName = feed.groups.get(interest) ?? new Map<string, ViewerGroup>();
     const group =
-      byName.get(format.name) ?? new ViewerGroup(format, (...ids) => this.fetchWhole(agentId, ...ids), this.core.store);
+      byName.get(format.name) ??
+      new ViewerGroup(format, (...ids) => this.fetchWhole(format, agentId, ...ids), this.core.store);
     this.feeds.set(key, feed);
     feed.groups.set(interest, byName.set(format.name, group));
     group.viewers.add(viewer);
@@ -70,14 +71,16 @@ export class Fanout {
 
   private openFeed(agentId: string, detail: Detail): Feed {
     const groups: Feed["groups"] = new Map();
+    const inDetail = (event: ChatEvent): ChatEvent => (detail === "abridged" ? abridgeEvent(event) : event);
     const onEvents = (events: ChatEvent[]): void => {
       for (const event of events) {
         if (!KINDS[detail].includes(event.kind)) continue;
         let sent: ChatEvent | undefined;
         for (const interest of interestsIn(event)) {
           for (const group of groups.get(interest)?.values() ?? []) {
-            sent ??= detail === "abridged" ? abridgeEvent(event) : event;
-            this.queue(sent, group);
+            sent ??= inDetail(event);
+            const { sharedJson } = event;
+            this.queue(sharedJson && group.format.isShared ? inDetail({ ...event, json: sharedJson }) : sent, group);
           }
         }
       }
@@ -97,10 +100,16 @@ export class Fanout {
     });
   }
 
-  private fetchWhole(agentId: string, conversationId: string, id: string): ReturnType<FetchWhole> {
+  private fetchWhole(
+    { isShared }: EventFormat,
+    agentId: string,
+    conversationId: string,
+    id: string,
+  ): ReturnType<FetchWhole> {
     return this.ledgers.run("read", agentId, async (agentState) => {
       const message = await agentState.message(conversationId, id);
-      return message?.clearId === null ? { json: wholeMessageEvent(message), revision: message.revision } : undefined;
+      if (message?.clearId !== null) return undefined;
+      return { json: wholeMessageEvent(isShared ? sharedMessage(message) : message), revision: message.revision };
     });
   }
 }

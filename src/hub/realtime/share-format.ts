@@ -9,11 +9,12 @@ function asShared(json: string): string {
   return JSON.stringify({ type, data: { conversation: sharedView(data.conversation) } });
 }
 
-/** The format for this person. A share link gets bytes of its own, without what it may not see of a conversation. */
+/** The format for this person. A share link gets bytes of its own, without what it may not see. */
 export function formatFor(person: Grant, format: EventFormat): EventFormat {
   if (!person.conversationId) return format;
   return {
     ...format,
+    isShared: true,
     name: `shared ${format.name}`,
     encode: (events) =>
       format.encode(

@@ -40,6 +40,8 @@ export interface EventFormat {
   detail: Detail;
   /** Viewers of the same events, with the same detail and the same name, share a group. */
   name: string;
+  /** Set for a share link, which gets no annotations. */
+  isShared?: true;
   encode(events: Sendable[]): Buffer;
 }
 
@@ -58,7 +60,7 @@ export class ViewerGroup {
   private readonly sentRevisions = new Map<string, number>();
 
   constructor(
-    private readonly format: EventFormat,
+    readonly format: EventFormat,
     private readonly fetchWhole: FetchWhole,
     private readonly store: Session,
   ) {}

@@ -7,6 +7,7 @@ import { type Grant, reachesAgent } from "../access/person.js";
 import type { Core } from "../core.js";
 import { isoTime } from "../ids.js";
 import { paceOf } from "../pace.js";
+import { isSuperseded } from "../records/edits.js";
 import { IS_NOT_DELETED } from "../records/erasures.js";
 import { type Query, query } from "../storage/query.js";
 import { readOne, type Store } from "../storage/store.js";
@@ -81,6 +82,7 @@ const passageById = query((db, p: { id: number }) =>
       "ownerId",
       "title",
       "boundaryOffset",
+      "edits",
     ])
     .where("passages.id", "=", p.id)
     .where(IS_NOT_DELETED),
@@ -119,6 +121,7 @@ export async function search(
     const mayRead = person.owner || (passage.ownerId === person.userId && reachesAgent(person, agentId));
     const key = `${conversationId} ${offset}`;
     if (!mayRead || (offset !== TITLE && offset <= passage.boundaryOffset) || listed.has(key)) return;
+    if (isSuperseded(passage, offset)) return;
     checkedLength += text.length;
     const found = snippetOf(text, words);
     const place = messageId === null ? {} : { messageId, offset };

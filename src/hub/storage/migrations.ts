@@ -144,7 +144,8 @@ const FORMAT_2_SETTINGS = `
     where "runtimeSessionId" is not null;
 
   create table offers (
-    id text primary key, "conversationId" text references conversations on delete cascade, json text not null);
+    id text primary key, "conversationId" text references conversations on delete cascade deferrable initially deferred,
+    json text not null);
   create index offers_of_conversation on offers ("conversationId")`;
 
 const FORMAT_2_STORAGE = `
@@ -190,6 +191,15 @@ const FORMAT_2_INBOX = `
   create index push_of_device on "pushSubscriptions" ("deviceId");
   create table "pushKeys" (id bigint primary key, "publicKey" text not null, "privateKey" text not null)`;
 
+const FORMAT_2_VERSIONS = `
+  alter table conversations add column edits text;
+  alter table messages add column supersedes bigint;
+  alter table messages add column context text;
+  alter table messages add column metadata text;
+  alter table messages add column usage text;
+  create index messages_superseding on messages ("conversationId", "offset", supersedes, "createdAt", id)
+    where supersedes is not null`;
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
 const MIGRATIONS: Query[][] = [
   statements(FORMAT_1),
@@ -197,6 +207,7 @@ const MIGRATIONS: Query[][] = [
     ...[FORMAT_2, FORMAT_2_LEASES, FORMAT_2_SETTINGS, FORMAT_2_STORAGE, FORMAT_2_BLOBS, FORMAT_2_INBOX].flatMap(
       statements,
     ),
+    ...statements(FORMAT_2_VERSIONS),
     ...countStorageUse,
     ...createSearchIndex,
     indexEverything,

@@ -101,6 +101,8 @@ export interface ConversationRow {
   archived: number;
   metadataVersion: number;
   historyGeneration: number;
+  /** JSON, once a prompt has been edited: see `editsOf`. */
+  edits: string | null;
   /** Messages up to this offset have been cleared. */
   boundaryOffset: number;
   latestOffset: number;
@@ -131,6 +133,8 @@ export interface MessageRow {
   replyTo: string | null;
   /** For a prompt: the reply that was created with it. */
   replyId: string | null;
+  /** For a prompt that replaces another: the offset at which the first version of their turn stands. */
+  supersedes: number | null;
   state: MessageState;
   stopReason: string | null;
   revision: number;
@@ -153,6 +157,10 @@ export interface MessageRow {
   approvals: string;
   /** Null unless the reply takes prompts while it runs. */
   steers: string | null;
+  /** JSON objects of the app's or the agent's own. Only a prompt has a context, and only a reply has usage. */
+  context: string | null;
+  metadata: string | null;
+  usage: string | null;
   /** One part a line: its JSON, or "@" and the JSON of its span. */
   parts: string;
   receipts: Uint8Array;
