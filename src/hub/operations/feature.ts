@@ -51,7 +51,7 @@ export function operationsFeature(
         auth: access.admin,
         answer: "text/plain",
         async handle({ response }) {
-          const registry = metrics.snapshot(Object.assign({}, ...features().map(({ gauges }) => gauges)));
+          const registry = await metrics.snapshot(Object.assign({}, ...features().map(({ gauges }) => gauges)));
           const text = await registry.metrics();
           response.writeHead(200, { "content-type": registry.contentType }).end(text);
         },

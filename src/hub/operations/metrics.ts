@@ -1,4 +1,4 @@
-import { Counter, Gauge, Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import type { Feature } from "../http/route.js";
 
 type Gauges = NonNullable<Feature["gauges"]>;
@@ -16,26 +16,40 @@ const PROCESS_GAUGES: Gauges = {
   },
 };
 
-const byAnswer = (name: string, help: string): Counter =>
-  new Counter({ name, help, labelNames: ["route", "status"], registers: [] });
+interface Answers {
+  labels: { route: string; status: number };
+  count: number;
+  ms: number;
+}
 
+/** Counts in plain numbers, so that a hub which nobody asks never loads the Prometheus library. */
 export class Metrics {
-  private readonly requests = byAnswer("waggle_requests_total", "HTTP requests answered");
-  private readonly seconds = byAnswer("waggle_request_seconds_total", "Time spent answering HTTP requests");
+  private readonly answers = new Map<string, Answers>();
 
   countAnswer(route: string, status: number, ms: number): void {
-    this.requests.inc({ route, status });
-    this.seconds.inc({ route, status }, ms / 1000);
+    const key = `${status} ${route}`;
+    const answers = this.answers.get(key) ?? { labels: { route, status }, count: 0, ms: 0 };
+    answers.count++;
+    answers.ms += ms;
+    this.answers.set(key, answers);
   }
 
-  snapshot(gauges: Gauges): Registry {
+  async snapshot(gauges: Gauges): Promise<Registry> {
+    const { Counter, Gauge, Registry } = (await import("prom-client")).default;
     const registry = new Registry();
+    const registers = [registry];
     for (const [name, { help, read }] of Object.entries({ ...gauges, ...PROCESS_GAUGES })) {
       const Metric = name.endsWith("_total") ? Counter : Gauge;
-      new Metric({ name: `waggle_${name}`, help, registers: [registry] }).inc(read());
+      new Metric({ name: `waggle_${name}`, help, registers }).inc(read());
     }
-    registry.registerMetric(this.requests);
-    registry.registerMetric(this.seconds);
+    const byAnswer = (name: string, help: string) =>
+      new Counter({ name, help, labelNames: ["route", "status"], registers });
+    const requests = byAnswer("waggle_requests_total", "HTTP requests answered");
+    const seconds = byAnswer("waggle_request_seconds_total", "Time spent answering HTTP requests");
+    for (const { labels, count, ms } of this.answers.values()) {
+      requests.inc(labels, count);
+      seconds.inc(labels, ms / 1000);
+    }
     return registry;
   }
 }
