@@ -1,9 +1,10 @@
 // Calls to the app API: the credential, deadlines, retries and errors.
 
-import runtimeFetch from "#fetch";
+import runtimeSend from "#fetch";
+import { type Answer, type Outgoing, type Send, sendWith } from "../net/answer.js";
 import { badAnswer, failureOf, fieldsOf, jsonOrText, parseHubUrl, UNREACHABLE } from "../net/request-error.js";
 import { type RetryPolicy, retrying } from "../net/retry.js";
-import { type Progress, Silence, SilenceWatch, UPLOAD_BYTES, watched } from "../net/silence-watch.js";
+import { type Progress, Silence, SilenceWatch, UPLOAD_BYTES } from "../net/silence-watch.js";
 import { Slots } from "../net/slots.js";
 import { withDeadline } from "../net/waiting.js";
 import { API_PREFIX } from "../protocol/app-api.js";
@@ -28,7 +29,7 @@ export interface HubAddress {
   hubUrl: string;
   /** For how long one try of a request may be silent. Default: 30 s. */
   timeoutMs?: number;
-  /** Replaces the global `fetch`. */
+  /** Carries the requests. Default: the global `fetch`, or in Node `node:http`. */
   fetch?: typeof fetch;
 }
 
@@ -73,6 +74,7 @@ export class Api {
   readonly hubUrl: string;
   readonly timeoutMs: number;
   readonly #options: ApiOptions;
+  readonly #carry: Send;
   #token?: string;
   #nextToken?: Promise<string>;
   #hasAnnounced = false;
@@ -92,6 +94,7 @@ export class Api {
     this.hubUrl = url.origin;
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#options = options;
+    this.#carry = options.fetch ? sendWith(options.fetch) : runtimeSend;
     this.#token = options.token ? checkToken(options.token) : undefined;
   }
 
@@ -109,7 +112,7 @@ export class Api {
     method: string,
     route: string,
     options: RequestOptions,
-    read: (response: Response) => Promise<T>,
+    read: (response: Answer) => Promise<T>,
   ): Promise<T> {
     const { signal, repeatable = method === "GET" } = options;
     let mayRenew = this.#options.getToken !== undefined;
@@ -165,19 +168,21 @@ export class Api {
     route: string,
     { body, query = {}, headers, signal, repeatable, heldMs, size = 0 }: RequestOptions,
     token: string,
-    read: (response: Response) => Promise<T>,
+    read: (response: Answer) => Promise<T>,
   ): Promise<T> {
     const url = new URL(this.hubUrl + API_PREFIX + route);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const isBlob = body instanceof Blob;
     const type = isBlob ? body.type || "application/octet-stream" : "application/json";
     const content = isBlob ? body : JSON.stringify(body);
-    const init: RequestInit = {
+    const init = {
       method,
-      headers: new Headers({ authorization: `Bearer ${token}`, ...(body ? { "content-type": type } : {}), ...headers }),
+      headers: {
+        authorization: `Bearer ${token}`,
+        ...(body ? { "content-type": type } : {}),
+        ...checkHeaders(headers),
+      },
       body: content,
-      // The credential goes to the configured origin only.
-      redirect: "error",
     };
     const { timeoutMs } = this;
     const bytes = isBlob ? body.size : new TextEncoder().encode(content as string | undefined).length;
@@ -202,10 +207,10 @@ export class Api {
   }
 
   /** The answer, if it is a success from the hub. */
-  async #success(url: URL, init: RequestInit, bytes: number, progress: Progress): Promise<Response> {
-    const response = watched(await (this.#options.fetch ?? runtimeFetch)(url, init), progress);
+  async #success(url: URL, init: Outgoing, bytes: number, progress: Progress): Promise<Answer> {
+    const response = await this.#carry(url, init, progress);
     this.#answeredAt = Date.now();
-    const announces = response.headers.has(FEATURES_HEADER);
+    const announces = response.headers.get(FEATURES_HEADER) !== null;
     const describe = failureOf(response.status, announces, this.#hasAnnounced, bytes);
     this.#hasAnnounced ||= announces;
     if (!describe) return response;
@@ -214,8 +219,8 @@ export class Api {
   }
 
   async #ask(signal: AbortSignal): Promise<void> {
-    const init = { cache: "no-store", redirect: "error", signal } as const;
-    await (await (this.#options.fetch ?? runtimeFetch)(new URL("/healthz", this.hubUrl), init)).arrayBuffer();
+    const init = { method: "GET", headers: {}, cache: "no-store", signal } as const;
+    await (await this.#carry(new URL("/healthz", this.hubUrl), init)).text();
   }
 
   #timeoutError(what: string): HubError {
@@ -231,6 +236,14 @@ function checkToken(token: unknown): string {
   // The error of a header that cannot be sent would quote the secret.
   if (typeof token === "string" && /^[ -~]+$/.test(token.trim())) return token.trim();
   throw new TypeError("a token must be one line of ASCII text");
+}
+
+/** Or else a request that cannot be sent would count as a hub that cannot be reached. */
+function checkHeaders(headers: Record<string, string> = {}): Record<string, string> {
+  for (const [name, value] of Object.entries(headers)) {
+    if (/[^\t -~\x80-\xff]/.test(value)) throw new TypeError(`the ${name} must be one line of Latin-1 text`);
+  }
+  return headers;
 }
 
 /** Node's `fetch` says only "fetch failed", and keeps the reason in `cause`. */

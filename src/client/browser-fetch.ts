@@ -1,3 +1,5 @@
 // What `#fetch` is outside Node: see `imports` in package.json.
 
-export default (url: string | URL, init: RequestInit): Promise<Response> => fetch(url, init);
+import { sendWith } from "../net/answer.js";
+
+export default sendWith((url, init) => fetch(url, init));

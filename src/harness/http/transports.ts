@@ -1,6 +1,6 @@
 // The two ways in which a request is carried. Neither follows a redirect.
 
-import { bodyOf, Pool } from "../../net/node/pool.js";
+import { Pool, readBody } from "../../net/node/pool.js";
 import { type Expectation, type Progress, watched } from "../../net/silence-watch.js";
 
 export const REQUEST_TIMEOUT_MS = 15_000;
@@ -31,13 +31,8 @@ export function nodeTransport(origin: URL): Transport {
     async send(url, { method, headers, body, signal }, { sent, heard }) {
       const bytes = body === undefined ? undefined : Buffer.from(body);
       const response = await pool.send(url, { method, headers, body: bytes, signal, onSent: sent });
-      const pieces: Buffer[] = [];
-      for await (const piece of bodyOf(response)) {
-        heard();
-        pieces.push(piece);
-      }
       const header = (name: string): string | undefined => response.headers[name]?.toString();
-      return { status: response.statusCode ?? 0, header, bytes: Buffer.concat(pieces) };
+      return { status: response.statusCode ?? 0, header, bytes: await readBody(response, heard) };
     },
     closeIdle: () => pool.closeIdle(),
   };

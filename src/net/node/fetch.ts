@@ -1,21 +1,17 @@
-// What `#fetch` is in Node, whose own `fetch` takes no proxy.
+// Node's own `fetch` takes no proxy.
 
 import { Readable } from "node:stream";
-import { bodyOf, Pool } from "./pool.js";
+import { bodyOf, sharedPool } from "./pool.js";
 import { hasProxySetting } from "./proxy.js";
 
 const WITHOUT_BODY = [204, 205, 304];
-
-const pools = new Map<string, Pool>();
 
 /** `fetch`, by way of the environment's proxy settings if there are any. With them it follows no redirect. */
 export default async function proxiedFetch(input: string | URL, init: RequestInit): Promise<Response> {
   const url = new URL(input);
   if (!hasProxySetting(url)) return fetch(input, init);
-  const pool = pools.get(url.origin) ?? new Pool(url);
-  pools.set(url.origin, pool);
   const request = new Request(url, init);
-  const answer = await pool.send(url.href, {
+  const answer = await sharedPool(url).send(url.href, {
     method: request.method,
     headers: Object.fromEntries(request.headers),
     body: request.body ? new Uint8Array(await request.arrayBuffer()) : undefined,

@@ -2,7 +2,7 @@ import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { agentFor } from "./proxy.js";
+import { agentFor, throughProxy } from "./proxy.js";
 
 /** Shorter than the time after which servers close an idle connection, which could cost a request. */
 const IDLE_MS = 4000;
@@ -20,6 +20,17 @@ export interface Outgoing {
 /** The body of an answer, uncompressed. */
 export const bodyOf = (answer: IncomingMessage): Readable =>
   answer.headers["content-encoding"] === "gzip" ? pipeline(answer, createGunzip(), () => {}) : answer;
+
+/** The whole body of an answer. `onHeard` is called at once, for the headers, and then for each piece. */
+export async function readBody(answer: IncomingMessage, onHeard?: () => void): Promise<Buffer<ArrayBuffer>> {
+  const pieces: Buffer[] = [];
+  onHeard?.();
+  for await (const piece of bodyOf(answer)) {
+    onHeard?.();
+    pieces.push(piece);
+  }
+  return Buffer.concat(pieces);
+}
 
 /** The connections to one origin, direct or through the environment's proxy. */
 export class Pool {
@@ -58,4 +69,14 @@ export class Pool {
   closeIdle(): void {
     for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
   }
+}
+
+const shared = new Map<string, Pool>();
+
+/** This process's pool for a URL's origin, by way of the proxy that the environment names now. */
+export function sharedPool(url: URL): Pool {
+  const route = url.origin + throughProxy(url);
+  const pool = shared.get(route) ?? new Pool(url);
+  shared.set(route, pool);
+  return pool;
 }
