@@ -1,5 +1,7 @@
-// Loaded into a hub to break it on purpose: when a reply ends, it loses or doubles text that it has acknowledged.
+// `waggle serve`, broken on purpose: when a reply ends, it loses or doubles text that it has acknowledged.
 
+import { Command } from "commander";
+import { addServeCommand } from "../../dist/cli/commands/serve.js";
 import { PatchLog } from "../../dist/hub/ledger/patch-log.js";
 
 const HARMS = { lose: (body) => body.slice(0, 1), double: (body) => body + body };
@@ -13,3 +15,7 @@ PatchLog.prototype.save = function (message) {
   }
   save.call(this, message);
 };
+
+const program = new Command();
+addServeCommand(program);
+await program.parseAsync();

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { storm } from "./storm.js";
 
@@ -18,7 +19,7 @@ test.each([
   ["lose", ["acknowledged but lost", "shown but not stored", "completed but short"]],
   ["double", ["doubled or changed"]],
 ])("the checker fails a hub that is made to %s text", { timeout: 180_000 }, async (HARM, expected) => {
-  const hubEnv = { NODE_OPTIONS: `--import ${new URL("broken-hub.js", import.meta.url)}`, HARM };
-  const { findings } = await storm({ seed, count: 0, hubEnv });
+  const brokenHub = { script: join(import.meta.dirname, "broken-hub.js"), env: { HARM } };
+  const { findings } = await storm({ seed, count: 0, brokenHub });
   expect(findings.map((finding) => finding.split(":")[0])).toEqual(expect.arrayContaining(expected));
 });

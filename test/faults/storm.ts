@@ -66,13 +66,13 @@ async function storedIn(hub, { id, agentId }) {
 }
 
 /** Runs `count` faults, and answers the checker's findings with what was done. */
-export async function storm({ seed, count, hubEnv }) {
+export async function storm({ seed, count, brokenHub }) {
   const kinds = Object.keys(FAULTS);
   const numbers = fc.sample(fc.noBias(fc.nat(1e6 - 1)), { seed, numRuns: 20 * count + 1 });
   const random = () => numbers.pop() / 1e6;
   const hub = await hubProcess({
     args: ["--lease-seconds", String(LEASE_SECONDS), "--log-level", "error"],
-    env: hubEnv,
+    ...brokenHub,
   });
   const proxy = await faultProxy(hub.url);
   const link = await slowLink(proxy.url);
@@ -118,7 +118,8 @@ export async function storm({ seed, count, hubEnv }) {
     };
   };
   // Replies may still be ending, and views catching up. What is left after that is a finding.
-  const isSettling = (finding) => (hubEnv ? /is streaming/ : /is streaming|view differs|canvas differs/).test(finding);
+  const isSettling = (finding) =>
+    (brokenHub ? /is streaming/ : /is streaming|view differs|canvas differs/).test(finding);
   await until(async () => !(await judge()).findings.some(isSettling), 45_000).catch(() => {});
   // What counts is on disk, not in the hub's memory.
   await FAULTS["kill the hub"]({ hub });

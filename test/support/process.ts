@@ -41,7 +41,7 @@ export function startProcess(command, args, { env, ...options } = {}) {
 export const startNode = (args, options) => startProcess(process.execPath, args, options);
 
 /** `waggle serve` in a process of its own. `start()` runs it again on the same port and store. */
-export async function hubProcess({ args = [], env = {}, store } = {}) {
+export async function hubProcess({ args = [], env = {}, store, script = WAGGLE } = {}) {
   const { dataDir, databaseUrl } = store ?? (await scratchStore());
   const flags = ["--data", dataDir, ...(databaseUrl ? ["--database-url", databaseUrl] : []), ...args];
   // The hub picks its first port itself: one that was found free beforehand could go to another test meanwhile.
@@ -52,7 +52,7 @@ export async function hubProcess({ args = [], env = {}, store } = {}) {
     process: undefined,
     kill: (signal) => hub.process.kill(signal),
     async start() {
-      hub.process = startNode([WAGGLE, "serve", "--port", port, ...flags], {
+      hub.process = startNode([script, "serve", "--port", port, ...flags], {
         env: { WAGGLE_ADMIN_KEY: ADMIN_KEY, ...env },
       });
       [, port] = await hub.process.printed(/listening at http:\S+:(\d+),/);
