@@ -17,6 +17,7 @@ import { addMigrateCommand } from "./commands/migrate.js";
 import { addRotateKeyCommand } from "./commands/rotate-key.js";
 import { addRunCommand } from "./commands/run.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addServiceCommand } from "./commands/service.js";
 import { exitWithError } from "./output.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
@@ -30,6 +31,7 @@ addDemoCommand(program);
 addServeCommand(program);
 addHostCommand(program);
 addRunCommand(program);
+addServiceCommand(program);
 addAttachCommand(program);
 addAskCommand(program);
 addAgentsCommand(program);

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { addHubFlags, dataDirOf, type HubFlags, startHubFrom } from "../hub-flags.js";
 import { print } from "../output.js";
+import { thisService } from "../service/this-service.js";
 import { shutdownSignal } from "../signals.js";
 
 /** `waggle serve` */
@@ -19,6 +20,7 @@ export function addServeCommand(program: Command): void {
       print(`Waggle is listening at ${hub.url}, with its data in ${dataDirOf(flags)}`);
       if (flags.tunnel) await (await import("../sign-in-link.js")).offerSignInLink(hub);
       else print('Run "waggle link" to sign in to the console.');
+      thisService.current?.onOnline(hub.url);
       await shutdown;
       await hub.close();
     });

@@ -8,6 +8,7 @@ import { type Client, HubError } from "../../client/index.js";
 import { type AgentKeyPair, HarnessProtocolError, loadAgentKeyPair, signedRequest } from "../../harness/index.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import { note } from "../output.js";
+import { thisService } from "../service/this-service.js";
 
 /** Commands that only start another program, which is the one worth naming. */
 const LAUNCHERS = /^(npx|pnpx|bunx|uvx|node|bun|python3?)$/;
@@ -48,7 +49,12 @@ export async function enrolLocally(job: Job, admin: Client, wanted: string | und
   // The local hub goes by its data folder, since its port may change.
   const keyFile = keyFileOf(job, "local");
   const known = await recall(keyFile, admin.hubUrl);
-  if (!known && existsSync(keyFile)) note("this agent was revoked, so it joins as a new one, with a new key");
+  if (!known && existsSync(keyFile)) {
+    // Only a person may undo a revocation, and not a restart.
+    if (thisService.current?.hasBeenOnline)
+      throw new Error(`${job.subject} has been revoked; run "waggle service install" again to join as a new one`);
+    note("this agent was revoked, so it joins as a new one, with a new key");
+  }
   const enrolled = known ?? (await withNewKey(keyFile, admin.hubUrl, (keys) => addAgent(admin, keys, job, wanted)));
   const name = (await admin.listAgents()).find(({ id }) => id === enrolled.agentId)?.name;
   if (known && wanted && wanted !== name)

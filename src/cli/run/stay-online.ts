@@ -4,6 +4,7 @@ import { superviseProcesses } from "../../adapters/acp/start-supervisor.js";
 import type { ServedAgent } from "../../harness/index.js";
 import type { HubFlags } from "../hub-flags.js";
 import { noteError, print } from "../output.js";
+import { thisService } from "../service/this-service.js";
 import { printSignInLink } from "../sign-in-link.js";
 import { shutdownSignal } from "../signals.js";
 import { type Enrolled, enrolByToken, enrolLocally, type Job } from "./enrolment.js";
@@ -73,7 +74,9 @@ export async function stayOnline(
     isServing = true;
     try {
       service.announce(label, hubUrl);
-      if (hub) await printSignInLink(hub.admin);
+      // A service's output is a log, which others may read.
+      if (thisService.current) thisService.current.onOnline(hubUrl);
+      else if (hub) await printSignInLink(hub.admin);
       const ending = await Promise.race([shutdown, agent.closed, ...(hub ? [hub.lost] : [])]);
       if (!(ending instanceof Error)) return;
       if (hub?.isHostedHere) {

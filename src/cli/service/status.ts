@@ -1,0 +1,48 @@
+import { existsSync } from "node:fs";
+import { quote } from "shlex";
+import { defaultDataDir } from "../../hub/local-hub.js";
+import { oneLine, print, printTable } from "../output.js";
+import { SERVICE_NAMES, ServiceFiles, type ServiceName } from "./files.js";
+import { launchdUnit } from "./launchd.js";
+import { systemdUnit } from "./systemd.js";
+import type { Unit } from "./unit.js";
+
+export function unitOf(name: ServiceName): Unit {
+  if (process.platform === "linux") return systemdUnit(name);
+  if (process.platform === "darwin") return launchdUnit(name);
+  throw new Error("a service needs Linux with systemd, or macOS");
+}
+
+/** The installed services, or the one of this name. It fails if there is none. */
+export function installedServices(wanted?: ServiceName): ServiceName[] {
+  const isInstalled = (name: ServiceName): boolean =>
+    existsSync(unitOf(name).path) || existsSync(ServiceFiles.of(name).settings.path);
+  const names = (wanted ? [wanted] : SERVICE_NAMES).filter(isInstalled);
+  if (names.length > 0) return names;
+  throw new Error(`no ${wanted ? `${wanted} ` : ""}service is installed; see "waggle service install --help"`);
+}
+
+/** Says how a service is doing and where to look further, but no value that could be a secret. Answers if it is online. */
+export async function printStatus(name: ServiceName): Promise<boolean> {
+  const unit = unitOf(name);
+  const files = ServiceFiles.of(name);
+  await unit.check();
+  const settings = files.settings.read();
+  const state = settings && files.stateOf(settings);
+  const pid = await unit.pid();
+  const isOnline = pid !== undefined && pid === state?.pid;
+  const standing = isOnline ? `is running, with its hub at ${state.hubUrl}` : pid ? "is starting" : "is not running";
+  print(oneLine(`waggle ${name} ${standing}.`));
+  if (state?.problem) print(oneLine(`It last ended with: ${state.problem}`));
+  print(await unit.lifetime());
+  const data = settings?.hubData;
+  const link = data === defaultDataDir() ? "waggle link" : data && `waggle link --data ${quote(data)}`;
+  printTable([
+    ["Sign in:", link ?? '"waggle link" on the machine of its hub'],
+    ["Log:", unit.logCommand],
+    ["Unit:", unit.path],
+    ["Settings:", files.settings.path],
+    ["Variables:", Object.keys(settings?.env ?? {}).join(", ") || "none"],
+  ]);
+  return isOnline;
+}
