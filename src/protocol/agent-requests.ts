@@ -1,6 +1,6 @@
 // What a hub can ask of an agent. A request is a delivery, and the agent puts its answer to `RUNTIME_PATHS.answer`.
 
-import type { Changes, ConversationBase, FileDiff, Unchanged } from "./changes.js";
+import type { ConversationBase, FileDiff, SentChanges, Unchanged } from "./changes.js";
 import type { HostRequests, Workspace } from "./workspaces.js";
 
 /** A session that an agent keeps by itself, such as one that began in a terminal. */
@@ -36,7 +36,7 @@ export interface AgentRequests extends HostRequests {
     result: { messages: SessionMessage[]; hasMore: boolean };
   };
   "sessions/fork": { input: { sessionId: string }; result: { sessionId: string } };
-  "changes/list": { input: ConversationBase & { known?: string }; result: Changes | Unchanged };
+  "changes/list": { input: ConversationBase & { known?: string }; result: SentChanges | Unchanged };
   /** `from` counts the bytes to leave out. */
   "changes/diff": { input: ConversationBase & { path: string; oldPath?: string; from: number }; result: FileDiff };
   "folder/paths": { input: { conversationId?: string; typed: string }; result: { paths: string[] } };

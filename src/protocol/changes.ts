@@ -43,6 +43,12 @@ export interface Changes {
   version: string;
 }
 
+/** The most files that an agent lists. */
+export const MAX_LISTED_FILES = 50_000;
+
+/** As an agent sends them. Each file is JSON text, so that the hub can read a long list in slices. */
+export type SentChanges = Omit<Changes, "files"> & { files: string[] };
+
 /** The answer to someone who has named the current `version`. */
 export interface Unchanged {
   unchanged: true;

@@ -154,3 +154,12 @@ test("says plainly what is missing: a repository, a commit, the first commit, gi
   await expect(changes()).rejects.toThrow(`The folder ${folder} no longer exists.`);
   await expect(paths("")).rejects.toThrow("no longer exists");
 });
+
+test("a list may have more values than one request, and an answer that the hub refuses fails at once", async () => {
+  const repo = repository({});
+  const sessions = { list: () => ({ sessions: Array(500).fill({ id: "a" }) }), history: () => [] };
+  const { changes, client, agentId } = await begunIn(repo.folder, { sessions }, { limits: { jsonValues: 300 } });
+  repo.write(Object.fromEntries(Array.from({ length: 100 }, (_, n) => [n, ""])));
+  expect((await changes()).files).toHaveLength(100);
+  await expect(client.listSessions(agentId)).rejects.toThrow("has more than 300 values");
+});

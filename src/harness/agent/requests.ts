@@ -3,6 +3,7 @@
 import type { AgentAnswer, AgentRequest, AgentRequestName, AgentRequests } from "../../protocol/agent-requests.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Workspace } from "../../protocol/workspaces.js";
+import { hasCode } from "../http/errors.js";
 import type { AgentCall } from "./agent-calls.js";
 import { UserFacingError, userFacingMessage } from "./user-facing-error.js";
 
@@ -57,8 +58,15 @@ export function answering(
       seen.delete(requestId);
       deadline.abort(new DOMException("the hub has stopped waiting for the answer", "TimeoutError"));
     }, timeoutMs).unref();
+    const send = (answer: AgentAnswer): Promise<unknown> =>
+      call("PUT", RUNTIME_PATHS.answer(requestId), answer, signal);
     answerTo(request, signal)
-      .then((answer) => call("PUT", RUNTIME_PATHS.answer(requestId), answer, signal))
+      .then(send)
+      .catch((error: unknown) => {
+        if (!hasCode(error, "too_large", "too_deep")) throw error;
+        // Or whoever has asked would wait out the deadline, and never learn why.
+        return send({ error: `The hub did not take the agent's answer: ${error.message}` });
+      })
       .catch((error: unknown) => signal.aborted || report(error));
   };
 }

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import { lstat } from "node:fs/promises";
 import { join } from "node:path";
-import { CHANGE_STAGES, type ChangedFile, type Changes } from "../../protocol/changes.js";
+import { CHANGE_STAGES, type ChangedFile, MAX_LISTED_FILES, type SentChanges } from "../../protocol/changes.js";
 import { type Comparison, compare, fieldsOf, type RawChange, readRaw, type Subject } from "./comparison.js";
 import { git } from "./git.js";
 
 const KINDS: Record<string, ChangedFile["kind"]> = { A: "added", D: "deleted", R: "renamed" };
-/** What a file takes in an answer besides its names, at most. */
-const BYTES_PER_FILE = 200;
+/** What an answer takes besides its files, at most. */
+const HEAD_BYTES = 8192;
 
 type Stages = Record<ChangedFile["stages"][number], Set<string>>;
 type Counts = Pick<ChangedFile, "added" | "removed" | "binary">;
@@ -49,16 +49,16 @@ async function versionOf(folder: string, { letter, oldObject, path }: RawChange)
   return now ? `${oldObject}-${now.size}-${now.ctimeMs}` : oldObject;
 }
 
-function fitting(changes: RawChange[], maxBytes: number): RawChange[] {
+function fitting(files: string[], maxBytes: number): string[] {
   let bytes = 0;
-  return changes.filter(({ path, oldPath = "" }) => {
-    bytes += BYTES_PER_FILE + Buffer.byteLength(JSON.stringify(path + oldPath));
-    return bytes < maxBytes;
+  return files.filter((file) => {
+    bytes += Buffer.byteLength(JSON.stringify(file)) + 1;
+    return bytes <= maxBytes;
   });
 }
 
 /** The files that differ from the base, as many as fit in `maxBytes` of JSON. */
-export function changedFiles(subject: Subject, maxBytes: number): Promise<Changes> {
+export function changedFiles(subject: Subject, maxBytes: number): Promise<SentChanges> {
   return compare(subject, async (comparison) => {
     const [output, stages] = await Promise.all([comparison.diff("--numstat"), stagesOf(subject, comparison)]);
     const { changes, rest } = readRaw(output);
@@ -76,7 +76,11 @@ export function changedFiles(subject: Subject, maxBytes: number): Promise<Change
         version: await versionOf(subject.folder, change),
       };
     };
-    const files = await Promise.all(fitting(changes, maxBytes).map(describe));
+    const described = await Promise.all(changes.slice(0, MAX_LISTED_FILES).map(describe));
+    const files = fitting(
+      described.map((file) => JSON.stringify(file)),
+      maxBytes - HEAD_BYTES,
+    );
     const { branch, head, base, note } = comparison;
     const all = { branch, head, base, note, files, omitted: changes.length - files.length || undefined };
     return { ...all, version: createHash("sha256").update(JSON.stringify(all)).digest("base64url") };

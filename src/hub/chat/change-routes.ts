@@ -5,53 +5,75 @@ import { z } from "zod";
 import {
   CHANGE_KINDS,
   CHANGE_STAGES,
+  type ChangedFile,
   type Changes,
   type ConversationBase,
   type FileDiff,
   MAX_COMPLETED_PATHS,
-  type Unchanged,
+  MAX_LISTED_FILES,
+  type SentChanges,
 } from "../../protocol/changes.js";
-import { Refusal } from "../../protocol/errors.js";
+import { messageOf, Refusal } from "../../protocol/errors.js";
 import type { Access } from "../access/access.js";
 import { agentFor, conversationFor, type Person } from "../access/person.js";
 import type { Core } from "../core.js";
-import { textSchema } from "../http/json-input.js";
+import { parseJson, textSchema, validate } from "../http/json-input.js";
 import { type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
+import { paceOf } from "../pace.js";
 import type { AgentAsker, Asking } from "./agent-requests.js";
 import { type Hosts, needsWorkspace, placeSchema } from "./hosts.js";
 import { queryNumber } from "./schemas.js";
+
+const SLICE_MS = 5;
+/** Far more than a file has. */
+const FILE_JSON = { depth: 8, values: 100 };
 
 const pathSchema = textSchema.max(4096);
 const optionalText = z.string().optional();
 const count = z.int().nonnegative();
 
-const changesSchema: z.ZodType<Changes | Unchanged> = z.union([
-  z.object({
-    branch: optionalText,
-    head: optionalText,
-    base: optionalText,
-    note: optionalText,
-    files: z.array(
-      z.object({
-        path: z.string(),
-        oldPath: optionalText,
-        kind: z.enum(CHANGE_KINDS),
-        stages: z.array(z.enum(CHANGE_STAGES)),
-        added: count,
-        removed: count,
-        binary: z.literal(true).optional(),
-        modes: z.tuple([z.string(), z.string()]).optional(),
-        version: z.string(),
-      }),
-    ),
-    omitted: count.optional(),
-    version: z.string(),
-  }),
-  z.object({ unchanged: z.literal(true) }),
-]);
+const fileSchema: z.ZodType<ChangedFile> = z.object({
+  path: z.string(),
+  oldPath: optionalText,
+  kind: z.enum(CHANGE_KINDS),
+  stages: z.array(z.enum(CHANGE_STAGES)),
+  added: count,
+  removed: count,
+  binary: z.literal(true).optional(),
+  modes: z.tuple([z.string(), z.string()]).optional(),
+  version: z.string(),
+});
+const changesOf = <File>(file: z.ZodType<File>) =>
+  z.union([
+    z.object({
+      branch: optionalText,
+      head: optionalText,
+      base: optionalText,
+      note: optionalText,
+      files: z.array(file).max(MAX_LISTED_FILES),
+      omitted: count.optional(),
+      version: z.string(),
+    }),
+    z.object({ unchanged: z.literal(true) }),
+  ]);
+const sentSchema = changesOf(z.string());
 const diffSchema: z.ZodType<FileDiff> = z.object({ patch: z.string(), nextCursor: optionalText });
 const pathsSchema = z.object({ paths: z.array(z.string()).max(MAX_COMPLETED_PATHS) });
+
+async function readFiles(sent: SentChanges): Promise<Changes> {
+  const pace = paceOf(SLICE_MS);
+  const files: ChangedFile[] = [];
+  for (const json of sent.files) {
+    try {
+      files.push(validate(fileSchema, parseJson(json, FILE_JSON.depth, "a file", FILE_JSON.values), "a file"));
+    } catch (error) {
+      throw new Refusal("agent_failed", `the agent's list of changes is not valid: ${messageOf(error)}`);
+    }
+    await pace();
+  }
+  return { ...sent, files };
+}
 
 /** Only the hub's owner may look into an agent's folder. */
 export function changeRoutes(
@@ -76,10 +98,11 @@ export function changeRoutes(
       summary: "List the files that differ from where a conversation began",
       auth: access.owner,
       query: z.object({ known: textSchema.max(100).optional() }),
-      answer: changesSchema,
+      answer: changesOf(fileSchema),
       async handle({ caller, params, query, response }) {
         const [asking, base] = await about(caller, params.conversationId, response);
-        return asker.ask(asking, "changes/list", { ...base, ...query }, changesSchema);
+        const sent = await asker.ask(asking, "changes/list", { ...base, ...query }, sentSchema);
+        return "unchanged" in sent ? sent : readFiles(sent);
       },
     }),
     route({
