@@ -19,11 +19,11 @@ export async function begunIn(folder, options = {}, hubOptions = {}) {
     changes: (options?) => client.getChanges(conversationId, options),
     paths: (typed) => client.findPaths(agentId, typed, { conversationId }),
     /** All pages of a file's diff. */
-    async diff(file) {
+    async diff(file, id = conversationId) {
       let page = { patch: "", nextCursor: undefined };
       let whole = "";
       do {
-        page = await client.getFileDiff(conversationId, file, { cursor: page.nextCursor });
+        page = await client.getFileDiff(id, file, { cursor: page.nextCursor });
         whole += page.patch;
       } while (page.nextCursor);
       return whole;
