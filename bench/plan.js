@@ -155,6 +155,11 @@ export const WORKLOADS = {
     size: { runs: 1, patience: 900 },
     measure: single("inbox", "inbox"),
   },
+  changes: {
+    title: "Changes in a repository, through the app client",
+    size: { runs: 1, patience: 240 },
+    measure: single("changes", "changes"),
+  },
   limits: {
     title: "Inputs at their limits, with a 512 MB heap",
     contenders: readdirSync(benchFile("inputs")).map((file) => basename(file, ".js")),

@@ -85,6 +85,13 @@ export const TARGETS = [
       " ms",
     ],
   ]),
+  [
+    "The list of a 2,000-file change",
+    (get) => get("changes", "median ms")("The list of 2,000 changed files"),
+    "<",
+    1000,
+    " ms",
+  ],
   ["Peak memory at 1,000 paced replies", own("memory", "server peak MB"), "<", 200, " MB"],
   ["Memory of an idle viewer, at 10,000", own("idle", "KB a viewer"), "<", 30, " KB"],
   ["Peak memory after a minute of `yes`, to that after 20 s", own("flood", "growth"), "≤", 1.1, "×"],
