@@ -21,6 +21,8 @@ export interface HubFlags extends DataFlag {
   tunnel?: TunnelName;
   allowOrigin?: string[];
   pushHost?: string[];
+  webhookUrl?: string;
+  webhookSecret?: string;
   insecure?: boolean;
   leaseSeconds?: number;
   userStorageMb?: number;
@@ -55,6 +57,8 @@ export function addHubFlags(command: Command, logLevel: HubFlags["logLevel"] = "
     new Option("--push-host <hosts>", "also send Web Push to these hosts; repeat it, or use commas").argParser(
       parseList,
     ),
+    new Option("--webhook-url <url>", "post to this URL when a reply has ended or an approval waits"),
+    new Option("--webhook-secret <secret>", "the whsec_ secret that signs those posts; prefer the variable"),
     new Option("--insecure [true|false]", "allow plain HTTP beyond this machine").argParser(parseSwitch),
     new Option("--lease-seconds <number>", "how long a silent agent counts as online (default: 30)").argParser(
       parsePositive,
@@ -82,6 +86,8 @@ export async function startHubFrom(flags: HubFlags, isReady?: HubOptions["isRead
     limits: flags.userStorageMb ? { userStorageBytes: Math.round(flags.userStorageMb * 2 ** 20) } : {},
     allowOrigins: flags.allowOrigin,
     pushHosts: flags.pushHost,
+    webhookUrl: flags.webhookUrl,
+    webhookSecret: flags.webhookSecret,
     adminKey: process.env.WAGGLE_ADMIN_KEY,
   });
   return flags.tunnel ? (await import("./tunnel/tunnelled-hub.js")).behindTunnel(hub, flags.tunnel) : hub;

@@ -28,6 +28,8 @@ import { newIdempotencyKey } from "./idempotency-key.js";
 
 /** How long the hub may take over a request that waits for the agent. */
 const AGENT_MS = 270_000;
+/** How long the hub may take over deleting a user. */
+const DELETION_MS = 600_000;
 /** The hub lets one person have only a few requests open with an agent. */
 const DIFFS_AT_ONCE = 3;
 
@@ -61,6 +63,10 @@ export interface RegenerateOptions extends IdempotentOptions {
   context?: JsonObject;
   /** Comes back as the message's `metadata`, except through a share link. */
   metadata?: JsonObject;
+  /** With the admin key: sends it as this user, whose conversation it must be. */
+  userId?: string;
+  /** With the admin key: what the agent gets as `prompt.claims`. */
+  claims?: JsonObject;
 }
 
 /** What an edited prompt carries besides its text. It keeps what is left out here. */
@@ -83,6 +89,8 @@ export interface CreateConversationOptions extends IdempotentOptions {
   settings?: SettingValues;
   /** For a host, which must be online: where to work, and with which coding agent. */
   workspace?: WorkspaceChoice;
+  /** With the admin key: makes it this user's conversation. */
+  userId?: string;
 }
 
 /** For a host: whose sessions are meant. */
@@ -153,6 +161,27 @@ export class Routes {
     return this.api.request("POST", "/tokens", { body: request, repeatable: true });
   }
 
+  /** A page of a user's conversations with all agents, the most recently active first. Needs the admin key. */
+  async listUserConversations(userId: string, { signal, ...query }: PageOptions = {}): Promise<ConversationPage> {
+    return this.api.request("GET", path`/users/${userId}/conversations`, { query, signal });
+  }
+
+  /** Ends every token of a user, and their sockets. Needs the admin key. */
+  async revokeTokens(userId: string): Promise<void> {
+    await this.api.request("DELETE", path`/users/${userId}/tokens`, { repeatable: true });
+  }
+
+  /** A user's conversations, files and canvases, as the bytes of one JSON document. Needs the admin key. */
+  async exportUser(userId: string): Promise<ReadableStream<Uint8Array>> {
+    const read = async ({ body }: Response) => body as ReadableStream<Uint8Array>;
+    return this.api.exchange("GET", path`/users/${userId}/export`, {}, read);
+  }
+
+  /** Ends a user's tokens, share links and sockets, and resolves when all their data is gone. Needs the admin key. */
+  async deleteUser(userId: string, { signal }: RequestSignal = {}): Promise<void> {
+    await this.api.request("DELETE", path`/users/${userId}`, { repeatable: true, signal, heldMs: DELETION_MS });
+  }
+
   /** Makes a link that signs one browser in to the console. Needs the admin key, or what `signIn` gave. */
   createSignInLink(): Promise<{ url: string; expiresAt: string }> {
     return this.api.request("POST", "/sign-in-links", { body: {}, repeatable: true });
@@ -219,7 +248,7 @@ export class Routes {
   async createConversation(agentId: string, options: CreateConversationOptions = {}): Promise<Conversation> {
     return this.#storeOnce(
       path`/agents/${agentId}/conversations`,
-      { title: options.title, settings: options.settings, workspace: options.workspace },
+      { title: options.title, settings: options.settings, workspace: options.workspace, userId: options.userId },
       options,
       AGENT_MS,
     );

@@ -4,6 +4,7 @@ import { checkAdminKey } from "./access/admin-key.js";
 import { isLoopback } from "./http/origins.js";
 import { defaultDataDir } from "./local-hub.js";
 import { pushHostOf } from "./push/endpoints.js";
+import { type Receiver, receiverOf } from "./webhooks/receiver.js";
 
 /** How to run a hub. */
 export interface HubOptions {
@@ -19,6 +20,10 @@ export interface HubOptions {
   allowOrigins?: string[];
   /** Hosts to which it may send Web Push besides the browsers' own, such as `push.example.com` or `*.example.com`. */
   pushHosts?: string[];
+  /** Hears that a reply has ended, or that an approval waits. Give every node the same. */
+  webhookUrl?: string;
+  /** Signs webhooks: `whsec_`, and at least 24 random bytes in base64. */
+  webhookSecret?: string;
   /** Allows plain HTTP beyond this machine. */
   insecure?: boolean;
   /** How long an agent may be silent before it counts as offline. Default: 30. */
@@ -41,7 +46,7 @@ export interface HubOptions {
 type Defaulted = "dataDir" | "host" | "port" | "allowOrigins" | "pushHosts" | "leaseSeconds" | "logLevel" | "now";
 
 /** Options that have been checked, with their defaults. */
-export type Settings = HubOptions & Required<Pick<HubOptions, Defaulted>> & { limits: Limits };
+export type Settings = HubOptions & Required<Pick<HubOptions, Defaulted>> & { limits: Limits; receiver?: Receiver };
 
 function originOf(text: string, what: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -84,6 +89,7 @@ export function settingsOf(options: HubOptions): Settings {
     dataDir: resolve(options.dataDir ?? defaultDataDir()),
     allowOrigins: (options.allowOrigins ?? []).map((origin) => originOf(origin, "an allowed origin")),
     pushHosts: (options.pushHosts ?? []).map(pushHostOf),
+    receiver: receiverOf(options.webhookUrl, options.webhookSecret),
     limits: { ...LIMITS, ...options.limits },
     logLevel: options.logLevel ?? "silent",
     now: options.now ?? Date.now,

@@ -5,6 +5,7 @@ import { accessFeature } from "./access/feature.js";
 import { openBackend } from "./backend.js";
 import { Bus } from "./bus/bus.js";
 import { canvasFeature } from "./canvas/feature.js";
+import { Eraser } from "./chat/eraser.js";
 import { chatFeature } from "./chat/feature.js";
 import type { Core } from "./core.js";
 import type { Feature } from "./http/route.js";
@@ -25,6 +26,8 @@ import { searchFeature } from "./search/feature.js";
 import { migrate } from "./storage/migrations.js";
 import { detectRestore } from "./storage/restore-signs.js";
 import { terminalFeature } from "./terminal/feature.js";
+import { usersFeature } from "./users/feature.js";
+import { webhooksFeature } from "./webhooks/feature.js";
 
 /** A running hub. */
 export interface Hub {
@@ -114,14 +117,17 @@ async function serveFeatures(
 ): Promise<string> {
   const ledgers = new Ledgers(core);
   await recoverAgents(core, ledgers);
+  const eraser = new Eraser(core, ledgers);
   const metrics = new Metrics();
   const features: Feature[] = [
     accessFeature(core, access, adminKey),
     leasesFeature(core, access, ledgers),
-    chatFeature(core, access, ledgers),
+    chatFeature(core, access, ledgers, eraser),
+    usersFeature(core, access, ledgers, eraser),
     inboxFeature(core, access, ledgers),
     searchFeature(core, access, ledgers),
     pushFeature(core, access, settings.pushHosts),
+    ...(settings.receiver ? [webhooksFeature(core, ledgers, settings.receiver)] : []),
     realtimeFeature(core, access, ledgers),
     canvasFeature(core, access),
     terminalFeature(core, access, ledgers),

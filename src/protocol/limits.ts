@@ -58,6 +58,8 @@ export const LIMITS = {
   agentAnswerBytes: 8 * MiB,
   /** Such requests that one user has open with one agent, on one node. */
   agentRequestsPerUser: 8,
+  /** Webhooks that wait for their receiver. Past it, the oldest are dropped. */
+  webhookBacklog: 100_000,
   pageSize: 200,
   /** A page of history ends early at this size, but always holds one message. */
   pageBytes: 8 * MiB,

@@ -42,6 +42,10 @@ const ROUTES = {
   "DELETE /api/v1/agents/{agentId}": [OWNERS],
   "POST /api/v1/enroll": [[...KEYS, "unenrolled key", "revoked key"], (w) => ({ token: w.bearers["enrolment token"] })],
   "POST /api/v1/tokens": [["admin key"], () => ({ userId: "user-9", agentIds: [] })],
+  "GET /api/v1/users/{userId}/conversations": [["admin key"]],
+  "GET /api/v1/users/{userId}/export": [["admin key"]],
+  "DELETE /api/v1/users/{userId}/tokens": [["admin key"]],
+  "DELETE /api/v1/users/{userId}": [["admin key"]],
   "POST /api/v1/admin/key": [["admin key"]],
   "POST /api/v1/sign-in-links": [["admin key", "owner credential"]],
   "GET /api/v1/devices": [["admin key", "owner credential"]],
@@ -229,6 +233,7 @@ async function world() {
       "forged key": { ...plainKeys(), publicKey: agent.keys.publicKey },
     },
     params: {
+      userId: "user-1",
       replyId: "unprompted",
       requestId: "op_1",
       agentId,

@@ -13,3 +13,17 @@ export async function queryStore({ dataDir, databaseUrl }, text) {
     database.close();
   }
 }
+
+/** The tables in which any value holds `text`. */
+export async function tablesHolding(hub, text) {
+  const list = hub.databaseUrl
+    ? "select tablename as name from pg_tables where schemaname = current_schema()"
+    : "select name from sqlite_master where type = 'table'";
+  const holds = (value) => (Buffer.isBuffer(value) ? value : String(value)).includes(text);
+  const found = [];
+  for (const { name } of await queryStore(hub, list)) {
+    const rows = await queryStore(hub, `select * from "${name}"`);
+    if (rows.some((row) => Object.values(row).some(holds))) found.push(name);
+  }
+  return found;
+}

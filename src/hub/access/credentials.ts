@@ -2,8 +2,8 @@
 
 import { Refusal } from "../../protocol/errors.js";
 import { newSecret, sha256 } from "../ids.js";
-import { evenWhenFull, mustChange, type Query, query } from "../storage/query.js";
-import { commitOr, readOne, type Store } from "../storage/store.js";
+import { adHoc, evenWhenFull, mustChange, type Query, query } from "../storage/query.js";
+import { commitOr, readOne, type Session, type Store } from "../storage/store.js";
 import type { CredentialRow } from "../storage/tables.js";
 
 /** A kind of credential, typed by what it says of its holder. A secret works only as its own kind. */
@@ -32,13 +32,18 @@ export interface Credential<Claims> extends Validity {
 export interface Terms {
   ttlMs?: number;
   /** The new credential ends no later than this one. */
-  parent?: Validity;
+  parent?: Validity & { userId?: string; sharedBy?: string };
+  /** The new credential is deleted with this user. Default: the parent's. */
+  userId?: string;
   /** The new credential is deleted with this conversation. */
   conversationId?: string;
 }
 
 const insert = query((db, row: CredentialRow) => db.insertInto("credentials").values(row));
 const remove = query((db, p: { id: string }) => db.deleteFrom("credentials").where("id", "=", p.id));
+const touch = query((db, p: { id: string; root: string }) =>
+  db.updateTable("credentials").set({ root: p.root }).where("id", "=", p.id),
+);
 const withLiveRoot = query((db, p: { id: string }) =>
   db
     .selectFrom("credentials")
@@ -61,7 +66,7 @@ export class Credentials {
   draft<Claims>(
     kind: CredentialKind<Claims>,
     claims: Claims,
-    { ttlMs, parent, conversationId }: Terms = {},
+    { ttlMs, parent, conversationId, userId = parent?.sharedBy ?? parent?.userId }: Terms = {},
     token: string = newSecret("wgl"),
   ): { token: string; row: CredentialRow; write: Query } {
     const id = sha256(token);
@@ -72,6 +77,7 @@ export class Credentials {
       kind: kind.name,
       root: parent?.root ?? id,
       conversationId: conversationId ?? null,
+      userId: userId ?? null,
       claims: JSON.stringify(claims),
       createdAt,
       expiresAt: end === Infinity ? null : end,
@@ -111,6 +117,19 @@ export class Credentials {
   /** The write that deletes a credential, and fails if it has gone already. */
   removal(id: string): Query {
     return mustChange(remove({ id }));
+  }
+
+  /** For work that must not outlast a revocation: refuses if there has been one, and gives a write that fails if there is. */
+  async guardOf({ credentialId: id, root }: { credentialId: string; root: string }, session: Session): Promise<Query> {
+    if (await readOne(session, withLiveRoot({ id }))) return mustChange(touch({ id, root }));
+    throw new Refusal("unauthenticated", "the token has just been revoked");
+  }
+
+  /** Those of the credentials that have been deleted. */
+  async missingAmong(ids: string[]): Promise<string[]> {
+    const rows = await this.store.read(adHoc((db) => db.selectFrom("credentials").select("id").where("id", "in", ids)));
+    const found = new Set(rows.map(({ id }) => id));
+    return ids.filter((id) => !found.has(id));
   }
 
   async exists(id: string): Promise<boolean> {

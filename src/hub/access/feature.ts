@@ -5,7 +5,9 @@ import type { Core } from "../core.js";
 import { appDataSchema, lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
 import { storedBytes } from "../records/quota.js";
+import { requireNotInDeletion } from "../records/user-deletions.js";
 import type { Access } from "./access.js";
+import { userIdSchema } from "./acting.js";
 import type { AdminKey } from "./admin-key.js";
 import { listAgents } from "./agent-list.js";
 import { addAgent, enrol } from "./enrolment.js";
@@ -92,10 +94,7 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
         summary: "Mint a user token",
         auth: access.admin,
         body: z.object({
-          userId: line.refine(
-            (id) => id !== OWNER.userId,
-            `"${OWNER.userId}" is the id of the hub's owner; choose another`,
-          ),
+          userId: userIdSchema(limits),
           agentIds: z.array(line),
           scopes: z.array(z.enum(SCOPES)).default(["chat"]),
           claims: appDataSchema(limits.claimsBytes).optional(),
@@ -104,7 +103,8 @@ export function accessFeature(core: Core, access: Access, adminKey: AdminKey): F
         answer: issuedTokenSchema,
         async handle({ caller, body: { ttlSeconds, ...grant } }) {
           for (const id of grant.agentIds) await agentEvenIfRevoked(store, OWNER, id, "chat");
-          const terms = { ttlMs: ttlSeconds * 1000, parent: caller };
+          await requireNotInDeletion(store, grant.userId);
+          const terms = { ttlMs: ttlSeconds * 1000, parent: caller, userId: grant.userId };
           return issuedToken(await credentials.issue(USER_TOKEN, { ...grant, owner: false }, terms));
         },
       }),

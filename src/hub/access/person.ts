@@ -32,9 +32,11 @@ export interface Person extends Grant, Validity {
   holder: string;
 }
 
+export const userHolder = (userId: string): string => `user ${userId}`;
+
 /** All tokens of a user have one share, and all of that user's share links have another. */
 export const holderOf = ({ userId, conversationId, sharedBy }: Grant): string =>
-  conversationId ? `guests of ${sharedBy ?? conversationId}` : `user ${userId}`;
+  conversationId ? `guests of ${sharedBy ?? conversationId}` : userHolder(userId);
 
 export const OWNER: Grant = { userId: OWNER_ID, owner: true, agentIds: [], scopes: [...SCOPES] };
 

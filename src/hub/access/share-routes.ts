@@ -51,13 +51,13 @@ export function shareRoutes(core: Core, { person: auth, credentials }: Access): 
       body: z.object({ name: lineSchema(limits.nameLength).trim().min(1).optional() }),
       answer: shareSchema.extend({ token: z.string(), url: z.string() }),
       async handle({ caller, params: { conversationId }, body, incoming }) {
-        await conversationFor(store, caller, conversationId, "chat");
+        const { ownerId } = await conversationFor(store, caller, conversationId, "chat");
         await requireQuota(store, limits, caller.userId, 0);
         const grant: Grant = { userId: "guest", owner: false, agentIds: [], scopes: [], conversationId };
         const { token, row, write } = credentials.draft(
           SHARE_LINK,
           { ...grant, shareName: body.name, sharedBy: caller.userId },
-          { conversationId },
+          { conversationId, userId: ownerId },
         );
         await commitOr(store, [write], () => noSuchConversation(conversationId));
         return { ...shareView(row), token, url: `${core.publicUrl ?? incoming.origin}/#share=${token}` };

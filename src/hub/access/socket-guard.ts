@@ -9,6 +9,11 @@ import type { Credentials } from "./credentials.js";
 /** Some credential has been deleted. */
 export const CREDENTIAL_REVOKED: Topic<null> = { name: "revocations" };
 
+/** The tokens of one user have been deleted. */
+export const TOKENS_REVOKED: Topic<{ holder: string }> = { name: "user revocations" };
+
+const TOKENS_PER_READ = 250;
+
 /** What a socket or a stream depends on. A `Person` is one; add `agentId` if it is about one agent. */
 export interface Dependencies {
   /** Counts against `socketsPerCredential`. Without it, the agent does. */
@@ -26,6 +31,7 @@ export interface Dependencies {
 export type Ending = { expired: boolean; refusal: Refusal };
 
 interface Watch {
+  credentialId?: string;
   epoch?: number;
   end(ending: Ending): void;
 }
@@ -38,6 +44,11 @@ class Groups extends Map<string, Set<Watch>> {
   leave(key: string | undefined, watch: Watch): void {
     if (key !== undefined && this.get(key)?.delete(watch) && this.get(key)?.size === 0) this.delete(key);
   }
+}
+
+function endRevoked(watches: Iterable<Watch> = []): void {
+  const refusal = new Refusal("unauthenticated", "the credential has been revoked");
+  for (const watch of watches) watch.end({ expired: false, refusal });
 }
 
 /** Ends sockets whose credential expires or is revoked, whose agent is revoked, or whose lease ends. */
@@ -53,6 +64,7 @@ export class SocketGuard {
   ) {
     core.bus.subscribe(AGENT_CHANGED, ({ agent }) => this.recheck([], [agent.id]));
     core.bus.subscribe(CREDENTIAL_REVOKED, () => this.recheck([...this.byRoot.keys()], []));
+    core.bus.subscribe(TOKENS_REVOKED, ({ holder }) => this.recheck([], [], this.byHolder.get(holder)));
   }
 
   /** Calls `onEnd` at most once, and never at once. Gives the function to call when the socket closes. */
@@ -74,6 +86,7 @@ export class SocketGuard {
       this.byAgent.leave(agentId, watch);
     };
     const watch: Watch = {
+      credentialId,
       epoch,
       end(ending) {
         release();
@@ -88,24 +101,33 @@ export class SocketGuard {
     this.byRoot.join(root, watch);
     this.byAgent.join(agentId, watch);
     // Something may have ended between the caller's own check and now.
-    this.recheck(root ? [root] : [], agentId ? [agentId] : []);
+    this.recheck(root ? [root] : [], agentId ? [agentId] : [], [watch]);
     return release;
   }
 
   /** Asks the store about everything, in case the bus has lost a hint. */
   recheckAll(): void {
-    this.recheck([...this.byRoot.keys()], [...this.byAgent.keys()]);
+    // No hint is lost within one process, and there may be as many tokens as sockets.
+    const watches = this.core.store.shared ? [...this.byHolder.values()].flatMap((group) => [...group]) : [];
+    this.recheck([...this.byRoot.keys()], [...this.byAgent.keys()], watches);
   }
 
-  private recheck(roots: string[], agentIds: string[]): void {
+  private recheck(roots: string[], agentIds: string[], watches: Iterable<Watch> = []): void {
     const checks = [...roots.map((root) => this.checkRoot(root)), ...agentIds.map((id) => this.checkAgent(id))];
+    checks.push(this.checkTokens(watches));
     Promise.all(checks).catch((err) => this.core.log.debug({ err }, "could not check open sockets; will try again"));
   }
 
   private async checkRoot(root: string): Promise<void> {
-    if (await this.credentials.exists(root)) return;
-    const refusal = new Refusal("unauthenticated", "the credential has been revoked");
-    for (const watch of this.byRoot.get(root) ?? []) watch.end({ expired: false, refusal });
+    if (!(await this.credentials.exists(root))) endRevoked(this.byRoot.get(root));
+  }
+
+  private async checkTokens(watches: Iterable<Watch>): Promise<void> {
+    const ids = [...new Set([...watches].flatMap(({ credentialId }) => credentialId ?? []))];
+    while (ids.length > 0) {
+      const missing = await this.credentials.missingAmong(ids.splice(0, TOKENS_PER_READ));
+      for (const id of missing) endRevoked(this.byCredential.get(id));
+    }
   }
 
   private async checkAgent(id: string): Promise<void> {

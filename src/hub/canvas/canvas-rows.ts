@@ -18,6 +18,7 @@ import {
   newestSizesUpTo,
   ROWS_PER_READ,
   removeUpdates,
+  shareCanvas,
   updatesAfter,
 } from "./queries.js";
 
@@ -27,7 +28,7 @@ const ROW_BYTES = 64;
 const COMMIT_BYTES = 1024 * 1024;
 
 /** Takes from the start of `rows` what one commit has room for. */
-function takeForCommit<Row extends { length: number }>(rows: Row[]): { taken: Row[]; size: number } {
+export function takeForCommit<Row extends { length: number }>(rows: Row[]): { taken: Row[]; size: number } {
   let [count, size] = [0, 0];
   for (; count < rows.length && size < COMMIT_BYTES; count++) size += Number(rows[count]?.length) + ROW_BYTES;
   return { taken: rows.splice(0, count), size };
@@ -40,6 +41,7 @@ export class CanvasRows {
   size = 0;
   /** The user against whose quota a named canvas counts. That of a conversation counts against the conversation's. */
   private ownerId: string | null = null;
+  private isShared = 0;
 
   constructor(
     private readonly core: Core,
@@ -57,9 +59,16 @@ export class CanvasRows {
     if (id && (await readOne(session, conversationById({ id })))?.agentId !== this.key.agentId) {
       throw noSuchConversation(id);
     }
-    const { version = 0, size = 0, ownerId = null } = (await readOne(session, canvasHead(this.key))) ?? {};
+    const {
+      version = 0,
+      size = 0,
+      ownerId = null,
+      isShared = 0,
+    } = (await readOne(session, canvasHead(this.key))) ?? {};
+    if (version < this.version) throw new Refusal("not_found", "the canvas has been deleted");
     this.size = size;
     this.ownerId = ownerId;
+    this.isShared = isShared;
     return version > this.version;
   }
 
@@ -93,12 +102,23 @@ export class CanvasRows {
     const head = { version: this.version + taken.length, size: this.size + added };
     const conversationId = conversationOf(id) ?? null;
     const ownerId = this.adopterAmong(authors);
+    const payer = ownerId ?? this.ownerId;
+    const isShared = payer && ((ownerId && this.version > 0) || authors.some((user) => user !== payer));
     await this.commit(session, head, [
       ...guards,
       this.version === 0
-        ? insertCanvas({ agentId, id, conversationId, ownerId: null, ...head, createdAt: this.core.store.now() })
+        ? insertCanvas({
+            agentId,
+            id,
+            conversationId,
+            ownerId: null,
+            isShared: 0,
+            ...head,
+            createdAt: this.core.store.now(),
+          })
         : mustChange(advanceCanvas({ ...this.key, from: this.version, ...head })),
       ...(ownerId ? [adoptCanvas({ ...this.key, ownerId })] : []),
+      ...(isShared && !this.isShared ? [shareCanvas(this.key)] : []),
       ...taken.map((bytes, index) => insertUpdate({ ...this.key, sequence: this.version + 1 + index, bytes })),
     ]);
   }

@@ -16,7 +16,7 @@ export const ROWS_PER_READ = 128;
 export const canvasHead = query((db, p: CanvasKey) =>
   db
     .selectFrom("canvases")
-    .select(["version", "size", "ownerId"])
+    .select(["version", "size", "ownerId", "isShared"])
     .where("agentId", "=", p.agentId)
     .where("id", "=", p.canvasId),
 );
@@ -40,16 +40,23 @@ export const adoptCanvas = query((db, p: CanvasKey & { ownerId: string }) =>
   db.updateTable("canvases").set({ ownerId: p.ownerId }).where("agentId", "=", p.agentId).where("id", "=", p.canvasId),
 );
 
-export const updatesAfter = query((db, p: CanvasKey & { version: number }) =>
-  db
-    .selectFrom("canvasUpdates")
-    .select(["sequence", "bytes"])
-    .where("agentId", "=", p.agentId)
-    .where("canvasId", "=", p.canvasId)
-    .where("sequence", ">", p.version)
-    .orderBy("sequence")
-    .limit(ROWS_PER_READ),
+export const shareCanvas = query((db, p: CanvasKey) =>
+  db.updateTable("canvases").set({ isShared: 1 }).where("agentId", "=", p.agentId).where("id", "=", p.canvasId),
 );
+
+const following = (limit: number) =>
+  query((db, p: CanvasKey & { version: number }) =>
+    db
+      .selectFrom("canvasUpdates")
+      .select(["sequence", "bytes"])
+      .where("agentId", "=", p.agentId)
+      .where("canvasId", "=", p.canvasId)
+      .where("sequence", ">", p.version)
+      .orderBy("sequence")
+      .limit(limit),
+  );
+export const updatesAfter = following(ROWS_PER_READ);
+export const updateAfter = following(1);
 
 export const insertUpdate = query((db, row: CanvasUpdateRow) => db.insertInto("canvasUpdates").values(row));
 

@@ -29,6 +29,10 @@ const description = query((db, p: Key) =>
     .where(IS_NOT_ERASED),
 );
 
+const idsIn = query((db, p: { conversationId: string }) =>
+  db.selectFrom("attachments").select("id").where("conversationId", "=", p.conversationId).orderBy("createdAt"),
+);
+
 const bytesInRow = query((db, p: { id: string }) =>
   db.selectFrom("attachments").select("bytes").where("id", "=", p.id),
 );
@@ -84,6 +88,13 @@ export async function findAttachments(session: Session, conversationId: string, 
   return attachments;
 }
 
+/** A conversation's files, those that no prompt names included. */
+export async function* attachmentsIn(session: Session, conversationId: string): AsyncGenerator<Attachment> {
+  for (const { id } of await session.read(idsIn({ conversationId }))) {
+    yield* await session.read(description({ conversationId, id }));
+  }
+}
+
 /** Types that no browser runs. Any other goes out as plain bytes, so not even a `blob:` URL of it becomes a page. */
 const INERT_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 
@@ -100,6 +111,14 @@ async function* slicesOf(session: Session, { id, size }: Attachment): AsyncGener
   }
 }
 
+export async function* bytesOf(session: Session, file: Attachment): AsyncGenerator<Uint8Array> {
+  const row = await readOne(session, bytesInRow({ id: file.id }));
+  if (!row) throw noSuchAttachment(file.id);
+  // In format 1, a large file is in its row too.
+  if (row.bytes.length === file.size) yield row.bytes;
+  else yield* slicesOf(session, file);
+}
+
 export async function sendAttachment(
   session: Session,
   key: Key,
@@ -109,11 +128,8 @@ export async function sendAttachment(
   const inRow = await readOne(session, lengthInRow({ id: key.id }));
   await reserve(inRow?.length || STREAMED_BYTES);
   if (response.destroyed) return;
-  const row = await readOne(session, bytesInRow({ id: key.id }));
-  if (!row) throw noSuchAttachment(key.id);
+  if (!inRow) throw noSuchAttachment(key.id);
   response.setHeader("content-length", file.size);
   beginDownload(response, file.name, INERT_TYPE.test(file.mimeType) ? file.mimeType : "application/octet-stream");
-  // In format 1, a large file is in its row too.
-  if (row.bytes.length === file.size) response.end(row.bytes);
-  else await sendChunks(slicesOf(session, file), response);
+  await sendChunks(bytesOf(session, file), response);
 }

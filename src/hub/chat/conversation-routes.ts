@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { OWNER_ID } from "../../protocol/app-api.js";
 import type { Access } from "../access/access.js";
+import { actingUser, userIdSchema } from "../access/acting.js";
 import { agentEvenIfRevoked, agentFor, conversationFor } from "../access/person.js";
 import { CREDENTIAL_REVOKED } from "../access/socket-guard.js";
 import type { Core } from "../core.js";
@@ -25,7 +27,7 @@ import { conversationView, watchedView } from "./views.js";
 /** The app API's routes for whole conversations. */
 export function conversationRoutes(
   core: Core,
-  { person: auth }: Access,
+  { person: auth, credentials }: Access,
   ledgers: Ledgers,
   exports: Exports,
   eraser: Eraser,
@@ -33,6 +35,7 @@ export function conversationRoutes(
 ): Route[] {
   const { store, bus } = core;
   const title = lineSchema(core.limits.nameLength);
+  const user = userIdSchema(core.limits).optional();
   return [
     route({
       method: "POST",
@@ -44,18 +47,22 @@ export function conversationRoutes(
         title: title.optional(),
         settings: settingsSchemas(core.limits.nameLength).values.optional(),
         workspace: choiceSchema.optional(),
+        userId: user,
       }),
       answer: conversationSchema,
-      async handle({ caller, params, body: { workspace, ...body }, incoming, response }) {
+      async handle({ caller, params, body: { workspace, userId, ...body }, incoming, response }) {
         const agent = await agentFor(store, caller, params.agentId, "chat");
         const { id } = agent;
-        const request = { ownerId: caller.userId, ...body, key: idempotencyKey(incoming, title) };
+        const ownerId = await actingUser(store, caller, userId);
+        const request = { ownerId, ...body, key: idempotencyKey(incoming, title) };
         if (needsWorkspace(agent, caller, workspace)) {
           const asking = { agentId: id, userId: caller.userId, response };
           return conversationView(await hosts.createConversation(asking, request, workspace));
         }
         return ledgers.run("write", id, async (state) => {
           if (body.settings) await requireChoosable(state, caller, body.settings);
+          // Otherwise a slow request could leave a conversation behind a deleted user.
+          if (!caller.owner) state.write(await credentials.guardOf(caller, state.session));
           return conversationView(await createConversation(state, request));
         });
       },
@@ -65,11 +72,12 @@ export function conversationRoutes(
       path: "/api/v1/agents/:agentId/conversations",
       summary: "List conversations, the most recently active first",
       auth,
-      query: z.object({ cursor: z.string().optional(), limit: pageLimit }),
+      query: z.object({ cursor: z.string().optional(), limit: pageLimit, userId: user }),
       answer: conversationPageSchema,
       async handle({ caller, params, query }) {
         const { id } = await agentEvenIfRevoked(store, caller, params.agentId, "chat");
-        return listConversations(core, caller, id, query);
+        const ownerId = await actingUser(store, caller, query.userId);
+        return listConversations(core, { agentId: id, ownerId: ownerId === OWNER_ID ? undefined : ownerId }, query);
       },
     }),
     route({

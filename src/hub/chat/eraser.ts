@@ -58,9 +58,11 @@ export class Eraser {
     return againIfFull(() => this.ledgers.run("alone", agentId, rule));
   }
 
-  /** Resolves when the conversation's hidden rows are gone, and their room has been given back. */
-  erase(conversationId: string): Promise<void> {
-    return this.erasures.take(conversationId, () => this.run(conversationId));
+  /** Resolves when the conversations' hidden rows are gone, and their room has been given back. */
+  async erase(...conversationIds: string[]): Promise<void> {
+    const deletedBytes = new Map<string, number>();
+    for (const id of conversationIds) await this.erasures.take(id, () => this.run(id, deletedBytes));
+    await this.core.store.scrub(deletedBytes);
   }
 
   /** What is left is erased after the next start, or by another node. */
@@ -79,15 +81,14 @@ export class Eraser {
     if (!this.isClosed) this.timer = setTimeout(() => this.resume(), RESUME_MS);
   }
 
-  private async run(conversationId: string): Promise<void> {
+  private async run(conversationId: string, deletedBytes: Map<string, number>): Promise<void> {
     const { store } = this.core;
-    const deletedBytes = new Map<string, number>();
     const current = () => readOne(store, erasureOf({ conversationId }));
     for (let erasure = await current(); erasure; erasure = await current()) {
       const key = { conversationId, id: erasure.id };
       try {
         for (const step of erasure.deletes ? DELETE_STEPS : CLEAR_STEPS) {
-          deletedBytes.set(step.table, await this.takeStep(step, erasure));
+          deletedBytes.set(step.table, (deletedBytes.get(step.table) ?? 0) + (await this.takeStep(step, erasure)));
         }
         const last = erasure.deletes ? [deleteCanvas(key), deleteConversation(key)] : [];
         await this.commit(key, [...last, endErasure(key)]);
@@ -96,7 +97,6 @@ export class Eraser {
         if (!(error instanceof Conflict) || (await current())?.id === key.id) throw error;
       }
     }
-    await store.scrub(deletedBytes);
   }
 
   /** Answers how many bytes it removed. */

@@ -8,7 +8,7 @@ import { AgentAsker } from "./agent-requests.js";
 import { changeRoutes } from "./change-routes.js";
 import { conversationRoutes } from "./conversation-routes.js";
 import { deliveryRoutes } from "./delivery-routes.js";
-import { Eraser } from "./eraser.js";
+import type { Eraser } from "./eraser.js";
 import { Exports } from "./export.js";
 import { Forks } from "./forks.js";
 import { HeavyRequests } from "./heavy-requests.js";
@@ -25,12 +25,11 @@ import { settingsRoutes } from "./settings-routes.js";
 import { versionRoutes } from "./version-routes.js";
 
 /** Conversations, prompts, replies and deliveries, for apps and for agents. */
-export function chatFeature(core: Core, access: Access, ledgers: Ledgers): Feature {
+export function chatFeature(core: Core, access: Access, ledgers: Ledgers, eraser: Eraser): Feature {
   const polls = new LongPolls(core.bus, ledgers);
   const heavy = new HeavyRequests(core.memory);
   const patches = new Patches(core, ledgers, heavy);
   const exports = new Exports(core, ledgers);
-  const eraser = new Eraser(core, ledgers);
   const asker = new AgentAsker(core, ledgers);
   const hosts = new Hosts(core, ledgers, asker);
   const forks = new Forks(core, ledgers, asker, eraser);

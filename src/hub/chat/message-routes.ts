@@ -30,7 +30,7 @@ import { messageJson, pageJson, watchedMessage } from "./views.js";
 export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
   const { store, limits } = core;
   const line = lineSchema(limits.nameLength);
-  const input = promptInput(limits);
+  const input = promptInput(core);
   return [
     route({
       method: "POST",
@@ -45,7 +45,8 @@ export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Led
         const conversation = await conversationFor(store, caller, params.conversationId, "chat");
         const { agentId, id } = conversation;
         requireWhole(conversation);
-        const prompt = { ...body, attachmentIds: body.attachmentIds ?? [], ...input.sender(caller, incoming) };
+        const sender = await input.sender({ caller, body, incoming }, conversation);
+        const prompt = { ...body, attachmentIds: body.attachmentIds ?? [], ...sender };
         return ledgers.run("write", agentId, async (state) => {
           const sent = await sendPrompt(state, id, prompt);
           // A repeated prompt may have been cleared since.

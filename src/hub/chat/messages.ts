@@ -109,12 +109,18 @@ export function patchMessage(
   if (needsRow) state.messages.save(message);
   else state.messages.record(message, patch, receipt);
   if (message.clearId !== null) return;
-  if (patch.state || patch.approval || patch.stopRequested) state.milestones.messages.add(message);
+  if (patch.state || patch.approval || patch.stopRequested) noteMilestone(state, message, patch);
   if (isAppend(patch)) emit(state, message, "message", to, deltaEvent(message, patch));
   else {
     const shared = patch.annotations && patchedEvent(message, { ...patch, annotations: undefined }, state.now);
     emit(state, message, "patch", to, patchedEvent(message, patch, state.now), shared);
   }
+}
+
+function noteMilestone({ milestones }: AgentState, reply: StoredMessage, { approval }: StoredPatch): void {
+  milestones.messages.add(reply);
+  if (reply.state !== "streaming") milestones.ended.add(reply);
+  if (approval?.state === "pending") milestones.asked.set(approval, reply);
 }
 
 /** Marks a reply as away until a time or, with `null`, as no longer away. */

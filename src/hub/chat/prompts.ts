@@ -145,6 +145,7 @@ export async function postMessage(
     replyTo: replyTo ?? null,
     ...writing,
   });
+  if (!streams) state.milestones.ended.add(message);
   if (isBot) await markAnswered(state, conversationId, replyTo);
   changeConversation(state, conversation, {}, "activity");
   return { message, isRepeat: false };

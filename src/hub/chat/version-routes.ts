@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Version } from "../../protocol/versions.js";
 import type { Access } from "../access/access.js";
-import { conversationFor, type Person } from "../access/person.js";
+import type { Caller } from "../access/acting.js";
+import { conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
 import type { Incoming } from "../http/incoming.js";
 import { JsonText, type Route, route } from "../http/route.js";
@@ -16,14 +17,15 @@ import { pageJson } from "./views.js";
 const versionSchema: z.ZodType<Version> = z.object({ promptId: z.string(), createdAt: z.iso.datetime() });
 
 /** The app API's routes that replace a turn, and that read the turns which were replaced. A share link has none of them. */
-export function versionRoutes({ store, limits }: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
-  const input = promptInput(limits);
+export function versionRoutes(core: Core, { person: auth }: Access, ledgers: Ledgers): Route[] {
+  const { store } = core;
+  const input = promptInput(core);
 
-  async function replace(call: { caller: Person; params: MessageRef; body: Partial<Prompt>; incoming: Incoming }) {
-    const { caller, params, body, incoming } = call;
+  async function replace(call: { caller: Caller; params: MessageRef; body: Partial<Prompt>; incoming: Incoming }) {
+    const { caller, params, body } = call;
     const conversation = await conversationFor(store, caller, params.conversationId, "chat");
     requireWhole(conversation);
-    const changes = { ...body, ...input.sender(caller, incoming) };
+    const changes = { ...body, ...(await input.sender(call, conversation)) };
     return ledgers.run("alone", conversation.agentId, (state) => editPrompt(state, params, changes));
   }
 

@@ -90,7 +90,7 @@ const annotationsOf = ({ metadata, usage }: StoredMessage): Record<string, strin
   usage: usage ?? undefined,
 });
 
-export function messageJson(message: StoredMessage, omitted?: Omitted): LongText {
+export function messageJson(message: StoredMessage, omitted?: Omitted, more?: object): LongText {
   const view: Omit<Message, "content" | "body" | "parts"> = {
     id: message.id,
     conversationId: message.conversationId,
@@ -115,6 +115,7 @@ export function messageJson(message: StoredMessage, omitted?: Omitted): LongText
     steers: message.steers,
     steerable: message.steerable,
     omitted,
+    ...more,
   };
   return jsonObject(view, {
     body: jsonString(message.body),

@@ -1,6 +1,7 @@
 // Work that must happen because of a commit, but outside it. A job's row is written with its cause, so it survives a
 // restart. A node claims it by moving its time on, so one node runs it, and another does if that one dies.
 
+import { setMaxListeners } from "node:events";
 import { backoffMs } from "../../net/backoff.js";
 import type { Core } from "../core.js";
 import { repeating } from "../repeating.js";
@@ -10,6 +11,7 @@ import type { JobRow } from "../storage/tables.js";
 
 const POLL_MS = 500;
 const AT_ONCE = 32;
+const JOBS_PER_READ = 8 * AT_ONCE;
 /** Longer than any job may take. */
 const CLAIM_MS = 60_000;
 const MAX_RETRY_DELAY_MS = 10 * 60_000;
@@ -27,6 +29,8 @@ export class RetryLater extends Error {
   }
 }
 
+export const retryAfterMs = ({ headers }: Response): number => 1000 * Number(headers.get("retry-after")) || 0;
+
 const due = query((db, p: { kind: JobRow["kind"]; now: number }) =>
   db
     .selectFrom("jobs")
@@ -34,7 +38,7 @@ const due = query((db, p: { kind: JobRow["kind"]; now: number }) =>
     .where("kind", "=", p.kind)
     .where("dueAt", "<=", p.now)
     .orderBy("dueAt")
-    .limit(2 * AT_ONCE),
+    .limit(JOBS_PER_READ),
 );
 
 // A job that was queued anew meanwhile has another time, and both of these leave it alone.
@@ -45,14 +49,21 @@ const remove = query((db, p: { id: string; from: number }) =>
   db.deleteFrom("jobs").where("id", "=", p.id).where("dueAt", "=", p.from),
 );
 
-/** Runs the jobs of one kind until the function that it gives is called. `perform` throws to be tried again. */
+/**
+ * Runs the jobs of one kind until the function that it gives is called, which aborts `signal`. `perform` throws to be
+ * tried again. Each kind has slots of its own, so none waits for another.
+ */
 export function runJobs(
   core: Core,
   kind: JobRow["kind"],
-  perform: (job: JobRow) => Promise<void>,
+  perform: (job: JobRow, signal: AbortSignal) => Promise<void>,
+  onGivenUp?: () => void,
 ): () => Promise<void> {
   const { store, log } = core;
   const running = new Map<string, Promise<void>>();
+  const stopping = new AbortController();
+  setMaxListeners(AT_ONCE, stopping.signal);
+  let failures = 0;
 
   async function attempt(job: JobRow): Promise<void> {
     const { id } = job;
@@ -60,8 +71,10 @@ export function runJobs(
     const claimedTo = store.now() + CLAIM_MS;
     await store.commit([mustChange(move({ id, from: job.dueAt, dueAt: claimedTo, tries }))]);
     try {
-      if (store.now() - job.createdAt < GIVE_UP_MS) await perform(job);
+      if (store.now() - job.createdAt < GIVE_UP_MS) await perform(job, stopping.signal);
+      else onGivenUp?.();
     } catch (err) {
+      failures++;
       log.info({ err, kind, tries }, "a job has failed, and will be tried again");
       const waitMs = Math.max(
         backoffMs(tries + SKIPPED_STEPS, MAX_RETRY_DELAY_MS),
@@ -74,17 +87,33 @@ export function runJobs(
     await store.commit([evenWhenFull(remove({ id, from: claimedTo }))]);
   }
 
+  function start(job: JobRow): void {
+    const work = attempt(job)
+      .catch((err) => {
+        if (err instanceof Conflict) return;
+        failures++;
+        log.debug({ err, kind }, "a job could not be recorded");
+      })
+      .then(() => void running.delete(job.id));
+    running.set(job.id, work);
+  }
+
+  // While jobs succeed, each free slot is filled at once. Failures come fast, so after one the rest wait for a poll.
   const stop = repeating(core, `reading the ${kind} jobs`, async () => {
-    for (const job of await store.read(due({ kind, now: store.now() }))) {
-      if (running.size >= AT_ONCE || running.has(job.id)) continue;
-      const work = attempt(job)
-        .catch((err) => err instanceof Conflict || log.debug({ err, kind }, "a job could not be recorded"))
-        .then(() => void running.delete(job.id));
-      running.set(job.id, work);
+    const failuresBefore = failures;
+    const jobs = await store.read(due({ kind, now: store.now() }));
+    for (const job of jobs) {
+      if (running.size >= AT_ONCE) {
+        await Promise.race(running.values());
+        if (failures > failuresBefore) return POLL_MS;
+      }
+      if (stopping.signal.aborted) return undefined;
+      if (!running.has(job.id)) start(job);
     }
-    return POLL_MS;
+    return jobs.length < JOBS_PER_READ ? POLL_MS : 0;
   });
   return async () => {
+    stopping.abort();
     await stop();
     await Promise.all(running.values());
   };

@@ -1,3 +1,4 @@
+import type { Approval } from "../../protocol/message.js";
 import type { Core } from "../core.js";
 import { agentById, noSuchAgent } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
@@ -48,6 +49,9 @@ export class AgentState {
   readonly milestones = {
     /** Those that are new, have ended, have been stopped, or whose approvals have changed. */
     messages: new Set<StoredMessage>(),
+    /** Of those, the replies that have ended just now, and the approvals that are new. A copy has neither. */
+    ended: new Set<StoredMessage>(),
+    asked: new Map<Approval, StoredMessage>(),
     /** The ids of conversations. */
     retitled: new Set<string>(),
     emptied: new Set<string>(),

@@ -8,7 +8,7 @@ import { notificationOf } from "../../protocol/inbox.js";
 import { conversationView } from "../chat/views.js";
 import type { Core } from "../core.js";
 import { sha256 } from "../ids.js";
-import { RetryLater } from "../jobs/runner.js";
+import { RetryLater, retryAfterMs } from "../jobs/runner.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import { agentById } from "../records/agents.js";
 import { conversationById } from "../records/conversations.js";
@@ -100,6 +100,6 @@ export async function sendPush(core: Core, addedHosts: string[], { conversationI
   const { status, ok } = answer;
   if (status === 404 || status === 410) return store.commit([removeSubscription({ id: target })]);
   const problem = `${new URL(endpoint).host} answered a push with ${status}`;
-  if (isTransientStatus(status)) throw new RetryLater(problem, 1000 * Number(answer.headers.get("retry-after")) || 0);
+  if (isTransientStatus(status)) throw new RetryLater(problem, retryAfterMs(answer));
   if (!ok) log.warn(problem);
 }

@@ -36,6 +36,7 @@ const TABLES = Object.keys({
   canvases: 0,
   canvasUpdates: 0,
   erasures: 0,
+  userDeletions: 0,
   jobs: 0,
   pushSubscriptions: 0,
   pushKeys: 0,

@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { adHoc, type Query } from "./query.js";
+import { adHoc, type Query, statementFor } from "./query.js";
 import { createSearchIndex, indexEverything } from "./search-index.js";
 import { countStorageUse } from "./storage-use.js";
 import { readOne, type Session, type Store, WHOLE_STORE } from "./store.js";
@@ -200,6 +200,22 @@ const FORMAT_2_VERSIONS = `
   create index messages_superseding on messages ("conversationId", "offset", supersedes, "createdAt", id)
     where supersedes is not null`;
 
+const FORMAT_2_USERS = `
+  alter table credentials add column "userId" text;
+  update credentials set "userId" = (select "ownerId" from conversations where id = credentials."conversationId");
+  create index credentials_of_user on credentials ("userId", kind) where "userId" is not null;
+  create index conversations_of_user on conversations ("ownerId", "createdAt", id);
+  alter table canvases add column "isShared" bigint not null default 0;
+  create index canvases_of_user on canvases ("ownerId") where "ownerId" is not null;
+  create table "userDeletions" ("userId" text primary key, id text not null);
+  create index jobs_by_age on jobs (kind, "createdAt")`;
+
+// In format 1, only a token's claims name its user.
+const nameUsersOfTokens = statementFor((dialect) => {
+  const claims = dialect === "sqlite" ? "claims" : "claims::json";
+  return `update credentials set "userId" = ${claims} ->> 'userId' where kind = 'token'`;
+});
+
 /** Entry `n` leads from format `n` to format `n + 1`. A released entry never changes. */
 const MIGRATIONS: Query[][] = [
   statements(FORMAT_1),
@@ -208,6 +224,8 @@ const MIGRATIONS: Query[][] = [
       statements,
     ),
     ...statements(FORMAT_2_VERSIONS),
+    ...statements(FORMAT_2_USERS),
+    nameUsersOfTokens,
     ...countStorageUse,
     ...createSearchIndex,
     indexEverything,

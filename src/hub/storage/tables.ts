@@ -64,6 +64,8 @@ export interface CredentialRow {
   root: string;
   /** Deleting this conversation deletes the credential. */
   conversationId: string | null;
+  /** The user with whom it is deleted. */
+  userId: string | null;
   claims: string;
   createdAt: number;
   expiresAt: number | null;
@@ -234,6 +236,8 @@ export interface CanvasRow {
   id: string;
   /** The user who made a named canvas, and whose quota it counts against. */
   ownerId?: string | null;
+  /** 1 if it was begun before that user drew on it, or if another person has drawn on it since. */
+  isShared: number;
   /** Deleting this conversation deletes the canvas and its updates. */
   conversationId: string | null;
   /** The `sequence` of its newest update. */
@@ -261,6 +265,13 @@ export interface ErasureRow {
   /** It removes the files of earlier generations, and the messages up to this offset. */
   historyGeneration: number;
   boundaryOffset: number;
+}
+
+/** A user whose data is still being removed. */
+export interface UserDeletionRow {
+  userId: string;
+  /** Tells this deletion from a later one of the same id. */
+  id: string;
 }
 
 /** The one row by which a hub tells that the store is a copy. */
@@ -295,9 +306,9 @@ export interface UnindexedRow extends Pick<PassageRow, "id" | "conversationId" |
 /** Work that follows from a commit. It holds no text. */
 export interface JobRow {
   id: string;
-  kind: "push";
+  kind: "push" | "webhook";
   conversationId: string;
-  /** For a push, the subscription's id. */
+  /** For a push, the subscription's id. For a webhook, the JSON of its event's type, ids and state. */
   target: string;
   createdAt: number;
   dueAt: number;
@@ -347,6 +358,7 @@ export interface Tables {
   pushSubscriptions: PushSubscriptionRow;
   pushKeys: PushKeysRow;
   erasures: ErasureRow;
+  userDeletions: UserDeletionRow;
   origin: OriginRow;
   /** What a user has stored with an agent. Triggers keep it: see `storage-use.ts`. */
   storageUse: { ownerId: string; agentId: string; bytes: number };
