@@ -176,9 +176,8 @@ test("deleting leaves nothing of a user, tells their agents, and spares what oth
   const share = await hub.api("POST", `/conversations/${id}/shares`, { name: SECRET }, token);
   const realtime = async (bearer) => stockCentrifuge(await hub.api("POST", "/realtime/token", {}, bearer));
   const sockets = await Promise.all([token, share.token].map(realtime));
-  await expect.poll(() => tablesHolding(hub, SECRET)).toEqual(expect.arrayContaining(["passages", "blobSlices"]));
-  const used = async () => (await hub.api("GET", "/me", undefined, bob)).storage.usedBytes;
-  expect(await used()).toBeGreaterThan(0);
+  await expect.poll(async () => (await hub.api("GET", `/search?q=${SECRET}`)).results.length).toBeGreaterThan(0);
+  expect(await tablesHolding(hub, SECRET)).toEqual(expect.arrayContaining(["passages", "blobSlices", "deliveries"]));
 
   await adminOf(hub).deleteUser(ANN);
   await expectNoTrace(hub);
