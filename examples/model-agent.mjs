@@ -4,7 +4,7 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { stepCountIs, streamText, tool } from "ai";
 import { addShape, loadAgentKeyPair, serveAgent } from "waggle-harness";
-import { callStored, modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
+import { callStored, streamToReply } from "waggle-harness/ai-sdk";
 import { z } from "zod";
 
 const { OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey, OPENAI_MODEL: modelId } = process.env;
@@ -25,15 +25,10 @@ async function answer(prompt) {
       return id;
     },
   });
-  const result = streamText({
-    model,
-    // After a crash these end with the reply so far and its tools' results, so no finished tool runs again.
-    messages: await modelMessages(prompt, { limit: 40 }),
-    tools: { pinNote },
-    stopWhen: stepCountIs(10),
-    abortSignal: prompt.signal,
-  });
-  await pipeToReply(result, prompt);
+  // After a crash the messages end with the reply so far and its tools' results, so no finished tool runs again.
+  const generate = (messages) =>
+    streamText({ model, messages, tools: { pinNote }, stopWhen: stepCountIs(10), abortSignal: prompt.signal });
+  await streamToReply(prompt, generate, { limit: 40 });
 }
 
 const agent = await serveAgent({

@@ -93,6 +93,12 @@ export class ReplyParts {
     return this.changeTool(id, change);
   }
 
+  /** Takes over a call that the reply holds already, at this index. */
+  adoptTool(index: number, use: ToolUse): void {
+    this.#tools.set(use.id, { use: { ...use } });
+    this.#slots.set(`use ${use.id}`, { index, json: JSON.stringify(use) });
+  }
+
   /** Changes a call, announced or not, and answers its part. */
   changeTool(id: string, { output, exitCode, ...fields }: ToolChange): ToolUse {
     const tool = this.#tools.get(id) ?? newTool(id);

@@ -60,6 +60,8 @@ export interface Approval extends ApprovalRequest, ApprovalAnswer {
   state: "pending" | "answered" | "cancelled";
   /** Who answered. */
   answeredBy?: string;
+  /** Why they answered so, if they said. */
+  reason?: string;
   /** The body's size in bytes when the agent asked. */
   bodyOffset: number;
   /** How many parts the reply had when the agent asked. */

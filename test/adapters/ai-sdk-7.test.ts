@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { markRetries, pipeToReply } from "waggle-harness/ai-sdk";
 import { messageBlocks } from "waggle-harness/client";
 import { z } from "zod";
-import { calls, ends, fails, gate, modelStage, openPage, says, thinks } from "./model.js";
+import { calls, contentOf, ends, fails, gate, modelStage, openPage, says, thinks } from "./model.js";
 import { agentStage, custom } from "./stage.js";
 
 const inputSchema = z.object({ n: z.number() });
@@ -50,7 +50,7 @@ test("a failed attempt's text goes, from the store and from a page that has show
     place.open();
   }
   await sending;
-  expect(chat.lastMessage.parts).toMatchObject([{ text: "The answer is 42" }]);
+  expect(contentOf(chat.lastMessage)).toMatchObject([{ text: "The answer is 42" }]);
   expect(await client.getMessage(chat.id, chat.lastMessage.id)).toMatchObject({
     state: "completed",
     body: "The answer is 42",
@@ -66,7 +66,7 @@ test("with markRetries, a failed attempt goes when the retry begins, and Stop do
     experimental_transform: markRetries,
   }));
   const { chat, transport } = await openPage(hub.url, conversation.id);
-  const texts = () => chat.messages[1]?.parts.map(({ text }) => text);
+  const texts = () => chat.messages[1] && contentOf(chat.messages[1]).map(({ text }) => text);
   const sending = chat.sendMessage({ text: "go" });
   await expect.poll(texts).toEqual(["Wrong.", "The answer is"]);
   broken.open();
@@ -102,7 +102,11 @@ test.each([
     ...["It is 42.", "https://example.com/right", "Bye."],
   ]);
   expect(ran).toEqual([1]);
-  expect(chat.lastMessage).toEqual((await transport.loadMessages(chat.id)).at(-1));
+  const loaded = (await transport.loadMessages(chat.id)).at(-1);
+  expect(JSON.stringify(loaded)).not.toMatch(/wrong/i);
+  // A page can take back only its last step, and an unmarked attempt is found when the whole stream has ended.
+  if (transform) expect(chat.lastMessage).toEqual(loaded);
+  else expect(chat.lastMessage.parts.slice(-3)).toEqual(loaded.parts.slice(-3));
 });
 
 test("when every attempt fails, the reply keeps the last one's text", async () => {
@@ -134,5 +138,7 @@ test("a stream that breaks off fails the reply, and the call that it never ran",
   const steps = [[says("so far"), calls("c", "look", { n: 1 }), ends("interrupted")]];
   const { chat } = await modelStage(() => ({ steps, tools: { look: tool({ inputSchema, execute: () => 1 }) } }));
   const parts = [{ type: "tool_use", state: "failed" }, { kind: "error" }];
-  expect(await chat.ask("go")).toMatchObject({ state: "failed", body: "so far", parts });
+  const reply = await chat.ask("go");
+  expect(reply).toMatchObject({ state: "failed", body: "so far" });
+  expect(reply.parts.filter(({ text }) => text !== "")).toMatchObject(parts);
 });

@@ -51,11 +51,17 @@ test("resumes a reply after a reload, with the same parts as an unbroken run", a
   await late.resumeStream();
 
   const { parts, metadata } = unbroken.lastMessage;
-  expect(metadata).toEqual({ state: "completed", stopReason: "end_turn" });
+  expect(metadata).toEqual({
+    state: "completed",
+    stopReason: "end_turn",
+    usage: { inputTokens: 2, outputTokens: 2, totalTokens: 4 },
+  });
   expect(parts).toMatchObject([
+    { type: "step-start" },
     { type: "reasoning", text: `${"long ".repeat(500)}thought`, state: "done" },
     { type: "text", text: "Checking. " },
     { type: "tool-weather", state: "output-available", input: { city: "Oslo" }, output: { degrees: 21 } },
+    { type: "step-start" },
     { type: "text", text: "It is mild.", state: "done" },
   ]);
   for (const chat of [reloaded, late, (await page()).chat]) {
@@ -75,7 +81,7 @@ test("an explicit Stop, from any page, ends the reply and withdraws the prompt b
   await (await page()).transport.stop(chat.id);
   await sending;
   expect(chat.status).toBe("ready");
-  expect(chat.lastMessage.metadata).toEqual({ state: "cancelled", stopReason: "user_stop" });
+  expect(chat.lastMessage.metadata).toMatchObject({ state: "cancelled", stopReason: "user_stop" });
   expect((await queued.ended()).state).toBe("cancelled");
   expect(seen).toHaveLength(2);
 });

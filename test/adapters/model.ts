@@ -1,5 +1,10 @@
 import { Chat } from "@ai-sdk/react";
-import { stepCountIs, streamText } from "ai";
+import {
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  lastAssistantMessageIsCompleteWithToolCalls,
+  stepCountIs,
+  streamText,
+} from "ai";
 import { MockLanguageModelV3 } from "ai/test";
 import { createChatTransport, modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
 import { agentStage, clientOf } from "./stage.js";
@@ -67,11 +72,18 @@ export async function modelStage(script) {
   return { ...stage, agent, seen, chat: await stage.converse() };
 }
 
+/** Whether a chat has answers to send. */
+export const isAnswered = (chat) =>
+  lastAssistantMessageIsCompleteWithToolCalls(chat) || lastAssistantMessageIsCompleteWithApprovalResponses(chat);
+
+/** A message's parts, without those that only begin a step. */
+export const contentOf = ({ parts }) => parts.filter(({ type }) => type !== "step-start");
+
 /** A page that has just loaded: its own client and transport, and the chat class behind `useChat`. */
-export async function openPage(hubUrl, id, token) {
+export async function openPage(hubUrl, id, token, options = {}) {
   const transport = createChatTransport(clientOf(hubUrl, token));
   // `useChat` passes on these two methods and nothing else.
   const { sendMessages, reconnectToStream } = transport;
   const messages = await transport.loadMessages(id);
-  return { transport, chat: new Chat({ id, messages, transport: { sendMessages, reconnectToStream } }) };
+  return { transport, chat: new Chat({ id, messages, transport: { sendMessages, reconnectToStream }, ...options }) };
 }

@@ -37,8 +37,8 @@ test("the prompts that a resumed reply had taken reach the model in their places
   const steer = (text, bodyOffset) => ({ id: text, text, state: "taken", bodyOffset, partCount: 0, attachments: [] });
   expect(await messagesAfter({ body: "onetwo", steers: [steer("in French", 3), steer("shorter", 6)] })).toEqual([
     { role: "assistant", content: [{ type: "text", text: "one" }] },
-    { role: "user", content: "in French" },
+    { role: "user", content: [{ type: "text", text: "in French" }] },
     { role: "assistant", content: [{ type: "text", text: "two" }] },
-    { role: "user", content: "shorter" },
+    { role: "user", content: [{ type: "text", text: "shorter" }] },
   ]);
 });

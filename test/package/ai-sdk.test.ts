@@ -25,13 +25,15 @@ const USAGE = `
   import { useChat } from "@ai-sdk/react";
   import { type LanguageModel, streamText, tool } from "ai";
   import type { Prompt, ReplyContext } from "waggle-harness";
-  import { createChatTransport, markRetries, modelMessages, pipeToReply } from "waggle-harness/ai-sdk";
+  import { createChatTransport, markRetries, modelMessages, pipeToReply, streamToReply } from "waggle-harness/ai-sdk";
   import type { Client } from "waggle-harness/client";
   import { z } from "zod";
 
   const tools = { double: tool({ inputSchema: z.object({ n: z.number() }), execute: ({ n }) => n * 2 }) };
   export const answer = async (model: LanguageModel, context: Prompt | ReplyContext) =>
     pipeToReply(streamText({ model, tools, messages: await modelMessages(context), experimental_transform: markRetries }), context);
+  export const converse = (model: LanguageModel, context: Prompt | ReplyContext) =>
+    streamToReply(context, (messages) => streamText({ model, tools, messages }), { tools, messageMetadata: ({ part }) => ({ last: part.type }) });
   export const usePage = (client: Client) => useChat({ transport: createChatTransport(client) });`;
 
 // Inside the checkout, so that the tests find vitest and the native modules that are built there.
@@ -55,7 +57,13 @@ test.each(versions)("installs, compiles and works beside ai@%s", { timeout: INST
   expect(await tsc.exited).toMatchObject({ code: 0, stdout: "" });
 
   cpSync("test", join(cwd, "test"), { recursive: true });
-  const names = ["chat-transport", "pipe-to-reply", ...(ai.startsWith("6") ? [] : ["ai-sdk-7"])];
+  const names = [
+    "chat-transport",
+    "pipe-to-reply",
+    "stock-transport.long",
+    "tool-answers.long",
+    ...(ai.startsWith("6") ? [] : ["ai-sdk-7"]),
+  ];
   const include = names.map((name) => `test/adapters/${name}.test.ts`);
   const settings = { include, isolate: false, testTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
   writeFileSync(join(cwd, "vitest.config.js"), `export default ${JSON.stringify({ test: settings })};`);

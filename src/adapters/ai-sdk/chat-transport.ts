@@ -1,6 +1,9 @@
-import type { ChatTransport, FileUIPart, UIMessage, UIMessageChunk } from "ai";
-import { type Client, isSteered, isWithdrawn, type Message, type SentPrompt } from "../../client/index.js";
-import { streamReply } from "./stream-reply.js";
+import type { ChatTransport, UIMessage, UIMessageChunk } from "ai";
+import { type Client, isSteered, isWithdrawn, type Message } from "../../client/index.js";
+import { WITHDRAWN } from "../../protocol/message.js";
+import { promptIdOf, sendPrompt } from "./send-prompt.js";
+import { type PageState, streamReply } from "./stream-reply.js";
+import { endWait, sendAnswers } from "./tool-answers.js";
 import { uiMessage } from "./ui-messages.js";
 
 /** A transport for `useChat`. The chat's `id` is the id of a conversation. */
@@ -12,6 +15,8 @@ export interface WaggleChatTransport<Ui extends UIMessage = UIMessage> extends C
    * because `useChat` also calls it whenever its component goes away.
    */
   stop(chatId: string): Promise<void>;
+  /** The hub's id of a user's message. One that this page has sent, edited or regenerated has another id in the chat. */
+  promptId(messageId: string): string;
 }
 
 /** Connects the AI SDK's chat UI to a hub. Replies go on without the page, and `resume` picks them up. */
@@ -33,16 +38,39 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
     if (rest?.delete(replyId) && rest.size === 0) unfinished.delete(chatId);
   }
 
-  async function* chunksOf(chatId: string, replyIds: string[], signal: AbortSignal): AsyncGenerator<UIMessageChunk> {
+  async function* chunksOf(
+    chatId: string,
+    replyIds: string[],
+    signal: AbortSignal,
+    page?: PageState,
+  ): AsyncGenerator<UIMessageChunk> {
     for (const replyId of replyIds) {
-      let failure: string | undefined;
+      let outcome: { failure?: string; isWaiting?: boolean } = {};
       try {
-        failure = yield* streamReply(client.watchConversation(chatId, { pageSize: 1 }), replyId, signal);
+        outcome = yield* streamReply(client.watchConversation(chatId, { pageSize: 1 }), replyId, signal, page);
       } finally {
-        if (!signal.aborted) markFinished(chatId, replyId);
+        if (!signal.aborted && !outcome.isWaiting) markFinished(chatId, replyId);
       }
+      // The replies behind it cannot start.
+      if (outcome.isWaiting) return;
       // An error ends the stream, so that of an earlier reply stays in its message.
-      if (failure && replyId === replyIds.at(-1)) yield { type: "error", errorText: failure };
+      if (outcome.failure && replyId === replyIds.at(-1)) yield { type: "error", errorText: outcome.failure };
+    }
+  }
+
+  /** Without a signal: what a person has sent must not be lost because its page has moved on. */
+  function tracked<T>(request: Promise<T>): Promise<T> {
+    sending.add(request);
+    return request.finally(() => sending.delete(request));
+  }
+
+  /** Forgets the unfinished replies that an edit has superseded. */
+  async function forgetSuperseded(chatId: string, streaming: string[], signal?: AbortSignal): Promise<void> {
+    for (const id of [...(unfinished.get(chatId) ?? [])].filter((id) => !streaming.includes(id))) {
+      await client.getMessage(chatId, id, { signal }).catch((error: unknown) => {
+        if (Object(error).code !== "not_found") throw error;
+        markFinished(chatId, id);
+      });
     }
   }
 
@@ -54,7 +82,7 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
     try {
       return (await client.awaitAnswer(chatId, requestId, { signal: AbortSignal.any([left, withdrawn]) })).id;
     } catch (error) {
-      if (!withdrawn.aborted) throw error;
+      if (!withdrawn.aborted && Object(error).code !== WITHDRAWN) throw error;
       return undefined;
     } finally {
       unanswered.delete(prompt);
@@ -71,11 +99,23 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
   return {
     resumeStreamIsReplay: true,
 
-    async sendMessages({ chatId, messages, abortSignal }) {
-      // Without the signal: a prompt must not be lost because its page has moved on.
-      const request = send(client, chatId, messages.at(-1));
-      sending.add(request);
-      const { requestId, replyId } = await request.finally(() => sending.delete(request));
+    promptId: (messageId) => promptIdOf(client, messageId),
+
+    async sendMessages({ chatId, messages, trigger, messageId, body, abortSignal }) {
+      const isRegenerate = trigger === "regenerate-message";
+      const message = (isRegenerate ? undefined : messages.find(({ id }) => id === messageId)) ?? messages.at(-1);
+      if (message?.role === "assistant" && !isRegenerate) {
+        const { answered } = await tracked(sendAnswers(client, chatId, message));
+        const steps = message.parts.filter(({ type }) => type === "step-start").length;
+        return streamOf(abortSignal, (signal) => chunksOf(chatId, [message.id], signal, { steps, answered }));
+      }
+      if (message?.role !== "user") throw new Error("there is no message of the user to answer");
+      const replaces = isRegenerate || messageId !== undefined;
+      const send = async () => {
+        if (!replaces) await endWait(client, chatId, messages.at(-2));
+        return sendPrompt(client, chatId, message, { replaces, isRegenerate, body });
+      };
+      const { requestId, replyId } = await tracked(send());
       return streamOf(abortSignal, async function* (signal) {
         const id = replyId ?? (await answerTo(chatId, requestId, signal));
         if (!id) return;
@@ -85,7 +125,9 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
     },
 
     async reconnectToStream({ chatId, abortSignal }) {
-      const replyIds = markUnfinished(chatId, await streamingReplies(chatId, abortSignal));
+      const streaming = await streamingReplies(chatId, abortSignal);
+      await forgetSuperseded(chatId, streaming, abortSignal);
+      const replyIds = markUnfinished(chatId, streaming);
       return replyIds.length > 0 ? streamOf(abortSignal, (signal) => chunksOf(chatId, replyIds, signal)) : null;
     },
 
@@ -121,25 +163,6 @@ async function withoutWithdrawn(client: Client, page: Message[]): Promise<Messag
   const withdrawn = new Set([...before, ...page].filter(isWithdrawn).map(({ id }) => id));
   const steered = new Set(page.filter(isSteered).map(({ replyTo }) => replyTo));
   return page.filter(({ id, replyTo = id }) => !withdrawn.has(replyTo) && !steered.has(replyTo));
-}
-
-/** The hub has the history, so only the newest message is sent. */
-async function send(client: Client, chatId: string, message: UIMessage | undefined): Promise<SentPrompt> {
-  if (message?.role !== "user") throw new Error("only a user's message can be sent: the agent runs its own tools");
-  const text = message.parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
-  const attachmentIds = await Promise.all(
-    message.parts.flatMap((part) => {
-      if (part.type === "data-attachment" && part.id) return Promise.resolve(part.id);
-      return part.type === "file" ? upload(client, chatId, part) : [];
-    }),
-  );
-  return client.send(chatId, text, { attachmentIds });
-}
-
-async function upload(client: Client, chatId: string, { url, mediaType, filename }: FileUIPart): Promise<string> {
-  if (!/^(data|blob):/i.test(url)) throw new Error("a file must be a data: or blob: URL; download it first");
-  const file = new Blob([await (await fetch(url)).blob()], { type: mediaType });
-  return (await client.uploadAttachment(chatId, file, { name: filename })).id;
 }
 
 function streamOf(

@@ -2,7 +2,8 @@
 
 export { createChatTransport, type WaggleChatTransport } from "./chat-transport.js";
 export { markRetries } from "./mark-retries.js";
-export { modelMessages } from "./model-messages.js";
-export { type PipeTarget, pipeToReply } from "./pipe-to-reply.js";
+export { type ModelMessagesOptions, modelMessages } from "./model-messages.js";
+export { type PipeOptions, type PipeTarget, pipeToReply } from "./pipe-to-reply.js";
 export { callStored } from "./stored-calls.js";
+export { type StreamOptions, streamToReply } from "./stream-to-reply.js";
 export type { ReplyMetadata } from "./ui-chunks.js";

@@ -1,35 +1,71 @@
-import type { ModelMessage, UserContent } from "ai";
+import {
+  convertToModelMessages,
+  type FilePart,
+  type ModelMessage,
+  type TextPart,
+  type ToolSet,
+  type UIMessage,
+} from "ai";
 import type { Prompt, PromptAttachment, ResumedPrompt } from "../../harness/index.js";
 import { attachmentText, quotedAttachment } from "../attachment-text.js";
-import { storedSteps } from "./stored-steps.js";
+import { modelTurns } from "./model-turns.js";
+
+/** Which messages a model gets, and in what form. */
+export interface ModelMessagesOptions {
+  /** How many of the earlier messages it gets. Default: all. */
+  limit?: number;
+  /** The tools of `streamText`, if one has a `toModelOutput`. */
+  tools?: ToolSet;
+}
+
+/** Some providers refuse a request that ends with the model's own text, and others would answer it from the start. */
+const GO_ON = "A restart cut your answer off. Go on from exactly where it ends, and repeat nothing.";
 
 /**
- * The `messages` for `streamText`: the text of the newest `limit` earlier messages, then the prompt with its files.
- * A reply from `startReply` has no prompt, so it gets only the earlier messages. A resumed reply also gets what it
- * has written so far, with its tool calls and their results.
+ * The `messages` for `streamText`, as `convertToModelMessages` gives them: the newest `limit` earlier messages, then the
+ * prompt. A reply from `startReply` has no prompt. A resumed reply also gets what it has written so far.
  */
 export async function modelMessages(
   {
     history,
-    text,
+    text = "",
     attachments = [],
     stored,
   }: Pick<Prompt, "history"> & Partial<Pick<ResumedPrompt, "text" | "attachments" | "stored">>,
-  options?: { limit?: number },
+  { limit, tools }: ModelMessagesOptions = {},
 ): Promise<ModelMessage[]> {
-  const [earlier, files] = await Promise.all([history(options), Promise.all(attachments.map(contentOf))]);
-  const messages: ModelMessage[] = [
-    ...earlier.map(
-      ({ role, text: content }): ModelMessage => ({ role: role === "user" ? "user" : "assistant", content }),
-    ),
-    { role: "user", content: text ? [{ type: "text", text }, ...files] : files },
-    ...(stored ? storedSteps(stored) : []),
-  ];
-  // Providers refuse an empty message, which a reply that was stopped early is.
-  return messages.filter(({ content }) => content.length > 0);
+  const earlier = await history({ limit });
+  // The history cuts a reply at each prompt that it took, which may be between a call and its result.
+  const replies = new Map(earlier.filter(({ role }) => role === "agent").map((reply) => [reply.id, reply]));
+  const steers = new Set([...replies.values()].flatMap(({ stored }) => stored.steers ?? []).map(({ id }) => id));
+  const files = new Map(earlier.map(({ id, attachments }) => [id, attachments]));
+  const steerMessage = ({ id, text }: { id: string; text: string }) => userMessage(text, files.get(id) ?? []);
+  const turns = await Promise.all([
+    ...earlier.map((message) => {
+      if (message.role === "user") return steers.has(message.id) ? [] : userMessage(message.text, message.attachments);
+      return replies.get(message.id) === message ? modelTurns(message.stored, message.state, steerMessage) : [];
+    }),
+    userMessage(text, attachments),
+  ]);
+  const convert = async (messages: Omit<UIMessage, "id">[]): Promise<ModelMessage[]> => {
+    // Only prompts have data parts here, and each is a file's content.
+    const convertDataPart = ({ data }: { data: unknown }) => data as TextPart | FilePart;
+    // Providers refuse an empty message, which a reply that was stopped early is.
+    return (await convertToModelMessages(messages, { tools, convertDataPart })).filter(
+      ({ content }) => content.length > 0,
+    );
+  };
+  const written = stored ? await convert(await modelTurns(stored, undefined, steerMessage)) : [];
+  if (written.at(-1)?.role === "assistant") written.push({ role: "user", content: GO_ON });
+  return [...(await convert(turns.flat())), ...written];
 }
 
-async function contentOf({ name, mimeType, read }: PromptAttachment): Promise<Exclude<UserContent, string>[number]> {
+async function userMessage(text: string, attachments: PromptAttachment[]): Promise<Omit<UIMessage, "id">> {
+  const files = (await Promise.all(attachments.map(contentOf))).map((data) => ({ type: "data-file", data }) as const);
+  return { role: "user", parts: text ? [...files, { type: "text", text }] : files };
+}
+
+async function contentOf({ name, mimeType, read }: PromptAttachment): Promise<TextPart | FilePart> {
   const data = await read();
   const text = attachmentText(data, mimeType);
   if (text !== undefined) return { type: "text", text: quotedAttachment(name, text) };

@@ -3,6 +3,7 @@
 
 import type { MessagePart } from "../../harness/index.js";
 import type { WritableReply } from "../reply-parts.js";
+import { boundary, boundaryOf } from "./model-parts.js";
 
 /** A reply whose text can be corrected. */
 export interface RewritableReply extends WritableReply {
@@ -69,6 +70,12 @@ export class StepLog implements WritableReply {
     if (written) written.part = part;
   }
 
+  /** What has been written so far, this step's boundary included, is no part of an attempt. */
+  startStep(): void {
+    if (!this.isTerminated) this.addPart(boundary("step-start"));
+    this.#step.parts = [];
+  }
+
   finishStep(): void {
     this.#step = newStep();
     this.#steps.push(this.#step);
@@ -93,9 +100,13 @@ export class StepLog implements WritableReply {
       const content = results[at]?.content;
       if (!content) continue;
       this.#removeThoughts(parts, textOf(content, "reasoning"));
-      const added = parts.filter(({ part }) => ["source", "file", "custom"].includes(part.type));
-      const kept = content.filter(({ type }) => ["source", "file", "reasoning-file"].includes(type));
-      for (const { index } of added.reverse().slice(kept.length)) this.replacePart(index, BLANK);
+      const keepLast = (types: string[], isOne: (part: MessagePart) => boolean): void => {
+        const count = content.filter(({ type }) => types.includes(type)).length;
+        const written = parts.filter(({ part }) => isOne(part));
+        for (const { index } of written.reverse().slice(count)) this.replacePart(index, BLANK);
+      };
+      keepLast(["source", "file", "reasoning-file"], ({ type }) => ["source", "file", "custom"].includes(type));
+      for (const kind of ["text", "reasoning"]) keepLast([kind], (part) => boundaryOf(part) === `${kind}-end`);
       this.#removeText(start, textBefore(text, textOf(content, "text")));
     }
   }

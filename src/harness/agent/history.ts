@@ -1,34 +1,49 @@
 import { fieldsOf } from "../../net/request-error.js";
 import { interleave } from "../../protocol/blocks.js";
-import { PROMPT_TYPE, type Steer } from "../../protocol/message.js";
+import { type Attachment, PROMPT_TYPE, type PromptContent, type Steer } from "../../protocol/message.js";
 import { isSteered } from "../../protocol/steers.js";
 import type {
   RuntimeChatHistoryInput,
   RuntimeChatHistoryMessage,
   RuntimeChatHistoryPage,
 } from "../replies/row-types.js";
-import type { PromptHistoryMessage } from "./prompt.js";
+import type { PromptAttachment, PromptHistoryMessage, StoredReply } from "./prompt.js";
 
 const PAGE_SIZE = 200;
 
 type ReadPage = (input: RuntimeChatHistoryInput) => Promise<RuntimeChatHistoryPage>;
 
+/** What a message's row holds. */
+export function storedIn(row: Record<string, unknown>): StoredReply {
+  const { body = "", parts = [], part_offsets: partOffsets = [], approvals = [], steers, metadata, usage } = row;
+  return { body, parts, partOffsets, approvals, steers, metadata, usage } as StoredReply;
+}
+
 /** The newest `limit` messages before a prompt. With its `offset`, only those are read. */
 export async function historyBefore(
   read: ReadPage,
+  readable: (attachment: Attachment) => PromptAttachment,
   prompt: { id?: string; offset?: number },
   limit = Infinity,
 ): Promise<PromptHistoryMessage[]> {
   if (!(limit >= 0) || Math.floor(limit) !== limit) throw new RangeError(`limit must be a whole number, not ${limit}`);
   if (limit === 0) return [];
   const messages = await (prompt.offset === undefined ? upTo(read, prompt.id) : backFrom(read, prompt.offset, limit));
+  const rows = new Map(messages.map((message) => [message.id, message]));
   return inOrderOfEvents(messages)
     .slice(-limit)
     .map((message) => ({
       ...message,
       role: message.type === PROMPT_TYPE ? "user" : "agent",
       text: message.body || String(fieldsOf(message.content).message ?? ""),
+      attachments: filesOf(message).map(readable),
+      stored: storedIn(rows.get(message.id) ?? message),
     }));
+}
+
+function filesOf({ type, content }: RuntimeChatHistoryMessage): Attachment[] {
+  const { attachments }: Partial<PromptContent> = fieldsOf(content);
+  return type === PROMPT_TYPE && Array.isArray(attachments) ? attachments : [];
 }
 
 /** Moves each prompt that a reply has taken from its own place into that reply. */

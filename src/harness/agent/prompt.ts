@@ -26,6 +26,10 @@ export interface PromptHistoryMessage extends RuntimeChatHistoryMessage, Annotat
   role: "user" | "agent";
   /** What was asked or answered. */
   text: string;
+  /** The files that came with a prompt. */
+  attachments: PromptAttachment[];
+  /** All of the message, also where it is cut at the prompts that it has taken. */
+  stored: StoredReply;
 }
 
 /** What to ask a person to allow. */
@@ -88,6 +92,8 @@ export interface ReplyContext extends SettingsContext {
   history(options?: { limit?: number }): Promise<PromptHistoryMessage[]>;
   /** Changes when someone edits a prompt or regenerates a reply. A history of the agent's own is then out of date. */
   historyVersion: number;
+  /** What the reply holds, once all that has been written is stored. */
+  readStored(): Promise<StoredReply>;
   /** Asks the people who watch, below what has been written so far. No answer means not allowed. */
   requestApproval(request: RequestApprovalOptions): Promise<ApprovalResult>;
   /** Shows a form in the same way, and waits until someone has filled it in or declined. */
@@ -116,11 +122,12 @@ export interface Prompt extends ReplyContext {
   attachments: PromptAttachment[];
 }
 
-/** What a reply held when its process went. Its `steers` are the prompts that it had taken. */
-export type StoredReply = Pick<Message, "body" | "parts" | "partOffsets" | "approvals" | "steers">;
+/** What the hub holds of a reply. Its `steers` are the prompts that it had taken. */
+export type StoredReply = Pick<Message, "body" | "parts" | "partOffsets" | "approvals" | "steers" | keyof Annotations>;
 
 /** A prompt whose reply another process has begun. Its `reply` goes on where `stored` ends. */
 export interface ResumedPrompt extends Prompt {
+  /** What the reply held when that process went. */
   stored: StoredReply;
 }
 

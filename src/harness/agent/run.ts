@@ -2,6 +2,7 @@
 
 import { unlessAborted, within } from "../../net/waiting.js";
 import type { Annotations } from "../../protocol/annotations.js";
+import type { Attachment } from "../../protocol/message.js";
 import { type DeliveryParams, FEATURES, RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { AgentCanvases } from "../canvas/index.js";
 import { hasCode, requireStrings } from "../http/errors.js";
@@ -12,8 +13,9 @@ import { historyPageOf, historyPath, snapshotOf } from "../replies/rows.js";
 import type { SharedTerminal } from "../terminal/index.js";
 import type { AgentSettings, RunSettings } from "./agent-settings.js";
 import { Approvals } from "./approvals.js";
+import { readableAttachment } from "./attachments.js";
 import type { ConversationOrder } from "./conversation-order.js";
-import { historyBefore } from "./history.js";
+import { historyBefore, storedIn } from "./history.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { Prompt, ResumedPrompt, SteerHandler, StoredReply } from "./prompt.js";
 import { REPLY_GONE, RunReply } from "./reply.js";
@@ -135,9 +137,14 @@ export class Run {
   }
 
   #inherit(rowText: string): void {
-    const { body, parts = [], part_offsets: partOffsets = [], approvals = [], steers } = JSON.parse(rowText);
-    this.#stored = { body, parts, partOffsets, approvals, steers };
-    this.#openApprovals().inherit(approvals);
+    this.#stored = storedIn(JSON.parse(rowText));
+    this.#openApprovals().inherit(this.#stored.approvals);
+  }
+
+  async #readStored(): Promise<StoredReply> {
+    await Promise.all([this.#reply.flush(), this.#reply.beforeEnd.annotations?.()]);
+    const path = RUNTIME_PATHS.message(this.params.conversationId, this.#reply.id);
+    return storedIn(JSON.parse(String(await this.calls.download(path, this.#signal))));
   }
 
   async #handle(): Promise<{ error: unknown } | undefined> {
@@ -199,6 +206,7 @@ export class Run {
     const signal = this.#signal;
     const readPage = async (input: RuntimeChatHistoryInput): Promise<RuntimeChatHistoryPage> =>
       historyPageOf(await calls.json("GET", historyPath(conversationId, input), undefined, signal));
+    const readable = (attachment: Attachment) => readableAttachment(calls, conversationId, attachment, signal);
     const offset = context.authority.features.size > 0 ? params.offset : undefined;
     return {
       text: parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n"),
@@ -223,7 +231,9 @@ export class Run {
       runtimeSessionId: params.runtimeSessionId,
       settings: this.#settings.settings,
       updateConversation: this.#settings.updateConversation,
-      history: (options) => historyBefore(readPage, { id: params.taskRequestMessageId, offset }, options?.limit),
+      readStored: () => this.#readStored(),
+      history: (options) =>
+        historyBefore(readPage, readable, { id: params.taskRequestMessageId, offset }, options?.limit),
       requestApproval: async (request) => this.#asking(FEATURES.approvals)?.request(request) ?? { allowed: false },
       askQuestion: async (question) =>
         this.#asking(FEATURES.questions)?.askQuestion(question) ?? { outcome: "cancelled", answers: {} },

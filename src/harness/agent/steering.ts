@@ -4,6 +4,7 @@ import { aborted, within } from "../../net/waiting.js";
 import type { Steer } from "../../protocol/message.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { SteerChange } from "../../protocol/steers.js";
+import { readableAttachment } from "./attachments.js";
 import type { LeaseCalls } from "./lease-calls.js";
 import type { Prompt, SteerHandler } from "./prompt.js";
 import type { RunReply } from "./reply.js";
@@ -72,10 +73,7 @@ export class Steering {
 
   #decide({ text, senderId, attachments }: Steer, { claims = {}, context, metadata }: AppData): unknown {
     const { calls, conversationId } = this;
-    const files = attachments.map(({ id, ...file }) => ({
-      ...file,
-      read: () => calls.download(RUNTIME_PATHS.attachment(conversationId, id)),
-    }));
+    const files = attachments.map((file) => readableAttachment(calls, conversationId, file));
     try {
       return this.#handler?.({ text, userId: senderId, claims, context, metadata, attachments: files });
     } catch (error) {

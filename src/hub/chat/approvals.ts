@@ -23,7 +23,7 @@ const approvalOf = (reply: StoredMessage, id: string): Approval | undefined =>
   reply.approvals.find((approval) => approval.id === id);
 
 function isSameRequest(earlier: Approval, request: ApprovalRequest): boolean {
-  const { id, state, optionId, answers, answeredBy, bodyOffset, partCount, ...asked } = earlier;
+  const { id, state, optionId, answers, answeredBy, reason, bodyOffset, partCount, ...asked } = earlier;
   return canonicalize(asked) === canonicalize(request);
 }
 
@@ -102,7 +102,7 @@ function answersToKeep({ fields }: Approval, answers: Answers): Answers {
 export async function answerApproval(
   state: AgentState,
   ref: ApprovalRef,
-  { optionId, answers }: ApprovalAnswer,
+  { optionId, answers, reason }: ApprovalAnswer & Pick<Approval, "reason">,
   userId: string,
 ): Promise<Approval> {
   const { reply, approval } = await findApproval(state, ref);
@@ -111,8 +111,8 @@ export async function answerApproval(
   if (!answers && !approval.options.some(({ id }) => id === optionId)) {
     throw new Refusal("invalid_request", `the approval has no option ${JSON.stringify(optionId)}`);
   }
-  const answered: Approval = { ...approval, state: "answered", optionId, answers: kept, answeredBy: userId };
-  if (kept) await requireRoomFor(state, reply, kept);
+  const answered: Approval = { ...approval, state: "answered", optionId, answers: kept, answeredBy: userId, reason };
+  if (kept || reason) await requireRoomFor(state, reply, { kept, reason });
   patchMessage(state, reply, { approval: answered });
   const params = { approvalId: approval.id, optionId, answers };
   await enqueue(state, "session/approval", ref.conversationId, { replyId: reply.id, params });

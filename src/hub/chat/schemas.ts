@@ -59,6 +59,7 @@ export const approvalSchema: z.ZodType<Approval> = z.object({
   optionId: z.string().optional(),
   answers: answersSchema.optional(),
   answeredBy: z.string().optional(),
+  reason: z.string().optional(),
   bodyOffset: count,
   partCount: count,
   omitted: z.literal(true).optional(),
