@@ -49,11 +49,13 @@ export function Chat({
   onAddAgent,
 }: ChatProps): ReactNode {
   const place = conversationId || agent?.id || "";
+  const workspace = snapshot?.conversation?.workspace;
+  const agentName = agent ? (workspace ? `${workspace.agent} on ${agent.name}` : agent.name) : "The agent";
   const facts = useMemo(
     () => ({
       client,
       conversationId,
-      agentName: agent?.name ?? "The agent",
+      agentName,
       isAgentOffline: !agent?.online,
       mayAct: !!agent,
       async resend(prompt: Message) {
@@ -62,7 +64,7 @@ export function Chat({
         void outbox.add({ conversationId }, { text, attachmentIds: attachments.map(({ id }) => id) });
       },
     }),
-    [client, outbox, conversationId, agent],
+    [client, outbox, conversationId, agent, agentName],
   );
   const all = snapshot?.messages ?? NO_MESSAGES;
   const { messages, running, queued } = useMemo(() => separateQueue(all), [all]);
@@ -78,7 +80,7 @@ export function Chat({
       <section ref={shown} className="chat" aria-label="Chat">
         <Transcript view={view} messages={messages} hasOlder={snapshot?.hasOlder} sentKey={outbox.lastAddedKey} at={at}>
           {agent && unsent.length === 0 && snapshot?.status !== "loading" ? (
-            <Greeting client={client} agent={agent} onAddAgent={onAddAgent} />
+            <Greeting client={client} agent={agent} name={workspace?.agent ?? agent.name} onAddAgent={onAddAgent} />
           ) : (
             <div className="empty-state" />
           )}
@@ -106,6 +108,7 @@ export function Chat({
           )}
           {agent && (
             <SettingsBar
+              agentName={agentName}
               settings={settings}
               usage={snapshot?.conversation?.usage}
               // A first prompt that is on its way has taken its settings with it.
@@ -147,8 +150,9 @@ function separateQueue(all: readonly Message[]): {
 function Greeting({
   client,
   agent,
+  name,
   onAddAgent,
-}: Pick<ChatProps, "client" | "onAddAgent"> & { agent: Agent }): ReactNode {
+}: Pick<ChatProps, "client" | "onAddAgent"> & { agent: Agent; name: string }): ReactNode {
   const [isListing, setListing] = useState(false);
   if (!agent.enrolled) {
     return (
@@ -159,13 +163,13 @@ function Greeting({
     );
   }
   return (
-    <EmptyState title={`What should ${agent.name} do?`}>
+    <EmptyState title={`What should ${name} do?`}>
       <p>
         {agent.online
           ? "It keeps working when you close this page, and you can pick up on any device."
           : "It is offline just now. What you send waits on the hub until it is back."}
       </p>
-      {agent.online && agent.capabilities.includes("sessions/list") && (
+      {agent.online && !isHost(agent) && agent.capabilities.includes("sessions/list") && (
         <Button onClick={() => setListing(true)}>Continue a session…</Button>
       )}
       {isListing && <AgentSessions client={client} agent={agent} onClose={() => setListing(false)} />}

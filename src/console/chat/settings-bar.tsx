@@ -3,7 +3,6 @@ import { type ReactNode, useState } from "react";
 import type { Setting, SettingOption, SettingValues, Usage } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Ask } from "../controls/dialog.js";
-import { useChat } from "./chat-context.js";
 import { UsageMeter } from "./usage-meter.js";
 import "./settings-bar.css";
 
@@ -11,6 +10,7 @@ const ICONS: Record<NonNullable<Setting["kind"]>, LucideIcon> = { mode: Shield, 
 const DOES_NOT_ASK = "does not ask";
 
 interface SettingsBarProps {
+  agentName: string;
   settings: readonly Setting[];
   usage?: Usage;
   isLocked?: boolean;
@@ -18,8 +18,7 @@ interface SettingsBarProps {
 }
 
 /** The conversation's settings and usage, under the composer. It shows a value only once the hub has stored it. */
-export function SettingsBar({ settings, usage, isLocked, onChoose }: SettingsBarProps): ReactNode {
-  const { agentName } = useChat();
+export function SettingsBar({ agentName, settings, usage, isLocked, onChoose }: SettingsBarProps): ReactNode {
   const { run, isBusy, problem } = useAction();
   const [risky, setRisky] = useState<{ id: string; option: SettingOption }>();
   if (settings.length === 0 && !usage) return null;

@@ -21,8 +21,10 @@ export function Dialog({ title, children, onClose }: DialogProps): ReactNode {
   useEffect(() => {
     const opener = document.activeElement as HTMLElement | null;
     dialog.current?.showModal();
-    dialog.current?.querySelector("input")?.select();
-    dialog.current?.querySelector("input")?.focus();
+    // On a phone, the keyboard for a field that few need would cover the rest.
+    const field = dialog.current?.querySelector<HTMLInputElement>("input:not([data-optional])");
+    field?.select();
+    field?.focus();
     return () => opener?.focus();
   }, []);
   return createPortal(

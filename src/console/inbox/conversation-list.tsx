@@ -52,6 +52,7 @@ export function ConversationList({ client, agents, view, isArchive }: Conversati
           href={conversationPath(id) + (isWaiting ? "?at=approval" : "")}
           title={title}
           agent={agent}
+          workspace={conversation.workspace}
           time={time}
           timeText={needsYou(conversation) ? shortTimeText(time) : clockText(time)}
           mark={<AttentionMark attention={attention} />}

@@ -1,14 +1,17 @@
 import { Archive, SquarePen } from "lucide-react";
-import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { lazy, type ReactNode, Suspense, useEffect, useMemo, useState } from "react";
 import type { Agent, Client, ConversationListView } from "../../client/index.js";
+import { Boundary } from "../controls/boundary.js";
 import { Button } from "../controls/button.js";
 import { Dialog } from "../controls/dialog.js";
+import { Loading, NeedsReload } from "../controls/empty-state.js";
 import { agentPath, INBOX_PATH, Link, navigate, useParameter } from "../shell/route.js";
 import { SidebarButton } from "../shell/sidebar.js";
 import { useTabTitle } from "../shell/waiting.js";
 import { ConversationList } from "./conversation-list.js";
-import { SearchResults } from "./search-results.js";
 import "./inbox.css";
+
+const SearchResults = lazy(() => import("./search-results.js"));
 
 /** A search starts when typing has paused for this long. */
 const PAUSE_MS = 250;
@@ -125,7 +128,11 @@ export function InboxPage({ client, agents, inbox, onAddAgent }: InboxPageProps)
           )}
         </search>
         {query ? (
-          <SearchResults key={query} client={client} agents={agents} text={query} />
+          <Boundary fallback={<NeedsReload title="The search could not be shown" />}>
+            <Suspense fallback={<Loading />}>
+              <SearchResults key={query} client={client} agents={agents} text={query} />
+            </Suspense>
+          </Boundary>
         ) : (
           <ConversationList key={heading} client={client} agents={agents} view={view} isArchive={archived} />
         )}

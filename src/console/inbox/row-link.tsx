@@ -1,11 +1,13 @@
 import type { ReactNode } from "react";
-import type { Agent } from "../../client/index.js";
+import type { Agent, Workspace } from "../../client/index.js";
 import { Link } from "../shell/route.js";
+import { WorkspaceFacts } from "../shell/workspace-facts.js";
 
 interface RowLinkProps {
   href: string;
   title?: string;
   agent?: Agent;
+  workspace?: Workspace;
   time: string;
   timeText: string;
   mark?: ReactNode;
@@ -13,7 +15,16 @@ interface RowLinkProps {
 }
 
 /** What a conversation and a search result both show. */
-export function RowLink({ href, title = "Untitled", agent, time, timeText, mark, children }: RowLinkProps): ReactNode {
+export function RowLink({
+  href,
+  title = "Untitled",
+  agent,
+  workspace,
+  time,
+  timeText,
+  mark,
+  children,
+}: RowLinkProps): ReactNode {
   return (
     <Link className="inbox-link" href={href}>
       <span className="row">
@@ -21,6 +32,7 @@ export function RowLink({ href, title = "Untitled", agent, time, timeText, mark,
         {mark}
       </span>
       <span className="inbox-line">{children}</span>
+      <WorkspaceFacts workspace={workspace} />
       <small className="row muted">
         <span className="one-line">{agent?.name}</span>·<time dateTime={time}>{timeText}</time>
       </small>

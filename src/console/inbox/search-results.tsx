@@ -29,7 +29,7 @@ interface SearchResultsProps {
 }
 
 /** The titles and messages that hold every word of a text. */
-export function SearchResults({ client, agents, text }: SearchResultsProps): ReactNode {
+export default function SearchResults({ client, agents, text }: SearchResultsProps): ReactNode {
   const [found, setFound] = useState<SearchPage>({ results: [] });
   const [wanted, setWanted] = useState<{ cursor?: string } | undefined>({});
   const [problem, setProblem] = useState<string>();

@@ -24,6 +24,8 @@ const replacedCredential = storedValue("waggle.replaced-credential");
 
 /** The last owner token, which spares a reload the round trip for a new one. */
 const storedToken = storedValue("waggle.token");
+/** What was last started on each host. It names folders, so it goes with the sign-in. */
+export const lastChoices = storedValue("waggle.last-choices");
 /** A little less than the hour for which the hub takes it. */
 const TOKEN_REUSE_MS = 55 * 60_000;
 
@@ -65,6 +67,7 @@ function resumeOwner(reason?: string): void {
   else if (session.kind !== "owner" && !canStore()) become({ kind: "storage-blocked" });
   else {
     forgetDrafts();
+    lastChoices.set(null);
     become({ kind: "signed-out", reason });
   }
 }

@@ -1,5 +1,5 @@
 import { lazy, type ReactNode, Suspense, useEffect, useLayoutEffect, useMemo, useState } from "react";
-import type { Agent, Client } from "../../client/index.js";
+import { type Agent, type Client, isHost } from "../../client/index.js";
 import { Chat } from "../chat/chat.js";
 import { moveDraft } from "../chat/draft.js";
 import type { Outbox } from "../chat/outbox.js";
@@ -12,7 +12,9 @@ import { RoomHeader } from "./room-header.js";
 import { agentPath, continueAt, conversationPath, Link, navigate, PANES, type Pane, type Route } from "./route.js";
 import { SidePane } from "./side-pane.js";
 import { SidebarButton } from "./sidebar.js";
+import { WorkspaceFacts } from "./workspace-facts.js";
 
+const NewPage = lazy(() => import("../new/new-page.js"));
 const ChangesPane = lazy(() => import("../changes/changes-pane.js"));
 const TerminalPane = lazy(() => import("../terminal/terminal-pane.js"));
 const CanvasPane = lazy(() => import("../canvas/canvas-pane.js"));
@@ -66,6 +68,16 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
     );
   }
 
+  if (agent && isHost(agent) && !conversationId) {
+    return (
+      <Boundary fallback={<NeedsReload title="This page could not be shown" />}>
+        <Suspense fallback={<Loading />}>
+          <NewPage client={client} agents={agents} machine={agent} />
+        </Suspense>
+      </Boundary>
+    );
+  }
+
   const show = async (next?: Pane): Promise<void> => {
     if (conversationId) return navigate(conversationPath(conversationId, next));
     if (next !== "canvas") return navigate(agentPath(agentId, next));
@@ -85,6 +97,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
         isWaiting={snapshot?.messages.some(({ approvals }) => approvals.some(({ state }) => state === "pending"))}
         onPane={(next) => opening.run(() => show(next))}
       />
+      <WorkspaceFacts workspace={conversation?.workspace} />
       <Problem text={opening.problem} />
       <div className="room-body" data-pane={openPane}>
         <Chat
@@ -113,7 +126,11 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
                 ) : openPane === "canvas" && conversationId ? (
                   <CanvasPane client={client} agentId={agentId} canvasId={conversationId} />
                 ) : (
-                  <TerminalPane client={client} agentId={agentId} />
+                  <TerminalPane
+                    client={client}
+                    agentId={agentId}
+                    conversationId={agent && isHost(agent) ? conversationId : undefined}
+                  />
                 )}
               </Suspense>
             </Boundary>

@@ -96,17 +96,18 @@ export class Display {
   }
 
   /** Opening a pane takes control from nobody, but a controller that reloads gets it back. */
-  async connect(client: Client, agentId: string): Promise<void> {
+  async connect(client: Client, agentId: string, conversationId?: string): Promise<void> {
     const mayControl = (await client.me()).scopes.includes("terminal:control");
     const terminal = this.#terminal;
     const { signal } = this.#life;
     signal.throwIfAborted();
-    let resumeToken = takeResumeToken(agentId);
-    const store = (): void => storeResumeToken(agentId, resumeToken);
+    let resumeToken = takeResumeToken(conversationId ?? agentId);
+    const store = (): void => storeResumeToken(conversationId ?? agentId, resumeToken);
     addEventListener("pagehide", store, { signal });
     signal.addEventListener("abort", store);
     this.session = await client.openTerminal({
       agentId,
+      conversationId,
       mode: mayControl ? "control" : "watch",
       takeOver: false,
       resumeToken,

@@ -17,6 +17,8 @@ const NOTICES: Record<Notice, string> = {
 interface TerminalPaneProps {
   client: Client;
   agentId: string;
+  /** For a host, which has a terminal for each conversation. */
+  conversationId?: string;
 }
 
 /** An agent's shared terminal, filling its parent. */
@@ -34,7 +36,7 @@ function describe(state: TerminalState | undefined, hasKeyboard: boolean): strin
   return `${state.controller ?? "Nobody"} is in control`;
 }
 
-function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): void }): ReactNode {
+function Pane({ client, agentId, conversationId, onRetry }: TerminalPaneProps & { onRetry(): void }): ReactNode {
   const pane = useRef<HTMLDivElement>(null);
   const screen = useRef<HTMLDivElement>(null);
   const bar = useRef<HTMLDivElement>(null);
@@ -66,12 +68,12 @@ function Pane({ client, agentId, onRetry }: TerminalPaneProps & { onRetry(): voi
       onLeave: () => bar.current?.querySelector<HTMLElement>("button:last-child")?.focus(),
     });
     setDisplay(made);
-    made.connect(client, agentId).catch((error: Error) => isWanted && setFailure(error));
+    made.connect(client, agentId, conversationId).catch((error: Error) => isWanted && setFailure(error));
     return () => {
       isWanted = false;
       made.dispose();
     };
-  }, [client, agentId]);
+  }, [client, agentId, conversationId]);
 
   function switchControl(): void {
     if (state?.controlling) display?.session?.releaseControl();

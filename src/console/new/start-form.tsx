@@ -1,0 +1,142 @@
+import { ChevronDown, LoaderCircle } from "lucide-react";
+import { type ReactNode, useCallback, useMemo, useRef, useState } from "react";
+import { type Agent, type Client, type Host, newIdempotencyKey, withChoices } from "../../client/index.js";
+import { SettingsBar } from "../chat/settings-bar.js";
+import { Problem, useAction } from "../controls/action.js";
+import { Button } from "../controls/button.js";
+import { lazyDialog } from "../dialogs/lazy-dialog.js";
+import { conversationPath, navigate } from "../shell/route.js";
+import { AnswerState } from "./answer-state.js";
+import { FolderLabel, FolderPicker } from "./folder-picker.js";
+import { keepLastChoice, readLastChoice } from "./last-choice.js";
+import { useAnswer } from "./use-answer.js";
+
+const AgentSessions = lazyDialog(() => import("../dialogs/agent-sessions.js"));
+
+/** Folder, agent, worktree and settings, each filled in with the likeliest choice. */
+export function StartForm({ client, machine, host }: { client: Client; machine: Agent; host: Host }): ReactNode {
+  const { id } = machine;
+  const [last] = useState(() => readLastChoice(id));
+  const likeliest = host.recent[0] ?? host.repositories[0] ?? host.roots[0];
+  const [folder, setFolder] = useState(last.folder ?? likeliest?.path ?? "");
+  const [pickedAgent, setPickedAgent] = useState<string>();
+  const [pickedWorktree, setPickedWorktree] = useState<boolean>();
+  const [picked, setPicked] = useState(new Map(last.settings));
+  const [dialog, setDialog] = useState<"folder" | "sessions">();
+  const closeDialog = (): void => setDialog(undefined);
+  const form = useRef<HTMLFieldSetElement>(null);
+  const { run, isBusy, problem } = useAction();
+
+  const usedThere = folder === last.folder ? last.agent : host.recent.find(({ path }) => path === folder)?.agent;
+  const agent = [pickedAgent, usedThere, last.agent, ...host.agents].find((name) => host.agents.includes(name ?? ""));
+  const listing = useAnswer(useCallback((signal) => client.listFolders(id, folder, { signal }), [client, id, folder]));
+  const offer = useAnswer(useCallback((signal) => client.getHostOffer(id, agent, { signal }), [client, id, agent]));
+  const worktreeProblem = listing.value?.worktreeProblem;
+  const worktree = !worktreeProblem && (pickedWorktree ?? listing.value?.worktreeByDefault ?? false);
+
+  const values = picked.get(agent ?? "") ?? {};
+  const settings = withChoices(offer.value?.settings ?? [], values);
+  // What was not touched is left to the project's own defaults, but the mode must be the one that is shown.
+  const sent = settings.filter(({ id, kind, value }) => kind === "mode" || values[id] === value);
+  const request = {
+    workspace: { folder, agent, worktree },
+    settings: offer.value ? Object.fromEntries(sent.map(({ id, value }) => [id, value])) : values,
+  };
+  // Trying again after a lost answer must not make a second worktree.
+  const requestText = JSON.stringify(request);
+  const idempotencyKey = useMemo(() => requestText && newIdempotencyKey(), [requestText]);
+
+  async function start(): Promise<void> {
+    const conversation = await client.createConversation(id, { ...request, idempotencyKey });
+    // Acting without approval is agreed to for one conversation at a time.
+    const kept = sent.filter(
+      ({ id, value, options }) => id in values && !options.find((option) => option.value === value)?.skipsApprovals,
+    );
+    const remembered = new Map(last.settings);
+    if (agent && offer.value) remembered.set(agent, Object.fromEntries(kept.map(({ id, value }) => [id, value])));
+    keepLastChoice(id, { folder, agent, settings: [...remembered] });
+    // Unless the person has gone elsewhere meanwhile.
+    if (form.current) navigate(conversationPath(conversation.id));
+  }
+
+  return (
+    <fieldset ref={form} disabled={isBusy}>
+      <div>
+        <label htmlFor="new-folder">Folder</label>
+        <button
+          id="new-folder"
+          type="button"
+          className="field row"
+          aria-describedby="new-folder-path"
+          onClick={() => setDialog("folder")}
+        >
+          <span id="new-folder-path" className="row grow">
+            <FolderLabel path={folder} repository={listing.value?.repository ?? false} />
+          </span>
+          <ChevronDown />
+        </button>
+        {listing.problem && <AnswerState answer={listing} waiting="" />}
+      </div>
+      <div>
+        <label htmlFor="new-agent">Agent</label>
+        <select id="new-agent" className="field" value={agent} onChange={({ target }) => setPickedAgent(target.value)}>
+          {host.agents.map((name) => (
+            <option key={name} value={name}>
+              {name}
+            </option>
+          ))}
+        </select>
+        <div className="new-settings">
+          <AnswerState answer={offer} waiting={`Asking ${agent ?? "the agent"} for its settings…`} />
+          <SettingsBar
+            agentName={agent ?? ""}
+            settings={settings}
+            onChoose={async (chosen) => setPicked(new Map(picked).set(agent ?? "", { ...values, ...chosen }))}
+          />
+        </div>
+      </div>
+      <label className="new-worktree">
+        <input
+          type="checkbox"
+          checked={worktree}
+          disabled={!listing.value || worktreeProblem !== undefined}
+          onChange={({ target }) => setPickedWorktree(target.checked)}
+        />
+        Own worktree and branch
+        <small className="muted">
+          {worktreeProblem ??
+            `${listing.value?.worktreeByDefault ? "Another conversation is at work in this repository. " : ""}${
+              worktree
+                ? "The worktree starts from the last commit, without uncommitted or ignored files."
+                : "Without one, the agent edits the folder itself."
+            }`}
+        </small>
+      </label>
+      <Problem text={problem} />
+      <Button tone="primary" disabled={!listing.value || !agent} onClick={() => run(start)}>
+        {isBusy && <LoaderCircle className="spin" />} {isBusy ? `Starting ${agent}…` : "Start"}
+      </Button>
+      {machine.capabilities.includes("sessions/list") && (
+        <Button tone="quiet" disabled={!listing.value || !agent} onClick={() => setDialog("sessions")}>
+          Continue a session…
+        </Button>
+      )}
+      {dialog === "sessions" && (
+        <AgentSessions client={client} agent={machine} place={{ folder, agent }} onClose={closeDialog} />
+      )}
+      {dialog === "folder" && (
+        <FolderPicker
+          client={client}
+          hostId={id}
+          host={host}
+          onChoose={(path) => {
+            setFolder(path);
+            setPickedWorktree(undefined);
+            closeDialog();
+          }}
+          onClose={closeDialog}
+        />
+      )}
+    </fieldset>
+  );
+}
