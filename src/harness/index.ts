@@ -17,6 +17,7 @@ export type {
 } from "../protocol/settings.js";
 export type { Workspace } from "../protocol/workspaces.js";
 export type { ChangedSettings, SettingsContext, SettingsOptions } from "./agent/agent-settings.js";
+export type { AgentFolder } from "./agent/folder.js";
 export type { HostHandlers } from "./agent/host.js";
 export type {
   ApprovalResult,

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { clientOf, conversationWith, receivedIn, running, SCRIPTED_AGENT } from "../adapters/stage.js";
 import { ADMIN_KEY, scratchFolder } from "../support/hub.js";
 import { freePort } from "../support/process.js";
+import { repository } from "../support/repository.js";
 import { waggleOn } from "./waggle.js";
 
 const RUN = ["run", "--", process.execPath, SCRIPTED_AGENT];
@@ -35,4 +36,20 @@ test("revoking the agent of the run that hosts the hub ends the agent's processe
   expect(running(pids)).toEqual([]);
   expect(await client.listConversations(id)).toMatchObject({ conversations: [{ id: chat.id }] });
   expect(await host.kill("SIGINT")).toMatchObject({ code: 0, stderr: expect.stringMatching(/revoked/) });
+});
+
+test("a run shows what has changed in its folder since a conversation began", async () => {
+  const { cwd, client, agents } = await untilHealthy(RUN);
+  const repo = repository({ a: "1\n" }, cwd);
+  const chat = await conversationWith(client, agents[0].id);
+  await chat.ask([]);
+  repo.commit({ a: "2\n" });
+  const { base, files } = await client.getChanges(chat.id);
+  expect(base).toBe(repo.first);
+  expect(
+    await client.getFileDiff(
+      chat.id,
+      files.find(({ path }) => path === "a"),
+    ),
+  ).toEqual({ patch: "@@ -1 +1 @@\n-1\n+2\n" });
 });

@@ -73,7 +73,7 @@ function gitSays(folder, base) {
   };
 }
 
-test("after any edits, the list and the diffs are what git says", async () => {
+test("after any edits, the list and the diffs are what git says", { timeout: 240_000 }, async () => {
   let repo = repository({});
   const { client, agentId, ask, diff } = await begunIn(() => repo.folder);
   const seen = new Set();

@@ -30,11 +30,12 @@ interface ChangesPaneProps extends Source {
 export default function ChangesPane({ isOnline = false, messages = [], ...source }: ChangesPaneProps): ReactNode {
   const isWorking = messages.some(({ state }) => state === "streaming");
   const activity = { isOnline, isWorking, latestId: messages.at(-1)?.id };
-  const { changes, problem } = useChanges(source.client, source.conversationId, activity);
+  const { changes, problem: failure } = useChanges(source.client, source.conversationId, activity);
+  const problem = isOnline ? failure : "The agent is offline. Its changes are read again when it is back.";
   if (!changes && !problem) return <Loading />;
   if (!changes) {
     return (
-      <EmptyState title="No changes to show">
+      <EmptyState title="The changes cannot be shown">
         <p role="status">{problem}</p>
       </EmptyState>
     );

@@ -71,10 +71,10 @@ export async function compare<Result>(subject: Subject, use: (it: Comparison) =>
       gitLine(folder, ["rev-parse", "--show-prefix"], { signal }),
       git(folder, ["status", "--porcelain", "-z", "-uall", "--no-renames", "--", ...paths], { signal, index }),
     ]);
-    // An entry without a size or a time makes git read the file. An untracked folder is a repository of its own.
+    // An entry without a size or a time makes git look at the file, also for its mode. A nested repository ends with a slash.
     const entries = fieldsOf(status, "latin1")
       .filter((line) => line.startsWith("??"))
-      .map((line) => `${line.endsWith("/") ? 160000 : 100644} ${emptyBlob}\t${line.slice(3).replace(/\/$/, "")}\0`);
+      .map((line) => `100644 ${emptyBlob}\t${line.slice(3).replace(/\/$/, "")}\0`);
     const input = Buffer.from(entries.join(""), "latin1");
     if (input.length > 0) await git(folder, ["update-index", "-z", "--index-info"], { signal, index, input });
     return await use({
