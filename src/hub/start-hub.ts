@@ -15,6 +15,7 @@ import { leasesFeature } from "./leases/feature.js";
 import { recoverAgents } from "./leases/restore.js";
 import { spillWholeReplies } from "./ledger/format-1-replies.js";
 import { Ledgers } from "./ledger/ledgers.js";
+import { SharedLog } from "./ledger/shared-log.js";
 import { announceLocalHub, makeDataDir, STORE_FILE, writeLine } from "./local-hub.js";
 import { MemoryBudget } from "./memory-budget.js";
 import { operationsFeature } from "./operations/feature.js";
@@ -115,7 +116,7 @@ async function serveFeatures(
   adminKey: AdminKey,
   cleanups: (() => unknown)[],
 ): Promise<string> {
-  const ledgers = new Ledgers(core);
+  const ledgers = new Ledgers(core, await SharedLog.load(core.store));
   await recoverAgents(core, ledgers);
   const eraser = new Eraser(core, ledgers);
   const metrics = new Metrics();
@@ -144,6 +145,7 @@ async function serveFeatures(
   const server = new HubServer(core, access.guard, features, settings, (...answer) => metrics.countAnswer(...answer));
   cleanups.push(
     () => ledgers.settled(),
+    ledgers.keepSharedLogShort(),
     () => server.close(() => Promise.all(features.map((feature) => feature.close?.()))),
   );
   return server.listen(settings.host, settings.port);

@@ -6,7 +6,8 @@ import { bareViewer, canvasSession, storedItems, updatesOf } from "../support/ca
 import { queryPostgres, scratchDatabase } from "../support/database.js";
 import { ADMIN_KEY, scratchFolder, testHub } from "../support/hub.js";
 import { plainAgent, prompted, started } from "../support/plain-harness.js";
-import { startNode, WAGGLE } from "../support/process.js";
+import { hubProcess, startNode, WAGGLE } from "../support/process.js";
+import { writingCrowd } from "../support/writing-crowd.js";
 
 const TEXT = "nul \0, bee 🐝, slash \\x41";
 
@@ -144,4 +145,18 @@ test("neither backs up nor starts on the SQLite store that a hub has left behind
   rmSync(join(old.dataDir, "hub.store"));
   await old.start();
   expect(await backup()).toMatchObject({ code: 0 });
+});
+
+test("moves the replies that many agents were writing when the hub was killed", async () => {
+  const old = await hubProcess({ store: { dataDir: scratchFolder() }, args: ["--lease-seconds", "600"] });
+  const { writers, append } = await writingCrowd(old, 4);
+  for (let round = 0; round < 10; round++) await append((index) => `${index}.${round} `);
+  await old.kill();
+
+  const databaseUrl = await newDatabase();
+  expect((await migrate(old.dataDir, databaseUrl)).stderr).toMatch(/sharedLog: [1-9]/);
+  const hub = await testHub({ dataDir: old.dataDir, databaseUrl });
+  for (const { conversationId, text } of writers) {
+    expect((await hub.api("GET", `/conversations/${conversationId}/messages`)).messages.at(-1).body).toBe(text);
+  }
 });

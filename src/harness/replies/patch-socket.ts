@@ -11,7 +11,7 @@ import { REQUEST_TIMEOUT_MS } from "../http/transports.js";
 import { trackSocket } from "../sockets/dead-sockets.js";
 
 /** A socket pays for its handshake after about this many requests. Each one that fails doubles the number. */
-const REQUESTS_BEFORE_OPENING = 16;
+const REQUESTS_BEFORE_OPENING = 4;
 /** At three bytes a character, this fits the frame that a hub takes by default. */
 const FRAME_LENGTH = 64 * 1024;
 

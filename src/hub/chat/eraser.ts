@@ -50,7 +50,7 @@ export class Eraser {
     private readonly ledgers: Ledgers,
   ) {
     // A crash may also have come between the last slice and the scrub.
-    void this.resume(() => core.store.scrub());
+    void this.resume(() => this.scrub());
   }
 
   /** Runs the rule that clears or deletes a conversation. Call `erase` next. */
@@ -62,13 +62,18 @@ export class Eraser {
   async erase(...conversationIds: string[]): Promise<void> {
     const deletedBytes = new Map<string, number>();
     for (const id of conversationIds) await this.erasures.take(id, () => this.run(id, deletedBytes));
-    await this.core.store.scrub(deletedBytes);
+    await this.scrub(deletedBytes);
   }
 
   /** What is left is erased after the next start, or by another node. */
   close(): void {
     this.isClosed = true;
     clearTimeout(this.timer);
+  }
+
+  private async scrub(deletedBytes?: Map<string, number>): Promise<void> {
+    await this.ledgers.emptySharedLog();
+    await this.core.store.scrub(deletedBytes);
   }
 
   private async resume(first?: () => Promise<void>): Promise<void> {

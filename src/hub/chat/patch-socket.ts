@@ -6,9 +6,11 @@ import type { Access } from "../access/access.js";
 import type { Core } from "../core.js";
 import { decodeText } from "../http/json-input.js";
 import { type SocketRoute, socketRoute } from "../http/route.js";
+import { AnswerTurns } from "./answer-turns.js";
 import type { Patches } from "./patches.js";
 
 export function patchSocket({ limits }: Core, access: Access, patches: Patches): SocketRoute {
+  const turns = new AnswerTurns();
   return socketRoute({
     path: RUNTIME_PATHS.patches,
     summary: "Batches of patches, answered in order, after an upgrade with a lease's credential",
@@ -23,7 +25,9 @@ export function patchSocket({ limits }: Core, access: Access, patches: Patches):
       connection.onFrame((frame) => {
         if (socket.bufferedAmount > limits.viewerBacklogBytes) throw new Refusal("busy", "the answers are not read");
         access.rates.take(lease.agentId, limits.trustedRequestsPerSecond);
-        return patches.writeFrame(lease, decodeText(frame)).then((answer) => socket.send(JSON.stringify(answer)));
+        return patches
+          .writeFrame(lease, decodeText(frame))
+          .then((answer) => turns.send(() => socket.send(JSON.stringify(answer))));
       });
     },
   });

@@ -8,7 +8,7 @@ import type { Core } from "../core.js";
 import { newId } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
-import { announceAgent } from "../records/agents.js";
+import { announceAgent, touchAgent } from "../records/agents.js";
 import { evenWhenFull, query } from "../storage/query.js";
 import { endLeases } from "./leases.js";
 
@@ -24,8 +24,6 @@ const streamingReplies = query((db, p: { agentId: string }) =>
     .where("agentId", "=", p.agentId)
     .limit(REPLIES_PER_COMMIT),
 );
-
-const touchAgent = query((db, p: { id: string }) => db.updateTable("agents").set({ id: p.id }).where("id", "=", p.id));
 
 /** Takes every prompt out of the queue. One that was to get no reply in advance gets one now, to carry the reason. */
 async function dropPrompts(state: AgentState): Promise<boolean> {

@@ -59,6 +59,7 @@ export class AgentLeases {
 
   /** The writes for every change since the last call, in the order in which `leaseGuards` locks leases. */
   takeWrites(): Query[] {
+    if (this.changed.size === 0) return [];
     const changed = [...this.changed].sort((a, b) => a.epoch - b.epoch);
     this.changed.clear();
     return changed.map((lease) => (this.all.includes(lease) ? upsert(lease) : remove(lease)));

@@ -8,8 +8,10 @@ import { readOne, type Session } from "../storage/store.js";
 import type { AgentRow, ConversationRow, LeaseRow } from "../storage/tables.js";
 import { AgentLeases } from "./agent-leases.js";
 import { DeliveryQueue } from "./delivery-queue.js";
+import { empty } from "./empty.js";
 import { type ChatEvent, chatEvents, deliveriesChanged } from "./events.js";
-import { PatchLog } from "./patch-log.js";
+import { appendToLog, PatchLog } from "./patch-log.js";
+import type { SharedLog } from "./shared-log.js";
 import { EMPTY_COLUMNS, fromRow, type StoredMessage, toRow } from "./stored-message.js";
 
 /** A larger commit would hold the event loop, and the writes of other agents, for too long. */
@@ -59,6 +61,9 @@ export class AgentState {
     rewritten: new Set<string>(),
   };
   private deliveryQueue?: DeliveryQueue;
+  /** The version in the agent's row. The shared log has the commits after it. */
+  private storedVersion = 0;
+  private readonly topic: ReturnType<typeof chatEvents>;
 
   private readonly conversations = new Map<string, ConversationRow>();
   private readonly changedConversations = new Set<ConversationRow>();
@@ -70,15 +75,23 @@ export class AgentState {
 
   private constructor(
     readonly core: Core,
+    private readonly sharedLog: SharedLog,
     public session: Session,
     public agent: AgentRow,
     public leases: AgentLeases,
   ) {
+    this.topic = chatEvents(agent.id);
     this.messages = new PatchLog(agent.id, core.memory.hold(agent.id, "this agent's replies"));
   }
 
   /** Begins a commit, on `known` if there is one, after catching up with what other nodes have written. */
-  static async open(core: Core, session: Session, agentId: string, known?: AgentState): Promise<AgentState> {
+  static async open(
+    core: Core,
+    sharedLog: SharedLog,
+    session: Session,
+    agentId: string,
+    known?: AgentState,
+  ): Promise<AgentState> {
     let state = known;
     if (!state || core.store.shared) {
       const agent = await readOne(session, agentById({ id: agentId }));
@@ -88,8 +101,11 @@ export class AgentState {
         state?.leases.version === agent.leaseVersion
           ? state.leases
           : await AgentLeases.load(session, agentId, agent.leaseVersion);
-      if (!state || seen < agent.foldedVersion) state = new AgentState(core, session, agent, leases);
-      if (seen < agent.version) await state.messages.replay(session, Math.max(seen, agent.foldedVersion));
+      if (!state || seen < agent.foldedVersion) state = new AgentState(core, sharedLog, session, agent, leases);
+      const unmoved = sharedLog.rowsAfter(agentId, agent.version);
+      state.storedVersion = agent.version;
+      agent.version += unmoved.length;
+      if (seen < agent.version) await state.messages.replay(session, Math.max(seen, agent.foldedVersion), unmoved);
       if (state.deliveryQueue?.version !== agent.queueVersion) state.deliveryQueue = undefined;
       state.agent = agent;
       state.leases = leases;
@@ -167,7 +183,7 @@ export class AgentState {
   }
 
   /** Stores what has been gathered, if anything, and then tells listeners. If it throws, drop the state. */
-  async commit(): Promise<void> {
+  async commit(othersAreBusy: boolean): Promise<void> {
     const { agent, events, wakes } = this;
     const writes = [
       ...this.leases.takeWrites(),
@@ -175,31 +191,48 @@ export class AgentState {
       ...[...this.changedConversations].map(upsertConversation),
       ...(this.deliveryQueue?.takeWrites() ?? []),
     ];
-    if (writes.length > 0 || this.agentChanged || this.messages.hasChanges) {
-      const expected = agent.version++;
-      agent.queueVersion = this.deliveryQueue?.version ?? agent.queueVersion;
-      agent.leaseVersion = this.leases.version;
-      const logWrites = this.messages.writes(agent, this.now);
-      const { id, version, foldedVersion, queueVersion, leaseVersion } = agent;
-      const swap = mustChange(swapVersion({ id, version, foldedVersion, queueVersion, leaseVersion, expected }));
-      await this.session.commit([swap, ...(this.agentChanged ? [updateAgent(agent)] : []), ...writes, ...logWrites]);
-      // Commits of patches alone are left out, since they are many and start no prompt.
-      if (writes.length > 0) this.core.progress.note(id, version);
-    }
+    if (writes.length > 0 || this.agentChanged || this.messages.hasChanges) await this.store(writes, othersAreBusy);
     if (this.deliveryQueue?.takeDroppedAnswers()) {
       const { store, log } = this.core;
       store.scrub().catch((err) => log.warn({ err }, "a secret answer may stay in the database's log for a while"));
     }
     this.messages.settle();
     if (this.hasMilestones) for (const noted of Object.values(this.milestones)) noted.clear();
-    this.conversations.clear();
-    this.changedConversations.clear();
+    empty(this.conversations, this.changedConversations);
     this.writes = [];
     this.events = [];
     this.eventsLength = 0;
     this.agentChanged = false;
     this.wakes = false;
-    if (events.length > 0) this.core.bus.publish(chatEvents(agent.id), events);
+    if (events.length > 0) this.core.bus.publish(this.topic, events);
     if (wakes) this.core.bus.publish(deliveriesChanged(agent.id), null);
+  }
+
+  private store(writes: Query[], othersAreBusy: boolean): Promise<void> {
+    const { agent, sharedLog } = this;
+    const foldedBefore = agent.foldedVersion;
+    agent.version++;
+    const { writes: messageWrites, logRow } = this.messages.changes(agent, this.now);
+    const changesRows =
+      writes.length + messageWrites.length > 0 || this.agentChanged || agent.foldedVersion !== foldedBefore;
+    if (logRow && !changesRows && sharedLog.takes(logRow, othersAreBusy)) return sharedLog.append(logRow);
+
+    const expected = this.storedVersion;
+    agent.queueVersion = this.deliveryQueue?.version ?? agent.queueVersion;
+    agent.leaseVersion = this.leases.version;
+    const { id, version, foldedVersion, queueVersion, leaseVersion } = agent;
+    const committed = this.session.commit([
+      mustChange(swapVersion({ id, version, foldedVersion, queueVersion, leaseVersion, expected })),
+      ...(this.agentChanged ? [updateAgent(agent)] : []),
+      ...writes,
+      ...messageWrites,
+      ...appendToLog(agent, sharedLog.rowsAfter(id, expected).concat(logRow ?? [])),
+    ]);
+    return committed.then(() => {
+      this.storedVersion = version;
+      sharedLog.moved(id);
+      // Commits of patches alone are left out, since they are many and start no prompt.
+      if (writes.length > 0) this.core.progress.note(id, version);
+    });
   }
 }

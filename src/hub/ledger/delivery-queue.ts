@@ -96,6 +96,7 @@ export class DeliveryQueue {
 
   /** The writes for every change since the last call. */
   takeWrites(): Query[] {
+    if (this.changed.size === 0) return [];
     const writes = [...this.changed].map((row) => (this.byId.get(row.id) === row ? upsert(row) : remove(row)));
     this.changed.clear();
     return writes;

@@ -4,12 +4,20 @@
 import { Refusal } from "../../protocol/errors.js";
 import type { Core } from "../core.js";
 import { paceOf } from "../pace.js";
+import { touchAgent } from "../records/agents.js";
 import { type Lease, leaseEnd } from "../records/leases.js";
+import { repeating } from "../repeating.js";
+import { evenWhenFull } from "../storage/query.js";
 import { Conflict } from "../storage/store.js";
+import { Turns } from "../turns.js";
 import { AgentState } from "./agent-state.js";
+import type { SharedLog } from "./shared-log.js";
 
 const IDLE_MS = 60_000;
 const SLICE_MS = 10;
+/** By then a busy agent has moved its rows by itself. */
+const SHARED_LOG_MS = 5000;
+const MOVES_AT_ONCE = 16;
 
 /** A function of one agent's state. */
 export type Rule<Result> = (state: AgentState) => Result | Promise<Result>;
@@ -35,8 +43,14 @@ export class Ledgers {
   private readonly ledgers = new Map<string, Ledger>();
 
   private readonly lastSteps: Rule<void>[] = [];
+  private readonly emptyings = new Turns();
+  /** How many ledgers have work. */
+  private busy = 0;
 
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly core: Core,
+    readonly sharedLog: SharedLog,
+  ) {}
 
   get size(): number {
     return this.ledgers.size;
@@ -57,14 +71,32 @@ export class Ledgers {
         return rule(state);
       });
     }
-    return new Promise((resolve, reject) => {
-      const ledger = this.ledgers.get(who) ?? { waiting: [], usedAt: 0 };
-      if (ledger.waiting.length >= this.core.limits.queuedRequestsPerAgent) {
-        throw new Refusal("busy", "too many requests are waiting for this agent's store; try again shortly");
+    if ((this.ledgers.get(who)?.waiting.length ?? 0) < this.core.limits.queuedRequestsPerAgent)
+      return this.enqueue(mode, who, rule);
+    return Promise.reject(
+      new Refusal("busy", "too many requests are waiting for this agent's store; try again shortly"),
+    );
+  }
+
+  /** Has agents move their rows out of the shared log, and deletes it up to `id`. It works on a full disk too. */
+  emptySharedLog(id = this.sharedLog.storedId): Promise<void> {
+    const move = (agentId: string): Promise<void> =>
+      this.enqueue("alone", agentId, (state) => state.write(evenWhenFull(touchAgent({ id: agentId }))));
+    return this.emptyings.take("all", async () => {
+      for (const agentIds = this.sharedLog.agentsUpTo(id); agentIds.length > 0; ) {
+        await Promise.all(agentIds.splice(0, MOVES_AT_ONCE).map(move));
       }
-      this.ledgers.set(who, ledger);
-      ledger.waiting.push({ mode, rule, resolve, reject });
-      ledger.running ??= this.drain(who, ledger);
+      await this.sharedLog.trim(id);
+    });
+  }
+
+  /** Empties the shared log of what is some seconds old, until the function that it gives is called. */
+  keepSharedLogShort(): () => Promise<void> {
+    let oldId = this.sharedLog.storedId;
+    return repeating(this.core, "emptying the shared log", async () => {
+      await this.emptySharedLog(oldId);
+      oldId = this.sharedLog.storedId;
+      return SHARED_LOG_MS;
     });
   }
 
@@ -83,7 +115,17 @@ export class Ledgers {
     await Promise.all([...this.ledgers.values()].map(({ running }) => running));
   }
 
+  private enqueue<Result>(mode: Mode, agentId: string, rule: Rule<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const ledger = this.ledgers.get(agentId) ?? { waiting: [], usedAt: 0 };
+      this.ledgers.set(agentId, ledger);
+      ledger.waiting.push({ mode, rule, resolve, reject });
+      ledger.running ??= this.drain(agentId, ledger);
+    });
+  }
+
   private async drain(agentId: string, ledger: Ledger): Promise<void> {
+    this.busy++;
     // Lets the caller note that this runs, and lets the rest of the rules of this pass of the event loop join.
     await undefined;
     while (ledger.waiting.length > 0) {
@@ -99,13 +141,14 @@ export class Ledgers {
           queued.reject(lostRace ? new Refusal("busy", "the store changed; try again") : error);
       }
     }
+    this.busy--;
     ledger.running = undefined;
     ledger.usedAt = performance.now();
   }
 
   private commitGroup(agentId: string, ledger: Ledger, group: QueuedRule[]): Promise<void> {
     return this.core.store.exclusive(agentId, async (session) => {
-      const state = await AgentState.open(this.core, session, agentId, ledger.state);
+      const state = await AgentState.open(this.core, this.sharedLog, session, agentId, ledger.state);
       setState(ledger, state);
       const pace = paceOf(SLICE_MS);
       const left: QueuedRule[] = [];
@@ -124,7 +167,7 @@ export class Ledgers {
         await pace();
       }
       if (state.hasMilestones) for (const step of this.lastSteps) await step(state);
-      await state.commit();
+      await state.commit(this.busy > 1);
       for (const answer of answers) answer();
       ledger.waiting.unshift(...left);
     });

@@ -10,6 +10,7 @@ import { dropBlobsOf } from "../storage/blobs.js";
 import { type Query, query } from "../storage/query.js";
 import type { Session } from "../storage/store.js";
 import type { AgentRow, PatchLogRow } from "../storage/tables.js";
+import { empty } from "./empty.js";
 import { INLINE_BYTES, isOverdue, messageWrites, readMessage } from "./message-rows.js";
 import { hasSpans, type StoredPatch } from "./message-text.js";
 import { advance, type Receipt, rowBytesOf, type StoredMessage } from "./stored-message.js";
@@ -64,6 +65,27 @@ export const logAfter = query((db, p: { agentId: string; version: number; limit:
     .orderBy("version")
     .limit(p.limit),
 );
+
+/** The writes that add rows to an agent's own log, and trim it a little. */
+export function appendToLog({ id: agentId, foldedVersion }: AgentRow, rows: PatchLogRow[]): Query[] {
+  const trims = rows.filter(({ version }) => version % COMMITS_PER_TRIM === 0);
+  const writes = trims.map(() => trimLog({ agentId, foldedVersion }));
+  const kept = rows.filter(({ version }) => version > foldedVersion);
+  const last = kept.at(-1);
+  if (!last) return writes;
+  const entries = kept.length === 1 ? last.entries : `[${kept.map(({ entries }) => entries.slice(1, -1)).join()}]`;
+  return [...writes, appendLog({ ...last, entries })];
+}
+
+/** A row lists one commit or several, each as its time and then its entries, and has the version of the last. */
+function commitsOf(row: PatchLogRow): { version: number; now: number; entries: Entry[] }[] {
+  const commits: { now: number; entries: Entry[] }[] = [];
+  for (const item of JSON.parse(row.entries) as (number | Entry)[]) {
+    if (typeof item === "number") commits.push({ now: item, entries: [] });
+    else commits.at(-1)?.entries.push(item);
+  }
+  return commits.map((commit, index) => ({ ...commit, version: row.version - (commits.length - 1 - index) }));
+}
 
 /** Ids hold no control character, so the line feed keeps them apart. */
 const keyOf = (conversationId: string, id: string): string => `${conversationId}\n${id}`;
@@ -129,9 +151,12 @@ export class PatchLog {
     this.purged.push(conversationId);
   }
 
-  /** The writes of the gathered commit, which takes the agent to `agent.version`. It may set `foldedVersion`. */
-  writes(agent: AgentRow, now: number): Query[] {
-    if (!this.hasChanges) return [];
+  /**
+   * What the gathered commit stores, which takes the agent to `agent.version`: writes, and a row for the log.
+   * It may set `foldedVersion`.
+   */
+  changes(agent: AgentRow, now: number): { writes: Query[]; logRow?: PatchLogRow } {
+    if (!this.hasChanges) return { writes: [] };
     const { agentId } = this;
     const { version } = agent;
     if (this.purged.length > 0) for (const message of this.ahead) this.save(message);
@@ -150,12 +175,11 @@ export class PatchLog {
       this.fold = undefined;
       this.logBytes = 0;
       this.nextFoldCheck = FOLD_BYTES;
-      return [...rows, dropLog({ agentId })];
+      return { writes: [...rows, dropLog({ agentId })] };
     }
     const entries = JSON.stringify([now, ...this.entries]);
     this.logBytes += entries.length;
-    if (version % COMMITS_PER_TRIM === 0) rows.push(trimLog({ agentId, foldedVersion: agent.foldedVersion }));
-    return [...rows, appendLog({ agentId, version, entries })];
+    return { writes: rows, logRow: { agentId, version, entries } };
   }
 
   /** Ends the commit, and lets go of every message that nobody is writing, or that does not fit in memory. */
@@ -165,30 +189,30 @@ export class PatchLog {
     }
     this.memory.set(MEMORY_PER_BYTE * this.heldBytes);
     this.rowBytes = 0;
-    this.visitors.clear();
-    this.saved.clear();
+    empty(this.visitors, this.saved);
     this.entries = [];
     this.purged = [];
   }
 
-  /** Applies the rows after `version`, which must not be older than the last fold. */
-  async replay(session: Session, version: number): Promise<void> {
+  /** Applies the log's rows after `version`, which must not be older than the last fold, and then `laterRows`. */
+  async replay(session: Session, version: number, laterRows: PatchLogRow[]): Promise<void> {
     type Step = { patch: StoredPatch; commit: { version: number; now: number }; receipt?: Receipt };
     const pending = new Map<string, { conversationId: string; id: string; steps: Step[] }>();
     const pace = paceOf(SLICE_MS);
-    for await (const row of this.rowsAfter(session, version)) {
+    for await (const row of this.rowsAfter(session, version, laterRows)) {
       this.logBytes += row.entries.length;
-      const [now, ...entries] = JSON.parse(row.entries) as [number, ...Entry[]];
-      const commit = { version: row.version, now };
-      for (const [conversationId, id, patch, receipt] of entries) {
-        const key = keyOf(conversationId, id);
-        if (patch) {
-          const message = pending.get(key) ?? { conversationId, id, steps: [] };
-          pending.set(key, message);
-          message.steps.push({ patch, commit, receipt });
-        } else {
-          pending.delete(key);
-          this.release(this.held.get(key));
+      for (const { entries, ...commit } of commitsOf(row)) {
+        if (commit.version <= version) continue;
+        for (const [conversationId, id, patch, receipt] of entries) {
+          const key = keyOf(conversationId, id);
+          if (patch) {
+            const message = pending.get(key) ?? { conversationId, id, steps: [] };
+            pending.set(key, message);
+            message.steps.push({ patch, commit, receipt });
+          } else {
+            pending.delete(key);
+            this.release(this.held.get(key));
+          }
         }
       }
       await pace();
@@ -207,7 +231,7 @@ export class PatchLog {
     this.rowBytes = 0;
   }
 
-  private async *rowsAfter(session: Session, version: number): AsyncGenerator<PatchLogRow> {
+  private async *rowsAfter(session: Session, version: number, laterRows: PatchLogRow[]): AsyncGenerator<PatchLogRow> {
     for (let after: number | undefined = version; after !== undefined; ) {
       const rows: PatchLogRow[] = await session.read(
         logAfter({ agentId: this.agentId, version: after, limit: ROWS_PER_REPLAY }),
@@ -215,6 +239,7 @@ export class PatchLog {
       yield* rows;
       after = rows[ROWS_PER_REPLAY - 1]?.version;
     }
+    yield* laterRows;
   }
 
   private get fitsInMemory(): boolean {

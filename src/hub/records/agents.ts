@@ -40,3 +40,8 @@ export async function announceAgent({ store, bus }: Core, id: string): Promise<v
   const row = await readOne(store, agentById({ id }));
   if (row) bus.publish(AGENT_CHANGED, { agent: agentView(row), revoked: row.revokedAt !== null });
 }
+
+/** A write that changes nothing, to carry a mark such as `evenWhenFull`. */
+export const touchAgent = query((db, p: { id: string }) =>
+  db.updateTable("agents").set({ id: p.id }).where("id", "=", p.id),
+);

@@ -31,6 +31,7 @@ const TABLES = Object.keys({
   blobs: 0,
   blobSlices: 0,
   patchLog: 0,
+  sharedLog: 0,
   deliveries: 0,
   attachments: 0,
   canvases: 0,

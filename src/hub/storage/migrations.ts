@@ -155,6 +155,8 @@ const FORMAT_2_STORAGE = `
   alter table attachments add column "historyGeneration" bigint not null default 0;
   alter table canvases add column "ownerId" text;
 
+  create table "sharedLog" (id bigint primary key, rows text not null);
+
   create table origin (place text, "restoredAt" bigint not null);
   insert into origin values (null, 0);
   alter table agents add column restored bigint not null default 0`;

@@ -194,6 +194,13 @@ export interface PatchLogRow {
   entries: string;
 }
 
+/** Rows of the patch log, of many agents, that were stored together. */
+export interface SharedLogRow {
+  id: number;
+  /** JSON: a list of `PatchLogRow`. */
+  rows: string;
+}
+
 /** An operation that waits for its agent, or that the agent is working on. It holds no text. */
 export interface DeliveryRow {
   agentId: string;
@@ -348,6 +355,7 @@ export interface Tables {
   blobs: BlobRow;
   blobSlices: BlobSliceRow;
   patchLog: PatchLogRow;
+  sharedLog: SharedLogRow;
   deliveries: DeliveryRow;
   attachments: AttachmentRow;
   canvases: CanvasRow;
