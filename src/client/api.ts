@@ -101,7 +101,8 @@ export class Api {
   /** Calls a route under `/api/v1`, and answers its JSON. */
   request<T>(method: string, route: string, options: RequestOptions = {}): Promise<T> {
     return this.exchange(method, route, options, async (response) => {
-      const answer = response.status === 204 ? {} : jsonOrText(await response.text());
+      const text = await response.text();
+      const answer = response.status === 204 ? {} : jsonOrText(text);
       if (typeof answer === "object") return answer as T;
       throw new HubError(...badAnswer(this.hubUrl, response.status));
     });

@@ -8,8 +8,8 @@ export interface Outgoing {
   cache?: "no-store";
 }
 
-/** As much of a `Response` as the app client reads. */
-export interface Answer extends Pick<Response, "status" | "text" | "blob"> {
+/** As much of a `Response` as the app client reads. Read its body once, in one of the three ways. */
+export interface Answer extends Pick<Response, "status" | "body" | "text" | "blob"> {
   headers: Pick<Headers, "get">;
 }
 
