@@ -74,6 +74,7 @@ export {
   isHost,
   type Workspace,
   type WorkspaceChoice,
+  type WorktreeStanding,
   workingFolder,
 } from "../protocol/workspaces.js";
 export type { HubAddress } from "./api.js";

@@ -22,7 +22,7 @@ import type { Approval, Attachment, Message } from "../protocol/message.js";
 import type { Answers } from "../protocol/questions.js";
 import type { Offer, SettingValues } from "../protocol/settings.js";
 import type { Version } from "../protocol/versions.js";
-import type { FolderListing, Host, WorkspaceChoice } from "../protocol/workspaces.js";
+import type { FolderListing, Host, WorkspaceChoice, WorktreeStanding } from "../protocol/workspaces.js";
 import { type Api, path } from "./api.js";
 import { newIdempotencyKey } from "./idempotency-key.js";
 
@@ -173,7 +173,7 @@ export class Routes {
 
   /** A user's conversations, files and canvases, as the bytes of one JSON document. Needs the admin key. */
   async exportUser(userId: string): Promise<ReadableStream<Uint8Array>> {
-    const read = async ({ body }: Response) => body as ReadableStream<Uint8Array>;
+    const read = async ({ body }: Pick<Response, "body">) => body as ReadableStream<Uint8Array>;
     return this.api.exchange("GET", path`/users/${userId}/export`, {}, read);
   }
 
@@ -271,6 +271,11 @@ export class Routes {
   /** The settings and commands of one of a host's coding agents, apart from what a project adds. It may start it. */
   async getHostOffer(agentId: string, agent?: string, { signal }: RequestSignal = {}): Promise<Offer> {
     return this.api.request("GET", path`/agents/${agentId}/host/offer`, { query: { agent }, signal, heldMs: AGENT_MS });
+  }
+
+  /** What of a conversation's worktree would stay if it were archived or deleted now. It changes nothing. */
+  async getWorktreeStanding(conversationId: string, { signal }: RequestSignal = {}): Promise<WorktreeStanding> {
+    return this.api.request("GET", path`/conversations/${conversationId}/worktree`, { signal, heldMs: AGENT_MS });
   }
 
   /** A page of an agent's conversations, the most recently active first. */

@@ -55,6 +55,12 @@ export interface FolderListing extends Folder {
   worktreeProblem?: string;
 }
 
+/** What archiving or deleting a conversation would do to its worktree. */
+export interface WorktreeStanding {
+  /** A sentence on why the worktree or its branch would stay. There is none if nothing would. */
+  kept?: string;
+}
+
 /** Whether conversations with this agent need a workspace. */
 export const isHost = ({ capabilities }: Pick<Agent, "capabilities">): boolean => capabilities.includes("host/start");
 
@@ -87,6 +93,7 @@ export interface HostRequests {
   "host/locate": { input: { folder?: string; agent?: string; seed?: string }; result: Workspace & GitStanding };
   /** Makes the request's workspace ready, and starts its coding agent. */
   "host/start": { input: Nothing; result: Offer };
+  "host/worktree": { input: { conversationId: string }; result: WorktreeStanding };
   /** Shares a terminal for the conversation, unless it does already. */
   "host/terminal": { input: { conversationId: string }; result: Nothing };
 }

@@ -24,6 +24,7 @@ test("no user token or share link can browse, start an agent, use a terminal or 
       other.forkConversation(chat.id),
       other.send(chat.id, "hi"),
       other.getChanges(chat.id),
+      other.getWorktreeStanding(chat.id),
       other.openTerminal({ agentId, conversationId: chat.id, mode: "watch", onOutput() {} }),
     ];
     for (const { reason } of await Promise.allSettled(tries)) expect([403, 404]).toContain(reason?.status);

@@ -44,6 +44,7 @@ test("removes a clean worktree, never work, and makes it again for the next prom
   ];
   for (const [reason, work] of KEPT) {
     work();
+    expect((await client.getWorktreeStanding(chat.id)).kept).toContain(reason);
     const before = run.output.stdout.length;
     await client.archiveConversation(chat.id);
     await expect.poll(() => run.output.stdout.slice(before)).toContain(`is kept, because it has ${reason}`);
@@ -64,6 +65,7 @@ test("removes a clean worktree, never work, and makes it again for the next prom
   expect(readFileSync(join(chat.path, "README.md"), "utf8")).toBe("precious");
 
   shop.git("merge", chat.branch);
+  expect(await client.getWorktreeStanding(chat.id)).toEqual({});
   await client.deleteConversation(chat.id);
   await expect.poll(branches).toEqual(["main"]);
   expect(shop.git("worktree", "list").trim().split("\n")).toHaveLength(1);
@@ -75,6 +77,7 @@ test("cleans up what was archived or deleted while it was away, but not what a f
   const [archived, deleted, source] = await Promise.all([1, 2, 3].map(() => converse({ worktree: true })));
   const [session] = await Promise.all([deleted, source].map((chat) => chat.tells("tellSession")));
   const fork = await chatIn(await client.forkConversation(source.id));
+  expect((await client.getWorktreeStanding(source.id)).kept).toContain("another conversation");
   await stage.run.kill();
   await client.deleteConversation(source.id);
   await client.archiveConversation(archived.id);

@@ -86,6 +86,7 @@ const ROUTES = {
   "GET /api/v1/agents/{agentId}/paths": [OWNERS],
   [`GET ${CONVERSATION}/changes`]: [OWNERS],
   [`GET ${CONVERSATION}/changes/diff`]: [OWNERS],
+  [`GET ${CONVERSATION}/worktree`]: [OWNERS],
   [`GET ${CONVERSATION}/offer`]: [CHATTERS],
   [`PATCH ${CONVERSATION}/settings`]: [CHATTERS],
   [`POST ${CONVERSATION}/fork`]: [CHATTERS],

@@ -54,6 +54,10 @@ function machineRequests({ roots, worktrees, commands }: Machine, coders: Coders
         worktree: standing.top ? worktrees.name(folder, standing.top, choice.seed) : undefined,
       };
     },
+    async "host/worktree"(_, { workspace }) {
+      const { folder, worktree } = requireWorkspace(workspace);
+      return { kept: worktree && (await worktrees.preview(await roots.resolve(folder), worktree)) };
+    },
     "host/offer": async ({ agent }) => coders.offerOf(commands.find(agent).name).catch(toOwner),
     "host/start": async (_, { workspace }) => (await coders.open(requireWorkspace(workspace)).catch(toOwner)).offer(),
   };

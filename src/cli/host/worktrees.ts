@@ -68,22 +68,34 @@ export class Worktrees {
     throw new UserFacingError("This conversation's worktree has been removed. Its next prompt makes it again.");
   }
 
+  /** Says what `remove` would keep now, and why. */
+  async preview(folder: string, worktree: Worktree): Promise<string | undefined> {
+    return (await this.#inTurn(folder, () => this.#whatStays(folder, worktree)))?.sentence;
+  }
+
+  async #whatStays(
+    folder: string,
+    worktree: Worktree,
+  ): Promise<{ stays: "worktree" | "branch"; sentence: string } | undefined> {
+    const [top, { branch }] = [this.#topOf(worktree), worktree];
+    const work = existsSync(top) && (await workOnlyIn(top));
+    if (work) return { stays: "worktree", sentence: `The worktree ${top} is kept, because it has ${work}.` };
+    if (!(await hasBranch(folder, branch)) || (await isOnAnotherBranch(folder, `refs/heads/${branch}`)))
+      return undefined;
+    return {
+      stays: "branch",
+      sentence: `The branch ${branch} of ${folder} is kept, because it has commits that are not merged.`,
+    };
+  }
+
   /** Removes a worktree and its branch, each unless work would be lost with it. Answers a sentence on what stays. */
   remove(folder: string, worktree: Worktree): Promise<string | undefined> {
-    const top = this.#topOf(worktree);
-    const { branch } = worktree;
+    const [top, { branch }] = [this.#topOf(worktree), worktree];
     return this.#inTurn(folder, async () => {
-      if (existsSync(top)) {
-        const work = await workOnlyIn(top);
-        if (work) return `The worktree ${top} is kept, because it has ${work}.`;
-        await git(top, ["worktree", "remove", "--", top]);
-      }
-      if (!(await hasBranch(folder, branch))) return undefined;
-      if (!(await isOnAnotherBranch(folder, `refs/heads/${branch}`))) {
-        return `The branch ${branch} of ${folder} is kept, because it has commits that are not merged.`;
-      }
-      await git(folder, ["branch", "-D", "--", branch]);
-      return undefined;
+      const kept = await this.#whatStays(folder, worktree);
+      if (kept?.stays !== "worktree" && existsSync(top)) await git(top, ["worktree", "remove", "--", top]);
+      if (!kept && (await hasBranch(folder, branch))) await git(folder, ["branch", "-D", "--", branch]);
+      return kept?.sentence;
     });
   }
 

@@ -1,15 +1,15 @@
 import type { ServerResponse } from "node:http";
 import { z } from "zod";
 import type { Access } from "../access/access.js";
-import { agentFor, type Person } from "../access/person.js";
+import { agentFor, conversationFor, type Person } from "../access/person.js";
 import type { Core } from "../core.js";
 import { type Route, route } from "../http/route.js";
 import type { Asking } from "./agent-requests.js";
-import { type Hosts, hostSchema, listingSchema } from "./hosts.js";
+import { type Hosts, hostSchema, listingSchema, standingSchema } from "./hosts.js";
 import { settingsSchemas } from "./settings-schemas.js";
 import { hostTextSchema } from "./workspaces.js";
 
-/** What the owner may see of a host before a conversation starts. */
+/** What the owner may see of a host. */
 export function hostRoutes(core: Core, { owner: auth }: Access, hosts: Hosts): Route[] {
   async function asking(caller: Person, id: string, response: ServerResponse): Promise<Asking> {
     return { agentId: (await agentFor(core.store, caller, id, "chat")).id, userId: caller.userId, response };
@@ -42,6 +42,17 @@ export function hostRoutes(core: Core, { owner: auth }: Access, hosts: Hosts): R
       answer: settingsSchemas(core.limits.nameLength).offer,
       handle: async ({ caller, params, query, response }) =>
         hosts.offer(await asking(caller, params.agentId, response), query.agent),
+    }),
+    route({
+      method: "GET",
+      path: "/api/v1/conversations/:conversationId/worktree",
+      summary: "Read what of a conversation's worktree would stay if it were archived or deleted",
+      auth,
+      answer: standingSchema,
+      async handle({ caller, params, response }) {
+        const conversation = await conversationFor(core.store, caller, params.conversationId, "chat");
+        return hosts.worktreeStanding({ agentId: conversation.agentId, userId: caller.userId, response }, conversation);
+      },
     }),
   ];
 }

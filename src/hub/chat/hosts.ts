@@ -9,6 +9,7 @@ import {
   isHost,
   type Workspace,
   type WorkspaceChoice,
+  type WorktreeStanding,
 } from "../../protocol/workspaces.js";
 import type { Grant } from "../access/person.js";
 import type { Core } from "../core.js";
@@ -18,9 +19,18 @@ import { agentView } from "../records/agents.js";
 import type { AgentRow, ConversationRow } from "../storage/tables.js";
 import type { AgentAsker, Asking } from "./agent-requests.js";
 import { conversationIdFor, createConversation, type NewConversation } from "./conversations.js";
+import { hasPrompts } from "./queue.js";
 import { requireOffered } from "./settings.js";
 import { settingsSchemas } from "./settings-schemas.js";
-import { hostTextSchema, latestWorkspaces, leaveWorkspace, workspaceColumn, worktreeSchema } from "./workspaces.js";
+import {
+  hostTextSchema,
+  latestWorkspaces,
+  leaveWorkspace,
+  workspaceColumn,
+  workspaceIn,
+  workspaceUse,
+  worktreeSchema,
+} from "./workspaces.js";
 
 /** A conversation that is not archived counts as at work for this long after its last activity. */
 const AT_WORK_MS = 24 * 60 * 60 * 1000;
@@ -51,6 +61,7 @@ export const listingSchema: z.ZodType<FolderListing> = listed.extend({
   worktreeByDefault: z.boolean(),
   worktreeProblem: z.string().optional(),
 });
+export const standingSchema: z.ZodType<WorktreeStanding> = z.object({ kept: z.string().optional() });
 export const placeSchema = z.object({ folder: hostTextSchema.optional(), agent: hostTextSchema.optional() });
 export const choiceSchema = z.strictObject({ ...placeSchema.shape, worktree: z.boolean().optional() });
 
@@ -148,6 +159,18 @@ export class Hosts {
     } finally {
       this.starting.delete(id);
     }
+  }
+
+  async worktreeStanding(asking: Asking, conversation: ConversationRow): Promise<WorktreeStanding> {
+    if (!workspaceIn(conversation)?.worktree) return {};
+    const kept = await this.ledgers.run("read", asking.agentId, async (state) => {
+      if (conversation.archived && (await hasPrompts(state, conversation.id))) return "its agent is still at work";
+      return (await workspaceUse(state, conversation, true)).vacant
+        ? undefined
+        : "another conversation still works in it";
+    });
+    if (kept) return { kept: `The worktree is kept, because ${kept}.` };
+    return this.asker.ask(asking, "host/worktree", { conversationId: conversation.id }, standingSchema);
   }
 
   private patiently(asking: Asking): Asking {

@@ -30,6 +30,10 @@ export const isPrompt = (delivery: DeliveryRow): boolean => delivery.method === 
 /** The claims with which a prompt was sent. */
 export const claimsOf = (prompt: DeliveryRow): JsonObject | undefined => JSON.parse(prompt.params).claims;
 
+/** Whether a prompt of this conversation waits or runs. */
+export const hasPrompts = async (state: AgentState, id: string): Promise<boolean> =>
+  (await state.deliveries()).of(id).some(isPrompt);
+
 /** Whether the agent may have begun to work on a prompt, so that it must never be delivered as new again. */
 export const mayHaveStarted = ({ leases, agent }: AgentState, prompt: DeliveryRow): boolean =>
   prompt.acked !== 0 ||

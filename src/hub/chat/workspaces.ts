@@ -8,7 +8,7 @@ import { IS_NOT_DELETED } from "../records/erasures.js";
 import { query } from "../storage/query.js";
 import type { Session } from "../storage/store.js";
 import type { ConversationRow } from "../storage/tables.js";
-import { enqueue, isPrompt } from "./queue.js";
+import { enqueue, hasPrompts } from "./queue.js";
 
 const PATH_LENGTH = 4096;
 /** How many of a host's latest conversations count for what is recent, and for what is at work. */
@@ -90,10 +90,8 @@ export async function leaveWorkspace(
   state: AgentState,
   conversation: Pick<ConversationRow, "id" | "workspace">,
 ): Promise<void> {
-  if (conversation.workspace === null) return;
+  if (conversation.workspace === null || (await hasPrompts(state, conversation.id))) return;
   const queue = await state.deliveries();
-  const waiting = queue.of(conversation.id);
-  if (waiting.some(isPrompt)) return;
-  for (const earlier of waiting) if (earlier.method === "session/archive") queue.remove(earlier);
+  for (const earlier of queue.of(conversation.id)) if (earlier.method === "session/archive") queue.remove(earlier);
   await enqueue(state, "session/archive", conversation.id, { params: await workspaceUse(state, conversation, true) });
 }

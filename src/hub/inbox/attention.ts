@@ -3,7 +3,7 @@
 import type { Attention } from "../../protocol/inbox.js";
 import { STEERED } from "../../protocol/steers.js";
 import { changeConversation } from "../chat/conversations.js";
-import { isPrompt } from "../chat/queue.js";
+import { hasPrompts } from "../chat/queue.js";
 import { runningReply } from "../chat/replies.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { StoredMessage } from "../ledger/stored-message.js";
@@ -41,9 +41,6 @@ export async function standingOf(
   if (outcomes.includes("failed")) attention = "failed";
   return { attention, waitingReplyId: null, lastLine };
 }
-
-const hasPrompts = async (state: AgentState, id: string): Promise<boolean> =>
-  (await state.deliveries()).of(id).some(isPrompt);
 
 /** Someone who has pressed Stop needs no telling. */
 function outcomeOf({ role, state, stopReason }: StoredMessage): Attention {
