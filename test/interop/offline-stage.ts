@@ -17,6 +17,9 @@ const LAUNCHER = [
   fileURLToPath(new URL("./offline-agent.mjs", import.meta.url)),
 ];
 
+/** The command line that starts a real agent offline. `args` are those of `offline-agent.mjs`. */
+export const offlineCommand = (args) => [...OFFLINE, ...LAUNCHER, ...args];
+
 /** `args` are those of `offline-agent.mjs`. `run` is the command that was started last, which may have exited. */
 export async function offlineStage(args, hubOptions) {
   const hub = await testHub(hubOptions);
@@ -28,7 +31,7 @@ export async function offlineStage(args, hubOptions) {
     home,
     client,
     async start() {
-      const run = waggle.start(["run", "--start-seconds", "120", "--", ...OFFLINE, ...LAUNCHER, ...args], { cwd });
+      const run = waggle.start(["run", "--start-seconds", "120", "--", ...offlineCommand(args)], { cwd });
       onTestFinished(() => run.kill("SIGTERM"));
       const hasStarted = () => run.output.stdout.includes("#sign-in=") || run.child.exitCode !== null;
       await expect.poll(hasStarted, { timeout: 120_000 }).toBe(true);
@@ -38,7 +41,7 @@ export async function offlineStage(args, hubOptions) {
     converse: () => conversationWith(client, stage.agentId),
     /** Has one turn in the same folder with another process of the agent, which Waggle knows nothing of. */
     async sessionFromElsewhere(text) {
-      const [command, ...rest] = [...OFFLINE, ...LAUNCHER, ...args];
+      const [command, ...rest] = offlineCommand(args);
       const other = spawn(command, rest, {
         cwd,
         env: { HOME: home, PATH: process.env.PATH },
