@@ -50,8 +50,12 @@ describe.each([
 ])("installed from %s", (name, source) => {
   let folder;
   beforeAll(async () => {
-    const { ai, "@types/node": nodeTypes } = manifest.devDependencies;
-    folder = await install(name.replaceAll(" ", "-"), source(), `ai@${ai}`, `@types/node@${nodeTypes}`);
+    const peers = [...Object.keys(manifest.peerDependencies), "@types/node"];
+    folder = await install(
+      name.replaceAll(" ", "-"),
+      source(),
+      ...peers.map((peer) => `${peer}@${manifest.devDependencies[peer]}`),
+    );
   }, INSTALL_MS);
 
   test("waggle demo serves the console and answers waggle ask", async () => {
@@ -110,10 +114,14 @@ describe("installed without optional dependencies", () => {
     });
   });
 
-  test.each(["client", "ai-sdk"])("%s bundles for a browser with no Node built-ins", async (name) => {
+  test.each(["client", "ai-sdk", "react"])("%s bundles for a browser with no Node built-ins", async (name) => {
     const entry = join(folder, "app.js");
     writeFileSync(entry, `export * from "waggle-harness/${name}";`);
-    const options = { write: false, lib: { entry, formats: ["es"] }, rolldownOptions: { external: ["ai"] } };
+    const options = {
+      write: false,
+      lib: { entry, formats: ["es"] },
+      rolldownOptions: { external: Object.keys(manifest.peerDependencies) },
+    };
     const [{ output }] = await build({ root: folder, configFile: false, logLevel: "silent", build: options });
     const modules = output.flatMap(({ moduleIds = [] }) => moduleIds);
     expect(modules.some((id) => id.includes("/dist/client/"))).toBe(true);

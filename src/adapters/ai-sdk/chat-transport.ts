@@ -1,7 +1,8 @@
 import type { ChatTransport, UIMessage, UIMessageChunk } from "ai";
-import { type Client, isSteered, isWithdrawn, type Message } from "../../client/index.js";
+import type { Client } from "../../client/index.js";
 import { WITHDRAWN } from "../../protocol/message.js";
 import { promptIdOf, sendPrompt } from "./send-prompt.js";
+import { shownMessages } from "./shown-messages.js";
 import { type PageState, streamReply } from "./stream-reply.js";
 import { endWait, sendAnswers } from "./tool-answers.js";
 import { uiMessage } from "./ui-messages.js";
@@ -138,7 +139,7 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
         chatId,
         messages.filter(({ state }) => state === "streaming").map(({ id }) => id),
       );
-      return (await Promise.all((await withoutWithdrawn(client, messages)).map(uiMessage))) as Ui[];
+      return (await Promise.all(shownMessages(messages).map(uiMessage))) as Ui[];
     },
 
     async stop(chatId) {
@@ -152,17 +153,6 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
       }
     },
   };
-}
-
-/** Leaves out prompts that were withdrawn or that stand inside a reply, and the empty replies that were made for them. */
-async function withoutWithdrawn(client: Client, page: Message[]): Promise<Message[]> {
-  // A reply comes right after its prompt, so only the first message can answer one that is not on the page.
-  const [first] = page;
-  const before =
-    first?.replyTo && first.state === "cancelled" ? [await client.getMessage(first.conversationId, first.replyTo)] : [];
-  const withdrawn = new Set([...before, ...page].filter(isWithdrawn).map(({ id }) => id));
-  const steered = new Set(page.filter(isSteered).map(({ replyTo }) => replyTo));
-  return page.filter(({ id, replyTo = id }) => !withdrawn.has(replyTo) && !steered.has(replyTo));
 }
 
 function streamOf(
