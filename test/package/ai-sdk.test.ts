@@ -48,15 +48,19 @@ afterAll(() => rmSync(root, { recursive: true, force: true }));
 test.each(versions)("installs, compiles and works beside ai@%s", { timeout: INSTALL_MS }, async (ai, react) => {
   // `@ai-sdk/react` would bring a copy of its own.
   const cwd = emptyProject(join(root, ai), { dependencies: { ai }, overrides: { ai: "$ai" } });
-  await npm(["install", "--omit=optional", `@ai-sdk/react@${react}`, `react@${devDependencies.react}`], cwd);
+  const reacts = ["react", "react-dom"].map((name) => `${name}@${devDependencies[name]}`);
+  await npm(["install", "--omit=optional", `@ai-sdk/react@${react}`, ...reacts], cwd);
   await npm(["install", "--omit=optional", tarball], cwd);
 
   writeFileSync(join(cwd, "usage.ts"), USAGE);
-  const flags = "--ignoreConfig --strict --noEmit --skipLibCheck --module nodenext --types node usage.ts".split(" ");
-  const tsc = startNode([resolve("node_modules/typescript/bin/tsc"), ...flags], { cwd });
+  for (const name of ["test", "examples", "vite.config.ts"]) cpSync(name, join(cwd, name), { recursive: true });
+  const flags = "--ignoreConfig --strict --noEmit --skipLibCheck --module nodenext --jsx react-jsx --types node".split(
+    " ",
+  );
+  const programs = ["usage.ts", "examples/chat-app/page/main.tsx"];
+  const tsc = startNode([resolve("node_modules/typescript/bin/tsc"), ...flags, ...programs], { cwd });
   expect(await tsc.exited).toMatchObject({ code: 0, stdout: "" });
 
-  cpSync("test", join(cwd, "test"), { recursive: true });
   const names = [
     "chat-transport",
     "pipe-to-reply",
@@ -64,11 +68,22 @@ test.each(versions)("installs, compiles and works beside ai@%s", { timeout: INST
     "tool-answers.long",
     ...(ai.startsWith("6") ? [] : ["ai-sdk-7"]),
   ];
-  const include = names.map((name) => `test/adapters/${name}.test.ts`);
-  const settings = { include, isolate: false, testTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
+  // The project `browser` has run these on a recent version 6.
+  const pages = ai === "6" ? [] : ["chat-app", "react-hook"];
+  const include = [
+    ...names.map((name) => `test/adapters/${name}.test.ts`),
+    ...pages.map((name) => `test/browser/${name}.test.ts`),
+  ];
+  const settings = {
+    include,
+    maxWorkers: 2,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 20_000 } },
+  };
   writeFileSync(join(cwd, "vitest.config.js"), `export default ${JSON.stringify({ test: settings })};`);
   const vitest = startNode([resolve("node_modules/vitest/vitest.mjs"), "run"], { cwd, env: { NO_COLOR: "1" } });
   const { code, stdout, stderr } = await vitest.exited;
   expect(code, stdout + stderr).toBe(0);
-  expect(stdout).toMatch(`Test Files  ${names.length} passed`);
+  expect(stdout).toMatch(`Test Files  ${include.length} passed`);
 });
