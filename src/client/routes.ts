@@ -457,9 +457,10 @@ export class Routes {
     replyId: string,
     approvalId: string,
     optionId: string,
+    { reason }: Pick<Approval, "reason"> = {},
   ): Promise<Approval> {
     const route = path`/conversations/${conversationId}/messages/${replyId}/approvals/${approvalId}`;
-    return this.api.request("POST", route, { body: { optionId } });
+    return this.api.request("POST", route, { body: { optionId, reason } });
   }
 
   /** Answers an approval that has `fields`. To decline it, give its one option to `answerApproval`. */

@@ -71,7 +71,8 @@ async function answerCalls(chat, choices) {
   );
   for (const { toolCallId, approval, input } of waiting) {
     const choice = choices[input.n % choices.length];
-    if (approval) await chat.addToolApprovalResponse({ id: approval.id, approved: choice === "yes" });
+    const reason = choice === "explained" ? "too much" : undefined;
+    if (approval) await chat.addToolApprovalResponse({ id: approval.id, approved: choice === "yes", reason });
     else if (choice === "yes")
       await chat.addToolOutput({ tool: "locate", toolCallId, output: { at: [input.n, "蜂"] } });
     else await chat.addToolOutput({ tool: "locate", toolCallId, state: "output-error", errorText: choice });
@@ -126,7 +127,7 @@ const action = fc.record({
   at: fc.nat(9),
   text: words,
   hasFile: fc.boolean(),
-  choices: fc.array(fc.constantFrom("yes", "yes", "no", "no"), { minLength: 1, maxLength: 3 }),
+  choices: fc.array(fc.constantFrom("yes", "yes", "no", "explained"), { minLength: 1, maxLength: 3 }),
   reloads: fc.boolean(),
   /** The next action may be an edit of a turn that still waits. */
   leavesWaiting: fc.boolean(),
@@ -173,6 +174,6 @@ test("a page and its model see what they would with the AI SDK's own transport",
   await fc.assert(property, { seed: 20, numRuns: 12, unbiased: true, endOnFailure: true });
   // The runs are few, so this checks that they have reached what matters.
   const requests = JSON.stringify([...models.values()].map(({ log }) => log.requests));
-  const reached = ["ORD-", "in brief", "no disk", '"at":', "signature", "p.png", "providerExecuted"];
+  const reached = ["ORD-", "in brief", "no disk", "too much", '"at":', "signature", "p.png", "providerExecuted"];
   expect(reached.filter((text) => !requests.includes(text))).toEqual([]);
 });

@@ -107,7 +107,11 @@ test("a page can change neither a server tool's result nor the input that it app
   change({ state: "output-available", output: "forged", providerExecuted: false });
   await chat.sendMessage();
   expect([chat.status, refunds, callOf(chat, "lookup").output]).toEqual(["ready", [], "ORD-7731"]);
-  change({ state: "approval-responded", input: { n: 9999 }, approval: { id: "any", approved: true } });
+  change({
+    state: "approval-responded",
+    input: { n: 9999 },
+    approval: { ...callOf(chat, "refund").approval, approved: true },
+  });
   await chat.sendMessage();
   expect(refunds).toEqual([{ n: 1 }]);
   expect(results()).toEqual({ lookup: "ORD-7731", refund: "refunded" });

@@ -43,7 +43,9 @@ export async function modelMessages(
   const turns = await Promise.all([
     ...earlier.map((message) => {
       if (message.role === "user") return steers.has(message.id) ? [] : userMessage(message.text, message.attachments);
-      return replies.get(message.id) === message ? modelTurns(message.stored, message.state, steerMessage) : [];
+      if (replies.get(message.id) !== message) return [];
+      // A message that was posted whole may have its text only in its content.
+      return modelTurns({ ...message.stored, body: message.stored.body || message.text }, message.state, steerMessage);
     }),
     userMessage(text, attachments),
   ]);

@@ -70,7 +70,7 @@ export async function writeStream<Tools extends ToolSet>(
       else if (event.type === "finish") outcome ??= event.finishReason;
       else if (event.type === "abort") outcome = "abort";
       else writer.write(event);
-      if (event.type === "finish-step") annotations.addUsage(event.usage);
+      if (event.type === "finish-step" && event.usage) annotations.addUsage(event.usage);
       annotations.addMetadata(messageMetadata?.({ part: event as TextStreamPart<Tools> }));
       if (event.type === "tool-call") openCall(reply, event.toolCallId).markWritten();
       if (event.type === "tool-result" || event.type === "tool-error") forgetCall(reply, event.toolCallId);

@@ -31,8 +31,10 @@ export async function sendPrompt(
     const text = message.parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
     if (isRegenerate && !isNew) return client.regenerate(chatId, promptId, { context });
     const attachmentIds = await attachmentsOf(client, chatId, message);
-    const options = { attachmentIds, context, metadata: message.metadata as JsonObject | undefined };
-    return isNew ? client.send(chatId, text, options) : client.edit(chatId, promptId, text, options);
+    const metadata = message.metadata as JsonObject | undefined;
+    if (isNew) return client.send(chatId, text, { attachmentIds, context, metadata });
+    // The page has dropped the old metadata, which the hub would keep.
+    return client.edit(chatId, promptId, text, { attachmentIds, context, metadata: metadata ?? {} });
   }
   const sent = await send();
   ids.set(message.id, sent.requestId);

@@ -19,8 +19,8 @@ export async function sendAnswers(
     if (!pending.has(id)) return undefined;
     if (kind === "approval") {
       if (part?.state !== "approval-responded") return undefined;
-      const { approved } = part.approval;
-      return client.answerApproval(chatId, replyId, id, approved ? "allow" : "deny");
+      const { approved, reason } = part.approval;
+      return client.answerApproval(chatId, replyId, id, approved ? "allow" : "deny", { reason });
     }
     if (part?.state === "output-available")
       return client.answerQuestion(chatId, replyId, id, { output: JSON.stringify(part.output ?? null) });

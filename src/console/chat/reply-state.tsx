@@ -7,6 +7,7 @@ import { fieldsOf } from "../parts/part-fields.js";
 import { useChat } from "./chat-context.js";
 import { hasOwnContent } from "./message-content.js";
 import { RetryButton } from "./retry-button.js";
+import { isBlank } from "./steps.js";
 
 interface Words {
   text: string;
@@ -31,7 +32,7 @@ function afterEnd(reply: Message, agent: string): Words | undefined {
     return { icon: Info, text: `${agent} reached its limit for one turn. Ask it to go on.` };
   }
   if (state === "completed") {
-    return body || parts.length > 0 || hasOwnContent(reply)
+    return body || !parts.every(isBlank) || hasOwnContent(reply)
       ? undefined
       : { icon: Info, text: `${agent} finished without a word.` };
   }

@@ -27,6 +27,9 @@ export const isCall = <Any extends Block>(block: Any): block is Any & CallBlock 
 
 const partOf = (block?: Block): Record<string, unknown> => fieldsOf(block?.type === "part" && block.part);
 
+/** Whether a part is an empty text, which an adapter writes to mark a place, or in place of what it takes back. */
+export const isBlank = (part: unknown): boolean => fieldsOf(part).type === "text" && fieldsOf(part).text === "";
+
 function thoughtOf(block?: Block): string {
   const { type, text } = partOf(block);
   return type === "thinking" ? textOf(text) : "";
@@ -67,7 +70,7 @@ export function stepsOf(message: Message): Step[] {
     } else if (thoughtOf(block)) {
       if (last?.thought) last.thought.push(block.part);
       else steps.push({ ...block, thought: [block.part] });
-    } else {
+    } else if (!isBlank(partOf(block))) {
       const awaitsItsCall = partOf(block).type === "tool_output" && message.omitted?.parts;
       if (!inCards.has(block.index) && !awaitsItsCall && languageAfter(block) === undefined) steps.push(block);
     }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Access } from "../access/access.js";
 import { conversationFor } from "../access/person.js";
 import type { Core } from "../core.js";
-import { lineSchema } from "../http/json-input.js";
+import { lineSchema, textSchema } from "../http/json-input.js";
 import { JsonText, type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { answerApproval } from "./approvals.js";
@@ -116,7 +116,7 @@ export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Led
       summary: "Answer an approval or a question; only the first answer counts",
       auth,
       body: z
-        .object({ optionId: line.optional(), answers: answersSchema.optional() })
+        .object({ optionId: line.optional(), answers: answersSchema.optional(), reason: textSchema.optional() })
         .refine(({ optionId, answers }) => !optionId !== !answers, "needs either an optionId or answers"),
       answer: approvalSchema,
       async handle({ caller, params, body }) {
