@@ -29,7 +29,7 @@ test("the console folds a model's calls over several steps, and answers those th
   await page.getByRole("textbox", { name: /Its output/ }).fill("Oslo");
   await page
     .getByRole("group", { name: "Question" })
-    .getByRole("button", { name: "{fields.length > 0 ? Answer : Go on}" })
+    .getByRole("button", { name: "Answer" })
     .tap();
   await shows(page, "All done.");
   expect(JSON.stringify(seen.at(-1))).toMatch(/refunded.*Oslo/);
