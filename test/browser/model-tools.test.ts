@@ -27,10 +27,7 @@ test("the console folds a model's calls over several steps, and answers those th
   await shows(page, "Run refund?");
   await button(page, "Allow").tap();
   await page.getByRole("textbox", { name: /Its output/ }).fill("Oslo");
-  await page
-    .getByRole("group", { name: "Question" })
-    .getByRole("button", { name: "Answer" })
-    .tap();
+  await page.getByRole("group", { name: "Question" }).getByRole("button", { name: "Answer" }).tap();
   await shows(page, "All done.");
   expect(JSON.stringify(seen.at(-1))).toMatch(/refunded.*Oslo/);
 });

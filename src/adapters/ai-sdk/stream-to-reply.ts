@@ -79,12 +79,15 @@ async function askAll(context: ReplyContext, stored: StoredReply, timeoutMs: num
   const parts = new ReplyParts(context.reply);
   async function ask({ index, use }: { index: number; use: ModelCall }): Promise<boolean> {
     const name = use.title ?? use.name;
-    const request = { id: use.needs?.id, toolUseId: use.id, detail: JSON.stringify(use.arguments, null, 2), timeoutMs };
+    const request = { id: use.needs?.id, toolUseId: use.id, timeoutMs };
     if (use.needs?.kind === "approval") {
-      return (await context.requestApproval({ ...request, title: `Run ${name}?` })).option !== undefined;
+      // Viewers show the call itself, with its input.
+      const detail = use.needs.request?.reason;
+      return (await context.requestApproval({ ...request, title: `Run ${name}?`, detail })).option !== undefined;
     }
     const title = `What is the result of ${name}?`;
-    const { outcome, answers } = await context.askQuestion({ ...request, title, fields: OUTPUT_FIELDS });
+    const detail = JSON.stringify(use.arguments, null, 2);
+    const { outcome, answers } = await context.askQuestion({ ...request, title, detail, fields: OUTPUT_FIELDS });
     if (outcome === "cancelled") return false;
     const error = outcome === "declined" ? "The user declined to answer." : answers.error;
     parts.adoptTool(index, use);
