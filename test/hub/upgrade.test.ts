@@ -10,6 +10,7 @@ import { queryPostgres } from "../support/database.js";
 import { scratchFolder, scratchStore, testHub } from "../support/hub.js";
 import { holderOf } from "../support/plain-harness.js";
 import { eventually } from "../support/process.js";
+import { tablesHolding } from "../support/store.js";
 
 const fixture = (ending) => readFileSync(`test/fixtures/format-1-busy.${ending}`);
 
@@ -66,6 +67,15 @@ test("a live lease goes on with its streaming reply, its unacked prompt and a pe
   await agent.patch(streaming, { body_append: "!", body_from: 15, state: "completed" });
   expect(await replyOf(streaming)).toMatchObject({ body: "only in the log!", state: "completed" });
   expect(named(await agent.read())).toEqual([["session/prompt", queued.replyId]]);
+});
+
+test("a user from before the upgrade is exported whole, and deleted with their token", async () => {
+  const { hub, filed } = await upgraded();
+  const { conversations } = await hub.api("GET", "/users/ada/export");
+  const [file] = conversations.find(({ id }) => id === filed.conversationId).files;
+  expect(Buffer.from(file.base64, "base64")).toHaveLength(3_000_000);
+  await hub.api("DELETE", "/users/ada");
+  expect(await tablesHolding(hub, '"ada"')).toEqual([]);
 });
 
 test("what a user had stored counts against their quota, and a delete gives its room back", async () => {

@@ -10,7 +10,10 @@ import { Webhook } from "standardwebhooks";
 export async function webhookReceiver() {
   const webhookSecret = `whsec_${randomBytes(32).toString("base64")}`;
   const server = createServer(async (request, response) => {
-    const event = new Webhook(webhookSecret).verify(await text(request), request.headers);
+    // A hub that stops cuts its requests off.
+    const body = await text(request).catch(() => undefined);
+    if (body === undefined) return;
+    const event = new Webhook(webhookSecret).verify(body, request.headers);
     receiver.tries.push({ id: request.headers["webhook-id"], path: request.url, event });
     receiver.answer(response);
   });
