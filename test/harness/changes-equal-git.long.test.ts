@@ -22,16 +22,27 @@ const NAMES = [
 ];
 const TEXTS = ["", "no end", "crlf\r\n", "\0binary", "diff --git a/a b/a\n@@ -1 +1 @@\n\n", numberedLines(12)];
 const FIRST = Object.fromEntries(
-  NAMES.filter((_, at) => at % 2 === 0).map((name, at) => [name, numberedLines(12, `${at}`)]),
+  NAMES.filter((_, at) => at !== 1 && at < 10).map((name, at) => [name, numberedLines(12, `${at}`)]),
 );
 
 const name = fc.constantFrom(...NAMES);
 const kind = fc.constantFrom("write", "append", "remove", "rename", "link", "chmod", "stage", "forget", "commit");
-const edits = fc.array(fc.tuple(kind, name, name, fc.constantFrom(...TEXTS)), {
-  minLength: 4,
-  maxLength: 16,
-  size: "max",
-});
+const edits = fc.array(
+  fc.tuple(
+    kind,
+    name,
+    fc.oneof(
+      name,
+      name.map((path) => `${path} 2`),
+    ),
+    fc.constantFrom(...TEXTS),
+  ),
+  {
+    minLength: 8,
+    maxLength: 16,
+    size: "max",
+  },
+);
 
 function apply(repo, [kind, path, other, text]) {
   const at = (name) => join(repo.folder, name);
@@ -94,6 +105,6 @@ test("after any edits, the list and the diffs are what git says", { timeout: 240
       hunks: (await Promise.all(files.map((file) => diff(file, id)))).join(""),
     }).toEqual(gitSays(repo.folder, repo.first));
   });
-  await fc.assert(property, { seed: 19, numRuns: 15, endOnFailure: true });
-  expect(seen.size).toBe(8);
+  await fc.assert(property, { seed: 19, numRuns: 15, unbiased: true, endOnFailure: true });
+  expect([...seen].sort().join(" ")).toBe("added committed deleted modified renamed staged unstaged untracked");
 });
