@@ -1,6 +1,5 @@
 // A host is an agent that runs coding agents on its machine. Each of its conversations has a workspace.
 
-import type { Agent } from "./app-api.js";
 import type { Offer } from "./settings.js";
 
 /** Where a conversation with a host works, and with which coding agent. It never changes. */
@@ -62,7 +61,7 @@ export interface WorktreeStanding {
 }
 
 /** Whether conversations with this agent need a workspace. */
-export const isHost = ({ capabilities }: Pick<Agent, "capabilities">): boolean => capabilities.includes("host/start");
+export const isHost = ({ capabilities }: { capabilities: string[] }): boolean => capabilities.includes("host/start");
 
 /** The folder in which a conversation's coding agent and terminal run. */
 export const workingFolder = ({ folder, worktree }: Workspace): string => worktree?.path ?? folder;

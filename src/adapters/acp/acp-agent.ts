@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { AvailableCommand, StopReason } from "@agentclientprotocol/sdk";
 import {
   type ChangedSettings,
@@ -13,7 +14,6 @@ import {
   type Setting,
   serveAgent,
 } from "../../harness/index.js";
-import { within } from "../../net/waiting.js";
 import { inFull } from "./agent-process.js";
 import { AttachmentFiles } from "./attachment-files.js";
 import { CanvasServer } from "./canvas-server.js";
@@ -174,7 +174,7 @@ export async function startCoder(options: AcpAgentOptions, signal?: AbortSignal)
     },
     sessions: stored,
     async offer() {
-      commandsKnown ??= within(firstCommands, COMMANDS_WAIT_MS);
+      commandsKnown ??= Promise.race([firstCommands, sleep(COMMANDS_WAIT_MS, undefined, { ref: false })]);
       await commandsKnown;
       return { settings, commands };
     },

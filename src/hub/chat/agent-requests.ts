@@ -21,6 +21,8 @@ import { enqueue, requireRoom } from "./queue.js";
 import { workspaceIn } from "./workspaces.js";
 
 const ERROR_LENGTH = 2000;
+/** A host gets this many times as long if it may first have to check out a worktree and start a coding agent. */
+const STARTING_FACTOR = 6;
 
 /** It names the agent, so that no other can answer. */
 const answers = (agentId: string, requestId: string): Topic<AgentAnswer> => ({
@@ -38,8 +40,6 @@ export interface Asking {
   response: ServerResponse;
   /** For a host. Default: that of the conversation which the request's input names as `conversationId`. */
   workspace?: Workspace;
-  /** Default: the limit `agentRequestMs`. */
-  timeoutMs?: number;
 }
 
 export class AgentAsker {
@@ -98,7 +98,9 @@ export class AgentAsker {
   }
 
   private async exchange(asking: Asking, name: AgentRequestName, input: object): Promise<AgentAnswer> {
-    const { agentId, response, workspace, timeoutMs = this.core.limits.agentRequestMs } = asking;
+    const { agentId, response, workspace } = asking;
+    const startsAgent = ["host/offer", "host/start"].includes(name) || (workspace && name.startsWith("sessions/"));
+    const timeoutMs = this.core.limits.agentRequestMs * (startsAgent ? STARTING_FACTOR : 1);
     const requestId = newId("op");
     let settle: (answer: AgentAnswer | Refusal) => void = () => {};
     const settled = new Promise<AgentAnswer | Refusal>((resolve) => {

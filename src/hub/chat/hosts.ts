@@ -35,8 +35,6 @@ import {
 /** A conversation that is not archived counts as at work for this long after its last activity. */
 const AT_WORK_MS = 24 * 60 * 60 * 1000;
 const RECENT_FOLDERS = 12;
-/** A checkout and the start of a coding agent take longer than other answers. */
-const START_DEADLINES = 6;
 
 const folderSchema = z.object({ path: hostTextSchema, repository: z.boolean() });
 const folders = z.array(folderSchema);
@@ -107,7 +105,7 @@ export class Hosts {
   }
 
   offer(asking: Asking, agent: string | undefined): Promise<Offer> {
-    return this.asker.ask(this.patiently(asking), "host/offer", { agent }, this.offerSchema);
+    return this.asker.ask(asking, "host/offer", { agent }, this.offerSchema);
   }
 
   /** The workspace, with no worktree, that a choice means. */
@@ -118,7 +116,7 @@ export class Hosts {
 
   /** Has the host make the workspace ready and start its coding agent, and answers what that offers there. */
   start(asking: Asking, workspace: Workspace): Promise<Offer> {
-    return this.asker.ask({ ...this.patiently(asking), workspace }, "host/start", {}, this.offerSchema);
+    return this.asker.ask({ ...asking, workspace }, "host/start", {}, this.offerSchema);
   }
 
   async createConversation(
@@ -171,10 +169,6 @@ export class Hosts {
     });
     if (kept) return { kept: `The worktree is kept, because ${kept}.` };
     return this.asker.ask(asking, "host/worktree", { conversationId: conversation.id }, standingSchema);
-  }
-
-  private patiently(asking: Asking): Asking {
-    return { ...asking, timeoutMs: START_DEADLINES * this.core.limits.agentRequestMs };
   }
 
   private async foldersAtWork(agentId: string): Promise<string[]> {
