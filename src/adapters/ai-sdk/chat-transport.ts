@@ -1,6 +1,5 @@
 import type { ChatTransport, UIMessage, UIMessageChunk } from "ai";
 import type { Client } from "../../client/index.js";
-import { WITHDRAWN } from "../../protocol/message.js";
 import { promptIdOf, sendPrompt } from "./send-prompt.js";
 import { shownMessages } from "./shown-messages.js";
 import { type PageState, streamReply } from "./stream-reply.js";
@@ -83,7 +82,7 @@ export function createChatTransport<Ui extends UIMessage = UIMessage>(client: Cl
     try {
       return (await client.awaitAnswer(chatId, requestId, { signal: AbortSignal.any([left, withdrawn]) })).id;
     } catch (error) {
-      if (!withdrawn.aborted && Object(error).code !== WITHDRAWN) throw error;
+      if (!withdrawn.aborted && Object(error).code !== "withdrawn") throw error;
       return undefined;
     } finally {
       unanswered.delete(prompt);

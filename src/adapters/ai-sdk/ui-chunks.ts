@@ -3,7 +3,6 @@
 import type { FinishReason, ProviderMetadata, UIMessageChunk } from "ai";
 import { type Approval, type Message, type MessageState, messageBlocks, type ReplyUpdate } from "../../client/index.js";
 import type { MessagePart, ReplyUsage } from "../../harness/index.js";
-import { SUPERSEDED } from "../../protocol/versions.js";
 import { type Boundary, boundaryOf, lacksAnswers, type ModelCall } from "./model-parts.js";
 import { UiToolCall } from "./ui-tool-call.js";
 
@@ -182,7 +181,7 @@ export class UiChunks {
       yield* this.#tools.get(Object(block.part).id)?.end(block.tool.state) ?? [];
     }
     const isCutShort =
-      state === "cancelled" && !stopRequested && stopReason !== "user_stop" && stopReason !== SUPERSEDED;
+      state === "cancelled" && !stopRequested && stopReason !== "user_stop" && stopReason !== "superseded";
     if (state === "failed") this.failure = String(this.#error ?? "The agent failed.");
     if (isCutShort) this.failure = "The agent stopped before it had finished.";
     const finishReason = isCutShort ? "error" : stopReason === "max_tokens" ? "length" : FINISH_REASONS[state];
