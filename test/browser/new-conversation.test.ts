@@ -1,10 +1,10 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hostStage } from "../host/stage.js";
+import { hostStage, untilGone } from "../host/stage.js";
 import { PHONE, signedInPage } from "../support/browser.js";
 import { repository } from "../support/repository.js";
-import { button, composer, replies, send, shows } from "./stage.js";
+import { button, choose, composer, replies, send, shows } from "./stage.js";
 
 const folderField = (page) => page.getByRole("button", { name: "Folder", exact: true });
 const select = (page, name) => page.getByRole("combobox", { name, exact: true });
@@ -94,4 +94,22 @@ test("without git a conversation starts in its folder, or goes on with a session
   await button(page, "Continue a session…").click();
   await button(page, "Begun").click();
   await shows(page, "At the desk");
+});
+
+test("archiving and deleting say what becomes of a worktree", async () => {
+  const { hub, client, converse } = await hostStage();
+  const clean = await converse({ worktree: true }, { title: "Clean" });
+  const edited = await converse({ worktree: true }, { title: "Edited" });
+  writeFileSync(join(edited.path, "new.txt"), "Work\n");
+  const page = await signedInPage(hub, "/inbox");
+  await button(page.locator(".inbox-row", { hasText: "Clean" }), "Archive").click();
+  await shows(page, `${clean.branch} hold no uncommitted or unmerged work, so they are removed.`);
+  await untilGone(clean.path);
+
+  await page.goto(`${hub.url}/conversations/${edited.id}`);
+  await choose(page, "Delete…");
+  await shows(page.getByRole("dialog"), `The worktree ${edited.path} is kept, because`);
+  await button(page, "Delete").click();
+  await expect.poll(() => client.getConversation(edited.id).catch(({ code }) => code)).toBe("not_found");
+  expect(existsSync(join(edited.path, "new.txt"))).toBe(true);
 });

@@ -5,6 +5,7 @@ import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { EmptyState, Loading } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
+import { WorktreeNote } from "../shell/lazy-worktree-note.js";
 import { conversationPath } from "../shell/route.js";
 import { AttentionMark } from "../shell/waiting.js";
 import { RowLink } from "./row-link.js";
@@ -101,6 +102,7 @@ export function ConversationList({ client, agents, view, isArchive }: Conversati
               {moved.archived ? "Archived" : "Moved to the inbox"}: {moved.title ?? "Untitled"}
             </span>
             <Button onClick={() => run(() => move(moved, { isUndo: true }))}>Undo</Button>
+            {moved.archived && <WorktreeNote client={client} conversation={moved} />}
           </div>
         )}
       </div>

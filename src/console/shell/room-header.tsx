@@ -12,17 +12,16 @@ import {
   Trash2,
 } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { type Agent, type Client, type Conversation, newIdempotencyKey } from "../../client/index.js";
+import type { Agent, Client, Conversation } from "../../client/index.js";
 import { Button } from "../controls/button.js";
-import { CopyLine } from "../controls/copy-line.js";
-import { Ask, Dialog } from "../controls/dialog.js";
 import { Menu } from "../controls/menu.js";
+import type { ConversationDialogName } from "../dialogs/conversation-dialog.js";
 import { lazyDialog } from "../dialogs/lazy-dialog.js";
-import { NameField } from "../dialogs/name-field.js";
 import { useExport } from "../dialogs/use-export.js";
-import { agentPath, conversationPath, navigate, type Pane } from "./route.js";
+import type { Pane } from "./route.js";
 import { SidebarButton } from "./sidebar.js";
 
+const ConversationDialog = lazyDialog(() => import("../dialogs/conversation-dialog.js"));
 const Sharing = lazyDialog(() => import("../dialogs/sharing.js"));
 
 const VIEWS = [
@@ -90,26 +89,6 @@ export function RoomHeader({ client, agent, conversation, pane, isWaiting, onPan
   );
 }
 
-function Fork({
-  client,
-  conversationId,
-  onClose,
-}: {
-  client: Client;
-  conversationId: string;
-  onClose(): void;
-}): ReactNode {
-  // Trying again after a lost answer must not make a second fork.
-  const [idempotencyKey] = useState(newIdempotencyKey);
-  const fork = async (): Promise<void> =>
-    navigate(conversationPath((await client.forkConversation(conversationId, { idempotencyKey })).id));
-  return (
-    <Ask title="Fork this conversation?" verb="Fork" onSubmit={fork} onClose={onClose}>
-      <p>A new conversation goes on from here, with the same messages, files and settings. Its canvas starts empty.</p>
-    </Ask>
-  );
-}
-
 function Actions({
   client,
   agent,
@@ -119,16 +98,11 @@ function Actions({
   agent?: Agent;
   conversation: Conversation;
 }): ReactNode {
-  const { id, agentId, title, sessionId } = conversation;
+  const { id, sessionId } = conversation;
   const mayFork = sessionId && agent?.capabilities.includes("sessions/fork");
-  const [dialog, setDialog] = useState<"share" | "session" | "fork" | "rename" | "clear" | "delete">();
+  const [dialog, setDialog] = useState<"share" | ConversationDialogName>();
   const { save, failure } = useExport(client, conversation);
   const onClose = (): void => setDialog(undefined);
-
-  async function remove(): Promise<void> {
-    await client.deleteConversation(id);
-    navigate(agentPath(agentId), { replace: true });
-  }
 
   return (
     <>
@@ -146,38 +120,8 @@ function Actions({
         ]}
       />
       {dialog === "share" && <Sharing client={client} conversationId={id} onClose={onClose} />}
-      {dialog === "session" && sessionId && (
-        <Dialog title="The agent's session" onClose={onClose}>
-          <p className="muted">With this id, the agent can resume the conversation in its own terminal.</p>
-          <CopyLine text={sessionId} label="Copy session id" />
-        </Dialog>
-      )}
-      {dialog === "fork" && <Fork client={client} conversationId={id} onClose={onClose} />}
-      {dialog === "rename" && (
-        <Ask
-          title="Rename this conversation"
-          verb="Rename"
-          onSubmit={(to) => client.renameConversation(id, to)}
-          onClose={onClose}
-        >
-          <NameField label="Title" defaultValue={title} />
-        </Ask>
-      )}
-      {dialog === "clear" && (
-        <Ask
-          title="Clear this conversation?"
-          verb="Clear"
-          tone="danger"
-          onSubmit={() => client.clearConversation(id)}
-          onClose={onClose}
-        >
-          <p>Every message is removed for good, and the agent starts afresh. The canvas stays.</p>
-        </Ask>
-      )}
-      {dialog === "delete" && (
-        <Ask title="Delete this conversation?" verb="Delete" tone="danger" onSubmit={remove} onClose={onClose}>
-          <p>Its messages, files, share links and canvas are removed for good.</p>
-        </Ask>
+      {dialog && dialog !== "share" && (
+        <ConversationDialog dialog={dialog} client={client} conversation={conversation} onClose={onClose} />
       )}
     </>
   );
