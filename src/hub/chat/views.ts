@@ -47,8 +47,13 @@ export function sharedView({ settings, offerVersion, usage, sessionId, ...rest }
 export const watchedView = (row: ConversationRow, person: Grant): Conversation =>
   person.conversationId ? sharedView(conversationView(row)) : conversationView(row);
 
-/** What may be passed on of a message. */
-export const sharedMessage = (message: StoredMessage): StoredMessage => ({ ...message, metadata: null, usage: null });
+/** What may be passed on of a message. A prompt that it has declined may since have been withdrawn or superseded. */
+export const sharedMessage = (message: StoredMessage): StoredMessage => ({
+  ...message,
+  metadata: null,
+  usage: null,
+  steers: message.steers?.filter(({ state }) => state !== "declined"),
+});
 
 export const watchedMessage = (message: StoredMessage, person: Grant): StoredMessage =>
   person.conversationId ? sharedMessage(message) : message;
