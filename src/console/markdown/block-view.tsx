@@ -1,12 +1,14 @@
 // Turns blocks into React elements. No HTML is ever parsed: markup in the text stays text.
 
-import { createElement, Fragment, type ReactNode, use } from "react";
+import { createElement, Fragment, lazy, type ReactNode, Suspense, use } from "react";
+import { Boundary } from "../controls/boundary.js";
 import type { Block } from "./blocks.js";
 import { CodeBlock } from "./code-block.js";
 import { DefinitionsContext, MentionsContext } from "./definitions.js";
-import { Diagram } from "./diagram.js";
 import { Formula } from "./formula.js";
 import { Inline } from "./inline.js";
+
+const Diagram = lazy(() => import("./diagram.js"));
 
 const TASK = /^\[([ x])\] +/i;
 
@@ -69,7 +71,16 @@ function drawBlock(block: Block, restOfCode: string): ReactNode {
 function drawCode(block: Block, restOfCode: string): ReactNode {
   const code = (block.content + restOfCode).replace(/\n$/, "");
   const info = block.info.trim();
-  if (/^mermaid\b/i.test(info) && (restOfCode || hasClosingFence(block))) return <Diagram source={code} />;
+  if (/^mermaid\b/i.test(info) && (restOfCode || hasClosingFence(block))) {
+    const plain = <CodeBlock code={code} info="mermaid" />;
+    return (
+      <Boundary fallback={plain}>
+        <Suspense fallback={plain}>
+          <Diagram source={code} />
+        </Suspense>
+      </Boundary>
+    );
+  }
   if (info === "math" && hasClosingFence(block)) return <Formula tex={code} source={code} isDisplay />;
   return <CodeBlock code={code} info={info} />;
 }

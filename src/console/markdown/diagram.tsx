@@ -9,7 +9,7 @@ import { drawDiagram } from "./draw-diagram.js";
 const MIN_SCALE = 0.75;
 
 /** A Mermaid diagram, with its source one click away. It is an image, in which a browser runs and loads nothing. */
-export const Diagram = memo(function Diagram({ source }: { source: string }): ReactNode {
+export default memo(function Diagram({ source }: { source: string }): ReactNode {
   const [hasBeenNear, ref] = useNear();
   const room = useRef<HTMLDivElement>(null);
   const [drawing, setDrawing] = useState<Drawing>();
