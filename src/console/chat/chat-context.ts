@@ -1,8 +1,15 @@
 import { createContext, use } from "react";
 import type { Client, Message } from "../../client/index.js";
 
+/** Each is missing for those who only watch, and the last two also if the agent cannot go back in a conversation. */
+export interface TurnActions {
+  showVersions?(prompt: Message): void;
+  edit?(prompt: Message): Promise<void>;
+  regenerate?(reply: Message): Promise<void>;
+}
+
 /** What every message of a transcript needs to know. */
-export interface ChatFacts {
+export interface ChatFacts extends TurnActions {
   client: Client;
   conversationId: string;
   agentName: string;

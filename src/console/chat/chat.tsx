@@ -1,6 +1,6 @@
 import { type ReactNode, useMemo, useState } from "react";
 import type { Agent, Client, ConversationSnapshot, ConversationView, Message } from "../../client/index.js";
-import { isHost, takesSteering } from "../../client/index.js";
+import { canEdit, isHost, takesSteering } from "../../client/index.js";
 import { Button } from "../controls/button.js";
 import { EmptyState } from "../controls/empty-state.js";
 import { useView } from "../controls/use-view.js";
@@ -17,6 +17,7 @@ import { Transcript } from "./transcript.js";
 import { type NewPrompt, placeOf } from "./unsent.js";
 import { useMarkRead } from "./use-mark-read.js";
 import { useOffer } from "./use-offer.js";
+import { useTurnActions } from "./use-turn-actions.js";
 
 const AgentSessions = lazyDialog(() => import("../dialogs/agent-sessions.js"));
 
@@ -51,8 +52,14 @@ export function Chat({
   const place = conversationId || agent?.id || "";
   const workspace = snapshot?.conversation?.workspace;
   const agentName = agent ? (workspace ? `${workspace.agent} on ${agent.name}` : agent.name) : "The agent";
+  const [turnActions, turnDialog] = useTurnActions(
+    client,
+    view,
+    !!agent && canEdit(agent, snapshot?.conversation ?? {}),
+  );
   const facts = useMemo(
     () => ({
+      ...turnActions,
       client,
       conversationId,
       agentName,
@@ -64,7 +71,7 @@ export function Chat({
         void outbox.add({ conversationId }, { text, attachmentIds: attachments.map(({ id }) => id) });
       },
     }),
-    [client, outbox, conversationId, agent, agentName],
+    [client, outbox, conversationId, agent, agentName, turnActions],
   );
   const all = snapshot?.messages ?? NO_MESSAGES;
   const { messages, running, queued } = useMemo(() => separateQueue(all), [all]);
@@ -118,6 +125,7 @@ export function Chat({
           )}
         </div>
       </section>
+      {turnDialog}
     </ChatContext>
   );
 }

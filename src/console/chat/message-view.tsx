@@ -13,6 +13,7 @@ import { lacksCall, ReplyBlocks } from "./reply-blocks.js";
 import { ReplyState } from "./reply-state.js";
 import { RetryButton } from "./retry-button.js";
 import { stepsOf } from "./steps.js";
+import { PromptFoot, RegenerateButton } from "./turn-buttons.js";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -40,6 +41,7 @@ export const MessageView = memo(function MessageView({ message, prompt, loadOmit
       <Boundary resetKey={message} fallback={<p className="muted">This message cannot be shown.</p>}>
         {isPrompt ? <PromptView {...promptContent(message)} /> : <Reply message={message} prompt={prompt} />}
       </Boundary>
+      {isPrompt && <PromptFoot prompt={message} />}
     </article>
   );
 });
@@ -56,6 +58,7 @@ function Withdrawn({ prompt, children }: { prompt: Message; children: ReactNode 
       {children}
       <PromptView {...promptContent(prompt)} />
       <RetryButton prompt={prompt} label="Send it after all" />
+      <PromptFoot prompt={prompt} />
     </Fold>
   );
 }
@@ -95,6 +98,7 @@ function Reply({ message, prompt }: { message: Message; prompt?: Message }): Rea
       {message.state !== "streaming" && (
         <footer className="reply-foot">
           {text && <CopyButton text={text} label="Copy reply" />}
+          <RegenerateButton reply={message} />
           <time dateTime={message.createdAt}>{TIME.format(new Date(message.createdAt))}</time>
         </footer>
       )}

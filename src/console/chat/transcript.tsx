@@ -1,13 +1,13 @@
 import { ArrowDown } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useEffectEvent, useLayoutEffect, useRef } from "react";
-import { type ConversationView, isSteered, type Message } from "../../client/index.js";
+import type { ConversationView, Message } from "../../client/index.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button, IconButton } from "../controls/button.js";
 import { watchNearness } from "../controls/use-near.js";
 import type { Route } from "../shell/route.js";
 import { ApprovalSign } from "./approval-sign.js";
 import { showApproval, showMessage } from "./arrival.js";
-import { MessageView } from "./message-view.js";
+import { MessageList } from "./message-list.js";
 import { useExcerpt } from "./use-excerpt.js";
 import { useFollow } from "./use-follow.js";
 import "./chat.css";
@@ -29,9 +29,6 @@ export function Transcript({ view, messages: live, hasOlder, sentKey, at, childr
   const excerpt = useExcerpt(view, live, typeof at === "number" ? at : undefined);
   const hasExcerpt = excerpt.messages.length > 0;
   const messages = [...excerpt.messages, ...live];
-  const prompts = new Map(messages.filter(({ role }) => role === "user").map((prompt) => [prompt.id, prompt]));
-  // A prompt that a reply has taken is shown inside that reply.
-  const steered = new Set(messages.filter(isSteered).flatMap(({ id, replyTo }) => [id, replyTo]));
   useEffect(() => void (sentKey && toEnd()), [sentKey, toEnd]);
 
   // Not every browser holds the reader's place when messages arrive above it, and none does at the very top.
@@ -54,17 +51,6 @@ export function Transcript({ view, messages: live, hasOlder, sentKey, at, childr
   });
   useEffect(() => (hasArrived ? arrive() : undefined), [hasArrived]);
 
-  const draw = (some: readonly Message[], loadOmitted?: (id: string) => Promise<void>): ReactNode =>
-    some
-      .filter(({ id }) => !steered.has(id))
-      .map((message) => (
-        <MessageView
-          key={message.id}
-          message={message}
-          prompt={prompts.get(message.replyTo ?? "")}
-          loadOmitted={loadOmitted}
-        />
-      ));
   const older = hasExcerpt ? excerpt.hasOlder && excerpt.loadOlder : hasOlder && !excerpt.isLoading && view?.loadOlder;
 
   return (
@@ -75,9 +61,9 @@ export function Transcript({ view, messages: live, hasOlder, sentKey, at, childr
         <div className="messages">
           {older && <Older key={`before ${firstId}`} load={older} />}
           {messages.length === 0 && !hasOlder && children}
-          {draw(excerpt.messages, excerpt.loadOmitted)}
+          <MessageList messages={excerpt.messages} among={messages} loadOmitted={excerpt.loadOmitted} />
           {excerpt.hasGap && <Gap load={excerpt.loadNewer} />}
-          {draw(live, view?.loadOmitted)}
+          <MessageList messages={live} among={messages} loadOmitted={view?.loadOmitted} />
         </div>
       </div>
       <div className="signs">

@@ -59,6 +59,7 @@ export function useExcerpt(view: ConversationView | undefined, live: readonly Me
     async (from: number, to: number) => {
       const added = view && (await readRange(view, from, to));
       if (added) setRange((known) => joined(known, added));
+      return added?.messages.at(-1)?.offset ?? 0;
     },
     [view],
   );
@@ -74,18 +75,23 @@ export function useExcerpt(view: ConversationView | undefined, live: readonly Me
     [client, conversationId],
   );
   const { from = 0, to = 0 } = range ?? {};
-  // A clear takes these away too.
+  const end = first?.supersedes ?? first?.offset ?? 0;
+  // A clear or an edit takes these away too.
   const messages = (range?.messages ?? []).filter(
-    (each) => each.historyGeneration === first?.historyGeneration && each.offset < first.offset,
+    (each) => each.historyGeneration === first?.historyGeneration && each.offset < end,
   );
   return {
     messages,
     isLoading,
     problem,
     hasOlder: range?.hasOlder,
-    hasGap: messages.length > 0 && first !== undefined && to + 1 < first.offset,
-    loadOlder: useCallback(() => load(from - 1, from - 1), [load, from]),
-    loadNewer: () => load(to + 1, to + STEP),
+    hasGap: messages.length > 0 && to + 1 < end,
+    loadOlder: useCallback(async () => void (await load(from - 1, from - 1)), [load, from]),
+    async loadNewer() {
+      // An edit may have left a long gap in the offsets.
+      let step = STEP;
+      while ((await load(to + 1, to + step)) <= to && to + step < end) step *= 2;
+    },
     loadOmitted,
   };
 }
