@@ -371,13 +371,13 @@ export class Routes {
     return this.#diffs.run(() => this.api.request("GET", route, request), signal);
   }
 
-  /** The paths that best fit `typed` in an agent's folder or, on a host, in that of a conversation or a place. */
+  /** The paths that best fit `typed` in an agent's folder. A host has one only for a conversation. */
   async findPaths(
     agentId: string,
     typed: string,
-    { conversationId, folder, agent, signal }: RequestSignal & SessionPlace & { conversationId?: string } = {},
+    { conversationId, signal }: RequestSignal & { conversationId?: string } = {},
   ): Promise<string[]> {
-    const request = { query: { q: typed, conversationId, folder, agent }, signal, heldMs: AGENT_MS };
+    const request = { query: { q: typed, conversationId }, signal, heldMs: AGENT_MS };
     return (await this.api.request<{ paths: string[] }>("GET", path`/agents/${agentId}/paths`, request)).paths;
   }
 

@@ -22,7 +22,6 @@ import { type Route, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { paceOf } from "../pace.js";
 import type { AgentAsker, Asking } from "./agent-requests.js";
-import { type Hosts, needsWorkspace, placeSchema } from "./hosts.js";
 import { queryNumber } from "./schemas.js";
 
 const SLICE_MS = 5;
@@ -76,13 +75,7 @@ async function readFiles(sent: SentChanges): Promise<Changes> {
 }
 
 /** Only the hub's owner may look into an agent's folder. */
-export function changeRoutes(
-  { store }: Core,
-  access: Access,
-  ledgers: Ledgers,
-  asker: AgentAsker,
-  hosts: Hosts,
-): Route[] {
+export function changeRoutes({ store }: Core, access: Access, ledgers: Ledgers, asker: AgentAsker): Route[] {
   async function about(caller: Person, id: string, response: Asking["response"]): Promise<[Asking, ConversationBase]> {
     const { agentId, baseCommit } = await conversationFor(store, caller, id, "chat");
     return [
@@ -122,15 +115,15 @@ export function changeRoutes(
       path: "/api/v1/agents/:agentId/paths",
       summary: "Find the paths in an agent's folder that fit what has been typed",
       auth: access.owner,
-      query: placeSchema.extend({ q: pathSchema.default(""), conversationId: textSchema.optional() }),
+      query: z.object({ q: pathSchema.default(""), conversationId: textSchema.optional() }),
       answer: pathsSchema,
-      async handle({ caller, params, query: { q: typed, conversationId, ...place }, response }) {
+      async handle({ caller, params, query: { q: typed, conversationId }, response }) {
         const agent = await agentFor(store, caller, params.agentId, "chat");
-        const asking: Asking = { agentId: agent.id, userId: caller.userId, response };
+        const asking = { agentId: agent.id, userId: caller.userId, response };
         if (conversationId !== undefined) {
           const { agentId } = await conversationFor(store, caller, conversationId, "chat");
           if (agentId !== agent.id) throw new Refusal("not_found", "that conversation is with another agent");
-        } else if (needsWorkspace(agent, caller, place)) asking.workspace = await hosts.locate(asking, place);
+        }
         return asker.ask(asking, "folder/paths", { conversationId, typed }, pathsSchema);
       },
     }),

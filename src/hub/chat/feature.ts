@@ -43,7 +43,7 @@ export function chatFeature(core: Core, access: Access, ledgers: Ledgers, eraser
       ...settingsRoutes(core, access, ledgers),
       ...sessionRoutes(core, access, ledgers, asker, forks, hosts),
       ...hostRoutes(core, access, hosts),
-      ...changeRoutes(core, access, ledgers, asker, hosts),
+      ...changeRoutes(core, access, ledgers, asker),
       asker.answerRoute(access),
       ...runtimeRoutes(core, access, ledgers, heavy),
       ...patchRoutes(access, patches),
