@@ -158,6 +158,17 @@ test("a new prompt ends the wait, and the model gets a result for each call", as
   expect([chat.status, callOf(chat, "refund").state, refunds]).toEqual(["ready", "output-error", []]);
 });
 
+test("an output that is too large is the chat's error, and does not hold up the next prompt", async () => {
+  const { page } = await toolStage(["locate"]);
+  const chat = await page();
+  await chat.sendMessage({ text: "go" });
+  await chat.addToolOutput({ tool: "locate", toolCallId: "locate", output: "x".repeat(300_000) });
+  await expect.poll(() => chat.error?.code).toBe("too_large");
+  await chat.sendMessage({ text: "never mind" });
+  expect(chat.error).toBeUndefined();
+  await finishes(chat);
+});
+
 test("a reply that nobody answers ends, and runs nothing", async () => {
   const { conversation, refunds, seen } = await toolStage(["refund", "locate"], { timeoutMs: 1 });
   const approvals = [{ state: "cancelled" }, { state: "cancelled" }];

@@ -59,7 +59,10 @@ export async function endWait(client: Client, chatId: string, last: UIMessage | 
   try {
     if ((await sendAnswers(client, chatId, last)).stillWaits) await client.stop(chatId, last.id);
   } catch (error) {
-    // It has been cleared or superseded.
-    if (Object(error).code !== "not_found") throw error;
+    const { code } = Object(error);
+    // The hub will never take this answer.
+    if (code === "too_large" || code === "invalid_request") await client.stop(chatId, last.id);
+    // A reply that has been cleared or superseded is not found.
+    else if (code !== "not_found") throw error;
   }
 }
