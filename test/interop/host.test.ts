@@ -61,12 +61,16 @@ test("two agents work in separate worktrees, take a line comment, and go on afte
     await send(page, text);
     const newest = async () => (await client.listMessages(id, { limit: 1 })).messages[0];
     await expect.poll(async () => (await newest())?.offset).toBe(before + 2);
-    const { id: replyId } = await newest();
-    for await (const { type, approval, message } of client.followReply(id, replyId)) {
-      if (type === "end") return message;
-      if (approval?.state !== "pending") continue;
-      await button(page, approval.options.find(({ kind }) => kind === "allow_once").label).click();
+    // The console ignores a press on a button that has only just appeared, so this presses until the reply has ended.
+    async function allowWhatWaits() {
+      const { state, approvals } = await newest();
+      const asked = approvals.find((approval) => approval.state === "pending");
+      const label = asked?.options.find(({ kind }) => kind === "allow_once").label;
+      if (label) await button(page, label).click({ timeout: 5000 });
+      return state;
     }
+    await expect.poll(allowWhatWaits, { timeout: PATIENCE_MS, interval: 200 }).not.toBe("streaming");
+    return newest();
   }
 
   /** Each file with its lines added and removed, as git counts them with all new files staged. */
