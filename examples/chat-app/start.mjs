@@ -16,7 +16,14 @@ const { PORT = 3000, HUB_PORT = 3001, DATA_DIR = ".cache/chat-app" } = process.e
 
 const pageDir = resolve(DATA_DIR, "page");
 const root = fileURLToPath(new URL("page", import.meta.url));
-await build({ root, configFile: false, logLevel: "error", build: { outDir: pageDir, emptyOutDir: true } });
+await build({
+  root,
+  configFile: false,
+  logLevel: "error",
+  // A linked clone of Waggle has copies of its own.
+  resolve: { dedupe: ["react", "ai", "@ai-sdk/react"] },
+  build: { outDir: pageDir, emptyOutDir: true },
+});
 
 const server = createServer().listen(Number(PORT), "127.0.0.1");
 await once(server, "listening");

@@ -4,10 +4,12 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stepCountIs, streamText, tool } from "ai";
+import fc from "fast-check";
 import sirv from "sirv";
 import { build } from "vite";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { streamToReply } from "waggle-harness/ai-sdk";
+import { generateAgentKeyPair, holdLease } from "waggle-harness";
+import { createChatTransport, streamToReply } from "waggle-harness/ai-sdk";
 import { z } from "zod";
 import { calls, ends, gate, modelOf, says } from "../adapters/model.js";
 import { agentStage, clientOf, conversationWith } from "../adapters/stage.js";
@@ -48,12 +50,12 @@ async function stage({ onPrompt, now } = {}) {
   const converse = () => conversationWith(other, agentId);
   const chat = await converse();
 
-  async function open({ hubUrl = hub.url, getToken = token, ...options } = {}) {
+  async function open({ hubUrl = hub.url, getToken = token, id = chat.id, ...options } = {}) {
     const page = await newPage();
     await page.exposeFunction("getToken", () => getToken());
     await page.goto(origin);
     const show = (id) => page.evaluate((all) => window.show(all), { hubUrl, id, ...options });
-    await show(chat.id);
+    await show(id);
     const read = (expression) => expect.poll(() => page.evaluate(expression));
     await read("window.chat?.isLoading").toBe(false);
     return {
@@ -234,4 +236,55 @@ test("two devices each give one of the answers for which a reply waits", async (
   }
   const results = seen[1].flatMap(({ role, content }) => (role === "tool" ? content : []));
   expect(results.map(({ output }) => output.value).sort()).toEqual(["blue", "paid"]);
+});
+
+test("stop ends the wait for an agent that gets no reply in advance", async () => {
+  const { hub, open } = await stage();
+  const keys = generateAgentKeyPair();
+  const agentId = await hub.addAgent(keys);
+  const lease = await holdLease({ hubUrl: hub.url, agentId, keys, methods: [] });
+  onTestFinished(() => lease.stop());
+  const token = await hub.userToken("user", [agentId]);
+  const id = await hub.newConversation(agentId, token);
+  const { read, call, shows } = await open({ id, getToken: () => token });
+  await call("sendMessage", { id: "local", parts: [{ type: "text", text: "Anyone?" }] });
+  await read("[chat.status, chat.messages.map(({ id }) => id === 'local')]").toEqual(["submitted", [false]]);
+  await call("stop");
+  await read("[chat.status, chat.error]").toEqual(["ready", undefined]);
+  await shows();
+});
+
+test("two pages that act at random, without waiting, end with the hub's messages", async () => {
+  async function onPrompt({ text, reply }) {
+    for (const word of [text, " one", " two"]) {
+      reply.appendBody(word);
+      if (word === " one") reply.addPart({ type: "thinking", text });
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
+  }
+  const { other, chat, open } = await stage({ onPrompt });
+  const pages = [await open(), await open()];
+  const kind = fc.constantFrom("send", "send", "send", "edit", "regenerate", "stop", "clear");
+  const steps = fc.sample(fc.tuple(fc.nat(1), kind, fc.nat(20)), { seed: 20, numRuns: 50 });
+  for (const [index, [device, kind, at]] of steps.entries()) {
+    if (kind === "clear") await other.clearConversation(chat.id);
+    else await pages[device].page.evaluate(act, { kind, at, text: `prompt ${index}` });
+  }
+  function act({ kind, at, text }) {
+    const { messages, sendMessage, regenerate, stop } = window.chat;
+    const prompts = messages.filter(({ role }) => role === "user");
+    const messageId = prompts[at % prompts.length]?.id;
+    const acts = { edit: () => sendMessage({ text, messageId }), regenerate: () => regenerate({ messageId }), stop };
+    // A message may have left the chat since the last render, and `useChat` then rejects.
+    const acting = (messageId && acts[kind] ? acts[kind]() : sendMessage({ text })).catch(() => {});
+    window.acting = Promise.all([window.acting, acting]);
+  }
+  for (const { page } of pages) await page.evaluate("window.acting");
+  for (const { page } of pages) await page.evaluate(`chat.sendMessage({ text: "last" })`);
+  await expect.poll(async () => (await other.getHead(chat.id)).streaming).toEqual([]);
+  const stored = await createChatTransport(other).loadMessages(chat.id, { limit: 200 });
+  expect(stored.at(-1).parts[0].text).toBe("last one");
+  for (const { read } of pages) {
+    await read("JSON.parse(JSON.stringify([chat.status, chat.messages]))").toEqual(["ready", stored]);
+  }
 });

@@ -282,12 +282,13 @@ export class LiveChat<Ui extends UIMessage> {
   }
 }
 
-/** Whether the view has the prompt, or never will because an edit, a clear or a refusal has come between. */
+/** Whether the view has the prompt, or never will: a refusal, a clear, an edit or a page of newer messages has come. */
 function isSettled({ before, isStored, promptId }: PendingPrompt, now: ConversationSnapshot): boolean {
   if (!isStored) return false;
   const known = before.messages.at(-1)?.offset ?? 0;
   return (
     now.error !== undefined ||
+    (now.hasOlder && (now.messages[0]?.offset ?? 0) > known) ||
     (now.conversation?.historyGeneration ?? 0) > (before.conversation?.historyGeneration ?? Infinity) ||
     now.messages.some(({ id, offset, supersedes }) => id === promptId || (supersedes !== undefined && offset > known))
   );
