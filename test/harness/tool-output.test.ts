@@ -32,8 +32,13 @@ test("growing output is stored whole, for bytes in proportion to it", async () =
   const chunks = Array.from({ length: 200 }, (_, line) => `${line} ${"😀".repeat(250)}\n`);
   const [half, whole] = [await printing(chunks.slice(0, 100)), await printing(chunks)];
   expect(whole.printed).toBe(chunks.join(""));
-  expect(half.sentBytes).toBeGreaterThan(100_000);
+  expect(half.sentBytes).toBeGreaterThan(half.printed.length);
   expect(whole.sentBytes / half.sentBytes).toBeLessThan(2.2);
+});
+
+test("a printed line is not sent again with each of the next dozens", async () => {
+  const [bare, lines] = [await printing(Array(30).fill("x")), await printing(Array(30).fill(`${"x".repeat(70)}\n`))];
+  expect((lines.sentBytes - bare.sentBytes) / lines.printed.length).toSatisfy((times) => times > 1 && times < 4);
 });
 
 test("of an output that no reply could hold, the start and the end are kept, and the rest is counted", async () => {

@@ -2,8 +2,8 @@
 
 import type { ToolOutputPart } from "./parts.js";
 
-/** Output goes on in a new part after this many characters. */
-const PIECE_LENGTH = 2048;
+/** Output goes on in a new part after this many characters. Short parts cost fewer bytes, but a reply has only so many. */
+const pieceLength = (keptLength: number): number => Math.min(Math.max(keptLength / 512, 192), 2048);
 /** What is kept of the start of one call's output, and of all calls' output. A reply past its limits would fail. */
 const CALL_LENGTH = 1024 * 1024;
 const REPLY_LENGTH = 4 * CALL_LENGTH;
@@ -40,7 +40,8 @@ export class ToolOutput {
 
   #write(toolUseId: string, text: string, isTail: boolean): void {
     const last = this.#pieces.get(toolUseId);
-    const open = last?.isTail === isTail && (isTail || last.part.text.length < PIECE_LENGTH) ? last : undefined;
+    const hasRoom = last && (isTail || last.part.text.length < pieceLength(this.#keptLength));
+    const open = hasRoom && last.isTail === isTail ? last : undefined;
     const part: ToolOutputPart = { type: "tool_output", tool_use_id: toolUseId, text: (open?.part.text ?? "") + text };
     if (isTail && part.text.length > TAIL_LENGTH) {
       part.skipped = (open?.part.skipped ?? 0) + part.text.length - TAIL_LENGTH;
