@@ -69,8 +69,8 @@ async function fanOut(input) {
   throw new Error(`no cadence keeps the p99 under ${LATE_MS} ms`);
 }
 
-async function waits(input) {
-  const at = (scale) => trial("waits", "wait", { ...input, scale });
+async function waits(input, file = "waits") {
+  const at = (scale) => trial(file, "wait", { ...input, scale });
   const [usual, tenfold] = [await at(1), await at(10)];
   const rows = Object.entries(usual).map(([title, ms]) => [
     title,
@@ -125,6 +125,12 @@ export const WORKLOADS = {
     size: { viewers: 20, updates: 5000, runs: SHORT_RUNS },
     measure: single("canvas", "canvas"),
   },
+  drag: {
+    title: "People who drag shapes",
+    contenders: ["waggle", "hocuspocus"],
+    size: { viewers: 20, seconds: 5 },
+    measure: single("drag", "drag"),
+  },
   cat: {
     title: "Terminal `cat`",
     contenders: ["waggle", "ttyd"],
@@ -149,6 +155,13 @@ export const WORKLOADS = {
     size: { runs: 1, patience: 120 },
     measure: waits,
   },
+  features: {
+    title: "Waits for other features, at the usual size and ten times that",
+    contenders: ["history", "sessions", "settings", "questions", "steering", "resume", "replicas", "push", "host"],
+    size: { runs: 1, patience: 120 },
+    measure: (input) => waits(input, "features"),
+  },
+  start: { title: "A hub that starts, and is idle", size: { seconds: 30, runs: 1 }, measure: single("start", "start") },
   inbox: {
     title: "Inbox and search, with 20 agents and 1,000,000 messages",
     contenders: ["waggle", "waggle-postgres"],
@@ -167,6 +180,11 @@ export const WORKLOADS = {
     measure: single("limits", "atLimit"),
   },
   console: { title: "The console", size: { runs: 1, patience: 240 }, measure: single("console", "browser") },
+  turn: {
+    title: "A coding agent's turn",
+    size: { calls: 200, runs: 1, patience: 240 },
+    measure: single("turn", "turn"),
+  },
   "slow-viewer": {
     title: "The console at 100 KB/s, with a round trip of 150 ms",
     size: { runs: 1, patience: 240 },
@@ -186,4 +204,13 @@ export const WORKLOADS = {
 };
 
 export const DEFAULT_SIZE = { runs: 3, patience: 60 };
-export const SMOKE_SIZE = { runs: 1, seconds: 1, replies: 4, chunks: 20, viewers: 20, updates: 50, megabytes: 1 };
+export const SMOKE_SIZE = {
+  runs: 1,
+  calls: 3,
+  seconds: 1,
+  replies: 4,
+  chunks: 20,
+  viewers: 20,
+  updates: 50,
+  megabytes: 1,
+};

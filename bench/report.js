@@ -78,9 +78,10 @@ function section([name, { size, rows }]) {
 
 function targets({ workloads, isResized }) {
   const get = (name, figure) => (row) => median(valuesOf(workloads[name]?.rows[row], figure));
+  const rowsOf = (name) => Object.keys(workloads[name]?.rows ?? {});
   const rows = TARGETS.flatMap(([title, measure, comparison, bound, unit]) => {
-    const value = measure(get);
-    if (Number.isNaN(value)) return [];
+    const value = measure(get, rowsOf);
+    if (!Number.isFinite(value)) return [];
     const verdict = HOLDS[comparison](value, bound) ? "met" : "**missed**";
     return [[title, `${comparison} ${bound}${unit}`, format(value) + unit, isResized ? "other size" : verdict]];
   });

@@ -1,4 +1,5 @@
-// What Waggle aims for. `get(workload, figure)` answers a function from a row's name to that figure's median.
+// What Waggle aims for. `get(workload, figure)` answers a function from a row's name to that figure's median,
+// and `rowsOf(workload)` the names of its rows.
 
 const ratio =
   (workload, figure, row, ...peers) =>
@@ -8,6 +9,7 @@ const ratio =
   };
 const own = (workload, figure) => (get) => get(workload, figure)("waggle");
 const slowViewer = (figure, row) => (get) => get("slow-viewer", figure)(row);
+const wait = (figure, row) => (get) => get("waits", figure)(row);
 const capacity = (row, peer) => ratio("capacity", "replies", row, peer);
 const burst = (peer) => ratio("burst", "chunks/s", "waggle", peer);
 
@@ -58,6 +60,13 @@ export const TARGETS = [
     2,
     "×",
   ],
+  [
+    "Median delay of 20 people who drag shapes, to Hocuspocus",
+    ratio("drag", "p50 ms", "waggle", "hocuspocus"),
+    "≤",
+    0.5,
+    "×",
+  ],
   ["Terminal `cat`, to ttyd", ratio("cat", "MB/s", "waggle", "ttyd"), "≥", 1, "×"],
   ["Terminal echo p99, to ttyd", ratio("echo", "p99 ms", "waggle", "ttyd"), "≤", 5, "×"],
   ["Terminal echo p99 beside 400 paced replies", own("busy-echo", "p99 ms"), "<", 20, " ms"],
@@ -91,6 +100,25 @@ export const TARGETS = [
     "<",
     1000,
     " ms",
+  ],
+  ...["agent", "app", "console"].map((side) => [
+    `A turn's bytes on the wire of the ${side}, to its content`,
+    own("turn", `${side} bytes a byte`),
+    "≤",
+    3,
+    "×",
+  ]),
+  ["A turn's frames on a processor four times slower, p95", own("turn", "frame p95 ms"), "<", 50, " ms"],
+  ["5,000 short replies", wait("tenfold ms", "500 and 5,000 short replies, in 50 conversations"), "≤", 1750, " ms"],
+  ["`waggle ask`", wait("usual ms", "`waggle ask`: a reply of 10 and 100 KB"), "≤", 150, " ms"],
+  ["Hub start", own("start", "start ms"), "≤", 250, " ms"],
+  ["Memory of an idle hub", own("start", "MB when idle"), "<", 80, " MB"],
+  [
+    "The most that a feature's wait grows at ten times the size",
+    (get, rowsOf) => Math.max(...rowsOf("features").map(get("features", "growth"))),
+    "≤",
+    12,
+    "×",
   ],
   ["Peak memory at 1,000 paced replies", own("memory", "server peak MB"), "<", 200, " MB"],
   ["Memory of an idle viewer, at 10,000", own("idle", "KB a viewer"), "<", 30, " KB"],

@@ -5,7 +5,7 @@ import { meter } from "../rig/figures.js";
 import { startScript } from "../rig/servers.js";
 import { mapConcurrently, range, timed } from "../rig/waiting.js";
 
-// Each contender loads its own libraries, since Yjs must not be loaded twice.
+// A writer or a viewer has a `doc` and an `awareness`. Each contender loads its own libraries, since Yjs must not be loaded twice.
 async function waggle() {
   const { newUser, startAgent, startHub } = await import("../rig/hub.js");
   const hub = await startHub();
@@ -13,8 +13,8 @@ async function waggle() {
   const { agentId } = agent;
   return {
     server: hub,
-    writer: async (canvasId) => (await agent.openCanvas(canvasId)).doc,
-    viewer: async (canvasId) => (await (await newUser(hub, agentId)).client.openCanvas({ agentId, canvasId })).doc,
+    writer: (canvasId) => agent.openCanvas(canvasId),
+    viewer: async (canvasId) => (await newUser(hub, agentId)).client.openCanvas({ agentId, canvasId }),
   };
 }
 
@@ -25,12 +25,13 @@ async function hocuspocus(options) {
   const settings = { url: `ws://127.0.0.1:${server.port}`, WebSocketPolyfill: WebSocket, ...options };
   const open = (name) =>
     new Promise((resolve) => {
-      const provider = new HocuspocusProvider({ ...settings, name, onSynced: () => resolve(provider.document) });
+      const onSynced = () => resolve({ doc: provider.document, awareness: provider.awareness });
+      const provider = new HocuspocusProvider({ ...settings, name, onSynced });
     });
   return { server, writer: open, viewer: open };
 }
 
-const CONTENDERS = { waggle, hocuspocus, "hocuspocus-batching": () => hocuspocus({ flushDelay: 1 }) };
+export const CONTENDERS = { waggle, hocuspocus, "hocuspocus-batching": () => hocuspocus({ flushDelay: 1 }) };
 
 const untilHas = (doc, key) =>
   new Promise((resolve) => doc.on("afterTransaction", () => doc.getMap("bench").has(key) && resolve()));
@@ -39,8 +40,8 @@ export async function canvas({ contender, viewers, updates }) {
   const { server, writer, viewer } = await CONTENDERS[contender]();
   const entries = range(updates).map((index) => [`shape-${index}`, { x: index, y: index % 97, text: `Note ${index}` }]);
   async function round(name) {
-    const map = (await writer(name)).getMap("bench");
-    const docs = await mapConcurrently(range(viewers), () => viewer(name));
+    const map = (await writer(name)).doc.getMap("bench");
+    const docs = await mapConcurrently(range(viewers), async () => (await viewer(name)).doc);
     const arrived = docs.map((doc) => untilHas(doc, entries.at(-1)[0]));
     const readMeter = meter({ server: [server] });
     const ms = await timed(() => {

@@ -2,44 +2,18 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import Database from "better-sqlite3";
 import { addShape } from "waggle-harness";
-import { median } from "../rig/figures.js";
-import {
-  ADMIN_KEY,
-  enrol,
-  lastOf,
-  liveView,
-  newConversation,
-  newUser,
-  startAgent,
-  startHub,
-  WAGGLE,
-} from "../rig/hub.js";
+import { ADMIN_KEY, enrol, liveView, newConversation, newUser, startAgent, startHub, WAGGLE } from "../rig/hub.js";
 import { benchFile } from "../rig/servers.js";
+import { answer, medianOf, stage, textOf } from "../rig/stage.js";
 import { gate, mapConcurrently, range, timed, until } from "../rig/waiting.js";
 
-const textOf = (bytes) => randomBytes(bytes / 2).toString("hex");
 const node = (args, env) =>
   promisify(execFile)(process.execPath, args, { cwd: benchFile("."), env: { ...process.env, ...env } });
-const answer = async ({ client, id }, text, view = client.watchConversation(id)) =>
-  lastOf(view.followReply((await client.send(id, text)).replyId));
-
-async function medianOf(count, measure) {
-  const values = [];
-  for (const _ of range(count)) values.push(await measure());
-  return median(values);
-}
-
-async function stage(options) {
-  const hub = await startHub();
-  const agent = await startAgent(hub, options);
-  return { hub, agent, agentId: agent.agentId, conversation: await newConversation(hub, agent.agentId) };
-}
 
 async function prompt(scale, shrink) {
   const started = new Map();
