@@ -151,7 +151,7 @@ export const WORKLOADS = {
   flood: { title: "`yes` with a stalled viewer", size: { seconds: 60, runs: 1 }, measure: single("terminal", "flood") },
   waits: {
     title: "Other waits, at the usual size and ten times that",
-    contenders: ["prompt", "store", "midway", "parts", "short", "canvas", "scrollback", "commands"],
+    contenders: ["prompt", "store", "midway", "parts", "short", "canvas", "scrollback", "commands", "user", "webhooks"],
     size: { runs: 1, patience: 120 },
     measure: waits,
   },

@@ -11,6 +11,7 @@ import { ADMIN_KEY, enrol, liveView, newConversation, newUser, startAgent, start
 import { benchFile } from "../rig/servers.js";
 import { answer, medianOf, stage, textOf } from "../rig/stage.js";
 import { gate, mapConcurrently, range, timed, until } from "../rig/waiting.js";
+import { user, webhooks } from "./backend-waits.js";
 
 const node = (args, env) =>
   promisify(execFile)(process.execPath, args, { cwd: benchFile("."), env: { ...process.env, ...env } });
@@ -196,6 +197,6 @@ async function commands(scale) {
   };
 }
 
-const WAITS = { prompt, store, midway, parts, short, canvas, scrollback, commands };
+const WAITS = { prompt, store, midway, parts, short, canvas, scrollback, commands, user, webhooks };
 
 export const wait = ({ contender, scale, smoke }) => WAITS[contender](scale, smoke ? 100 : 1);
