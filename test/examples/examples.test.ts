@@ -25,6 +25,8 @@ async function exampleAgent(name, env) {
   return { hub, hubProxy, client, agentId, process, start, chat: await conversationWith(client, agentId) };
 }
 
+const withoutBoundaries = (parts) => parts.filter(({ boundary }) => !boundary);
+
 test("the backend's token lets its user, and nobody else, chat with the echo agent", async () => {
   const { hub, agentId } = await exampleAgent("echo-agent");
   const env = { WAGGLE_URL: hub.url, WAGGLE_TOKEN: ADMIN_KEY, AGENT_ID: agentId, APP_PASSWORD: "secret", PORT: "0" };
@@ -54,7 +56,7 @@ test("the model agent gives its model the history, and draws when the model call
   expect(requests[0]).toMatchObject({ body: { model: "small" }, authorization: "Bearer key" });
 
   const { parts } = await chat.ask('CALL pinNote {"text": "Buy milk"}');
-  expect(parts).toMatchObject([{ name: "pinNote", state: "completed" }, { type: "tool_result" }]);
+  expect(withoutBoundaries(parts)).toMatchObject([{ name: "pinNote", state: "completed" }, { type: "tool_result" }]);
   const canvas = await client.openCanvas({ agentId, canvasId: chat.id });
   onTestFinished(() => canvas.close());
   await expect.poll(() => readCanvas(canvas.doc).shapes).toMatchObject([{ text: "Buy milk" }]);
@@ -73,11 +75,9 @@ test("the model agent goes on after a crash, and does not run a finished tool ag
   proxy.fault = undefined;
   start();
 
-  expect(await reply.ended()).toMatchObject({
-    state: "completed",
-    body: `The tool said: ${JSON.stringify(result.content)}`,
-    parts: [{ name: "pinNote", state: "completed" }, result],
-  });
+  const { state, body, parts } = await reply.ended();
+  expect([state, body]).toEqual(["completed", `The tool said: ${JSON.stringify(result.content)}`]);
+  expect(withoutBoundaries(parts)).toMatchObject([{ name: "pinNote", state: "completed" }, result]);
   const canvas = await client.openCanvas({ agentId, canvasId: chat.id });
   onTestFinished(() => canvas.close());
   expect(readCanvas(canvas.doc).shapes).toMatchObject([{ text: "Buy milk" }]);
