@@ -50,6 +50,8 @@ export default defineConfig({
     license: { fileName: "licenses.md" },
     rolldownOptions: {
       external: (id) => NOT_BUNDLED.some((name) => id === name || id.startsWith(`${name}/`)),
+      // The client exports functions for the canvas and the terminal, which `waggle ask` would otherwise load.
+      treeshake: { moduleSideEffects: [{ test: /dist[\\/](canvas|screen)[\\/]/, sideEffects: false }] },
       output: { chunkFileNames: "[name].chunk.js", comments: false },
     },
   },

@@ -10,7 +10,7 @@ export const FINDING_THE_HUB =
 
 /** A client for the hub that `WAGGLE_URL` names, or else for the one that runs on the data folder. */
 export async function hubClient(flags: DataFlag = {}): Promise<Client> {
-  const { createClient } = await import("../client/index.js");
+  const { createClient } = await import("../client/client.js");
   const { WAGGLE_URL, WAGGLE_TOKEN, WAGGLE_ADMIN_KEY } = process.env;
   const dataDir = dataDirOf({ data: flags.data ?? process.env.WAGGLE_DATA });
   const local = readLocalHub(dataDir);

@@ -23,6 +23,13 @@ async function asking() {
   return { ...scene, waggle: waggleFor(scene.hub) };
 }
 
+test("loads none of the large libraries that it has no use for", async () => {
+  const { waggle } = await asking();
+  const { stderr } = await waggle.run(["ask", "puppet", "--settings"], { env: { NODE_DEBUG: "esm" } });
+  expect(stderr).toContain("/dist/cli/main.js");
+  expect(stderr.match(/node_modules\/(@xterm|yjs|zod|kysely)\b/)?.[0]).toBeUndefined();
+});
+
 test("writes the body as it is to standard output, and tool calls to standard error", async () => {
   const { waggle, nextTurn } = await asking();
   const ask = waggle.start(["ask", "PUPPET", "two", "words"]);
