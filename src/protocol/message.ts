@@ -44,6 +44,8 @@ export interface ApprovalRequest {
   options: ApprovalOption[];
   /** The form of a question, whose option declines it. */
   fields?: QuestionField[];
+  /** A program may answer it in a moment, so nobody is told of it yet. */
+  quiet?: true;
 }
 
 /** A person's answer: one of the two. */
@@ -69,6 +71,9 @@ export interface Approval extends ApprovalRequest, ApprovalAnswer {
   /** In an abridged view: it is too large to have been loaded, and has no `detail`, `options` or `fields` yet. */
   omitted?: true;
 }
+
+/** Whether a person should be told that it waits. */
+export const needsPerson = ({ state, quiet }: Approval): boolean => state === "pending" && !quiet;
 
 /** A file that is stored with a conversation. */
 export interface Attachment {

@@ -8,6 +8,7 @@ import { calls, ends, gate, isAnswered, modelOf, openPage, says } from "./model.
 import { agentStage } from "./stage.js";
 
 const inputSchema = z.object({ n: z.number() });
+const HOUR_MS = 3_600_000;
 
 /** An agent whose model calls the named tools and from then on says "Done.". */
 async function toolStage(names, { work = () => {}, settings = {}, ...options } = {}) {
@@ -31,7 +32,13 @@ async function toolStage(names, { work = () => {}, settings = {}, ...options } =
       streamText({ model, tools, messages, stopWhen: stepCountIs(5), abortSignal: prompt.signal, ...settings });
     return streamToReply(prompt, generate, options);
   }
-  const start = () => stage.serve({ onPrompt: answer, onResume: answer });
+  function start(beforeResume = () => {}) {
+    const onResume = (prompt) => {
+      beforeResume(prompt);
+      return answer(prompt);
+    };
+    return stage.serve({ onPrompt: answer, onResume });
+  }
   const [agent, conversation] = [await start(), await stage.converse()];
   const page = async (more) =>
     (await openPage(stage.hub.url, conversation.id, undefined, { sendAutomaticallyWhen: isAnswered, ...more })).chat;
@@ -132,6 +139,55 @@ test("an approval waits in the inbox, outlives a deploy, and is answered by any 
   await chat.resumeStream();
   await finishes(chat);
   expect([refunds, errors]).toEqual([[{ n: 0 }], []]);
+});
+
+test.each(["refund", "locate"])("a call of %s that waits holds up no deploy, and outlives many", async (name) => {
+  const { page, agent, start, results, errors } = await toolStage([name]);
+  const chat = await page();
+  await chat.sendMessage({ text: "go" });
+  await agent.stop({ graceMs: HOUR_MS });
+  for (let deploys = 0; deploys < 5; deploys++) {
+    const resumed = gate();
+    const next = await start(resumed.open);
+    await resumed();
+    await next.stop({ graceMs: HOUR_MS });
+  }
+  await start();
+  await (name === "refund" ? decide(chat, true) : chat.addToolOutput({ tool: name, toolCallId: name, output: "here" }));
+  await finishes(chat);
+  expect([results(), errors]).toEqual([{ [name]: name === "refund" ? "refunded" : "here" }, []]);
+});
+
+test("a deploy does not start a call's timeout again", async () => {
+  const { conversation, agent, start, refunds } = await toolStage(["refund"], { timeoutMs: HOUR_MS });
+  const reply = await conversation.start("go");
+  await reply.asks();
+  await agent.stop();
+  await start(({ stored }) => {
+    for (const { needs } of stored.parts) if (needs) needs.since -= HOUR_MS;
+  });
+  expect(await reply.ended()).toMatchObject({ state: "completed", approvals: [{ state: "cancelled" }] });
+  expect(refunds).toEqual([]);
+});
+
+test("a call that a page answers by itself is never said to wait", async () => {
+  const { conversation, client, page } = await toolStage(["locate"], { quietMs: HOUR_MS });
+  await (await conversation.start("go")).asks();
+  expect(await client.getConversation(conversation.id)).toMatchObject({ attention: "working" });
+  const chat = await page();
+  await chat.addToolOutput({ tool: "locate", toolCallId: "locate", output: "here" });
+  await finishes(chat);
+});
+
+test("a call that no page answers comes to wait for the person, and is run once", async () => {
+  const { conversation, client, page } = await toolStage(["locate"], { quietMs: 100 });
+  const called = [];
+  const chat = await page({ onToolCall: ({ toolCall }) => called.push(toolCall.toolName) });
+  await chat.sendMessage({ text: "go" });
+  await expect.poll(() => client.getConversation(conversation.id)).toMatchObject({ attention: "waiting" });
+  await chat.addToolOutput({ tool: "locate", toolCallId: "locate", output: "here" });
+  await finishes(chat);
+  expect(called).toEqual(["locate"]);
 });
 
 test("an approved tool that a deploy has interrupted does not run again", async () => {

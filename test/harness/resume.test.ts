@@ -110,6 +110,26 @@ test("a reply that outlasts its grace waits for the next process, without its ha
   expect(old.errors).toEqual([]);
 });
 
+test("a process that stops keeps a reply that only waits for as long as another works", async () => {
+  const { hub, start, ask, answer } = await processesOfOneAgent();
+  const [begun, done] = [gate(), gate()];
+  async function onPrompt({ reply, requestApproval }) {
+    for (const id of ["first", "second"])
+      reply.appendBody(`${(await requestApproval({ id, title: id, onlyWaits: true })).allowed}`);
+  }
+  const old = await start({ onPrompt, onResume: onPrompt });
+  const other = await hub.api("POST", `/agents/${old.agent.agentId}/conversations`, {});
+  void old.agent.startReply(other.id, () => begun.open() ?? done.opened);
+  const prompt = await ask("ship");
+  const [approval] = await Promise.all([pendingApproval(prompt), begun.opened]);
+  const stopping = old.agent.stop({ graceMs: 3_600_000 });
+  await answer(prompt, approval, "allow");
+  await prompt.reaches({ body: "true", approvals: [{ state: "answered" }, { state: "pending" }] });
+  done.open();
+  await stopping;
+  expect(await prompt.read()).toMatchObject({ state: "streaming", away: true, body: "true" });
+});
+
 test("a reply is resumed three times, and then fails", async () => {
   const { start, ask } = await processesOfOneAgent();
   const options = { onPrompt: holding, onResume: holding };

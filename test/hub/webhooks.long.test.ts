@@ -68,6 +68,20 @@ test("the receiver hears of each approval that waits and each reply that ends, o
   );
 });
 
+test("the receiver hears of a quiet request only once its time has passed without an answer", async () => {
+  const receiver = await ownReceiver();
+  const hub = await testHub(receiver.options);
+  const { agentId } = await served(hub, ({ requestApproval }) =>
+    Promise.all([3_600_000, 50].map((quietMs) => requestApproval({ id: `${quietMs}`, title: "Go?", quietMs }))),
+  );
+  const conversationId = await hub.newConversation(agentId);
+  const { replyId } = await hub.send(conversationId, "go");
+  await expect.poll(() => receiver.events().length).toBeGreaterThan(0);
+  await expect.poll(async () => (await hub.message(conversationId, replyId)).approvals).toHaveLength(2);
+  await expect.poll(() => jobsOf(hub)).toEqual([]);
+  expect(receiver.events()).toMatchObject([{ type: "approval.requested", data: { approvalId: "50" } }]);
+});
+
 test("a message that an agent posts whole counts as a reply that has ended", async () => {
   const receiver = await ownReceiver();
   const hub = await testHub(receiver.options);

@@ -15,6 +15,8 @@ export interface Boundary extends TextPart {
 export interface Need {
   kind: "approval" | "output";
   id: string;
+  /** When the wait began, in milliseconds since 1970. A process that resumes the reply counts its timeout from then. */
+  since?: number;
   /** What the AI SDK wants back with the answer, such as its signature of the input. */
   request?: { signature?: string; inputSchemaInput?: unknown; reason?: string };
 }

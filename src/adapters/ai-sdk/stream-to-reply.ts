@@ -14,12 +14,15 @@ import { openCall } from "./stored-calls.js";
 export interface StreamOptions<Tools extends ToolSet = ToolSet> extends ModelMessagesOptions, PipeOptions<Tools> {
   /** How long a call waits for its answer, after which the reply ends. Default: a day. */
   timeoutMs?: number;
+  /** How long a page has to answer a call by itself, before the person is told that it waits. Default: 10,000. */
+  quietMs?: number;
 }
 
 /** A `streamText` result, with the messages that it adds to the conversation. */
 type ModelResult<Tools extends ToolSet> = ModelStream<Tools> & { response: PromiseLike<{ messages: ModelMessage[] }> };
 
 const DAY_MS = 24 * 60 * 60 * 1000;
+const QUIET_MS = 10_000;
 
 const OUTPUT_FIELDS: QuestionField[] = [
   { id: "output", type: "text", label: "Its output, as text or JSON", optional: true },
@@ -33,13 +36,13 @@ const OUTPUT_FIELDS: QuestionField[] = [
 export async function streamToReply<Tools extends ToolSet>(
   context: ReplyContext & Partial<Pick<ResumedPrompt, "text" | "attachments" | "stored">>,
   generate: (messages: ModelMessage[]) => ModelResult<Tools> | PromiseLike<ModelResult<Tools>>,
-  { timeoutMs = DAY_MS, ...options }: StreamOptions<Tools> = {},
+  { timeoutMs = DAY_MS, quietMs = QUIET_MS, ...options }: StreamOptions<Tools> = {},
 ): Promise<void> {
   const { reply, signal } = context;
   let { stored } = context;
   for (;;) {
     if (stored && waitingIn(stored).length > 0) {
-      if (!(await askAll(context, stored, timeoutMs))) return;
+      if (!(await askAll(context, stored, { timeoutMs, quietMs }))) return;
       stored = await context.readStored();
     }
     const messages = await modelMessages({ ...context, stored }, options);
@@ -70,16 +73,30 @@ async function markWaiting({ reply, readStored }: ReplyContext, calls: ModelCall
   for (const { needs, ...use } of calls) {
     const index = indexes.get(use.id);
     if (index === undefined || !needs) continue;
-    reply.replacePart(index, { ...use, state: "pending", needs: { ...needs, request: requests.get(needs.id) } });
+    reply.replacePart(index, {
+      ...use,
+      state: "pending",
+      needs: { ...needs, since: Date.now(), request: requests.get(needs.id) },
+    });
   }
 }
 
 /** Answers whether every call has got its answer. */
-async function askAll(context: ReplyContext, stored: StoredReply, timeoutMs: number): Promise<boolean> {
+async function askAll(
+  context: ReplyContext,
+  stored: StoredReply,
+  { timeoutMs, quietMs }: { timeoutMs: number; quietMs: number },
+): Promise<boolean> {
   const parts = new ReplyParts(context.reply);
   async function ask({ index, use }: { index: number; use: ModelCall }): Promise<boolean> {
     const name = use.title ?? use.name;
-    const request = { id: use.needs?.id, toolUseId: use.id, timeoutMs };
+    const waitedMs = Date.now() - (use.needs?.since ?? Date.now());
+    const request = {
+      id: use.needs?.id,
+      toolUseId: use.id,
+      timeoutMs: Math.max(0, timeoutMs - waitedMs),
+      onlyWaits: true,
+    };
     if (use.needs?.kind === "approval") {
       // Viewers show the call itself, with its input.
       const detail = use.needs.request?.reason;
@@ -87,7 +104,13 @@ async function askAll(context: ReplyContext, stored: StoredReply, timeoutMs: num
     }
     const title = `What is the result of ${name}?`;
     const detail = JSON.stringify(use.arguments, null, 2);
-    const { outcome, answers } = await context.askQuestion({ ...request, title, detail, fields: OUTPUT_FIELDS });
+    const { outcome, answers } = await context.askQuestion({
+      ...request,
+      title,
+      detail,
+      quietMs,
+      fields: OUTPUT_FIELDS,
+    });
     if (outcome === "cancelled") return false;
     const error = outcome === "declined" ? "The user declined to answer." : answers.error;
     parts.adoptTool(index, use);

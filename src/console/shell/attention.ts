@@ -23,7 +23,7 @@ const sentenceOf = ({ kind, isQuestion }: News): string =>
 function newsOf(messages: readonly Message[]): News | undefined {
   const running = messages.find(({ state }) => state === "streaming");
   if (running) {
-    const approval = running.approvals.find(({ state }) => state === "pending");
+    const approval = running.approvals.find(({ state, quiet }) => state === "pending" && !quiet);
     return approval && { kind: "waiting", id: `${running.id} ${approval.id}`, isQuestion: !!approval.fields };
   }
   const last = messages.findLast(({ state, role }) => role === "agent" && state !== "cancelled");

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { unlessAborted, within } from "../../net/waiting.js";
+import { MAX_TIMER_MS, unlessAborted, within } from "../../net/waiting.js";
 import type { Approval, ApprovalAnswer, ApprovalOption, ApprovalRequest } from "../../protocol/message.js";
 import { isSecret } from "../../protocol/questions.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
@@ -29,13 +29,21 @@ export class Approvals {
   readonly #deliveries = new Map<string, Delivered>();
   /** The requests of an earlier process that this one has not made again. */
   readonly #inherited = new Map<string, Approval>();
+  /** The ids of the open requests that were made with `onlyWaits`. */
+  readonly #waitedFor = new Set<string>();
 
   constructor(
     private readonly calls: LeaseCalls,
     private readonly conversationId: string,
     private readonly reply: { id: string; flush(): Promise<void> },
     private readonly stopped: AbortSignal,
+    private readonly onOnlyWaits: () => void,
   ) {}
+
+  /** Whether the handler has said that it does nothing until an answer comes. */
+  get onlyWaits(): boolean {
+    return this.#waitedFor.size > 0;
+  }
 
   answer(approvalId: string, answer: ApprovalAnswer): void {
     this.#deliveryOf(approvalId).settle(answer);
@@ -94,7 +102,16 @@ export class Approvals {
   }
 
   async #ask(
-    { id = randomUUID(), title, detail, toolUseId, timeoutMs, signal: withdrawn }: RequestApprovalOptions,
+    {
+      id = randomUUID(),
+      title,
+      detail,
+      toolUseId,
+      timeoutMs,
+      quietMs,
+      onlyWaits,
+      signal: withdrawn,
+    }: RequestApprovalOptions,
     form: Pick<ApprovalRequest, "options" | "fields">,
   ): Promise<ApprovalAnswer | undefined> {
     const signal = withdrawn ? AbortSignal.any([this.stopped, withdrawn]) : this.stopped;
@@ -107,11 +124,22 @@ export class Approvals {
       return state === "pending" || (answers && form.fields?.some(isSecret)) ? delivered : { optionId, answers };
     }
     const request = { title: title?.toWellFormed(), detail: detail?.toWellFormed(), toolUseId, ...form };
-    const ask = (): Promise<Approval> => this.calls.json("PUT", path, request) as Promise<Approval>;
+    const ask = (quiet?: true): Promise<Approval> =>
+      this.calls.json("PUT", path, { ...request, quiet }) as Promise<Approval>;
     const inherited = this.#inherited.get(id);
-    const asking = this.#makeWayFor(id).then(ask);
+    const asking = this.#makeWayFor(id).then(() => ask(quietMs ? true : undefined));
+    const endQuiet = () => asking.then(() => ask()).catch(() => {});
+    const quietTimer = quietMs ? setTimeout(endQuiet, Math.min(quietMs, MAX_TIMER_MS)) : undefined;
+    let isOpen = true;
+    const awaitAnswer = (approval: Approval): Promise<ApprovalAnswer | undefined> => {
+      if (onlyWaits && isOpen && approval.state === "pending") {
+        this.#waitedFor.add(id);
+        this.onOnlyWaits();
+      }
+      return answerOf(approval);
+    };
     try {
-      const outcome = unlessAborted(asking.then(answerOf), signal);
+      const outcome = unlessAborted(asking.then(awaitAnswer), signal);
       let answer = await (timeoutMs === undefined ? outcome : within(outcome, timeoutMs));
       if (!answer && !this.stopped.aborted) {
         const withdrawing = asking.then(() => this.#withdraw(id)).then(answerOf);
@@ -125,6 +153,10 @@ export class Approvals {
       if (signal.aborted || hasCode(error, ...REPLY_GONE)) return undefined;
       if (inherited) this.inherit([inherited]);
       throw error;
+    } finally {
+      isOpen = false;
+      clearTimeout(quietTimer);
+      this.#waitedFor.delete(id);
     }
   }
 }

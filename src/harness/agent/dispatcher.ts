@@ -85,6 +85,7 @@ export class Dispatcher {
     this.#isDraining = true;
     for (const [deliveryId, run] of this.#waiting)
       if (run.params.taskRequestMessageId) this.#waiting.delete(deliveryId);
+    this.#leaveIfAllWait();
     while (this.#working.size + this.#unfinished.size > 0) {
       await Promise.allSettled([...this.#working.values(), ...this.#unfinished]);
     }
@@ -96,6 +97,13 @@ export class Dispatcher {
     this.#waiting.clear();
     for (const run of this.#runs.values()) run.leave();
   }
+
+  /** Not while any run works: the hub hands replies over when the lease ends, and until then an answer must find its handler. */
+  readonly #leaveIfAllWait = (): void => {
+    if (!this.#isDraining) return;
+    const waiting = [...this.#runs.values()].filter((run) => run.canLeaveNow);
+    if (waiting.length === this.#working.size) for (const run of waiting) run.leave();
+  };
 
   #holdDrainFor<T>(work: Promise<T>): Promise<T> {
     const held = work.finally(() => this.#unfinished.delete(held));
@@ -183,7 +191,7 @@ export class Dispatcher {
     if ((this.#isDraining && !this.#unprompted.has(params.replyMessageId)) || this.#runs.has(params.replyMessageId))
       return;
     const handler = params.taskRequestMessageId ? this.onPrompt : this.#unprompted.get(params.replyMessageId)?.handler;
-    const run = new Run(this.context, calls, params, handler ?? handlerHasGone);
+    const run = new Run(this.context, calls, params, handler ?? handlerHasGone, this.#leaveIfAllWait);
     this.#runs.set(params.replyMessageId, run);
     this.#waiting.set(deliveryId, run);
   }
@@ -262,6 +270,7 @@ export class Dispatcher {
     if (this.#runs.get(replyMessageId) === run) this.#runs.delete(replyMessageId);
     this.#working.delete(conversationId);
     this.#startWaiting();
+    this.#leaveIfAllWait();
     this.#onRoom?.();
   }
 }

@@ -45,6 +45,13 @@ export interface RequestApprovalOptions {
   options?: ApprovalOption[];
   /** How long to wait for an answer. Default: until the reply is stopped. */
   timeoutMs?: number;
+  /** For a request that a program may answer: for this long it causes no push and no webhook, and is not in the inbox. */
+  quietMs?: number;
+  /**
+   * Says that the handler does nothing else until it has the answer, and that `onResume` makes this request again.
+   * `stop()` then hands the reply over without waiting for its grace to end.
+   */
+  onlyWaits?: boolean;
   /** Withdraws the request. */
   signal?: AbortSignal;
 }

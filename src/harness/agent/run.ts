@@ -64,6 +64,7 @@ export class Run {
     private readonly calls: LeaseCalls,
     readonly params: DeliveryParams["session/prompt"],
     private readonly handler: Handler,
+    private readonly onOnlyWaits: () => void,
   ) {
     const { conversationId, replyMessageId: messageId } = params;
     this.#settings = context.settings.forRun(params);
@@ -89,12 +90,20 @@ export class Run {
     this.#canvas.close();
   }
 
+  get #isResumable(): boolean {
+    const { onResume, authority } = this.context;
+    return Boolean(onResume && this.params.taskRequestMessageId) && authority.features.has(FEATURES.replicas);
+  }
+
+  /** Whether it only waits for an answer, which another process can do as well. */
+  get canLeaveNow(): boolean {
+    return this.#isResumable && this.#approvals?.onlyWaits === true;
+  }
+
   /** Leaves the reply to another process if one can resume it, and otherwise cancels it. */
   leave(): void {
-    const { onResume, authority } = this.context;
-    const isResumable = onResume && this.params.taskRequestMessageId && authority.features.has(FEATURES.replicas);
     // Before the abort, or the successor would find what a handler writes when it is stopped.
-    if (isResumable && !this.#signal.aborted && !this.#reply.isTerminated) this.#reply.isHandedOver = true;
+    if (this.#isResumable && !this.#signal.aborted && !this.#reply.isTerminated) this.#reply.isHandedOver = true;
     this.stop("agent_stopped");
   }
 
@@ -254,7 +263,13 @@ export class Run {
   }
 
   #openApprovals(): Approvals {
-    this.#approvals ??= new Approvals(this.calls, this.params.conversationId, this.#reply, this.#signal);
+    this.#approvals ??= new Approvals(
+      this.calls,
+      this.params.conversationId,
+      this.#reply,
+      this.#signal,
+      this.onOnlyWaits,
+    );
     return this.#approvals;
   }
 

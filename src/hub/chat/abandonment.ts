@@ -55,6 +55,16 @@ export async function returnUnstarted(state: AgentState, lease: LeaseRow): Promi
   }
 }
 
+/** A reply that waits for an answer while its process stops in order has brought nothing down, so its count starts again. */
+export async function forgetResumesOfWaiting(state: AgentState, lease: LeaseRow): Promise<void> {
+  const queue = await state.deliveries();
+  for await (const reply of repliesOf(state, lease)) {
+    const prompt = promptOf(queue, reply);
+    const waits = reply.approvals.some((approval) => approval.state === "pending");
+    if (prompt && prompt.starts > 1 && waits) queue.update(prompt, { starts: 1 });
+  }
+}
+
 /** Settles what a lease leaves behind. */
 export async function settleLease(state: AgentState, lease: LeaseRow): Promise<void> {
   await returnUnstarted(state, lease);

@@ -24,7 +24,7 @@ const approvalOf = (reply: StoredMessage, id: string): Approval | undefined =>
 
 function isSameRequest(earlier: Approval, request: ApprovalRequest): boolean {
   const { id, state, optionId, answers, answeredBy, reason, bodyOffset, partCount, ...asked } = earlier;
-  return canonicalize(asked) === canonicalize(request);
+  return canonicalize({ ...asked, quiet: undefined }) === canonicalize({ ...request, quiet: undefined });
 }
 
 async function findApproval(
@@ -56,6 +56,11 @@ export async function askApproval(state: AgentState, ref: ApprovalRef, request: 
   // An answer that was given for one thing must never count for another.
   if (earlier && !isSameRequest(earlier, request)) {
     throw new Refusal("idempotency_conflict", `this reply has asked something else under the id ${ref.approvalId}`);
+  }
+  if (earlier?.state === "pending" && earlier.quiet && !request.quiet) {
+    const { quiet, ...approval } = earlier;
+    patchMessage(state, reply, { approval });
+    return approval;
   }
   // An agent asks again before it acts on an answer, which no longer counts once someone has pressed Stop.
   if (earlier)

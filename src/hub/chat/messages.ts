@@ -2,7 +2,7 @@
 
 import { sql } from "kysely";
 import { Refusal } from "../../protocol/errors.js";
-import { type FinalState, REPLY_TYPE } from "../../protocol/message.js";
+import { type FinalState, needsPerson, REPLY_TYPE } from "../../protocol/message.js";
 import { isoTime } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
 import type { ChatEvent } from "../ledger/events.js";
@@ -120,7 +120,7 @@ export function patchMessage(
 function noteMilestone({ milestones }: AgentState, reply: StoredMessage, { approval }: StoredPatch): void {
   milestones.messages.add(reply);
   if (reply.state !== "streaming") milestones.ended.add(reply);
-  if (approval?.state === "pending") milestones.asked.set(approval, reply);
+  if (approval && needsPerson(approval)) milestones.asked.set(approval, reply);
 }
 
 /** Marks a reply as away until a time or, with `null`, as no longer away. */

@@ -146,6 +146,7 @@ export function runtimeRoutes(
           .max(MAX_APPROVAL_OPTIONS)
           .refine((options) => new Set(options.map(({ id }) => id)).size === options.length, "two have the same id"),
         fields: fieldsSchema.optional(),
+        quiet: z.literal(true).optional(),
       }),
       handle: ({ caller, params, body }) => ledgers.run("write", caller, (state) => askApproval(state, params, body)),
     }),

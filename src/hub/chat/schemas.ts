@@ -56,6 +56,7 @@ export const approvalSchema: z.ZodType<Approval> = z.object({
   options: z.array(z.object({ id: z.string(), label: z.string(), kind: z.enum(APPROVAL_KINDS) })),
   state: z.enum(["pending", "answered", "cancelled"]),
   fields: fieldsSchema.optional(),
+  quiet: z.literal(true).optional(),
   optionId: z.string().optional(),
   answers: answersSchema.optional(),
   answeredBy: z.string().optional(),

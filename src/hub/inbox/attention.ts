@@ -1,6 +1,7 @@
 // Keeps each conversation's attention and last line in step with its messages, in the commit that changes them.
 
 import type { Attention } from "../../protocol/inbox.js";
+import { needsPerson } from "../../protocol/message.js";
 import { STEERED } from "../../protocol/steers.js";
 import { changeConversation } from "../chat/conversations.js";
 import { hasPrompts } from "../chat/queue.js";
@@ -23,7 +24,7 @@ export async function standingOf(
   const others = [await runningReply(state, id), waitingReplyId ? await state.message(id, waitingReplyId) : undefined];
   const streaming = [...others, ...messages].flatMap((message) => (message?.state === "streaming" ? message : []));
   for (const reply of streaming) {
-    const asked = reply.approvals.find((approval) => approval.state === "pending");
+    const asked = reply.approvals.find(needsPerson);
     if (asked) return { attention: "waiting", waitingReplyId: reply.id, lastLine: shortLine(asked.title) };
   }
   const isRewritten = state.milestones.rewritten.has(id);

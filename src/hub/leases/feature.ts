@@ -6,7 +6,7 @@ import { lineSchema } from "../http/json-input.js";
 import { type Feature, route } from "../http/route.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { announceAgent } from "../records/agents.js";
-import { beginLease, drainLease, endLeases, renewLease, returnLease, revokeAgent } from "./leases.js";
+import { beginLease, drainLease, releaseLease, renewLease, returnLease, revokeAgent } from "./leases.js";
 import { verifyProof } from "./proofs.js";
 import { Reaper } from "./reaper.js";
 import { noteLostEpoch, recoverAgents } from "./restore.js";
@@ -104,7 +104,7 @@ export function leasesFeature(core: Core, access: Access, ledgers: Ledgers): Fea
         summary: "End the caller's lease",
         auth: access.lease,
         async handle({ caller }) {
-          await ledgers.run("alone", caller, (state) => endLeases(state, [state.caller]));
+          await ledgers.run("alone", caller, releaseLease);
           await announceAgent(core, caller.agentId);
         },
       }),

@@ -3,7 +3,14 @@
 import { Refusal } from "../../protocol/errors.js";
 import { CAPABILITIES } from "../../protocol/runtime-api.js";
 import { isLeaseId, leaseCredential } from "../access/lease-credential.js";
-import { abandonQueue, abandonUnresumable, markAway, returnUnstarted, settleLease } from "../chat/abandonment.js";
+import {
+  abandonQueue,
+  abandonUnresumable,
+  forgetResumesOfWaiting,
+  markAway,
+  returnUnstarted,
+  settleLease,
+} from "../chat/abandonment.js";
 import { isPrompt, takes } from "../chat/queue.js";
 import { isoTime, newSecret, sha256 } from "../ids.js";
 import type { AgentState } from "../ledger/agent-state.js";
@@ -128,6 +135,12 @@ export async function drainLease(state: AgentState, graceMs: number): Promise<vo
   state.leases.update(lease, { draining: state.now + graceMs });
   await returnUnstarted(state, lease);
   await endLeases(state, []);
+}
+
+/** Ends a lease at its own request. */
+export async function releaseLease(state: AgentState): Promise<void> {
+  await forgetResumesOfWaiting(state, state.caller);
+  await endLeases(state, [state.caller]);
 }
 
 /** A late lease is away for as long as it has asked for, and then ends. */
