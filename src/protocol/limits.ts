@@ -46,6 +46,8 @@ export const LIMITS = {
   queuedPromptsPerConversation: 100,
   /** Prompts of one agent that wait or run. */
   queuedPromptsPerAgent: 20_000,
+  /** Clears and deletions that an agent has yet to hear of. Only those past this count as waiting prompts. */
+  queuedClearsPerAgent: 200_000,
   /** Processes that serve one agent, or are away or draining. */
   leasesPerAgent: 1000,
   /** Requests that wait for one agent's next commit. */

@@ -10,7 +10,7 @@ import { createClient } from "waggle-harness/client";
 import WebSocket from "ws";
 import { enrolled } from "../harness/agent.js";
 import { ADMIN_KEY, testHub } from "../support/hub.js";
-import { refusalOf } from "../support/plain-harness.js";
+import { plainAgent, prompted, refusalOf } from "../support/plain-harness.js";
 
 const MB = 1_000_000;
 
@@ -161,4 +161,27 @@ test("a stranger's sockets make room for those of other addresses", async () => 
   await open("user", "192.0.2.1");
   for (const name of ["a", "b", "c", "d"]) await open(name, "192.0.2.2");
   await expect.poll(() => closed).toEqual(["a", "b"]);
+});
+
+test("a deleted user's conversations take no room in an agent's queue, up to a limit of their own", async () => {
+  const hub = await testHub({ limits: { queuedPromptsPerAgent: 4, queuedClearsPerAgent: 8 } });
+  const agent = await plainAgent(hub, { runtimeMethods: ["session/prompt", "session/clear"] });
+  const { agentId } = agent;
+  async function deleteUserWith(count) {
+    const token = await hub.userToken("ann", [agentId]);
+    for (let made = 0; made < count; made++) await hub.newConversation(agentId, token);
+    await hub.api("DELETE", "/users/ann");
+  }
+  const bob = await hub.userToken("bob", [agentId]);
+  await deleteUserWith(8);
+  await prompted(hub, agentId, "hello", bob);
+  await hub.restart();
+  await prompted(hub, agentId, "hello", bob);
+
+  await deleteUserWith(2);
+  await expect(prompted(hub, agentId)).rejects.toThrow("queue_full");
+  const clears = (await agent.read()).filter(({ message }) => message.method === "session/clear");
+  expect(clears).toHaveLength(10);
+  await agent.ack(...clears);
+  await prompted(hub, agentId);
 });

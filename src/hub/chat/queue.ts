@@ -52,11 +52,13 @@ export const isNextPrompt = (queue: DeliveryQueue, prompt: DeliveryRow): boolean
 
 /** Refuses work for an agent that has too much waiting. A user may have no more waiting than is left for others. */
 export async function requireRoom(state: AgentState, ownerId = OWNER.userId): Promise<void> {
-  const limit = state.core.limits.queuedPromptsPerAgent;
+  const { queuedPromptsPerAgent: limit, queuedClearsPerAgent } = state.core.limits;
   const queue = await state.deliveries();
+  // A deletion is never refused, so one user's would otherwise take the room of all others.
+  const size = queue.size - Math.min(queue.clearCount, queuedClearsPerAgent);
   const own = ownerId === OWNER.userId ? 0 : queue.countOf(ownerId);
-  if (own < limit - queue.size) return;
-  const waiting = queue.size < limit ? `${own} of this user's prompts` : `${limit} prompts`;
+  if (own < limit - size) return;
+  const waiting = size < limit ? `${own} of this user's prompts` : `${limit} prompts`;
   throw new Refusal("queue_full", `${waiting} are waiting for this agent; stop some, or wait`);
 }
 

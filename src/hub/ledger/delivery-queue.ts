@@ -28,6 +28,8 @@ const remove = query((db, p: Pick<DeliveryRow, "agentId" | "sequence">) =>
 
 /** One agent's deliveries, oldest first, and the writes that keep their rows in step. */
 export class DeliveryQueue {
+  /** How many tell the agent of a clear or a deletion. They count as no user's. */
+  clearCount = 0;
   private readonly byId = new Map<string, DeliveryRow>();
   private readonly byConversation = new Map<string, DeliveryRow[]>();
   private readonly owners = new Map<DeliveryRow, string>();
@@ -83,7 +85,7 @@ export class DeliveryQueue {
   }
 
   remove(row: DeliveryRow): void {
-    this.byId.delete(row.id);
+    if (this.byId.delete(row.id) && row.method === "session/clear") this.clearCount--;
     this.hasDroppedAnswers ||= row.method === "session/approval" && "answers" in JSON.parse(row.params);
     const ownerId = this.owners.get(row);
     this.owners.delete(row);
@@ -116,7 +118,8 @@ export class DeliveryQueue {
   }
 
   private index(row: DeliveryRow, ownerId?: string | null): void {
-    if (ownerId) {
+    if (row.method === "session/clear") this.clearCount++;
+    else if (ownerId) {
       this.owners.set(row, ownerId);
       this.count(ownerId, 1);
     }
