@@ -92,7 +92,7 @@ async function idleSource(state: AgentState, id: string): Promise<ConversationRo
   }
   const { runtimeSessionId } = source;
   if (runtimeSessionId !== null) return { ...source, runtimeSessionId };
-  throw new Refusal("not_offered", "the agent has no session for this conversation yet, so there is nothing to fork");
+  throw new Refusal("not_offered", "a fork copies the agent's own session, and it has none for this conversation");
 }
 
 const changedMeanwhile = (): Refusal =>
