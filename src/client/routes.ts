@@ -198,8 +198,8 @@ export class Routes {
   }
 
   /** The caller's own conversations with all agents: those that wait, those that have failed, and the rest, each by time. */
-  listInbox({ agentId, archived, cursor, limit, signal }: InboxFilter & PageOptions = {}): Promise<ConversationPage> {
-    const query = { agentId, archived: archived ? "true" : undefined, cursor, limit };
+  listInbox({ archived, signal, ...rest }: InboxFilter & PageOptions = {}): Promise<ConversationPage> {
+    const query = { ...rest, archived: archived ? "true" : undefined };
     return this.api.request("GET", "/conversations", { query, signal });
   }
 
@@ -220,8 +220,8 @@ export class Routes {
   }
 
   /** The titles and messages that hold every word of `text`, the newest first. */
-  search(text: string, { cursor, limit, signal }: PageOptions = {}): Promise<SearchPage> {
-    return this.api.request("GET", "/search", { query: { q: text, cursor, limit }, signal });
+  search(text: string, { signal, ...query }: PageOptions = {}): Promise<SearchPage> {
+    return this.api.request("GET", "/search", { query: { ...query, q: text }, signal });
   }
 
   /** The key with which a browser subscribes to the hub's pushes. This and the next need what `signIn` gave. */
@@ -246,12 +246,7 @@ export class Routes {
 
   /** Starts a conversation. It is stored once, however often the request has to be repeated. */
   async createConversation(agentId: string, options: CreateConversationOptions = {}): Promise<Conversation> {
-    return this.#storeOnce(
-      path`/agents/${agentId}/conversations`,
-      { title: options.title, settings: options.settings, workspace: options.workspace, userId: options.userId },
-      options,
-      AGENT_MS,
-    );
+    return this.#storeOnce(path`/agents/${agentId}/conversations`, options, AGENT_MS);
   }
 
   /** What a host offers for a new conversation. This and the next two need the hub's owner, and the host online. */
@@ -340,7 +335,7 @@ export class Routes {
 
   /** Starts a conversation with a copy of this one's messages, files and settings, and of the agent's session. */
   async forkConversation(conversationId: string, options: IdempotentOptions = {}): Promise<Conversation> {
-    return this.#storeOnce(path`/conversations/${conversationId}/fork`, {}, options, AGENT_MS);
+    return this.#storeOnce(path`/conversations/${conversationId}/fork`, options, AGENT_MS);
   }
 
   /**
@@ -507,20 +502,18 @@ export class Routes {
     await this.api.request("DELETE", path`/conversations/${conversationId}/shares/${shareId}`);
   }
 
-  /** Options that it does not know go to the hub, which refuses them by name. */
   protected storePrompt(
     conversationId: string,
     action: string,
     request: SendOptions & { text?: string },
   ): Promise<SentPrompt> {
-    const { idempotencyKey, signal, ...body } = request;
-    return this.#storeOnce(path`/conversations/${conversationId}/messages` + action, body, request);
+    return this.#storeOnce(path`/conversations/${conversationId}/messages` + action, request);
   }
 
+  /** Options that it does not know go to the hub, which refuses them by name. */
   #storeOnce<T>(
     route: string,
-    body: object,
-    { idempotencyKey = newIdempotencyKey(), signal }: IdempotentOptions,
+    { idempotencyKey = newIdempotencyKey(), signal, ...body }: IdempotentOptions,
     heldMs?: number,
   ): Promise<T> {
     const headers = { "idempotency-key": idempotencyKey };

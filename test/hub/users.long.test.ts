@@ -58,6 +58,25 @@ test("a backend creates and lists a user's conversations, and prompts as that us
   await expect(hub.api("DELETE", `/users/bob?agentId=${agentId}`)).rejects.toThrow("agentId");
 });
 
+test("what a backend misspells or misplaces is refused by name, and does nothing", async () => {
+  const hub = await testHub();
+  const admin = adminOf(hub);
+  const { agentId } = await plainAgent(hub);
+  const token = await hub.userToken("ann", [agentId]);
+  await expect(admin.createConversation(agentId, { userID: "ann" })).rejects.toThrow("userID");
+  await expect(admin.search("hello", { userId: "ann" })).rejects.toThrow("userId");
+  await expect(admin.listInbox({ userId: "ann" })).rejects.toThrow("userId");
+  await expect(hub.api("DELETE", "/users/ann", { dryRun: true })).rejects.toThrow("dryRun");
+  expect((await admin.listConversations(agentId)).conversations).toEqual([]);
+  expect(await statusOf(hub, token)).toBe(200);
+});
+
+test.each([".", ".."])("no user gets the id %s, which a URL could not name for a deletion", async (userId) => {
+  const hub = await testHub();
+  const { agentId } = await plainAgent(hub);
+  await expect(hub.userToken(userId, [agentId])).rejects.toThrow("cannot be part of a URL");
+});
+
 test("revoking ends a user's tokens and sockets, and leaves their data, their share links and other users", async () => {
   const hub = await testHub();
   const { agentId } = await plainAgent(hub);

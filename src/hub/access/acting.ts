@@ -20,10 +20,9 @@ export interface NamedSender {
 }
 
 export const userIdSchema = (limits: Limits): z.ZodString =>
-  lineSchema(limits.nameLength).refine(
-    (id) => id !== OWNER_ID,
-    `"${OWNER_ID}" is the id of the hub's owner; choose another`,
-  );
+  lineSchema(limits.nameLength)
+    .refine((id) => id !== OWNER_ID, `"${OWNER_ID}" is the id of the hub's owner; choose another`)
+    .refine((id) => id !== "." && id !== "..", `"." and ".." cannot be part of a URL's path; choose another`);
 
 function requireAdmin(caller: Caller, field: string): void {
   if (!caller.admin) throw new Refusal("forbidden", `${field} needs the hub's admin key`);
