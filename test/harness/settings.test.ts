@@ -197,13 +197,14 @@ test("a user may go back to a mode that does not ask if every conversation start
   expect((await user.chooseSettings(id, { mode: "free" })).settings).toEqual({ mode: "free" });
 });
 
-test("a share link gets neither the session id nor the cost, by any way", async () => {
+test("a share link gets no session id, cost, setting or unread mark, by any way", async () => {
   const { hub, client, conversationId, ask } = await offering(async (prompt) => {
     await prompt.syncConversation({ runtimeSessionId: `secret-${prompt.text}` });
     await prompt.updateConversation({ usage: { cost: { amount: 1, currency: "secret" } } });
     await prompt.syncConversation({ runtimeSessionId: `secret-${prompt.text}`, title: "Named" });
   });
   await client.clearConversation(conversationId);
+  await client.chooseSettings(conversationId, { model: "large" });
   const { token } = await client.createShare(conversationId);
   const [owners, shared] = [client, clientOf(hub, { token })].map((who) => live(who.watchConversation(conversationId)));
   const path = `/api/v1/conversations/${conversationId}`;
@@ -230,7 +231,7 @@ test("a share link gets neither the session id nor the cost, by any way", async 
     }
     seen.push(text);
   }
-  expect(seen.filter((text) => text.includes("secret") || !text.includes("Named"))).toEqual([]);
+  expect(seen.filter((text) => /secret|"large"|"attention"/.test(text) || !text.includes("Named"))).toEqual([]);
 });
 
 test.each([

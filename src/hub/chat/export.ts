@@ -12,7 +12,7 @@ import type { ConversationRow } from "../storage/tables.js";
 import { readPage } from "./history.js";
 import type { MarkdownJobs } from "./markdown-jobs.js";
 import { escaped } from "./markdown-text.js";
-import { conversationView, messageJson, sharedMessage } from "./views.js";
+import { conversationView, messageJson, sharedMessage, sharedView } from "./views.js";
 
 export const EXPORT_FORMATS = {
   json: { extension: "json", contentType: "application/json" },
@@ -43,7 +43,7 @@ export class Exports {
 
   async *json(conversation: ConversationRow): Document {
     const reader = new TextReader(this.core.store);
-    yield `{"conversation":${JSON.stringify(conversationView(conversation))},"messages":[\n`;
+    yield `{"conversation":${JSON.stringify(sharedView(conversationView(conversation)))},"messages":[\n`;
     let separator = "";
     for await (const { message } of this.messagesOf(conversation)) {
       yield* reader.chunks(joinText([separator, messageJson(message)]));
