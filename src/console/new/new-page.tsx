@@ -51,7 +51,9 @@ export default function NewPage({ client, agents, machine }: NewPageProps): Reac
 }
 
 function OnlineMachine({ client, machine }: Omit<NewPageProps, "agents">): ReactNode {
-  const host = useAnswer(useCallback((signal) => client.getHost(machine.id, { signal }), [client, machine.id]));
+  const host = useAnswer(
+    useCallback((signal: AbortSignal) => client.getHost(machine.id, { signal }), [client, machine.id]),
+  );
   if (host.value) return <StartForm client={client} machine={machine} host={host.value} />;
   return <AnswerState answer={host} waiting="Looking for its folders…" />;
 }

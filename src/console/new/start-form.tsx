@@ -29,8 +29,12 @@ export function StartForm({ client, machine, host }: { client: Client; machine: 
 
   const usedThere = folder === last.folder ? last.agent : host.recent.find(({ path }) => path === folder)?.agent;
   const agent = [pickedAgent, usedThere, last.agent, ...host.agents].find((name) => host.agents.includes(name ?? ""));
-  const listing = useAnswer(useCallback((signal) => client.listFolders(id, folder, { signal }), [client, id, folder]));
-  const offer = useAnswer(useCallback((signal) => client.getHostOffer(id, agent, { signal }), [client, id, agent]));
+  const listing = useAnswer(
+    useCallback((signal: AbortSignal) => client.listFolders(id, folder, { signal }), [client, id, folder]),
+  );
+  const offer = useAnswer(
+    useCallback((signal: AbortSignal) => client.getHostOffer(id, agent, { signal }), [client, id, agent]),
+  );
   const worktreeProblem = listing.value?.worktreeProblem;
   const worktree = !worktreeProblem && (pickedWorktree ?? listing.value?.worktreeByDefault ?? false);
 

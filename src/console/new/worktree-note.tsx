@@ -11,7 +11,10 @@ interface WorktreeNoteProps {
 /** Says what archiving or deleting a conversation does to its worktree. */
 export default function WorktreeNote({ client, conversationId, branch }: WorktreeNoteProps): ReactNode {
   const { value, problem } = useAnswer(
-    useCallback((signal) => client.getWorktreeStanding(conversationId, { signal }), [client, conversationId]),
+    useCallback(
+      (signal: AbortSignal) => client.getWorktreeStanding(conversationId, { signal }),
+      [client, conversationId],
+    ),
   );
   const unknown = problem
     ? "Its host cannot say now what its worktree holds. It removes a worktree only if no uncommitted or unmerged work is lost."
