@@ -39,7 +39,12 @@ test("on a phone, a second conversation in a repository takes one tap, and gets 
   await button(page, "New conversation").click();
   await shows(page, "Another conversation is at work");
   await expect.poll(() => select(page, "Model").inputValue()).toBe("large");
+  const message = page.getByRole("textbox", { name: "First prompt" });
+  await message.fill(JSON.stringify([["tellFolder"]]));
+  await page.reload();
+  await shows(page, "Another conversation is at work");
   const { id, workspace } = await start(page, client);
+  await shows(replies(page), workspace.worktree.path);
   expect(workspace.folder).toBe(shop.folder);
   expect((await client.getOffer(id)).settings).toMatchObject([{ id: "model", value: "large" }]);
   const facts = `shopscripted${workspace.worktree.branch}`;

@@ -1,5 +1,6 @@
 import { type ReactNode, useCallback } from "react";
 import { type Agent, type Client, isHost } from "../../client/index.js";
+import type { Outbox } from "../chat/outbox.js";
 import { agentPath, navigate } from "../shell/route.js";
 import { SidebarButton } from "../shell/sidebar.js";
 import { AnswerState } from "./answer-state.js";
@@ -9,12 +10,13 @@ import "./new-page.css";
 
 interface NewPageProps {
   client: Client;
+  outbox: Outbox;
   agents: readonly Agent[];
   machine: Agent;
 }
 
 /** Where a conversation with a host begins. */
-export default function NewPage({ client, agents, machine }: NewPageProps): ReactNode {
+export default function NewPage({ client, outbox, agents, machine }: NewPageProps): ReactNode {
   return (
     <>
       <header className="room-header">
@@ -38,7 +40,7 @@ export default function NewPage({ client, agents, machine }: NewPageProps): Reac
           </select>
         </div>
         {machine.online ? (
-          <OnlineMachine client={client} machine={machine} />
+          <OnlineMachine client={client} outbox={outbox} machine={machine} />
         ) : (
           <p role="status">
             <bdi>{machine.name}</bdi> is offline. Wake it, or start <code>waggle host</code> there, and this page goes
@@ -50,10 +52,10 @@ export default function NewPage({ client, agents, machine }: NewPageProps): Reac
   );
 }
 
-function OnlineMachine({ client, machine }: Omit<NewPageProps, "agents">): ReactNode {
+function OnlineMachine({ client, outbox, machine }: Omit<NewPageProps, "agents">): ReactNode {
   const host = useAnswer(
     useCallback((signal: AbortSignal) => client.getHost(machine.id, { signal }), [client, machine.id]),
   );
-  if (host.value) return <StartForm client={client} machine={machine} host={host.value} />;
+  if (host.value) return <StartForm client={client} outbox={outbox} machine={machine} host={host.value} />;
   return <AnswerState answer={host} waiting="Looking for its folders…" />;
 }

@@ -1,6 +1,8 @@
 import { ChevronDown, LoaderCircle } from "lucide-react";
 import { type ReactNode, useCallback, useMemo, useRef, useState } from "react";
 import { type Agent, type Client, type Host, newIdempotencyKey, withChoices } from "../../client/index.js";
+import { keepDraft, readDraft } from "../chat/draft.js";
+import type { Outbox } from "../chat/outbox.js";
 import { SettingsBar } from "../chat/settings-bar.js";
 import { Problem, useAction } from "../controls/action.js";
 import { Button } from "../controls/button.js";
@@ -13,8 +15,15 @@ import { useAnswer } from "./use-answer.js";
 
 const AgentSessions = lazyDialog(() => import("../dialogs/agent-sessions.js"));
 
-/** Folder, agent, worktree and settings, each filled in with the likeliest choice. */
-export function StartForm({ client, machine, host }: { client: Client; machine: Agent; host: Host }): ReactNode {
+interface StartFormProps {
+  client: Client;
+  outbox: Outbox;
+  machine: Agent;
+  host: Host;
+}
+
+/** Folder, agent, worktree and settings, each filled in with the likeliest choice, and a first prompt. */
+export function StartForm({ client, outbox, machine, host }: StartFormProps): ReactNode {
   const { id } = machine;
   const [last] = useState(() => readLastChoice(id));
   const likeliest = host.recent[0] ?? host.repositories[0] ?? host.roots[0];
@@ -22,6 +31,7 @@ export function StartForm({ client, machine, host }: { client: Client; machine: 
   const [pickedAgent, setPickedAgent] = useState<string>();
   const [pickedWorktree, setPickedWorktree] = useState<boolean>();
   const [picked, setPicked] = useState(new Map(last.settings));
+  const [message, setMessage] = useState(() => readDraft(id));
   const [dialog, setDialog] = useState<"folder" | "sessions">();
   const closeDialog = (): void => setDialog(undefined);
   const form = useRef<HTMLFieldSetElement>(null);
@@ -52,6 +62,8 @@ export function StartForm({ client, machine, host }: { client: Client; machine: 
 
   async function start(): Promise<void> {
     const conversation = await client.createConversation(id, { ...request, idempotencyKey });
+    if (message.trim()) void outbox.add({ conversationId: conversation.id }, { text: message });
+    keepDraft(id, "");
     // Acting without approval is agreed to for one conversation at a time.
     const kept = sent.filter(
       ({ id, value, options }) => id in values && !options.find((option) => option.value === value)?.skipsApprovals,
@@ -116,6 +128,21 @@ export function StartForm({ client, machine, host }: { client: Client; machine: 
             }`}
         </small>
       </label>
+      <div>
+        <label htmlFor="new-message">First prompt</label>
+        <textarea
+          id="new-message"
+          className="field"
+          dir="auto"
+          rows={3}
+          placeholder="Optional"
+          value={message}
+          onChange={({ target }) => {
+            setMessage(target.value);
+            keepDraft(id, target.value);
+          }}
+        />
+      </div>
       <Problem text={problem} />
       <Button tone="primary" disabled={!listing.value || !agent} onClick={() => run(start)}>
         {isBusy && <LoaderCircle className="spin" />} {isBusy ? `Starting ${agent}…` : "Start"}

@@ -72,7 +72,7 @@ export function Room({ client, outbox, agents, route, onAgent, onAddAgent }: Roo
     return (
       <Boundary fallback={<NeedsReload title="This page could not be shown" />}>
         <Suspense fallback={<Loading />}>
-          <NewPage client={client} agents={agents} machine={agent} />
+          <NewPage client={client} outbox={outbox} agents={agents} machine={agent} />
         </Suspense>
       </Boundary>
     );
