@@ -29,6 +29,7 @@ test("no user token or share link can browse, start an agent, use a terminal or 
     ];
     for (const { reason } of await Promise.allSettled(tries)) expect([403, 404]).toContain(reason?.status);
   }
+  await expect(converse({}, { userId: "ada" })).rejects.toThrow("cannot belong to a user");
   expect(received("initialize")).toHaveLength(1);
 
   const view = guest.watchConversation(chat.id);

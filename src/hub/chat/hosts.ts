@@ -1,6 +1,7 @@
 // What the hub asks of a host: its folders and agents, and a workspace for a new conversation.
 
 import { z } from "zod";
+import { OWNER_ID } from "../../protocol/app-api.js";
 import { Refusal } from "../../protocol/errors.js";
 import type { Offer } from "../../protocol/settings.js";
 import {
@@ -14,8 +15,10 @@ import {
 import type { Grant } from "../access/person.js";
 import type { Core } from "../core.js";
 import { newId } from "../ids.js";
+import type { AgentState } from "../ledger/agent-state.js";
 import type { Ledgers } from "../ledger/ledgers.js";
 import { agentView } from "../records/agents.js";
+import type { Session } from "../storage/store.js";
 import type { AgentRow, ConversationRow } from "../storage/tables.js";
 import type { AgentAsker, Asking } from "./agent-requests.js";
 import { conversationIdFor, createConversation, type NewConversation } from "./conversations.js";
@@ -76,9 +79,9 @@ export function needsWorkspace(agent: AgentRow, person: Grant, choice: Workspace
 const isWithin = (folder: string, top: string): boolean =>
   folder.startsWith(top) && /^([/\\]|$)/.test(folder.slice(top.length));
 
+type Started = Pick<NewConversation, "workspace" | "offer">;
+
 export class Hosts {
-  /** The conversations that this node is starting, by their id. They are at work before they are stored. */
-  private readonly starting = new Map<string, { agentId: string; folder: string }>();
   private readonly offerSchema: z.ZodType<Offer>;
 
   constructor(
@@ -100,8 +103,7 @@ export class Hosts {
 
   async list(asking: Asking, folder: string): Promise<FolderListing> {
     const { top, ...listing } = await this.asker.ask(asking, "host/folders", { folder }, listed.extend(gitStanding));
-    const atWork = await this.foldersAtWork(asking.agentId);
-    return { ...listing, worktreeByDefault: this.isShared(asking.agentId, top, atWork) };
+    return { ...listing, worktreeByDefault: await this.isAtWork(this.core.store, asking.agentId, top) };
   }
 
   offer(asking: Asking, agent: string | undefined): Promise<Offer> {
@@ -124,6 +126,8 @@ export class Hosts {
     given: NewConversation,
     choice: WorkspaceChoice = {},
   ): Promise<ConversationRow> {
+    // Its user could prompt the coding agent, change its mode and open its terminal.
+    if (given.ownerId !== OWNER_ID) throw new Refusal("forbidden", "a conversation on a host cannot belong to a user");
     const { agentId } = asking;
     const request = { ...given, key: given.key ?? newId("key") };
     const id = conversationIdFor(agentId, request);
@@ -137,26 +141,20 @@ export class Hosts {
       located,
     );
     if (choice.worktree && !worktree) throw new Refusal("not_offered", worktreeProblem ?? "It can have no worktree.");
-    const atWork = await this.foldersAtWork(agentId);
-    const isApart = choice.worktree ?? this.isShared(agentId, top, atWork, id);
-    const workspace = { folder, agent, worktree: isApart ? worktree : undefined };
-    this.starting.set(id, { agentId, folder });
-    try {
-      const offer = await this.start(asking, workspace);
-      requireOffered(offer.settings, request.settings ?? {});
-      return await this.ledgers.run("alone", agentId, (state) =>
-        createConversation(state, { ...request, workspace, offer }),
+    const create = (state: AgentState, started: Started): Promise<ConversationRow> =>
+      createConversation(state, { ...request, ...started });
+    const needsWorktree = async (session: Session): Promise<boolean> =>
+      choice.worktree ?? this.isAtWork(session, agentId, top);
+    if (!(await needsWorktree(this.core.store))) {
+      // Another conversation may begin there while the agent starts, also through another node.
+      const inPlace = await this.startAndStore(asking, id, request, { folder, agent }, async (state, started) =>
+        !(await state.findConversation(id)) && (await needsWorktree(state.session))
+          ? undefined
+          : create(state, started),
       );
-    } catch (error) {
-      // The host may have made a worktree, which nobody would ever archive.
-      await this.ledgers.run("write", agentId, async (state) => {
-        if (!(await state.findConversation(id)))
-          await leaveWorkspace(state, { id, workspace: workspaceColumn(workspace) });
-      });
-      throw error;
-    } finally {
-      this.starting.delete(id);
+      if (inPlace) return inPlace;
     }
+    return this.startAndStore(asking, id, request, { folder, agent, worktree }, create);
   }
 
   async worktreeStanding(asking: Asking, conversation: ConversationRow): Promise<WorktreeStanding> {
@@ -171,18 +169,33 @@ export class Hosts {
     return this.asker.ask(asking, "host/worktree", { conversationId: conversation.id }, standingSchema);
   }
 
-  private async foldersAtWork(agentId: string): Promise<string[]> {
-    const since = this.core.store.now() - AT_WORK_MS;
-    const workspaces = await latestWorkspaces(this.core.store, agentId);
-    return workspaces
-      .filter(({ archived, lastActivityAt }) => !archived && lastActivityAt > since)
-      .map(({ folder }) => folder);
+  private async startAndStore<Result>(
+    asking: Asking,
+    id: string,
+    { settings = {} }: NewConversation,
+    workspace: Workspace,
+    store: (state: AgentState, started: Started) => Promise<Result>,
+  ): Promise<Result> {
+    try {
+      const offer = await this.start(asking, workspace);
+      requireOffered(offer.settings, settings);
+      return await this.ledgers.run("alone", asking.agentId, (state) => store(state, { workspace, offer }));
+    } catch (error) {
+      // The host may have made a worktree, which nobody would ever archive.
+      await this.ledgers.run("write", asking.agentId, async (state) => {
+        if (!(await state.findConversation(id)))
+          await leaveWorkspace(state, { id, workspace: workspaceColumn(workspace) });
+      });
+      throw error;
+    }
   }
 
-  /** Whether another conversation than `ownId` is at work in the repository at `top`. */
-  private isShared(agentId: string, top: string | undefined, atWork: string[], ownId?: string): boolean {
-    const starting = [...this.starting].filter(([id, other]) => id !== ownId && other.agentId === agentId);
-    const folders = [...atWork, ...starting.map(([, { folder }]) => folder)];
-    return top !== undefined && folders.some((folder) => isWithin(folder, top));
+  /** Whether a conversation is at work in the repository at `top`. */
+  private async isAtWork(session: Session, agentId: string, top: string | undefined): Promise<boolean> {
+    if (top === undefined) return false;
+    const since = this.core.store.now() - AT_WORK_MS;
+    return (await latestWorkspaces(session, agentId)).some(
+      ({ archived, lastActivityAt, folder }) => !archived && lastActivityAt > since && isWithin(folder, top),
+    );
   }
 }
