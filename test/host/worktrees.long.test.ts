@@ -127,3 +127,54 @@ test("runs none of a repository's programs, whatever its name", async () => {
   odd.git("checkout", "-b", "by-a-person");
   expect(existsSync(join(root, "ran"))).toBe(true);
 });
+
+test("goes on with work that was pushed or put on another branch, and begins anew once it is merged", async () => {
+  const { client, shop, converse, branches } = await hostStage();
+  const chat = await converse({ worktree: true });
+  const git = (...args) => shop.git("-C", chat.path, ...args);
+  async function changesAfterArchiving() {
+    await client.archiveConversation(chat.id);
+    await expect.poll(branches).not.toContain(chat.branch);
+    await chat.tells("tellFolder");
+    return (await client.getChanges(chat.id)).files.map(({ path }) => path);
+  }
+  await chat.tells("tellFolder");
+  shop.commit({ "by-others.txt": "1" });
+  expect(await changesAfterArchiving()).toEqual([]);
+
+  write(chat.path, "README.md");
+  git("commit", "-am", "Pushed");
+  git("update-ref", "refs/remotes/origin/review", "HEAD");
+  shop.commit({ "by-others.txt": "2" });
+  expect(await changesAfterArchiving()).toEqual(["README.md"]);
+
+  git("switch", "-c", "own");
+  write(chat.path, "app/main.js");
+  git("commit", "-am", "On its own branch");
+  expect(await changesAfterArchiving()).toEqual(["README.md", "app/main.js"]);
+
+  shop.git("merge", "own");
+  expect(await changesAfterArchiving()).toEqual([]);
+  expect(git("rev-parse", "HEAD")).toBe(shop.git("rev-parse", "HEAD"));
+});
+
+test("a worktree outlives the folder that it was made from", async () => {
+  const { client, shop, converse, branches } = await hostStage();
+  const chat = await converse({ folder: "shop/app", worktree: true });
+  shop.git("switch", "--orphan", "empty");
+  expect(existsSync(chat.workspace.folder)).toBe(false);
+  expect(await chat.tells("tellFolder")).toBe(chat.path);
+  expect(await client.getChanges(chat.id)).toMatchObject({ branch: chat.branch, files: [] });
+  await client.archiveConversation(chat.id);
+  await expect.poll(branches).toEqual(["main"]);
+});
+
+test("archiving and deleting from a shell say what is kept", async () => {
+  const { converse, waggle } = await hostStage();
+  const chat = await converse({ worktree: true });
+  write(chat.path, "new.txt");
+  for (const verb of ["archive", "delete"]) {
+    const { stdout } = await waggle.run(["conversations", verb, chat.id]);
+    expect(stdout).toContain(`The worktree ${chat.path} is kept`);
+  }
+});

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { SessionPlace } from "../../client/index.js";
+import type { Client, SessionPlace } from "../../client/index.js";
 import { addPlaceFlags, placeOf } from "../ask/workspace.js";
 import { FINDING_THE_HUB, findAgent, findAgentEvenIfRevoked, hubClient } from "../hub-client.js";
 import { type DataFlag, dataOption } from "../hub-flags.js";
@@ -79,9 +79,19 @@ async function fork(id: string, flags: DataFlag): Promise<void> {
   print((await (await hubClient(flags)).forkConversation(id)).id);
 }
 
+/** What stays of a conversation's worktree. A host that cannot say now keeps all work just the same. */
+const keptOf = (client: Client, id: string): Promise<string | undefined> =>
+  client.getWorktreeStanding(id).then(
+    ({ kept }) => kept,
+    () => undefined,
+  );
+
 async function archive(id: string, flags: DataFlag): Promise<void> {
-  await (await hubClient(flags)).archiveConversation(id);
+  const client = await hubClient(flags);
+  await client.archiveConversation(id);
   print(`Archived ${id}.`);
+  const kept = await keptOf(client, id);
+  if (kept) print(oneLine(kept));
 }
 
 async function unshare(id: string, flags: DataFlag): Promise<void> {
@@ -92,6 +102,9 @@ async function unshare(id: string, flags: DataFlag): Promise<void> {
 }
 
 async function remove(id: string, flags: DataFlag): Promise<void> {
-  await (await hubClient(flags)).deleteConversation(id);
+  const client = await hubClient(flags);
+  const kept = await keptOf(client, id);
+  await client.deleteConversation(id);
   print(`Deleted ${id}.`);
+  if (kept) print(oneLine(kept));
 }

@@ -51,8 +51,8 @@ export class Coders {
 
   /** The working folder, if it is there and still inside the roots. It makes and starts nothing. */
   async folderOf(workspace: Workspace): Promise<string> {
-    await this.machine.roots.resolve(workspace.folder);
-    if (workspace.worktree) await this.machine.worktrees.require(workspace.worktree);
+    const { folder, worktree } = workspace;
+    await (worktree ? this.machine.worktrees.require(folder, worktree) : this.machine.roots.resolve(folder));
     return workingFolder(workspace);
   }
 
@@ -94,8 +94,7 @@ export class Coders {
     return this.#turns.take(key, async () => {
       if ([...this.#answering].some((mark) => mark.key === key)) return undefined;
       await this.#end(key);
-      const { roots, worktrees } = this.machine;
-      return workspace.worktree && worktrees.remove(await roots.resolve(workspace.folder), workspace.worktree);
+      return workspace.worktree && this.machine.worktrees.remove(workspace.folder, workspace.worktree);
     });
   }
 
@@ -128,8 +127,8 @@ export class Coders {
   }
 
   async #makeFolder(workspace: Workspace): Promise<string> {
-    const folder = await this.machine.roots.resolve(workspace.folder);
-    if (workspace.worktree) await this.machine.worktrees.make(folder, workspace.worktree);
+    const { folder, worktree } = workspace;
+    await (worktree ? this.machine.worktrees.make(folder, worktree) : this.machine.roots.resolve(folder));
     return workingFolder(workspace);
   }
 

@@ -56,7 +56,7 @@ function machineRequests({ roots, worktrees, commands }: Machine, coders: Coders
     },
     async "host/worktree"(_, { workspace }) {
       const { folder, worktree } = requireWorkspace(workspace);
-      return { kept: worktree && (await worktrees.preview(await roots.resolve(folder), worktree)) };
+      return { kept: worktree && (await worktrees.preview(folder, worktree)) };
     },
     "host/offer": async ({ agent }) => coders.offerOf(commands.find(agent).name).catch(toOwner),
     "host/start": async (_, { workspace }) => (await coders.open(requireWorkspace(workspace)).catch(toOwner)).offer(),
@@ -121,7 +121,7 @@ export async function serveHost(
     awaySeconds: AWAY_SECONDS,
     // Each conversation has lists of its own.
     settings: [],
-    host: { requests, onArchive: leave },
+    host: { requests, onArchive: leave, baseOf: ({ worktree }) => worktree && machine.worktrees.baseOf(worktree) },
     sessions: sessionsOf(coders),
     folder: ({ workspace }) => coders.folderOf(requireWorkspace(workspace)),
     onPrompt: (prompt) =>

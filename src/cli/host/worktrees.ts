@@ -10,6 +10,7 @@ import { Turns } from "../../hub/turns.js";
 import type { GitStanding, Workspace } from "../../protocol/workspaces.js";
 import { isInside, type Roots, realFolder } from "./roots.js";
 import { isOnAnotherBranch, workOnlyIn } from "./unsaved-work.js";
+import { rememberCommit, rememberedCommit } from "./worktree-commits.js";
 
 type Worktree = NonNullable<Workspace["worktree"]>;
 
@@ -50,9 +51,14 @@ export class Worktrees {
     return { path: join(this.home, `${stem || "repository"}-${id}`, relative(top, folder)), branch: `waggle-${id}` };
   }
 
-  /** Makes sure that the worktree is there. Its branch starts at the folder's commit, unless it has been kept. */
-  async make(folder: string, worktree: Worktree): Promise<void> {
-    const top = this.#topOf(worktree);
+  /** The commit at which the worktree's work began. */
+  baseOf(worktree: Worktree): string | undefined {
+    return rememberedCommit(this.#topOf(worktree), "base");
+  }
+
+  /** Makes sure that the worktree is there. */
+  async make(chosen: string, worktree: Worktree): Promise<void> {
+    const [top, folder] = [this.#topOf(worktree), await this.#sourceOf(chosen, worktree)];
     if (!existsSync(top)) await this.#inTurn(folder, () => this.#checkOut(folder, top, worktree.branch));
     // The chosen folder may hold no file that git tracks, and a commit may have a link in its place.
     let existing = worktree.path;
@@ -62,14 +68,16 @@ export class Worktrees {
   }
 
   /** Refuses unless the worktree is there now. */
-  async require(worktree: Worktree): Promise<void> {
+  async require(chosen: string, worktree: Worktree): Promise<void> {
+    await this.#sourceOf(chosen, worktree);
     const top = this.#topOf(worktree);
     if (existsSync(worktree.path)) return this.#requireWithin(worktree.path, top);
     throw new UserFacingError("This conversation's worktree has been removed. Its next prompt makes it again.");
   }
 
   /** Says what `remove` would keep now, and why. */
-  async preview(folder: string, worktree: Worktree): Promise<string | undefined> {
+  async preview(chosen: string, worktree: Worktree): Promise<string | undefined> {
+    const folder = await this.#sourceOf(chosen, worktree);
     return (await this.#inTurn(folder, () => this.#whatStays(folder, worktree)))?.sentence;
   }
 
@@ -89,18 +97,32 @@ export class Worktrees {
   }
 
   /** Removes a worktree and its branch, each unless work would be lost with it. Answers a sentence on what stays. */
-  remove(folder: string, worktree: Worktree): Promise<string | undefined> {
+  async remove(chosen: string, worktree: Worktree): Promise<string | undefined> {
     const [top, { branch }] = [this.#topOf(worktree), worktree];
+    const folder = await this.#sourceOf(chosen, worktree);
     return this.#inTurn(folder, async () => {
       const kept = await this.#whatStays(folder, worktree);
-      if (kept?.stays !== "worktree" && existsSync(top)) await git(top, ["worktree", "remove", "--", top]);
+      if (kept?.stays !== "worktree" && existsSync(top)) {
+        rememberCommit(top, "last", await commitOf(top));
+        await git(top, ["worktree", "remove", "--", top]);
+      }
       if (!kept && (await hasBranch(folder, branch))) await git(folder, ["branch", "-D", "--", branch]);
       return kept?.sentence;
     });
   }
 
+  /**
+   * Where git is asked about a worktree: the chosen folder, which must lie inside the roots. If that has gone, as
+   * with a switch of branch, the worktree goes on with its repository's own folder.
+   */
+  async #sourceOf(chosen: string, worktree: Worktree): Promise<string> {
+    const hasGone = !existsSync(chosen) && this.roots.hold(chosen);
+    const repository = hasGone && (await repositoryOf(this.#topOf(worktree)).catch(() => undefined));
+    return repository || this.roots.resolve(chosen);
+  }
+
   async #inTurn<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
-    return this.#turns.take(await gitLine(folder, ["rev-parse", "--path-format=absolute", "--git-common-dir"]), work);
+    return this.#turns.take(await repositoryOf(folder), work);
   }
 
   async #checkOut(folder: string, top: string, branch: string): Promise<void> {
@@ -109,7 +131,7 @@ export class Worktrees {
     await rm(draft, { recursive: true, force: true });
     // Git still knows a worktree whose folder has been deleted, and would refuse its path and its branch.
     for (const gone of [draft, top]) await git(folder, ["worktree", "remove", "--", gone]).catch(() => {});
-    if (!(await hasBranch(folder, branch))) await git(folder, ["branch", "--", branch, await commitOf(folder)]);
+    if (!(await hasBranch(folder, branch))) await git(folder, ["branch", "--", branch, await startOf(folder, top)]);
     await git(folder, ["worktree", "add", "--no-checkout", "--", draft, branch]);
     // From inside, where the filters that must not run are looked up.
     await git(draft, ["read-tree", "-u", "--reset", "HEAD"]);
@@ -128,6 +150,20 @@ export class Worktrees {
     const real = await realFolder(path);
     if (!real || !isInside(real, top)) throw new UserFacingError(`${path} is not a folder inside its worktree.`);
   }
+}
+
+const repositoryOf = (folder: string): Promise<string> =>
+  gitLine(folder, ["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+
+/** Work that was only pushed, or put on another branch, goes on where it was. Any other begins at the folder's commit. */
+async function startOf(folder: string, top: string): Promise<string> {
+  const [head, last] = [await commitOf(folder), rememberedCommit(top, "last")];
+  if (last && last !== rememberedCommit(top, "base")) {
+    // It lists nothing if the folder has all of that work, or if git no longer has it.
+    if (await gitLine(folder, ["rev-list", "--ignore-missing", "--max-count=1", last, `^${head}`, "--"])) return last;
+  }
+  rememberCommit(top, "base", head);
+  return head;
 }
 
 async function hasBranch(folder: string, branch: string): Promise<boolean> {

@@ -1,6 +1,7 @@
 // Shows the hub's owner the folder that an agent works in: what has changed there, and its paths.
 
 import { resolve } from "node:path";
+import type { ConversationBase } from "../../protocol/changes.js";
 import { RUNTIME_PATHS } from "../../protocol/runtime-api.js";
 import type { Workspace } from "../../protocol/workspaces.js";
 import { changedFiles } from "../git/changed-files.js";
@@ -8,6 +9,7 @@ import { fileDiff } from "../git/file-diff.js";
 import { completePath } from "../git/folder-paths.js";
 import { GitError, headOf } from "../git/git.js";
 import type { AgentCall } from "./agent-calls.js";
+import type { HostHandlers } from "./host.js";
 import type { Prompt } from "./prompt.js";
 import type { RequestHandlers } from "./requests.js";
 
@@ -35,23 +37,26 @@ async function currentCommit(folder: string): Promise<string | undefined> {
   }
 }
 
-export function shareFolder(given: AgentFolder): SharedFolder {
+export function shareFolder(given: AgentFolder, host?: HostHandlers): SharedFolder {
   if (!given || !["string", "function"].includes(typeof given))
     throw new TypeError("folder must be a path or a function");
   const fixed = typeof given === "string" ? resolve(given) : given;
   const folderOf = async (conversationId?: string, workspace?: Workspace): Promise<string> =>
     typeof fixed === "string" ? fixed : fixed({ conversationId, workspace });
+  const subjectOf = async ({ conversationId, baseCommit }: ConversationBase, workspace?: Workspace) => ({
+    folder: await folderOf(conversationId, workspace),
+    baseCommit: (workspace && host?.baseOf(workspace)) ?? baseCommit,
+  });
   const recorded = new Set<string>();
   return {
     requests: {
-      async "changes/list"({ conversationId, baseCommit, known }, { signal, maxBytes, workspace }) {
-        const folder = await folderOf(conversationId, workspace);
-        const changes = await changedFiles({ folder, baseCommit, signal }, maxBytes);
-        return changes.version === known ? { unchanged: true } : changes;
+      async "changes/list"(input, { signal, maxBytes, workspace }) {
+        const changes = await changedFiles({ ...(await subjectOf(input, workspace)), signal }, maxBytes);
+        return changes.version === input.known ? { unchanged: true } : changes;
       },
-      async "changes/diff"({ conversationId, baseCommit, ...file }, { signal, maxBytes, workspace }) {
-        const folder = await folderOf(conversationId, workspace);
-        return fileDiff({ folder, baseCommit, signal }, file, Math.floor(maxBytes / ANSWER_BYTES_PER_PATCH_BYTE));
+      async "changes/diff"(input, { signal, maxBytes, workspace }) {
+        const subject = { ...(await subjectOf(input, workspace)), signal };
+        return fileDiff(subject, input, Math.floor(maxBytes / ANSWER_BYTES_PER_PATCH_BYTE));
       },
       async "folder/paths"({ conversationId, typed }, { signal, workspace }) {
         return { paths: await completePath(await folderOf(conversationId, workspace), typed, signal) };

@@ -96,7 +96,8 @@ export async function serveAgent(options: ServeAgentOptions): Promise<ServedAgen
   }
   const report = reporter(options.onError);
   const terms = { awaySeconds, concurrency: Number.isSafeInteger(concurrency) ? concurrency : undefined };
-  const folder = options.folder === undefined ? undefined : (await import("./folder.js")).shareFolder(options.folder);
+  const folder =
+    options.folder === undefined ? undefined : (await import("./folder.js")).shareFolder(options.folder, options.host);
   const requests = { ...sessionRequests(options.sessions), ...folder?.requests, ...options.host?.requests };
   const authority = await holdLeaseOn(terms, {
     ...options,
