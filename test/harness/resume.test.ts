@@ -130,6 +130,60 @@ test("a process that stops keeps a reply that only waits for as long as another 
   expect(await prompt.read()).toMatchObject({ state: "streaming", away: true, body: "true" });
 });
 
+test("a reply that only waits leaves its slot to others, and goes on when it has one again", async () => {
+  const { start, ask, askElsewhere, answer } = await processesOfOneAgent();
+  const [log, done] = [[], gate()];
+  async function onPrompt({ text, reply, requestApproval }) {
+    reply.appendBody(text);
+    await (text === "waits" ? requestApproval({ ...QUESTION, onlyWaits: true }) : done.opened);
+    log.push(text);
+  }
+  const { proxy } = await start({ onPrompt, concurrency: 1 });
+  const acks = () => proxy.requests.filter(({ path }) => path.endsWith("/ack")).length;
+  const waiting = await ask("waits");
+  const approval = await pendingApproval(waiting);
+  await (await askElsewhere("works")).reaches({ body: "works" });
+  const next = await askElsewhere("next");
+  const before = acks();
+  await answer(waiting, approval, "allow");
+  await expect.poll(acks).toBeGreaterThan(before);
+  await waiting.reaches({ state: "streaming", approvals: [{ state: "answered" }] });
+  done.open();
+  await Promise.all([waiting.ended(), next.ended()]);
+  expect(log).toEqual(["works", "waits", "next"]);
+});
+
+test.each([
+  ["is stopped", ({ prompt }) => prompt.stop()],
+  ["withdraws its request", ({ withdrawal }) => withdrawal.abort()],
+  ["returns without its answer", ({ early }) => early.open()],
+])("a reply that only waits and %s closes its request without a slot, and loses none", async (_, end) => {
+  const { start, ask, askElsewhere } = await processesOfOneAgent();
+  const [log, early, done, withdrawal] = [[], gate(), gate(), new AbortController()];
+  async function onPrompt({ text, reply, requestApproval }) {
+    if (text === "waits") {
+      return Promise.race([requestApproval({ ...QUESTION, onlyWaits: true, signal: withdrawal.signal }), early.opened]);
+    }
+    log.push(`${text} begins`);
+    reply.appendBody(text);
+    await done.opened;
+    await reply.flush();
+    log.push(`${text} ends`);
+  }
+  const { agent, errors } = await start({ onPrompt, concurrency: 1 });
+  const prompt = await ask("waits");
+  await pendingApproval(prompt);
+  await (await askElsewhere("a")).reaches({ body: "a" });
+  await end({ prompt, withdrawal, early });
+  await prompt.reaches({ approvals: [{ state: "cancelled" }] });
+  const later = [await askElsewhere("b"), await askElsewhere("c")];
+  done.open();
+  await Promise.all([prompt, ...later].map((sent) => sent.ended()));
+  expect(log).toEqual(["a", "b", "c"].flatMap((text) => [`${text} begins`, `${text} ends`]));
+  await agent.stop({ graceMs: 3_600_000 });
+  expect(errors).toEqual([]);
+});
+
 test("a reply is resumed three times, and then fails", async () => {
   const { start, ask } = await processesOfOneAgent();
   const options = { onPrompt: holding, onResume: holding };

@@ -23,6 +23,13 @@ interface Delivered {
   settle(answer: ApprovalAnswer | undefined): void;
 }
 
+/** A reply's place among those that may run at once. */
+export interface Slot {
+  giveUp(): void;
+  /** Resolves when there is room for the reply again, or it no longer needs any. */
+  regain(): Promise<void>;
+}
+
 /** The open approvals and questions of one reply. */
 export class Approvals {
   /** The answers that the hub delivers, by id. A resumed reply can get one before its handler asks. */
@@ -37,13 +44,8 @@ export class Approvals {
     private readonly conversationId: string,
     private readonly reply: { id: string; flush(): Promise<void> },
     private readonly stopped: AbortSignal,
-    private readonly onOnlyWaits: () => void,
+    private readonly slot: Slot,
   ) {}
-
-  /** Whether the handler has said that it does nothing until an answer comes. */
-  get onlyWaits(): boolean {
-    return this.#waitedFor.size > 0;
-  }
 
   answer(approvalId: string, answer: ApprovalAnswer): void {
     this.#deliveryOf(approvalId).settle(answer);
@@ -101,6 +103,11 @@ export class Approvals {
     await Promise.all([this.reply.flush(), ...left.map((approval) => this.#withdraw(approval.id))]);
   }
 
+  /** The last of the requests that the reply only waits for returns once the reply has a slot again. */
+  async #endWaitFor(id: string): Promise<void> {
+    if (this.#waitedFor.delete(id) && this.#waitedFor.size === 0) await unlessAborted(this.slot.regain(), this.stopped);
+  }
+
   async #ask(
     {
       id = randomUUID(),
@@ -134,17 +141,20 @@ export class Approvals {
     const awaitAnswer = (approval: Approval): Promise<ApprovalAnswer | undefined> => {
       if (onlyWaits && isOpen && approval.state === "pending") {
         this.#waitedFor.add(id);
-        this.onOnlyWaits();
+        this.slot.giveUp();
       }
       return answerOf(approval);
     };
-    try {
+    const awaitOrWithdraw = async (): Promise<ApprovalAnswer | undefined> => {
       const outcome = unlessAborted(asking.then(awaitAnswer), signal);
-      let answer = await (timeoutMs === undefined ? outcome : within(outcome, timeoutMs));
-      if (!answer && !this.stopped.aborted) {
-        const withdrawing = asking.then(() => this.#withdraw(id)).then(answerOf);
-        answer = await unlessAborted(within(withdrawing, WITHDRAW_WAIT_MS), signal);
-      }
+      const answer = await (timeoutMs === undefined ? outcome : within(outcome, timeoutMs));
+      isOpen = false;
+      if (answer || this.stopped.aborted) return answer;
+      const withdrawing = asking.then(() => this.#withdraw(id)).then(answerOf);
+      return unlessAborted(within(withdrawing, WITHDRAW_WAIT_MS), signal);
+    };
+    try {
+      const answer = await awaitOrWithdraw().finally(() => this.#endWaitFor(id));
       const isNo = form.options.some(({ id, kind }) => id === answer?.optionId && kind.startsWith("reject_"));
       // The answer may be old, if this process was paused. Asked again, the hub repeats it only while the reply is live.
       const isLive = !answer || isNo || (await unlessAborted(ask(), signal))?.state === "answered";
@@ -154,9 +164,7 @@ export class Approvals {
       if (inherited) this.inherit([inherited]);
       throw error;
     } finally {
-      isOpen = false;
       clearTimeout(quietTimer);
-      this.#waitedFor.delete(id);
     }
   }
 }

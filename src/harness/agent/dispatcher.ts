@@ -13,6 +13,7 @@ import {
 import type { Endpoint } from "../http/endpoint.js";
 import { hasCode } from "../http/errors.js";
 import { isSameLease, LEASE_ENDED, leaseLost, type RuntimeChatLease } from "../lease/authority.js";
+import type { Slot } from "./approvals.js";
 import { ackDeliveries, MAX_COUNT, pollDeliveries, renewDeliveries } from "./deliveries.js";
 import { LeaseCalls } from "./lease-calls.js";
 import { type Handler, Run, type RunContext } from "./run.js";
@@ -44,8 +45,12 @@ export class Dispatcher {
   readonly #clearing = new Set<string>();
   /** What a drain waits for besides the runs. */
   readonly #unfinished = new Set<Promise<unknown>>();
-  /** The runs that have a slot, by their conversation's id. A handler can outlast its reply, and its lease. */
+  /** The runs that have started, by their conversation's id. A handler can outlast its reply, and its lease. */
   readonly #working = new Map<string, Promise<void>>();
+  /** Those of them that only wait for an answer, and so have no slot. */
+  readonly #paused = new Set<Run>();
+  /** The paused runs that have their answers, each with what lets it go on. */
+  readonly #answered = new Map<Run, () => void>();
   #calls: LeaseCalls | undefined;
   #isDraining = false;
   #onRoom: (() => void) | undefined;
@@ -85,7 +90,7 @@ export class Dispatcher {
     this.#isDraining = true;
     for (const [deliveryId, run] of this.#waiting)
       if (run.params.taskRequestMessageId) this.#waiting.delete(deliveryId);
-    this.#leaveIfAllWait();
+    this.#leaveIfAllPaused();
     while (this.#working.size + this.#unfinished.size > 0) {
       await Promise.allSettled([...this.#working.values(), ...this.#unfinished]);
     }
@@ -99,11 +104,46 @@ export class Dispatcher {
   }
 
   /** Not while any run works: the hub hands replies over when the lease ends, and until then an answer must find its handler. */
-  readonly #leaveIfAllWait = (): void => {
-    if (!this.#isDraining) return;
-    const waiting = [...this.#runs.values()].filter((run) => run.canLeaveNow);
-    if (waiting.length === this.#working.size) for (const run of waiting) run.leave();
-  };
+  #leaveIfAllPaused(): void {
+    if (!this.#isDraining || this.#paused.size !== this.#working.size) return;
+    const paused = [...this.#paused];
+    if (!paused.every((run) => run.isResumable)) return;
+    this.#paused.clear();
+    for (const run of paused) run.leave();
+  }
+
+  readonly #slotOf = (run: Run): Slot => ({
+    giveUp: () => {
+      // A handler may return without awaiting its request.
+      if (this.#runs.get(run.params.replyMessageId) !== run) return;
+      this.#unpause(run);
+      this.#paused.add(run);
+      this.#useRoom();
+    },
+    regain: () =>
+      new Promise((goOn) => {
+        if (!this.#paused.has(run)) return goOn();
+        this.#answered.set(run, goOn);
+        this.#useRoom();
+      }),
+  });
+
+  #unpause(run: Run): void {
+    this.#paused.delete(run);
+    this.#answered.get(run)?.();
+    this.#answered.delete(run);
+  }
+
+  /** Replies that have their answers go before new prompts. */
+  #useRoom(): void {
+    for (const run of this.#answered.keys()) {
+      if (this.#free <= 0) break;
+      this.#unpause(run);
+    }
+    this.#startWaiting();
+    this.#leaveIfAllPaused();
+    this.#onRoom?.();
+  }
 
   #holdDrainFor<T>(work: Promise<T>): Promise<T> {
     const held = work.finally(() => this.#unfinished.delete(held));
@@ -112,7 +152,7 @@ export class Dispatcher {
   }
 
   get #free(): number {
-    return this.concurrency - this.#working.size;
+    return this.concurrency - this.#working.size + this.#paused.size;
   }
 
   #follow(lease: RuntimeChatLease | null): void {
@@ -149,7 +189,7 @@ export class Dispatcher {
   }
 
   async #room(signal: AbortSignal): Promise<number> {
-    while (this.#free === 0 && !signal.aborted) {
+    while (this.#free <= 0 && !signal.aborted) {
       await new Promise<void>((resolve) => {
         this.#onRoom = resolve;
       });
@@ -191,7 +231,7 @@ export class Dispatcher {
     if ((this.#isDraining && !this.#unprompted.has(params.replyMessageId)) || this.#runs.has(params.replyMessageId))
       return;
     const handler = params.taskRequestMessageId ? this.onPrompt : this.#unprompted.get(params.replyMessageId)?.handler;
-    const run = new Run(this.context, calls, params, handler ?? handlerHasGone, this.#leaveIfAllWait);
+    const run = new Run(this.context, calls, params, handler ?? handlerHasGone, this.#slotOf);
     this.#runs.set(params.replyMessageId, run);
     this.#waiting.set(deliveryId, run);
   }
@@ -234,7 +274,7 @@ export class Dispatcher {
     const calls = this.#calls;
     const starting = new Map<string, { deliveryId: string; run: Run }>();
     for (const [deliveryId, run] of this.#waiting) {
-      if (starting.size === this.#free) break;
+      if (starting.size >= this.#free) break;
       const { conversationId } = run.params;
       // Until its ack a prompt can be withdrawn, and survives this process.
       if (this.#working.has(conversationId) || starting.has(conversationId)) continue;
@@ -269,8 +309,7 @@ export class Dispatcher {
     const { conversationId, replyMessageId } = run.params;
     if (this.#runs.get(replyMessageId) === run) this.#runs.delete(replyMessageId);
     this.#working.delete(conversationId);
-    this.#startWaiting();
-    this.#leaveIfAllWait();
-    this.#onRoom?.();
+    this.#unpause(run);
+    this.#useRoom();
   }
 }

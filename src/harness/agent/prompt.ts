@@ -49,7 +49,7 @@ export interface RequestApprovalOptions {
   quietMs?: number;
   /**
    * Says that the handler does nothing else until it has the answer, and that `onResume` makes this request again.
-   * `stop()` then hands the reply over without waiting for its grace to end.
+   * The reply then needs no `concurrency` slot meanwhile, and `stop()` hands it over before its grace has ended.
    */
   onlyWaits?: boolean;
   /** Withdraws the request. */

@@ -12,7 +12,7 @@ import type { RuntimeChatHistoryInput, RuntimeChatHistoryPage } from "../replies
 import { historyPageOf, historyPath, snapshotOf } from "../replies/rows.js";
 import type { SharedTerminal } from "../terminal/index.js";
 import type { AgentSettings, RunSettings } from "./agent-settings.js";
-import { Approvals } from "./approvals.js";
+import { Approvals, type Slot } from "./approvals.js";
 import { readableAttachment } from "./attachments.js";
 import type { ConversationOrder } from "./conversation-order.js";
 import { historyBefore, storedIn } from "./history.js";
@@ -64,7 +64,7 @@ export class Run {
     private readonly calls: LeaseCalls,
     readonly params: DeliveryParams["session/prompt"],
     private readonly handler: Handler,
-    private readonly onOnlyWaits: () => void,
+    private readonly slotOf: (run: Run) => Slot,
   ) {
     const { conversationId, replyMessageId: messageId } = params;
     this.#settings = context.settings.forRun(params);
@@ -90,20 +90,15 @@ export class Run {
     this.#canvas.close();
   }
 
-  get #isResumable(): boolean {
+  get isResumable(): boolean {
     const { onResume, authority } = this.context;
     return Boolean(onResume && this.params.taskRequestMessageId) && authority.features.has(FEATURES.replicas);
-  }
-
-  /** Whether it only waits for an answer, which another process can do as well. */
-  get canLeaveNow(): boolean {
-    return this.#isResumable && this.#approvals?.onlyWaits === true;
   }
 
   /** Leaves the reply to another process if one can resume it, and otherwise cancels it. */
   leave(): void {
     // Before the abort, or the successor would find what a handler writes when it is stopped.
-    if (this.#isResumable && !this.#signal.aborted && !this.#reply.isTerminated) this.#reply.isHandedOver = true;
+    if (this.isResumable && !this.#signal.aborted && !this.#reply.isTerminated) this.#reply.isHandedOver = true;
     this.stop("agent_stopped");
   }
 
@@ -268,7 +263,7 @@ export class Run {
       this.params.conversationId,
       this.#reply,
       this.#signal,
-      this.onOnlyWaits,
+      this.slotOf(this),
     );
     return this.#approvals;
   }
