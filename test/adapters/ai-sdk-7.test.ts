@@ -105,8 +105,11 @@ test.each([
   const loaded = (await transport.loadMessages(chat.id)).at(-1);
   expect(JSON.stringify(loaded)).not.toMatch(/wrong/i);
   // A page can take back only its last step, and an unmarked attempt is found when the whole stream has ended.
+  const lastStep = ({ parts }) => parts.slice(parts.findLastIndex(({ type }) => type === "step-start"));
+  expect(lastStep(chat.lastMessage)).toEqual(lastStep(loaded));
+  const kept = chat.lastMessage.parts.filter((part) => !/wrong/i.test(JSON.stringify(part)));
+  expect(kept).toMatchObject(loaded.parts.map(({ id, ...part }) => part));
   if (transform) expect(chat.lastMessage).toEqual(loaded);
-  else expect(chat.lastMessage.parts.slice(-3)).toEqual(loaded.parts.slice(-3));
 });
 
 test("when every attempt fails, the reply keeps the last one's text", async () => {

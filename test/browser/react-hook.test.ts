@@ -124,9 +124,9 @@ test("follows another device and the agent, through edits, a clear and a deletio
   await read("[chat.status, chat.error?.code]").toEqual(["error", "not_found"]);
 });
 
-test("regenerates a reply whose prompt is on an older page", async () => {
-  const { chat, open } = await stage();
-  const first = await chat.ask("a");
+test("regenerates a reply whose prompt is on an older page, with that prompt's context", async () => {
+  const { chat, open } = await stage({ onPrompt: ({ reply, context }) => reply.appendBody(`re ${context.word}`) });
+  const first = await chat.ask("a", { context: { word: "a" } });
   const { page, shows } = await open({ pageSize: 1 });
   await shows("re a");
   await page.evaluate("chat.regenerate()");

@@ -4,6 +4,7 @@
 import { Chat } from "@ai-sdk/react";
 import type { ChatStatus, ChatTransport, UIMessage } from "ai";
 import type { Client, ConnectionState, ConversationSnapshot, ConversationView, Message } from "../../client/index.js";
+import type { JsonObject } from "../../harness/index.js";
 import { createChatTransport, type WaggleChatTransport } from "../ai-sdk/chat-transport.js";
 import { shownMessages } from "../ai-sdk/shown-messages.js";
 import { waitsForPage } from "../ai-sdk/ui-messages.js";
@@ -236,7 +237,9 @@ export class LiveChat<Ui extends UIMessage> {
         prompt.promptId = this.#transport.promptId(message.id);
       } else {
         // The reply's prompt is on an older page.
-        prompt.promptId = (await this.#client.regenerate(chatId, messageId, { context: Object(body) })).requestId;
+        prompt.promptId = (
+          await this.#client.regenerate(chatId, messageId, { context: body as JsonObject | undefined })
+        ).requestId;
       }
       prompt.isStored = true;
       this.#awaited = prompt.promptId;
