@@ -31,7 +31,7 @@ export default async function ({ hub, agent, measure, scale }) {
   await patch("A part with the most members", `{"parts":[{${range(values).map((index) => `"k${index}":0`)}}]}`);
   await exportIt("The most members as Markdown");
   await patch("Parts that nest deepest", `{"parts":[${Array(Math.floor(values / LIMITS.jsonDepth)).fill(nested)}]}`);
-  await patch("A reply of line breaks", { body: "\n".repeat(large) });
+  await patch("A reply of line breaks", { body: `a${"\n".repeat(large)}z` });
   await exportIt("Line breaks as Markdown");
 
   const targets = [];
