@@ -49,6 +49,16 @@ test("of an output that no reply could hold, the start and the end are kept, and
   expect(head.length + Number(skipped) + tail.length).toBe(40_000_008);
 });
 
+test("past what is kept of the start, the end is not sent again with each line", async () => {
+  const start = "x".repeat(2_000_000);
+  const lines = Array.from({ length: 100 }, (_, line) => `${String(line).padStart(59)}\n`);
+  const [bare, { printed, sentBytes }] = [await printing([start]), await printing([start, ...lines])];
+  const [head, skipped, tail] = printed.split(/\n… (\d+) characters were not kept …\n/);
+  expect(tail).toBe((start + lines.join("")).slice(head.length + Number(skipped)));
+  expect(tail.length).toBeGreaterThanOrEqual(8192);
+  expect((sentBytes - bare.sentBytes) / lines.length).toSatisfy((bytes) => bytes > 60 && bytes < 2000);
+});
+
 test("the export has the command, its exit code, and its output as it stood on the screen", async () => {
   const { markdown } = await printing(["10%\r", "100%\r\n\x1b[3", "1mno\x1b[0m\n"]);
   expect(await markdown()).toContain(

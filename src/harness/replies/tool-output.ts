@@ -9,6 +9,8 @@ const CALL_LENGTH = 1024 * 1024;
 const REPLY_LENGTH = 4 * CALL_LENGTH;
 /** What is kept of the end of an output that is longer. */
 const TAIL_LENGTH = 8192;
+/** That end is sent again once for this many characters, and not with each line. */
+const NEWEST_LENGTH = 1024;
 
 interface Writable {
   readonly partCount: number;
@@ -16,40 +18,63 @@ interface Writable {
   replacePart(index: number, part: unknown): void;
 }
 
-/** The newest part of a call's output, and how many characters that output has had. */
 interface Piece {
   index: number;
   part: ToolOutputPart;
-  isTail: boolean;
+}
+
+/** One call's output. Past what is kept of its start, `newest` gathers text, and passes it on to `tail` now and then. */
+interface Output {
+  toolUseId: string;
   total: number;
+  head?: Piece;
+  tail?: Piece;
+  newest?: Piece;
 }
 
 export class ToolOutput {
-  readonly #pieces = new Map<string, Piece>();
+  readonly #outputs = new Map<string, Output>();
   #keptLength = 0;
 
   constructor(private readonly reply: Writable) {}
 
   append(toolUseId: string, text: string): void {
-    const room = Math.min(CALL_LENGTH - (this.#pieces.get(toolUseId)?.total ?? 0), REPLY_LENGTH - this.#keptLength);
+    const output = this.#outputs.get(toolUseId) ?? { toolUseId, total: 0 };
+    this.#outputs.set(toolUseId, output);
+    const room = Math.min(CALL_LENGTH - output.total, REPLY_LENGTH - this.#keptLength);
     const head = text.slice(0, Math.max(0, room));
     this.#keptLength += head.length;
-    if (head) this.#write(toolUseId, head, false);
-    if (head.length < text.length) this.#write(toolUseId, text.slice(head.length), true);
+    output.total += text.length;
+    if (head) this.#appendToHead(output, head);
+    if (head.length < text.length) this.#appendToTail(output, text.slice(head.length));
   }
 
-  #write(toolUseId: string, text: string, isTail: boolean): void {
-    const last = this.#pieces.get(toolUseId);
-    const hasRoom = last && (isTail || last.part.text.length < pieceLength(this.#keptLength));
-    const open = hasRoom && last.isTail === isTail ? last : undefined;
-    const part: ToolOutputPart = { type: "tool_output", tool_use_id: toolUseId, text: (open?.part.text ?? "") + text };
-    if (isTail && part.text.length > TAIL_LENGTH) {
-      part.skipped = (open?.part.skipped ?? 0) + part.text.length - TAIL_LENGTH;
-      part.text = part.text.slice(-TAIL_LENGTH);
+  #appendToHead(output: Output, text: string): void {
+    const open = textOf(output.head).length < pieceLength(this.#keptLength) ? output.head : undefined;
+    output.head = this.#write(output, open, textOf(open) + text);
+  }
+
+  #appendToTail(output: Output, text: string): void {
+    const { tail, newest } = output;
+    const gathered = textOf(newest) + text;
+    if (gathered.length <= NEWEST_LENGTH) {
+      output.newest = this.#write(output, newest, gathered);
+      return;
     }
-    const index = open?.index ?? this.reply.partCount;
-    if (open) this.reply.replacePart(index, part);
+    const all = textOf(tail) + gathered;
+    const skipped = (tail?.part.skipped ?? 0) + Math.max(0, all.length - TAIL_LENGTH);
+    output.tail = this.#write(output, tail ?? newest, all.slice(-TAIL_LENGTH), skipped);
+    output.newest = tail && newest && this.#write(output, newest, "");
+  }
+
+  /** Replaces a piece, or adds one. */
+  #write({ toolUseId }: Output, piece: Piece | undefined, text: string, skipped = 0): Piece {
+    const part: ToolOutputPart = { type: "tool_output", tool_use_id: toolUseId, text, ...(skipped > 0 && { skipped }) };
+    const index = piece?.index ?? this.reply.partCount;
+    if (piece) this.reply.replacePart(index, part);
     else this.reply.addPart(part);
-    this.#pieces.set(toolUseId, { index, part, isTail, total: (last?.total ?? 0) + text.length });
+    return { index, part };
   }
 }
+
+const textOf = (piece?: Piece): string => piece?.part.text ?? "";
