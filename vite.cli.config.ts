@@ -20,6 +20,8 @@ const NOT_BUNDLED = [
   "ioredis",
   "koffi",
   "pg",
+  // Its package has no text of its licence that a copy could take along.
+  "sirv",
   "utf-8-validate",
   "web-push",
   "y-protocols",

@@ -71,6 +71,13 @@ describe.each([
     expect(answer).toMatchObject({ code: 0, stdout: readFileSync(join(folder, "package.json"), "utf8") });
   });
 
+  test("each library in the command's bundle has the text of its licence", () => {
+    const licences = readFileSync(join(folder, "node_modules", manifest.name, "dist/cli/licenses.md"), "utf8");
+    const [, ...entries] = licences.split(/^## (?=\S+ - \d)/m);
+    expect(entries.map((entry) => entry.split(" ")[0])).toContain("commander");
+    expect(entries.filter((entry) => !/copyright/i.test(entry))).toEqual([]);
+  });
+
   test("a file that uses every export compiles under strict", { timeout: 300_000 }, async () => {
     writeFileSync(join(folder, "every-export.ts"), await programUsingEveryExport(folder));
     const flags = ["--strict", "--noEmit", "--module", "nodenext", "--types", "node", "every-export.ts"];
