@@ -155,8 +155,12 @@ test("moves the replies that many agents were writing when the hub was killed", 
 
   const databaseUrl = await newDatabase();
   expect((await migrate(old.dataDir, databaseUrl)).stderr).toMatch(/sharedLog: [1-9]/);
-  const hub = await testHub({ dataDir: old.dataDir, databaseUrl });
-  for (const { conversationId, text } of writers) {
-    expect((await hub.api("GET", `/conversations/${conversationId}/messages`)).messages.at(-1).body).toBe(text);
+  // Both nodes find the shared log, and both empty it.
+  const options = { databaseUrl, redisUrl: inject("redisUrl") };
+  for (const hub of await Promise.all([testHub(options), testHub(options)])) {
+    for (const { conversationId, text } of writers) {
+      expect((await hub.api("GET", `/conversations/${conversationId}/messages`)).messages.at(-1).body).toBe(text);
+    }
   }
+  await expect.poll(() => queryPostgres(databaseUrl, 'select id from "sharedLog"')).toEqual([]);
 });

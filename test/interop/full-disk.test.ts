@@ -4,11 +4,12 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, rmSync, statfsSync, statSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { queryPostgres } from "../support/database.js";
-import { upload } from "../support/files.js";
+import { filesHolding, upload } from "../support/files.js";
 import { ADMIN_KEY, hubApi, scratchFolder, testHub } from "../support/hub.js";
 import { plainAgent, refusalOf, started } from "../support/plain-harness.js";
 import { eventually, freePort, startProcess, WAGGLE } from "../support/process.js";
 import { startPostgres } from "../support/services.js";
+import { writingCrowd } from "../support/writing-crowd.js";
 
 const MiB = 2 ** 20;
 
@@ -49,7 +50,14 @@ async function hubOn(disk) {
     await eventually(() => hub.api("GET", "/me"));
   }
   await start();
-  return { ...hub, start, kill: (signal) => serving.kill(signal) };
+  return {
+    ...hub,
+    start,
+    kill: (signal) => serving.kill(signal),
+    get process() {
+      return serving;
+    },
+  };
 }
 
 const health = async (hub) => refusalOf(await hub.call("GET", "/healthz"));
@@ -154,6 +162,22 @@ test.each(["SIGTERM", "SIGKILL"])(
     await hub.send(first.conversationId, "works again");
   },
 );
+
+test("on a full disk, a clear removes text that many agents stored together, and theirs outlives a crash", async () => {
+  const disk = await smallDisk(64);
+  const hub = await hubOn(disk);
+  const { writers, append } = await writingCrowd(hub, 60);
+  for (let round = 0; round < 20; round++) await append((index) => `secret-${index} `.repeat(70));
+  await disk.fill();
+  const cleared = writers.pop();
+
+  await hub.api("POST", `/conversations/${cleared.conversationId}/clear`);
+  expect(filesHolding(`${disk.outside}/data`, `secret-${writers.length} `)).toEqual([]);
+  await hub.kill();
+  await disk.fill();
+  await hub.start();
+  for (const other of writers) expect((await other.stored()).body).toBe(other.text);
+});
 
 test("deleting works when PostgreSQL's tables have filled their disk", async () => {
   const server = await startPostgres();
