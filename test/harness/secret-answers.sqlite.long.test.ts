@@ -1,3 +1,5 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { filesHolding } from "../support/files.js";
 import { hubProcess } from "../support/process.js";
@@ -21,4 +23,20 @@ test.each(["it is delivered", "the lease ends"])("a secret answer leaves every f
   if (when === "it is delivered") acked.open();
   else await agent.authority.stop();
   await expect.poll(() => filesHolding(hub.dataDir, SECRET)).toEqual([]);
+});
+
+test("an answer without a secret, as a page gives for each of its tools, does not make the hub empty its log", async () => {
+  const hub = await hubProcess();
+  const fields = [{ id: "output", label: "Output", type: "text" }];
+  const { ask } = await served(
+    hub,
+    ({ text, askQuestion }) => text === "go" && askQuestion({ id: "q", title: "?", fields }),
+  );
+  const prompt = await ask("go");
+  await prompt.reaches({ approvals: [{}] });
+  const logBytes = () => statSync(join(hub.dataDir, "waggle.db-wal")).size;
+  const before = logBytes();
+  await hub.api("POST", `${prompt.path}/approvals/q`, { answers: { output: "plain" } });
+  await (await ask("next")).ended();
+  expect(logBytes()).toBeGreaterThanOrEqual(before);
 });

@@ -119,7 +119,8 @@ export async function answerApproval(
   const answered: Approval = { ...approval, state: "answered", optionId, answers: kept, answeredBy: userId, reason };
   if (kept || reason) await requireRoomFor(state, reply, { kept, reason });
   patchMessage(state, reply, { approval: answered });
-  const params = { approvalId: approval.id, optionId, answers };
+  const hasSecrets = answers && approval.fields?.some(isSecret);
+  const params = { approvalId: approval.id, optionId, answers, hasSecrets };
   await enqueue(state, "session/approval", ref.conversationId, { replyId: reply.id, params });
   return answered;
 }

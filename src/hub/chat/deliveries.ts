@@ -63,7 +63,8 @@ export async function takeDeliveries(state: AgentState, maxCount: number, method
 }
 
 function controlParams({ conversationId, replyId, params }: DeliveryRow): object {
-  return { conversationId, replyMessageId: replyId ?? undefined, ...JSON.parse(params) };
+  const { hasSecrets, ...forAgent } = JSON.parse(params);
+  return { conversationId, replyMessageId: replyId ?? undefined, ...forAgent };
 }
 
 function textPart(state: AgentState, prompt: StoredMessage): PromptPart {

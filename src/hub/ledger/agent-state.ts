@@ -192,7 +192,7 @@ export class AgentState {
       ...(this.deliveryQueue?.takeWrites() ?? []),
     ];
     if (writes.length > 0 || this.agentChanged || this.messages.hasChanges) await this.store(writes, othersAreBusy);
-    if (this.deliveryQueue?.takeDroppedAnswers()) {
+    if (this.deliveryQueue?.takeDroppedSecrets()) {
       const { store, log } = this.core;
       store.scrub().catch((err) => log.warn({ err }, "a secret answer may stay in the database's log for a while"));
     }

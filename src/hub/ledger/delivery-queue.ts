@@ -35,7 +35,7 @@ export class DeliveryQueue {
   private readonly owners = new Map<DeliveryRow, string>();
   private readonly countByOwner = new Map<string, number>();
   private readonly changed = new Set<DeliveryRow>();
-  private hasDroppedAnswers = false;
+  private hasDroppedSecrets = false;
 
   /** `version` is the agent's `queueVersion`. */
   private constructor(
@@ -86,7 +86,7 @@ export class DeliveryQueue {
 
   remove(row: DeliveryRow): void {
     if (this.byId.delete(row.id) && row.method === "session/clear") this.clearCount--;
-    this.hasDroppedAnswers ||= row.method === "session/approval" && "answers" in JSON.parse(row.params);
+    this.hasDroppedSecrets ||= row.method === "session/approval" && JSON.parse(row.params).hasSecrets === true;
     const ownerId = this.owners.get(row);
     this.owners.delete(row);
     if (ownerId) this.count(ownerId, -1);
@@ -104,11 +104,11 @@ export class DeliveryQueue {
     return writes;
   }
 
-  /** Whether the answers to a question, which may hold secrets, have left the queue since the last call. */
-  takeDroppedAnswers(): boolean {
-    const { hasDroppedAnswers } = this;
-    this.hasDroppedAnswers = false;
-    return hasDroppedAnswers;
+  /** Whether the answers to a question with a secret field have left the queue since the last call. */
+  takeDroppedSecrets(): boolean {
+    const { hasDroppedSecrets } = this;
+    this.hasDroppedSecrets = false;
+    return hasDroppedSecrets;
   }
 
   private count(ownerId: string, change: number): void {
