@@ -165,7 +165,9 @@ async function world() {
   const path = `/conversations/${reply.conversationId}`;
   await agent.call("PUT", `${agent.pathOf(reply)}/approvals/a`, { title: "Run?", options: OPTIONS });
   await agent.call("PUT", `${agent.pathOf(reply)}/steers`);
-  const steer = await hub.api("POST", `${path}/messages`, { text: "also", steer: true }, user);
+  const attachmentId = (await hub.api("POST", `${path}/attachments?name=f`, "bytes")).id;
+  const also = { text: "also", attachmentIds: [attachmentId], steer: true };
+  const steer = await hub.api("POST", `${path}/messages`, also, user);
   const link = async () => (await hub.api("POST", "/sign-in-links")).url.split("=")[1];
   const signIn = async (used) => (await hub.api("POST", "/sessions", {}, used)).token;
   const usedLink = await link();
@@ -242,7 +244,7 @@ async function world() {
       messageId: reply.replyId,
       approvalId: "a",
       promptId: steer.requestId,
-      attachmentId: (await hub.api("POST", `${path}/attachments?name=f`, "bytes")).id,
+      attachmentId,
       shareId: share.id,
       deviceId: (await hub.api("GET", "/devices")).devices[0].id,
       registrationId: encodeURIComponent(agent.payload.registrationId),

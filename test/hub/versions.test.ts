@@ -130,6 +130,26 @@ test("an edit keeps the files, context and metadata that it does not replace", a
   expect(heard[2].attachments).toEqual([]);
 });
 
+test("a share link loses a file that is edited out, and keeps one that a message still has", async () => {
+  const { hub, client, agent, id } = await remembering();
+  await agent.stop();
+  const viewer = clientOf(hub, { token: (await client.createShare(id)).token });
+  const upload = async (name) => (await client.uploadAttachment(id, new File([name], name))).id;
+  const [old, kept, dropped, unsent] = await Promise.all(["old", "kept", "dropped", "unsent"].map(upload));
+  const read = async (reader, fileId) => (await reader.downloadAttachment(id, fileId)).text();
+  await client.send(id, "first", { attachmentIds: [old] });
+  for (let turn = 0; turn < 16; turn++) await client.send(id, "more");
+  const { requestId } = await client.send(id, "look", { attachmentIds: [old, kept, dropped] });
+  expect(await read(viewer, dropped)).toBe("dropped");
+
+  await client.edit(id, requestId, `not {"id":"${dropped}"}`, { attachmentIds: [kept] });
+  expect([await read(viewer, old), await read(viewer, kept)]).toEqual(["old", "kept"]);
+  for (const fileId of [dropped, unsent, "%"]) {
+    await expect(read(viewer, fileId)).rejects.toMatchObject({ code: "not_found" });
+  }
+  expect(await read(client, dropped)).toBe("dropped");
+});
+
 test("an edit that is withdrawn leaves nothing superseded in the inbox", async () => {
   const { client, agent, id, say } = await remembering();
   await say("kept");

@@ -44,7 +44,7 @@ const lengthInRow = query((db, p: { id: string }) =>
     .where("id", "=", p.id),
 );
 
-const noSuchAttachment = (id: string): Refusal =>
+export const noSuchAttachment = (id: string): Refusal =>
   new Refusal("not_found", `there is no attachment ${JSON.stringify(id)} in this conversation`);
 
 const clearedMeanwhile = (): Refusal =>

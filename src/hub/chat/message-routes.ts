@@ -23,6 +23,7 @@ import {
   queryNumber,
   sentPromptSchema,
 } from "./schemas.js";
+import { requireShown } from "./shown-files.js";
 import { offerSteer } from "./steering.js";
 import { messageJson, pageJson, watchedMessage } from "./views.js";
 
@@ -148,8 +149,10 @@ export function messageRoutes(core: Core, { person: auth }: Access, ledgers: Led
       auth,
       answer: "*/*",
       async handle({ caller, params, response, reserve }) {
-        const { id } = await conversationFor(store, caller, params.conversationId, "watch");
-        await sendAttachment(store, { conversationId: id, id: params.attachmentId }, { response, reserve });
+        const { conversationId, attachmentId } = params;
+        const conversation = await conversationFor(store, caller, conversationId, "watch");
+        if (caller.conversationId) await requireShown(store, conversation, attachmentId);
+        await sendAttachment(store, { conversationId, id: attachmentId }, { response, reserve });
       },
     }),
   ];
