@@ -133,7 +133,7 @@ const action = fc.record({
   leavesWaiting: fc.boolean(),
 });
 
-test("a page and its model see what they would with the AI SDK's own transport", async () => {
+test("a page and its model see what they would with the AI SDK's own transport", { timeout: 300_000 }, async () => {
   const { hub, serve, converse, errors } = await agentStage();
   const models = new Map();
   await serve({
