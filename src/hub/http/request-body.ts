@@ -41,7 +41,7 @@ export async function readBody(request: IncomingMessage, room: BodyRoom): Promis
     if (request.socket.destroyed) throw cutOff();
     return await spool.read();
   } finally {
-    spool?.close();
+    await spool?.close();
   }
 }
 

@@ -39,10 +39,11 @@ export class Spool {
     return whole;
   }
 
-  close(): void {
+  /** The disk has the room back when this resolves, so the store can tell whether it has room for the body. */
+  async close(): Promise<void> {
     this.isClosed = true;
     this.hold.set(0);
-    this.file?.then((file) => file.close()).catch(() => {});
+    await this.file?.then((file) => file.close()).catch(() => {});
   }
 
   private async create(): Promise<FileHandle> {
