@@ -45,3 +45,24 @@ test("a clear removes text that was stored together with other agents' text, and
   await hub.start();
   for (const other of writers) expect((await other.stored()).body).toBe(other.text);
 });
+
+test("an agent whose replies cannot be read any more holds up no other agent's clear, and loses no patch", async () => {
+  const hub = await newHub();
+  const { writers, append } = await writingCrowd(hub, 4);
+  for (let round = 0; round < 10; round++) await append((index) => `secret-${index} `);
+  await hub.kill();
+  const index = Number(JSON.stringify(await sharedRows(hub)).match(/secret-(\d)/)[1]);
+  const [damaged, cleared] = [writers[index], writers.at(index - 1)];
+  const rename = (id) =>
+    queryStore(hub, `update messages set id = ${id} where "conversationId" = '${damaged.conversationId}'`);
+  await rename("'lost' || id");
+  await hub.start();
+  await expect(damaged.stored()).rejects.toThrow("500");
+
+  await hub.api("POST", `/conversations/${cleared.conversationId}/clear`, {});
+  expect(filesHolding(hub.dataDir, cleared.patches[0].bodyAppend)).toEqual([]);
+  await hub.kill();
+  await rename("substr(id, 5)");
+  await hub.start();
+  expect((await damaged.stored()).body).toBe(damaged.text);
+});

@@ -1,11 +1,11 @@
 import type { Approval } from "../../protocol/message.js";
 import type { Core } from "../core.js";
-import { agentById, noSuchAgent } from "../records/agents.js";
+import { agentById, noSuchAgent, touchAgent } from "../records/agents.js";
 import { conversationById, noSuchConversation } from "../records/conversations.js";
 import { heldLengthOf } from "../storage/long-text.js";
-import { mustChange, type Query, query } from "../storage/query.js";
+import { evenWhenFull, mustChange, type Query, query } from "../storage/query.js";
 import { readOne, type Session } from "../storage/store.js";
-import type { AgentRow, ConversationRow, LeaseRow } from "../storage/tables.js";
+import type { AgentRow, ConversationRow, LeaseRow, PatchLogRow } from "../storage/tables.js";
 import { AgentLeases } from "./agent-leases.js";
 import { DeliveryQueue } from "./delivery-queue.js";
 import { empty } from "./empty.js";
@@ -105,10 +105,16 @@ export class AgentState {
       const unmoved = sharedLog.rowsAfter(agentId, agent.version);
       state.storedVersion = agent.version;
       agent.version += unmoved.length;
-      if (seen < agent.version) await state.messages.replay(session, Math.max(seen, agent.foldedVersion), unmoved);
       if (state.deliveryQueue?.version !== agent.queueVersion) state.deliveryQueue = undefined;
       state.agent = agent;
       state.leases = leases;
+      try {
+        if (seen < agent.version) await state.messages.replay(session, Math.max(seen, agent.foldedVersion), unmoved);
+      } catch (error) {
+        // Every other agent's clear waits for these rows to leave the shared log.
+        if (sharedLog.holds(agentId)) await state.storeOwn(session, [evenWhenFull(touchAgent({ id: agentId }))]);
+        throw error;
+      }
     }
     state.session = session;
     state.now = core.store.now();
@@ -217,22 +223,24 @@ export class AgentState {
       writes.length + messageWrites.length > 0 || this.agentChanged || agent.foldedVersion !== foldedBefore;
     if (logRow && !changesRows && sharedLog.takes(logRow, othersAreBusy)) return sharedLog.append(logRow);
 
-    const expected = this.storedVersion;
+    const committed = this.storeOwn(this.session, [...writes, ...messageWrites], logRow);
+    // Commits of patches alone are left out, since they are many and start no prompt.
+    return writes.length > 0 ? committed.then(() => this.core.progress.note(agent.id, agent.version)) : committed;
+  }
+
+  /** Commits to the agent's own row and log, which takes along its rows of the shared log. */
+  private async storeOwn(session: Session, writes: Query[], logRow?: PatchLogRow): Promise<void> {
+    const { agent, sharedLog, storedVersion: expected } = this;
     agent.queueVersion = this.deliveryQueue?.version ?? agent.queueVersion;
     agent.leaseVersion = this.leases.version;
     const { id, version, foldedVersion, queueVersion, leaseVersion } = agent;
-    const committed = this.session.commit([
+    await session.commit([
       mustChange(swapVersion({ id, version, foldedVersion, queueVersion, leaseVersion, expected })),
       ...(this.agentChanged ? [updateAgent(agent)] : []),
       ...writes,
-      ...messageWrites,
       ...appendToLog(agent, sharedLog.rowsAfter(id, expected).concat(logRow ?? [])),
     ]);
-    return committed.then(() => {
-      this.storedVersion = version;
-      sharedLog.moved(id);
-      // Commits of patches alone are left out, since they are many and start no prompt.
-      if (writes.length > 0) this.core.progress.note(id, version);
-    });
+    this.storedVersion = version;
+    sharedLog.moved(id);
   }
 }

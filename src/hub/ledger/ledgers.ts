@@ -81,7 +81,10 @@ export class Ledgers {
   /** Has agents move their rows out of the shared log, and deletes it up to `id`. It works on a full disk too. */
   emptySharedLog(id = this.sharedLog.storedId): Promise<void> {
     const move = (agentId: string): Promise<void> =>
-      this.enqueue("alone", agentId, (state) => state.write(evenWhenFull(touchAgent({ id: agentId }))));
+      this.enqueue("alone", agentId, (state) => state.write(evenWhenFull(touchAgent({ id: agentId })))).catch((err) => {
+        if (this.sharedLog.holds(agentId, id)) throw err;
+        this.core.log.error({ err, agentId }, "the agent's rows have left the shared log, but its ledger has failed");
+      });
     return this.emptyings.take("all", async () => {
       for (const agentIds = this.sharedLog.agentsUpTo(id); agentIds.length > 0; ) {
         await Promise.all(agentIds.splice(0, MOVES_AT_ONCE).map(move));

@@ -61,9 +61,13 @@ export class SharedLog {
     return this.unmoved.get(agentId)?.rows.filter((row) => row.version > version) ?? [];
   }
 
-  /** The agents that have yet to move a row from the shared rows up to `id`. */
+  /** Whether an agent has yet to move a row from the shared rows up to `id`. */
+  holds(agentId: string, id = this.storedId): boolean {
+    return (this.unmoved.get(agentId)?.firstId ?? Infinity) <= id;
+  }
+
   agentsUpTo(id: number): string[] {
-    return [...this.unmoved].filter(([, { firstId }]) => firstId <= id).map(([agentId]) => agentId);
+    return [...this.unmoved.keys()].filter((agentId) => this.holds(agentId, id));
   }
 
   /** Whether a row is better stored here than in its agent's own log. */
