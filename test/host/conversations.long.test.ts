@@ -88,6 +88,23 @@ test("goes on with a turn, and opens each terminal in its own folder again, afte
   await expect(appViewer(hub, agentId)).rejects.toThrow(/a terminal for each conversation/);
 });
 
+test("waggle attach opens the terminal of the conversation that it names, or says why it cannot", async () => {
+  const { client, converse, waggle } = await hostStage({ args: ["--terminal"] });
+  const [apart] = [await converse({ worktree: true }), await converse({ worktree: false })];
+  const terminal = waggle.onTerminal(["attach", "laptop", "--conversation", apart.id]);
+  await expect.poll(terminal.output).toMatch(/[#$] /);
+  terminal.type("pwd\r");
+  await terminal.shows(apart.path);
+  terminal.type("\x1d");
+  expect(await terminal.exited).toBe(0);
+
+  const watch = (name) => waggle.run(["attach", name, "--watch", "--conversation", apart.id]);
+  await client.archiveConversation(apart.id);
+  expect(await watch("laptop")).toMatchObject({ code: 1, stderr: expect.stringContaining("archived conversation") });
+  await client.addAgent({ name: "plain" });
+  expectFailure(await watch("plain"), /plain is not a host/);
+});
+
 test("waggle ask chooses the folder, the agent, a worktree, settings and a session", async () => {
   const pages = (root) => ({ pages: [{ sessions: [{ sessionId: "desk", cwd: join(root, "shop"), title: "Begun" }] }] });
   const { waggle, shop, client, agentId } = await hostStage({ args: ["--agent", `other=${SCRIPTED}`], agent: pages });

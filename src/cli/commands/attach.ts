@@ -20,6 +20,11 @@ export function addAttachCommand(program: Command): void {
       const { attach } = await import("../attach.js");
       const client = await hubClient(flags);
       const agent = await findAgent(client, nameOrId);
+      if (flags.conversation !== undefined && !isHost(agent)) {
+        throw new Error(
+          `${agent.name} is not a host, so its conversations share one terminal; leave out --conversation`,
+        );
+      }
       const conversationId = isHost(agent)
         ? (flags.conversation ?? (await latestConversation(client, agent)).id)
         : undefined;

@@ -88,8 +88,10 @@ class LiveSession implements TerminalSession {
       });
       signal.throwIfAborted();
     } catch (error) {
+      // Before `onState` hears of the end, since it may abort the signal in turn.
+      const reason = this.options.signal?.aborted ? this.options.signal.reason : error;
       this.#end(asError(error));
-      throw this.options.signal?.aborted ? this.options.signal.reason : error;
+      throw reason;
     }
   }
 
