@@ -91,7 +91,7 @@ test("a host runs as a unit that systemd accepts, with its agents, its text and 
   expectFailure(await service(["status"]), /no service is installed/);
 });
 
-test("a host on another hub spends its token once, and says why it stays down after it is revoked", async () => {
+test("a host on another hub spends its token once, and says why it is down while its hub is away and once it is revoked", async () => {
   const hub = await testHub();
   const owner = createClient({ hubUrl: hub.url, token: ADMIN_KEY });
   const { id, enrollToken } = await owner.addAgent({ name: "laptop" });
@@ -104,6 +104,11 @@ test("a host on another hub spends its token once, and says why it stays down af
 
   systemctl("restart", "waggle-host.service");
   await expect.poll(async () => (await service(["status"])).code).toBe(0);
+  await hub.stop();
+  const away = /has no working hub: cannot reach the hub/;
+  expect(await service(["status"])).toMatchObject({ code: 1, stdout: expect.stringMatching(away) });
+  await hub.start();
+  expect(await service(["status"])).toMatchObject(SUCCESS);
   await owner.revokeAgent(id);
   systemctl("restart", "waggle-host.service");
   await expect
@@ -116,6 +121,9 @@ test("a restart does not undo the revoking of a host on its own hub, but install
   const install = () => service(["install", "host", root, "--port", "0", "--data", "data"]);
   await install();
   await client("data").revokeAgent((await client("data").listAgents())[0].id);
+  await expect
+    .poll(() => service(["status"]))
+    .toMatchObject({ code: 1, stdout: expect.stringMatching(/runs only its hub.*revoked/s) });
   systemctl("restart", "waggle-host.service");
   await expect.poll(() => read("manager", "log")).toMatch(/has been revoked; run "waggle service install" again/);
   expect(await install()).toMatchObject(SUCCESS);

@@ -80,6 +80,7 @@ export async function stayOnline(
       const ending = await Promise.race([shutdown, agent.closed, ...(hub ? [hub.lost] : [])]);
       if (!(ending instanceof Error)) return;
       if (hub?.isHostedHere) {
+        thisService.current?.onShutOut(ending);
         await endProcesses();
         print("The agent has stopped. The hub keeps running for other agents and their people, and Ctrl-C ends it.");
         await shutdown;

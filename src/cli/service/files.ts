@@ -27,7 +27,7 @@ export interface ServiceState {
   hubUrl?: string;
   /** The process that has come online. */
   pid?: number;
-  /** Why it ended. */
+  /** Why it ended or, if that process still runs its hub, why its host did. */
   problem?: string;
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { messageOf } from "../../protocol/errors.js";
-import { ServiceFiles } from "./files.js";
+import { ServiceFiles, type ServiceState } from "./files.js";
 import { thisService } from "./this-service.js";
 
 /** What a unit starts. The command runs in this process, so that other users see none of its arguments. */
@@ -11,7 +11,7 @@ export async function runService(program: Command, folder: string): Promise<void
   if (!settings) throw new Error(`${files.settings.path} is missing; run "waggle service install" again`);
   const { id, args, cwd, env } = settings;
   let { hubUrl } = files.stateOf(settings);
-  function report(news: { pid: number } | { problem: string }): void {
+  function report(news: Pick<ServiceState, "pid" | "problem">): void {
     try {
       files.state.write({ id, hubUrl, ...news });
     } catch {
@@ -24,6 +24,7 @@ export async function runService(program: Command, folder: string): Promise<void
       hubUrl = url;
       report({ pid: process.pid });
     },
+    onShutOut: (reason) => report({ pid: process.pid, problem: messageOf(reason) }),
   };
   try {
     Object.assign(process.env, env);

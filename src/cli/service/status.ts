@@ -1,11 +1,15 @@
 import { existsSync } from "node:fs";
 import { quote } from "shlex";
+import { Endpoint } from "../../harness/http/endpoint.js";
 import { defaultDataDir } from "../../hub/local-hub.js";
+import { messageOf } from "../../protocol/errors.js";
 import { oneLine, print, printTable } from "../output.js";
-import { SERVICE_NAMES, ServiceFiles, type ServiceName } from "./files.js";
+import { SERVICE_NAMES, ServiceFiles, type ServiceName, type ServiceState } from "./files.js";
 import { launchdUnit } from "./launchd.js";
 import { systemdUnit } from "./systemd.js";
 import type { Unit } from "./unit.js";
+
+const HEALTH_WAIT_MS = 10_000;
 
 export function unitOf(name: ServiceName): Unit {
   if (process.platform === "linux") return systemdUnit(name);
@@ -22,6 +26,18 @@ export function installedServices(wanted?: ServiceName): ServiceName[] {
   throw new Error(`no ${wanted ? `${wanted} ` : ""}service is installed; see "waggle service install --help"`);
 }
 
+async function standingOf(pid?: number, state?: ServiceState): Promise<{ standing: string; isOnline?: boolean }> {
+  if (!pid) return { standing: "is not running" };
+  if (pid !== state?.pid || !state.hubUrl) return { standing: "is starting" };
+  if (state.problem) return { standing: "runs only its hub, until you install it again" };
+  try {
+    await new Endpoint(state.hubUrl).bytes({ method: "GET", path: "/healthz", headers: {}, timeoutMs: HEALTH_WAIT_MS });
+    return { standing: `is running, with its hub at ${state.hubUrl}`, isOnline: true };
+  } catch (error) {
+    return { standing: `has started, but has no working hub: ${messageOf(error)}` };
+  }
+}
+
 /** Says how a service is doing and where to look further, but no value that could be a secret. Answers if it is online. */
 export async function printStatus(name: ServiceName): Promise<boolean> {
   const unit = unitOf(name);
@@ -29,9 +45,7 @@ export async function printStatus(name: ServiceName): Promise<boolean> {
   await unit.check();
   const settings = files.settings.read();
   const state = settings && files.stateOf(settings);
-  const pid = await unit.pid();
-  const isOnline = pid !== undefined && pid === state?.pid;
-  const standing = isOnline ? `is running, with its hub at ${state.hubUrl}` : pid ? "is starting" : "is not running";
+  const { standing, isOnline = false } = await standingOf(await unit.pid(), state);
   print(oneLine(`waggle ${name} ${standing}.`));
   if (state?.problem) print(oneLine(`It last ended with: ${state.problem}`));
   print(await unit.lifetime());
