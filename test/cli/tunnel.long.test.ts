@@ -2,6 +2,7 @@
 
 import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { join as commandLine } from "shlex";
 import { expect, test } from "vitest";
 import { SCRIPTED_AGENT } from "../adapters/stage.js";
 import { hubApi, scratchFolder, testHub } from "../support/hub.js";
@@ -115,6 +116,15 @@ test("refuses a tunnel that could not reach its hub", async () => {
   expectFailure(await waggle.run(["run", ...remote, ...tunnel, ...AGENT]), /is for the command that runs the hub/);
   expectFailure(await waggle.run(["serve", "--host", "127.0.0.2", ...tunnel]), /reaches only 127\.0\.0\.1/);
   expect(runs()).toEqual([]);
+});
+
+test("a host's sign-in link leads through its tunnel, which ends with it", async () => {
+  const { waggle, runs } = standIn("tailscale", TAILSCALE);
+  const agent = `scripted=${commandLine(AGENT.slice(1))}`;
+  const host = waggle.start(["host", scratchFolder(), "--agent", agent, "--tunnel", "tailscale"]);
+  await host.printed("https://laptop.tail1234.ts.net/#sign-in=");
+  await host.kill("SIGINT");
+  await expect.poll(() => isRunning(runs()[0].pid)).toBe(false);
 });
 
 test("a run that takes over the hub starts its tunnel, and hosts it even if that fails", async () => {
