@@ -1,3 +1,4 @@
+import { ChevronDown } from "lucide-react";
 import { type ReactNode, useCallback } from "react";
 import { type Agent, type Client, isHost } from "../../client/index.js";
 import type { Outbox } from "../chat/outbox.js";
@@ -38,6 +39,7 @@ export default function NewPage({ client, outbox, agents, machine }: NewPageProp
               </option>
             ))}
           </select>
+          <ChevronDown />
         </div>
         {machine.online ? (
           <OnlineMachine client={client} outbox={outbox} machine={machine} />

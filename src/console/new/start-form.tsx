@@ -102,6 +102,7 @@ export function StartForm({ client, outbox, machine, host }: StartFormProps): Re
             </option>
           ))}
         </select>
+        <ChevronDown />
         <div className="new-settings">
           <AnswerState answer={offer} waiting={`Asking ${agent ?? "the agent"} for its settings…`} />
           <SettingsBar
