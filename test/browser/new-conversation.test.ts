@@ -59,6 +59,23 @@ test("on a phone, a second conversation in a repository takes one tap, and gets 
   await expect.poll(() => page.locator(`.inbox a[href$="${id}"]`).textContent()).toContain(facts);
 });
 
+test("a first prompt cannot be started before its mode is shown", async () => {
+  const { hub, agentId } = await hostStage();
+  const page = await signedInPage(hub, "/inbox");
+  const held = [];
+  await page.route(/\/offer(\?|$)/, (route) => void held.push(route));
+  await page.goto(`${hub.url}/agents/${agentId}`);
+  const isDisabled = () => button(page, "Start").isDisabled();
+  await expect.poll(isDisabled).toBe(false);
+  await page.getByRole("textbox", { name: "First prompt" }).fill("Go");
+  await expect.poll(isDisabled).toBe(true);
+  await expect.poll(() => held.length).toBeGreaterThan(0);
+  await page.unroute(/\/offer(\?|$)/);
+  await page.reload();
+  await select(page, "Model").waitFor();
+  await expect.poll(isDisabled).toBe(false);
+});
+
 test("browsing reaches any folder, and what stands in the way is said in a sentence", async () => {
   const stage = await hostStage();
   const { hub, client, agentId, root } = stage;

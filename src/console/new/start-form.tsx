@@ -60,6 +60,9 @@ export function StartForm({ client, outbox, machine, host }: StartFormProps): Re
   const requestText = JSON.stringify(request);
   const idempotencyKey = useMemo(() => requestText && newIdempotencyKey(), [requestText]);
 
+  // A project may have set a mode that does not ask, so no prompt goes before a mode has been shown.
+  const awaitsSettings = message.trim() !== "" && !offer.value;
+
   async function start(): Promise<void> {
     const conversation = await client.createConversation(id, { ...request, idempotencyKey });
     if (message.trim()) void outbox.add({ conversationId: conversation.id }, { text: message });
@@ -145,7 +148,7 @@ export function StartForm({ client, outbox, machine, host }: StartFormProps): Re
         />
       </div>
       <Problem text={problem} />
-      <Button tone="primary" disabled={!listing.value || !agent} onClick={() => run(start)}>
+      <Button tone="primary" disabled={!listing.value || !agent || awaitsSettings} onClick={() => run(start)}>
         {isBusy && <LoaderCircle className="spin" />} {isBusy ? `Starting ${agent}…` : "Start"}
       </Button>
       {machine.capabilities.includes("sessions/list") && (
