@@ -59,6 +59,16 @@ test("on a phone, a second conversation in a repository takes one tap, and gets 
   await expect.poll(() => page.locator(`.inbox a[href$="${id}"]`).textContent()).toContain(facts);
 });
 
+test("a page that was opened before another conversation began in its folder starts in a worktree", async () => {
+  const { hub, client, converse } = await hostStage();
+  const page = await signedInPage(hub, "/", PHONE);
+  await pickFolder(page, /^shop/);
+  await shows(page, "the agent edits the folder itself");
+  await expect.poll(() => page.getByRole("checkbox").isEnabled()).toBe(true);
+  await converse();
+  expect((await start(page, client)).workspace.worktree).toBeDefined();
+});
+
 test("a first prompt cannot be started before its mode is shown", async () => {
   const { hub, agentId } = await hostStage();
   const page = await signedInPage(hub, "/inbox");

@@ -52,8 +52,10 @@ export function StartForm({ client, outbox, machine, host }: StartFormProps): Re
   const settings = withChoices(offer.value?.settings ?? [], values);
   // What was not touched is left to the project's own defaults, but the mode must be the one that is shown.
   const sent = settings.filter(({ id, kind, value }) => kind === "mode" || values[id] === value);
+  // Another conversation may have begun in the folder since this page asked, and then the hub makes a worktree.
+  const isLeftToHub = !worktree && pickedWorktree === undefined;
   const request = {
-    workspace: { folder, agent, worktree },
+    workspace: { folder, agent, worktree: isLeftToHub ? undefined : worktree },
     settings: offer.value ? Object.fromEntries(sent.map(({ id, value }) => [id, value])) : values,
   };
   // Trying again after a lost answer must not make a second worktree.
