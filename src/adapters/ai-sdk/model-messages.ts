@@ -40,15 +40,22 @@ export async function modelMessages(
   const steers = new Set([...replies.values()].flatMap(({ stored }) => stored.steers ?? []).map(({ id }) => id));
   const files = new Map(earlier.map(({ id, attachments }) => [id, attachments]));
   const steerMessage = ({ id, text }: { id: string; text: string }) => userMessage(text, files.get(id) ?? []);
-  const turns = await Promise.all([
-    ...earlier.map((message) => {
-      if (message.role === "user") return steers.has(message.id) ? [] : userMessage(message.text, message.attachments);
-      if (replies.get(message.id) !== message) return [];
-      // A message that was posted whole may have its text only in its content.
-      return modelTurns({ ...message.stored, body: message.stored.body || message.text }, message.state, steerMessage);
-    }),
-    userMessage(text, attachments),
-  ]);
+  const prompts = await Promise.all(
+    earlier.map(
+      ({ id, role, text, attachments }) => role === "user" && !steers.has(id) && userMessage(text, attachments),
+    ),
+  );
+  const turns: Omit<UIMessage, "id">[] = [];
+  // One reply at a time: each is replayed through streams, and a long history's would crowd the heap.
+  for (const [index, message] of earlier.entries()) {
+    const prompt = prompts[index];
+    if (prompt) turns.push(prompt);
+    if (replies.get(message.id) !== message) continue;
+    // A message that was posted whole may have its text only in its content.
+    const reply = { ...message.stored, body: message.stored.body || message.text };
+    turns.push(...(await modelTurns(reply, message.state, steerMessage)));
+  }
+  turns.push(await userMessage(text, attachments));
   const convert = async (messages: Omit<UIMessage, "id">[]): Promise<ModelMessage[]> => {
     // Only prompts have data parts here, and each is a file's content.
     const convertDataPart = ({ data }: { data: unknown }) => data as TextPart | FilePart;
@@ -59,7 +66,7 @@ export async function modelMessages(
   };
   const written = stored ? await convert(await modelTurns(stored, undefined, steerMessage)) : [];
   if (written.at(-1)?.role === "assistant") written.push({ role: "user", content: GO_ON });
-  return [...(await convert(turns.flat())), ...written];
+  return [...(await convert(turns)), ...written];
 }
 
 async function userMessage(text: string, attachments: PromptAttachment[]): Promise<Omit<UIMessage, "id">> {
