@@ -10,17 +10,17 @@ import { trial } from "./rig/trial.js";
 const ON_EACH_STORE = ["waggle", "waggle-postgres", "waggle-postgres-2"];
 /** Where each contender's search starts. */
 const EXPECTED_CAPACITY = {
-  "waggle-agents": 700,
-  "rust-lean": 550,
+  "waggle-agents": 400,
+  "rust-lean": 400,
   "rust-stock": 100,
-  "limit-agents": 1200,
-  waggle: 1600,
-  limit: 2800,
+  "limit-agents": 900,
+  waggle: 1400,
+  limit: 2400,
   "resumable-sse": 800,
   resumable: 1000,
-  "waggle-agents-slow-fsync": 700,
-  "waggle-slow-fsync": 1400,
-  "rust-lean-slow-fsync": 500,
+  "waggle-agents-slow-fsync": 400,
+  "waggle-slow-fsync": 1000,
+  "rust-lean-slow-fsync": 400,
   "waggle-postgres": 1000,
   "waggle-postgres-2": 800,
 };

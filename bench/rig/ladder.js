@@ -4,8 +4,8 @@ import { LATE_MS } from "./pacing.js";
 
 /** About a tenth apart where the contenders stand, since a ratio of two is only as exact as its coarser step. */
 const RUNGS = [
-  5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300, 400, 450, 500, 550, 600, 650, 700, 750, 800, 900, 1000, 1100,
-  1200, 1300, 1400, 1600, 1800, 2000, 2200, 2400, 2600, 2800, 3200, 3600, 4000, 4800, 6400,
+  5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 225, 250, 275, 300, 330, 360, 400, 450, 500, 550, 600, 650, 700,
+  750, 800, 900, 1000, 1100, 1200, 1300, 1400, 1600, 1800, 2000, 2200, 2400, 2600, 2800, 3200, 3600, 4000, 4800, 6400,
 ];
 
 /** Climbs from `expected` until a rung fails, or descends until one holds. Answers the figures of the best rung. */
