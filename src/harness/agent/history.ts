@@ -89,7 +89,9 @@ async function backFrom(read: ReadPage, offset: number, limit: number): Promise<
   for (let wanted = limit; wanted > 0 && before !== undefined; ) {
     const { messages, hasMore } = await read({ before, limit: Math.min(wanted, PAGE_SIZE) });
     pages.push(messages);
-    wanted = limit - inOrderOfEvents(pages.flat()).length;
+    wanted -= messages.length;
+    // Steers move and split messages, so what seems enough is counted again.
+    if (wanted <= 0) wanted = limit - inOrderOfEvents(pages.flat()).length;
     before = hasMore ? messages[0]?.offset : undefined;
   }
   return pages.reverse().flat();
