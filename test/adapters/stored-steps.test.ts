@@ -42,3 +42,27 @@ test("the prompts that a resumed reply had taken reach the model in their places
     { role: "user", content: [{ type: "text", text: "shorter" }] },
   ]);
 });
+
+test("the files of all prompts are read at once, also of those that replies took, and keep their places", async () => {
+  const reads = [];
+  const file = (name) => ({
+    name,
+    mimeType: "text/plain",
+    read: () => new Promise((resolve) => reads.push(() => resolve(Buffer.from(name)))),
+  });
+  const steered = (id) => {
+    const steers = [{ id: `steer ${id}`, text: "", state: "taken", bodyOffset: 1, partCount: 0 }];
+    const reply = { id, role: "agent", stored: { body: id, parts: [], partOffsets: [], approvals: [], steers } };
+    return [reply, { id: `steer ${id}`, role: "user", text: "", attachments: [file(`${id}.txt`)] }, { ...reply }];
+  };
+  const messages = modelMessages({ history: async () => ["a", "b"].flatMap(steered), attachments: [file("c.txt")] });
+  await expect.poll(() => reads.length).toBe(3);
+  for (const finish of reads.reverse()) finish();
+  expect((await messages).map(({ role, content }) => [role, content[0].text])).toEqual([
+    ["assistant", "a"],
+    ["user", expect.stringContaining("a.txt")],
+    ["assistant", "b"],
+    ["user", expect.stringContaining("b.txt")],
+    ["user", expect.stringContaining("c.txt")],
+  ]);
+});

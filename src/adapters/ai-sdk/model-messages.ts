@@ -1,14 +1,7 @@
-import {
-  convertToModelMessages,
-  type FilePart,
-  type ModelMessage,
-  type TextPart,
-  type ToolSet,
-  type UIMessage,
-} from "ai";
+import { convertToModelMessages, type FilePart, type ModelMessage, type TextPart, type ToolSet } from "ai";
 import type { Prompt, PromptAttachment, ResumedPrompt } from "../../harness/index.js";
 import { attachmentText, quotedAttachment } from "../attachment-text.js";
-import { modelTurns } from "./model-turns.js";
+import { modelTurns, type Turn } from "./model-turns.js";
 
 /** Which messages a model gets, and in what form. */
 export interface ModelMessagesOptions {
@@ -38,25 +31,23 @@ export async function modelMessages(
   // The history cuts a reply at each prompt that it took, which may be between a call and its result.
   const replies = new Map(earlier.filter(({ role }) => role === "agent").map((reply) => [reply.id, reply]));
   const steers = new Set([...replies.values()].flatMap(({ stored }) => stored.steers ?? []).map(({ id }) => id));
-  const files = new Map(earlier.map(({ id, attachments }) => [id, attachments]));
-  const steerMessage = ({ id, text }: { id: string; text: string }) => userMessage(text, files.get(id) ?? []);
-  const prompts = await Promise.all(
-    earlier.map(
-      ({ id, role, text, attachments }) => role === "user" && !steers.has(id) && userMessage(text, attachments),
-    ),
-  );
-  const turns: Omit<UIMessage, "id">[] = [];
+  const asked = earlier.filter(({ role }) => role === "user");
+  const [newest, ...older] = await Promise.all([userMessage({ text, attachments }), ...asked.map(userMessage)]);
+  const prompts = new Map(asked.map(({ id }, index) => [id, older[index]]));
+  const steerMessage = async ({ id, text }: { id: string; text: string }) =>
+    prompts.get(id) ?? userMessage({ text, attachments: [] });
+  const turns: Turn[] = [];
   // One reply at a time: each is replayed through streams, and a long history's would crowd the heap.
-  for (const [index, message] of earlier.entries()) {
-    const prompt = prompts[index];
-    if (prompt) turns.push(prompt);
+  for (const message of earlier) {
+    const prompt = prompts.get(message.id);
+    if (prompt && !steers.has(message.id)) turns.push(prompt);
     if (replies.get(message.id) !== message) continue;
     // A message that was posted whole may have its text only in its content.
     const reply = { ...message.stored, body: message.stored.body || message.text };
     turns.push(...(await modelTurns(reply, message.state, steerMessage)));
   }
-  turns.push(await userMessage(text, attachments));
-  const convert = async (messages: Omit<UIMessage, "id">[]): Promise<ModelMessage[]> => {
+  turns.push(newest);
+  const convert = async (messages: Turn[]): Promise<ModelMessage[]> => {
     // Only prompts have data parts here, and each is a file's content.
     const convertDataPart = ({ data }: { data: unknown }) => data as TextPart | FilePart;
     // Providers refuse an empty message, which a reply that was stopped early is.
@@ -69,7 +60,7 @@ export async function modelMessages(
   return [...(await convert(turns)), ...written];
 }
 
-async function userMessage(text: string, attachments: PromptAttachment[]): Promise<Omit<UIMessage, "id">> {
+async function userMessage({ text, attachments }: Pick<Prompt, "text" | "attachments">): Promise<Turn> {
   const files = (await Promise.all(attachments.map(contentOf))).map((data) => ({ type: "data-file", data }) as const);
   return { role: "user", parts: text ? [...files, { type: "text", text }] : files };
 }

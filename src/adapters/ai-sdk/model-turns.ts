@@ -6,7 +6,7 @@ import type { StoredReply } from "../../harness/index.js";
 import { callsIn, type ModelCall } from "./model-parts.js";
 import { uiMessage } from "./ui-messages.js";
 
-type Turn = Omit<UIMessage, "id">;
+export type Turn = Omit<UIMessage, "id">;
 type Part = UIMessage["parts"][number];
 
 const INTERRUPTED = "A restart interrupted this call. It may or may not have taken effect.";
