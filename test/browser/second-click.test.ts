@@ -2,6 +2,9 @@ import { describe, expect, test } from "vitest";
 import { PHONE } from "../support/browser.js";
 import { button, choose, composer, holdRequests, send, shows, stage } from "./stage.js";
 
+/** What the page posts of its own accord, at any time: a mark that it was read, and a ticket to reconnect. */
+const UNPROMPTED = /\/(read|realtime\/token)$/;
+
 /**
  * Presses `control`, and the same place again once `next` shows. The second press bears the first one's time plus a
  * fifth of a second, so it is half of a double click however slow this machine is.
@@ -40,7 +43,9 @@ async function pressTwice(page, control, next) {
   };
   await expect.poll(() => page.evaluate(nameAtPoint, point)).toBeTruthy();
   const posts = [];
-  page.on("request", (request) => request.method() !== "GET" && posts.push(request.url()));
+  page.on("request", (request) => {
+    if (request.method() !== "GET" && !UNPROMPTED.test(request.url())) posts.push(request.url());
+  });
   await press(start + 0.2, 3);
   // A request that the press had made would be reported before this one.
   await page.evaluate(() => new Promise(requestAnimationFrame).then(() => fetch("/healthz")));
